@@ -7,7 +7,7 @@
 #ifndef NDENGINE_ELEMENTWISE_H
 #define NDENGINE_ELEMENTWISE_H
 
-#include <ndengine/types.h>
+#include <ndengine/math.h>
 
 #ifdef __cplusplus
 extern "C" {
@@ -21,8 +21,18 @@ nde_array *nde_negative(nde_scope *s, nde_array *x);
 nde_array *nde_abs(nde_scope *s, nde_array *x);
 nde_array *nde_square(nde_scope *s, nde_array *x);
 
+/* -1, 0 or 1, and NaN for NaN. */
+nde_array *nde_sign(nde_scope *s, nde_array *x);
+
+/* There are no complex dtypes, so the first three copy x, and nde_imag gives zeros. */
+nde_array *nde_positive(nde_scope *s, nde_array *x);
+nde_array *nde_real(nde_scope *s, nde_array *x);
+nde_array *nde_conj(nde_scope *s, nde_array *x);
+nde_array *nde_imag(nde_scope *s, nde_array *x);
+
 /* Integers give float64. */
 nde_array *nde_divide(nde_scope *s, nde_array *a, nde_array *b);
+nde_array *nde_reciprocal(nde_scope *s, nde_array *x);
 
 /* Python's // and %: the remainder has the sign of b. An integer divided by 0 gives 0 in both.
  * With an infinity, // is the plain quotient, as the array API asks: -1 // inf is -0. */
@@ -33,13 +43,6 @@ nde_array *nde_remainder(nde_scope *s, nde_array *a, nde_array *b);
  * and a negative element of an array gives the power truncated toward zero. */
 nde_array *nde_pow(nde_scope *s, nde_array *a, nde_array *b);
 
-/* Within 4 ULP. An integer gives the narrowest float that holds it, as in NumPy:
- * float16 for bool and 8 bits, float32 for 16, else float64. */
-nde_array *nde_sqrt(nde_scope *s, nde_array *x);
-nde_array *nde_exp(nde_scope *s, nde_array *x);
-nde_array *nde_log(nde_scope *s, nde_array *x);
-nde_array *nde_tanh(nde_scope *s, nde_array *x);
-
 /* Integers and bools come back unchanged. nde_round sends halves to the even neighbour. */
 nde_array *nde_floor(nde_scope *s, nde_array *x);
 nde_array *nde_ceil(nde_scope *s, nde_array *x);
@@ -49,6 +52,10 @@ nde_array *nde_round(nde_scope *s, nde_array *x);
 /* NaN if either is NaN. */
 nde_array *nde_minimum(nde_scope *s, nde_array *a, nde_array *b);
 nde_array *nde_maximum(nde_scope *s, nde_array *a, nde_array *b);
+
+/* x held between the bounds, in its own dtype; NaN if any of the three is. Where min > max, max wins.
+ * A weak infinity is no bound. Any other float bound on integers promotes them. */
+nde_array *nde_clip(nde_scope *s, nde_array *x, nde_array *min, nde_array *max);
 
 /* The result is bool. Any two integers compare exactly: int64 with uint64, and a
  * weak integer outside the other's range. */
@@ -62,8 +69,25 @@ nde_array *nde_greater_equal(nde_scope *s, nde_array *a, nde_array *b);
 /* Operands and conditions may have any dtype: what is not zero is true. */
 nde_array *nde_logical_and(nde_scope *s, nde_array *a, nde_array *b);
 nde_array *nde_logical_or(nde_scope *s, nde_array *a, nde_array *b);
+nde_array *nde_logical_xor(nde_scope *s, nde_array *a, nde_array *b);
 nde_array *nde_logical_not(nde_scope *s, nde_array *x);
 nde_array *nde_where(nde_scope *s, nde_array *condition, nde_array *if_true, nde_array *if_false);
+
+/* Of any dtype; the result is bool. */
+nde_array *nde_isfinite(nde_scope *s, nde_array *x);
+nde_array *nde_isinf(nde_scope *s, nde_array *x);
+nde_array *nde_isnan(nde_scope *s, nde_array *x);
+nde_array *nde_signbit(nde_scope *s, nde_array *x);
+
+/* Of integers and bools; floats are NDE_ERROR_DTYPE. */
+nde_array *nde_bitwise_and(nde_scope *s, nde_array *a, nde_array *b);
+nde_array *nde_bitwise_or(nde_scope *s, nde_array *a, nde_array *b);
+nde_array *nde_bitwise_xor(nde_scope *s, nde_array *a, nde_array *b);
+nde_array *nde_bitwise_invert(nde_scope *s, nde_array *x);
+
+/* A shift by a negative count, or by the width or more, leaves 0; a negative number shifted right leaves -1. */
+nde_array *nde_bitwise_left_shift(nde_scope *s, nde_array *a, nde_array *b);
+nde_array *nde_bitwise_right_shift(nde_scope *s, nde_array *a, nde_array *b);
 
 /* All three always copy, and give a writable array.
  *

@@ -17,6 +17,13 @@ extern "C" {
  */
 nde_array *nde_matmul(nde_scope *s, nde_array *a, nde_array *b);
 
+/* Sums the products over pairs of axes, which must have equal extents. a's other axes come first, then b's. */
+nde_array *nde_tensordot(nde_scope *s, nde_array *a, nde_array *b, const int64_t *a_axes, int32_t n_a_axes,
+                         const int64_t *b_axes, int32_t n_b_axes);
+
+/* Dot products along an axis, counted in each input on its own; the other axes broadcast. Floats add up in float64. */
+nde_array *nde_vecdot(nde_scope *s, nde_array *a, nde_array *b, int64_t axis);
+
 #ifdef __cplusplus
 }
 #endif

@@ -38,6 +38,20 @@ nde_array *nde_argmax(nde_scope *s, nde_array *x, const int64_t *axes, int32_t n
 nde_array *nde_any(nde_scope *s, nde_array *x, const int64_t *axes, int32_t n_axes, bool keepdims);
 nde_array *nde_all(nde_scope *s, nde_array *x, const int64_t *axes, int32_t n_axes, bool keepdims);
 
+/* The square root of nde_var. */
+nde_array *nde_std(nde_scope *s, nde_array *x, const int64_t *axes, int32_t n_axes, bool keepdims, double correction);
+
+/* int64. NaN counts. */
+nde_array *nde_count_nonzero(nde_scope *s, nde_array *x, const int64_t *axes, int32_t n_axes, bool keepdims);
+
+/* Running totals along one axis, which may be NDE_NONE for a vector. Dtypes and accumulation are those of nde_sum.
+ * With `include_initial`, a 0 or 1 comes first. */
+nde_array *nde_cumulative_sum(nde_scope *s, nde_array *x, int64_t axis, bool include_initial);
+nde_array *nde_cumulative_prod(nde_scope *s, nde_array *x, int64_t axis, bool include_initial);
+
+/* Each element less the one before it, n times over. For bools, whether they differ. */
+nde_array *nde_diff(nde_scope *s, nde_array *x, int64_t axis, int64_t n);
+
 #ifdef __cplusplus
 }
 #endif

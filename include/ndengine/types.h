@@ -47,6 +47,9 @@ enum {
     NDE_BFLOAT16 = 12
 };
 
+/* Where a call says that it takes this, it chooses the dtype itself. */
+enum { NDE_DEFAULT_DTYPE = -1 };
+
 /* The numbers are MXNet's and DLPack's. */
 typedef int32_t nde_device_type;
 enum { NDE_CPU = 1, NDE_CUDA = 2 };
@@ -77,7 +80,7 @@ template <typename... T> nde_list<sizeof...(T)> nde_make_list(T... items)
 #define NDE_AXES(...) NDE_SHAPE(__VA_ARGS__)
 #define NDE_SCALAR NULL, 0    /* the shape of rank 0 */
 #define NDE_ALL_AXES NULL, -1 /* a count of 0 reduces nothing */
-#define NDE_NONE INT64_MIN    /* an omitted slice bound */
+#define NDE_NONE INT64_MIN    /* an omitted slice bound, or axis */
 #define NDE_OPEN (-2)         /* in a reshape, the input's extent on the same axis */
 
 #ifdef __cplusplus

@@ -20,7 +20,7 @@ static nde_status report_fault(nde_cuda *cuda, const nde_call *call, nde_staging
     if (nde_cuda_download(cuda, (char *)&index, indices->buffer, nde_view_address(indices) + offset * sizeof index,
                           sizeof index, error) != NDE_OK)
         return error->status;
-    return nde_index_error(error, index, indices->dtype, call->gather.axis, call->gather.extent);
+    return nde_index_error(error, call, index);
 }
 
 static nde_status queue(nde_cuda *cuda, const nde_call *call, nde_staging *staging, nde_error *error)

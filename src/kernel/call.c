@@ -56,6 +56,16 @@ int64_t nde_call_size(const nde_call *call)
     return size;
 }
 
+int64_t nde_call_cost(const nde_call *call)
+{
+    static const uint8_t each[NDE_N_PRIMITIVES] = {
+        [NDE_SCATTER] = 2, [NDE_SCAN] = 2, [NDE_SORT] = 32, [NDE_SEARCH] = 32, [NDE_NORMALIZE] = 8};
+    if (call->primitive == NDE_SPARSE_MATMUL)
+        return nde_saturating_product(call->shape[0] + call->sparse.capacity, call->shape[1]);
+    int64_t cost = each[call->primitive] ? each[call->primitive] : nde_program_cost(&call->program);
+    return nde_saturating_product(nde_call_size(call), cost);
+}
+
 int64_t nde_call_bytes_read(const nde_call *call)
 {
     int64_t total = 0;
@@ -88,10 +98,11 @@ int64_t nde_matrix_leading_stride(int64_t rows, int64_t cols, int64_t row_stride
     return 0;
 }
 
-nde_status nde_index_error(nde_error *error, uint64_t index, nde_dtype dtype, int64_t axis, int64_t extent)
+nde_status nde_index_error(nde_error *error, const nde_call *call, uint64_t index)
 {
-    bool negative = dtype == NDE_INT64 && (int64_t)index < 0;
-    return nde_error_set(error, NDE_ERROR_INDEX,
-                         "index %s%" PRIu64 " is out of range for axis %" PRId64 " of extent %" PRId64,
-                         negative ? "-" : "", negative ? 0 - index : index, axis, extent);
+    if (call->gather.complaint)
+        return nde_error_set(error, call->gather.status, "%s, at position %" PRIu64, call->gather.complaint, index - 1);
+    bool negative = call->gather.shows_sign && (int64_t)index < 0;
+    return nde_error_set(error, NDE_ERROR_INDEX, "index %s%" PRIu64 " is out of range for axis %d of extent %" PRId64,
+                         negative ? "-" : "", negative ? 0 - index : index, call->gather.axis, call->gather.extent);
 }

@@ -21,11 +21,40 @@ typedef enum {
     NDE_MATMUL,
     /* For GPUs: copies contiguous elements to or from the host, or from another GPU. Strides are ignored. */
     NDE_TRANSFER,
+    /* The reverse of a gather: operands[0] goes to `out`, moved along by operands[1] times a stride. `out` has stride
+     * 0 on one axis, the only one along which elements can meet, and they are combined in its order. If any index is
+     * bad, nothing is written. Only NDE_REPLACE takes the 16-bit floats, and bools take it and NDE_KEEP_LARGER. */
+    NDE_SCATTER,
+    /* Running totals along the middle of three axes, in float64 or 64-bit integers, in an order that follows from the
+     * shape alone. Both views are row-major. float32 and float64 keep their dtype; bool, int32 and int64 give int64,
+     * and uint64 keeps its own. */
+    NDE_SCAN,
+    /* A stable sort of each row of a row-major matrix of any dtype but the 16-bit floats. NaN is the largest, and -0
+     * equals 0. The row-major `out` gets the first `sort.kept` elements of each row, or their int64 positions. */
+    NDE_SORT,
+    /* The int64 positions of the first `select.count` true elements of a contiguous vector of bools, which has as
+     * many. */
+    NDE_SELECT,
+    /* For each element of the contiguous vector operands[0], its int64 place among the `search.extent` contiguous and
+     * ascending elements of operands[1], in the order of NDE_SORT. Both have one dtype, not a 16-bit float. */
+    NDE_SEARCH,
+    /* A CSR matrix times a row-major one, giving the row-major (m, n) `out`; all are float32, or float64. The operands
+     * are contiguous: m + 1 int64 starts, int32 or int64 columns, values, and the dense matrix. The structure is valid,
+     * but the starts need not cover all `sparse.capacity` entries, and a row's columns may repeat or be unordered. */
+    NDE_SPARSE_MATMUL,
+    /* Optional: one pass over each row of a row-major float32 or float64 matrix. See neural.h. NDE_LAYER_NORM has two
+     * more operands, contiguous rows of weights and biases. */
+    NDE_NORMALIZE,
     NDE_N_PRIMITIVES
 } nde_primitive;
 
 /* The values are never 16-bit floats, and those of NDE_PROD are 64 bits wide. */
 typedef enum { NDE_SUM, NDE_PROD, NDE_MIN, NDE_MAX, NDE_ARGMIN, NDE_ARGMAX, NDE_N_REDUCTIONS } nde_reduction;
+
+/* NaN is the larger. */
+typedef enum { NDE_REPLACE, NDE_ADD_TO, NDE_KEEP_LARGER } nde_combination;
+
+typedef enum { NDE_SOFTMAX, NDE_LOG_SOFTMAX, NDE_LAYER_NORM } nde_normalization;
 
 typedef struct nde_view {
     /* NULL for a counter: an int64 operand whose elements are their own offsets. */
@@ -44,9 +73,38 @@ typedef struct nde_call {
             uint64_t axes;  /* a bit for each */
             double divisor; /* of a float sum */
         } reduce;
+        /* For a gather or a scatter. Negative int64 indices count from the end, and uint64 ones do not. */
         struct {
-            int64_t axis, extent, stride;
+            int64_t extent, stride;
+            int32_t along; /* a scatter's axis of stride 0 */
+            nde_combination combination;
+            /* For nde_index_error. */
+            int32_t axis;
+            bool shows_sign;
+            nde_status status;
+            const char *complaint;
         } gather;
+        struct {
+            nde_reduction kind; /* NDE_SUM or NDE_PROD */
+        } scan;
+        struct {
+            bool descending, gives_positions;
+            int64_t kept;
+        } sort;
+        struct {
+            int64_t count;
+        } select;
+        struct {
+            int64_t extent;
+            bool after_equals;
+        } search;
+        struct {
+            int64_t capacity;
+        } sparse;
+        struct {
+            nde_normalization kind;
+            double epsilon;
+        } normalize;
     };
     int64_t shape[NDE_MAX_CALL_NDIM];
     nde_view out;
@@ -62,6 +120,9 @@ void nde_call_copy(nde_call *to, const nde_call *from);
 void nde_call_init_flat(nde_call *call, nde_buffer *to, nde_buffer *from, nde_dtype dtype, int64_t count);
 
 int64_t nde_call_size(const nde_call *call);
+
+/* Roughly, in elements of a plain add. */
+int64_t nde_call_cost(const nde_call *call);
 
 /* Of the operands, counting a broadcast element once. */
 int64_t nde_call_bytes_read(const nde_call *call);
@@ -87,8 +148,8 @@ nde_dtype nde_reduced_dtype(nde_reduction kind, nde_dtype values);
 /* How BLAS can take a matrix: its leading stride, and whether it is stored by columns. 0 if it cannot. */
 int64_t nde_matrix_leading_stride(int64_t rows, int64_t cols, int64_t row_stride, int64_t col_stride, bool *by_columns);
 
-/* The error of a gather that met `index`. */
+/* The error of a gather or scatter that met `index`: the bad one that comes first in the indices' memory. */
 struct nde_error;
-nde_status nde_index_error(struct nde_error *error, uint64_t index, nde_dtype dtype, int64_t axis, int64_t extent);
+nde_status nde_index_error(struct nde_error *error, const nde_call *call, uint64_t index);
 
 #endif

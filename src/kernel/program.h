@@ -5,7 +5,7 @@
 #include "kernel/dtype.h"
 #include "kernel/steps.h"
 
-enum { NDE_MAX_STEPS = 64 };
+enum { NDE_MAX_STEPS = 72 };
 
 /* The number of a step, standing for its value. */
 typedef int nde_value_id;

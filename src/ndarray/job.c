@@ -210,10 +210,10 @@ nde_status nde_job_run_here(nde_job *job, nde_error *error)
 static bool is_small(const nde_job *job)
 {
     const nde_call *call = &job->call;
-    /* These two finish later or copy on the host. The rest only pass through this thread. */
+    /* These finish later or copy on the host. The rest only pass through this thread. */
     if (job->device->backend->type->uses_streams)
-        return call->primitive != NDE_GATHER && call->primitive != NDE_TRANSFER;
-    int64_t cost = nde_saturating_product(nde_call_size(call), nde_program_cost(&call->program));
+        return call->primitive != NDE_GATHER && call->primitive != NDE_SCATTER && call->primitive != NDE_TRANSFER;
+    int64_t cost = nde_call_cost(call);
     if (job->keeps_contents && !nde_storage_is_writable_in_place(job->output))
         cost = nde_saturating_sum(cost, job->output->var.bytes / (int64_t)sizeof(float));
     return cost <= SMALL_GRAINS * job->engine->config.grain;

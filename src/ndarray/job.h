@@ -46,7 +46,7 @@ void nde_job_begin(nde_job *job, nde_scope *s, const char *name, nde_device *dev
 /* The value of `a`, broadcast to the job's shape and cast to `dtype`. Absorbs a's recipe where that pays.
  * After three of these there is still room for NDE_STEPS_OF_AN_OPERATOR more steps. */
 nde_value_id nde_job_value(nde_job *job, const nde_array *a, nde_dtype dtype);
-enum { NDE_STEPS_OF_AN_OPERATOR = 10 };
+enum { NDE_STEPS_OF_AN_OPERATOR = 18 };
 
 /* The load of such an operand, which is added unless the job has it. `storage` may be NULL, for a counter. */
 nde_value_id nde_job_load(nde_job *job, nde_storage *storage, nde_dtype dtype, int64_t offset, const int64_t *strides);

@@ -132,16 +132,21 @@ static bool queue_snapshot(nde_storage *snapshot, nde_storage *source, nde_ledge
     return true;
 }
 
+bool nde_storage_bequeath(nde_storage *heir, nde_storage *source, nde_ledger *ledger)
+{
+    if (!nde_variable_is_free(&source->var, NDE_READS) || source->var.failure)
+        return queue_snapshot(heir, source, ledger);
+    share_buffer(heir, source);
+    return true;
+}
+
 /* If memory runs out, the dependents stay where they are. */
 static void move_dependents_to_snapshot(nde_storage *storage)
 {
     nde_storage *snapshot = nde_storage_create(NULL, storage->engine, storage->device, storage->var.bytes);
     if (!snapshot)
         return;
-    bool at_once = nde_variable_is_free(&storage->var, NDE_READS) && !storage->var.failure;
-    if (at_once)
-        share_buffer(snapshot, storage);
-    if (at_once || queue_snapshot(snapshot, storage, dependent_at(storage->dependents.next)->recipe->work.ledger)) {
+    if (nde_storage_bequeath(snapshot, storage, dependent_at(storage->dependents.next)->recipe->work.ledger)) {
         while (!nde_list_is_empty(&storage->dependents)) {
             nde_dependent *read = dependent_at(storage->dependents.next);
             nde_list_remove(&read->link);

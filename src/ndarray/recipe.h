@@ -22,4 +22,8 @@ nde_value_id nde_recipe_absorb_or_launch(nde_job *job, const nde_array *a, const
  * The storage may be left with no buffer, so a write must be queued before the lock is let go. */
 void nde_recipes_before_write(nde_storage *storage);
 
+/* Gives `heir`, which is new, the contents that `source` will have after its queued work, without a copy. If that work
+ * fails, so does the heir, and it gets none of them. False if memory has run out. */
+bool nde_storage_bequeath(nde_storage *heir, nde_storage *source, nde_ledger *ledger);
+
 #endif

@@ -101,7 +101,7 @@ bool nde_resolve_axes(nde_application *call, int32_t ndim, int32_t *resolved)
     return true;
 }
 
-bool nde_broadcast_shapes(int64_t *shape, int32_t *ndim, const int64_t *other, int32_t other_ndim)
+bool nde_widen_shape(int64_t *shape, int32_t *ndim, const int64_t *other, int32_t other_ndim)
 {
     int32_t own_ndim = *ndim;
     *ndim = (int32_t)nde_larger(own_ndim, other_ndim);

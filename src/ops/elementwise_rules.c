@@ -8,7 +8,7 @@ static bool infer_shape(nde_application *call)
     nde_set_shape(call, call->inputs[0]->shape, call->inputs[0]->ndim);
     for (int32_t i = 1; i < call->op->n_inputs; i++) {
         const nde_array *next = call->inputs[i];
-        if (nde_broadcast_shapes(call->shape, &call->ndim, next->shape, next->ndim))
+        if (nde_widen_shape(call->shape, &call->ndim, next->shape, next->ndim))
             continue;
         const nde_array *a = call->inputs[0], *b = call->inputs[1], *last = call->inputs[call->op->n_inputs - 1];
         bool three = call->op->n_inputs == 3;

@@ -35,7 +35,7 @@ static bool infer_matmul(nde_application *call)
     if (left.cols != right.rows)
         return refuse_shapes(call, "differ in their inner extents");
     nde_set_shape(call, a->shape, left.batch_ndim);
-    if (!nde_broadcast_shapes(call->shape, &call->ndim, b->shape, right.batch_ndim))
+    if (!nde_widen_shape(call->shape, &call->ndim, b->shape, right.batch_ndim))
         return refuse_shapes(call, "do not broadcast in their batch axes");
     if (a->ndim > 1)
         call->shape[call->ndim++] = left.rows;

@@ -87,7 +87,7 @@ bool nde_resolve_axis(const nde_application *call, int64_t axis, int32_t ndim, i
 bool nde_resolve_axes(nde_application *call, int32_t ndim, int32_t *resolved);
 
 /* Widens shape[*ndim] to what it and `other` broadcast to. */
-bool nde_broadcast_shapes(int64_t *shape, int32_t *ndim, const int64_t *other, int32_t other_ndim);
+bool nde_widen_shape(int64_t *shape, int32_t *ndim, const int64_t *other, int32_t other_ndim);
 
 /* That x broadcasts to the call's shape. As in NumPy's assignment, it may have more axes if they are of extent 1. */
 bool nde_check_broadcasts(const nde_application *call, const nde_array *x);

@@ -46,6 +46,8 @@ static nde_array *gather(const nde_application *call, int32_t axis)
     for (int32_t i = 0; i < indices->ndim; i++)
         picks->strides[axis + i] = indices->strides[i];
     job.call.gather.axis = __builtin_ctzll(call->axes);
+    job.call.gather.shows_sign = wide == NDE_INT64;
+    job.call.gather.complaint = NULL;
     job.call.gather.extent = x->shape[axis];
     job.call.gather.stride = x->strides[axis];
     nde_job_set_result(&job, result);

@@ -11,7 +11,7 @@
 #define FOR_PAIRS(X) RESCAN(NDE_FOR_DTYPES(FOR_TARGETS, X))
 
 #define LOOP(to_constant, to, to_type, to_compute, from_constant, from, from_type, compute)                            \
-    NDE_STEP_LOOP(from##_to_##to, to_type, nde_##to##_from_##compute(nde_widen_##from(NDE_AT(from_type, a))))
+    NDE_STEP_LOOP(from##_to_##to, to_type, nde_##to##_from_##compute(nde_widen_##from(NDE_ITEM(from_type, a))))
 FOR_PAIRS(LOOP)
 
 #ifdef __F16C__

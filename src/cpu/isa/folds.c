@@ -135,7 +135,7 @@ enum { FETCH_AHEAD = 2048 };
                              NDE_UNUSED int64_t shift)                                                                 \
     {                                                                                                                  \
         for (int64_t i = 0; i < count; i++)                                                                            \
-            ((A *)totals)[i] = (A)combine(NDE_AT(A, others), NDE_AT(A, totals));                                       \
+            ((A *)totals)[i] = (A)combine(NDE_ITEM(A, others), NDE_ITEM(A, totals));                                   \
     }
 
 /* ---- Positions of extremes ---- */

@@ -38,6 +38,6 @@ enum { NDE_VECTOR_BYTES = 16 };
         NDE_STEP_UNROLLING for (uint64_t i = 0; i < end; i++)((out_type *)out)[i] = (out_type)(element_i);             \
     }
 
-#define NDE_AT(type, array) ((const type *)(array))[i]
+#define NDE_ITEM(type, array) ((const type *)(array))[i]
 
 #endif

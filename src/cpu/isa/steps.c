@@ -6,11 +6,11 @@
 #include "kernel/scalar.h"
 
 #define LOOP_UNARY(constant, dtype, type, compute, step)                                                               \
-    NDE_STEP_LOOP(step##_##dtype, type, nde_##step##_##compute(NDE_AT(type, a)))
+    NDE_STEP_LOOP(step##_##dtype, type, nde_##step##_##compute(NDE_ITEM(type, a)))
 #define LOOP_BINARY(constant, dtype, type, compute, step)                                                              \
-    NDE_STEP_LOOP(step##_##dtype, type, nde_##step##_##compute(NDE_AT(type, a), NDE_AT(type, b)))
+    NDE_STEP_LOOP(step##_##dtype, type, nde_##step##_##compute(NDE_ITEM(type, a), NDE_ITEM(type, b)))
 #define LOOP_TEST(constant, dtype, type, compute, step)                                                                \
-    NDE_STEP_LOOP(step##_##dtype, uint8_t, nde_##step##_##compute(NDE_AT(type, a), NDE_AT(type, b)))
+    NDE_STEP_LOOP(step##_##dtype, uint8_t, nde_##step##_##compute(NDE_ITEM(type, a), NDE_ITEM(type, b)))
 
 /* glibc's libmvec, which -lm brings in, has all of these from 2.35. The names are the vector ABI's. */
 #if defined(__x86_64__) && defined(__GLIBC__) && (__GLIBC__ > 2 || __GLIBC_MINOR__ >= 35)
@@ -33,12 +33,12 @@ typedef double vector_f64 __attribute__((vector_size(NDE_VECTOR_BYTES), aligned(
     }
 #define LOOP_MATH(constant, dtype, type, compute, step)                                                                \
     vector_##compute libmvec_##step##_##dtype(vector_##compute) __asm__(VECTOR_NAME_##compute("v", step));             \
-    VECTOR_LOOP(step##_##dtype, type, compute, libmvec_##step##_##dtype(NDE_AT(vector_##compute, a)))
+    VECTOR_LOOP(step##_##dtype, type, compute, libmvec_##step##_##dtype(NDE_ITEM(vector_##compute, a)))
 #define LOOP_MATH2(constant, dtype, type, compute, step)                                                               \
     vector_##compute libmvec_##step##_##dtype(vector_##compute,                                                        \
                                               vector_##compute) __asm__(VECTOR_NAME_##compute("vv", step));            \
     VECTOR_LOOP(step##_##dtype, type, compute,                                                                         \
-                libmvec_##step##_##dtype(NDE_AT(vector_##compute, a), NDE_AT(vector_##compute, b)))
+                libmvec_##step##_##dtype(NDE_ITEM(vector_##compute, a), NDE_ITEM(vector_##compute, b)))
 #else
 #define LOOP_MATH LOOP_UNARY
 #define LOOP_MATH2 LOOP_BINARY
@@ -54,15 +54,15 @@ NDE_FOR_STEPS(DEFINE_LOOPS)
         return condition ? if_true : if_false;                                                                         \
     }                                                                                                                  \
     NDE_STEP_LOOP(where_##bits, uint##bits##_t,                                                                        \
-                  choose_##bits(NDE_AT(uint8_t, a), NDE_AT(uint##bits##_t, b), NDE_AT(uint##bits##_t, c)))
+                  choose_##bits(NDE_ITEM(uint8_t, a), NDE_ITEM(uint##bits##_t, b), NDE_ITEM(uint##bits##_t, c)))
 
 WHERE_LOOP(8)
 WHERE_LOOP(16)
 WHERE_LOOP(32)
 WHERE_LOOP(64)
 
-NDE_STEP_LOOP(own_exp, float, exp_of(NDE_AT(float, a)))
-NDE_STEP_LOOP(own_tanh, float, tanh_of(NDE_AT(float, a)))
+NDE_STEP_LOOP(own_exp, float, exp_of(NDE_ITEM(float, a)))
+NDE_STEP_LOOP(own_tanh, float, tanh_of(NDE_ITEM(float, a)))
 
 #define OWN_OR(kind, constant, otherwise)                                                                              \
     ((constant) == NDE_FLOAT32 && (kind) == NDE_STEP_EXP    ? own_exp                                                  \

@@ -1,0 +1,34 @@
+/* Random arrays, on the scope's device.
+ *
+ * There is no hidden state. Element i, counted row-major, follows from the seed and i alone, through
+ * Philox4x32-10, so every device and thread count gives the same bits. Use a new seed for each draw.
+ */
+#ifndef NDENGINE_RANDOM_H
+#define NDENGINE_RANDOM_H
+
+#include <ndengine/types.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* A float dtype, from low up to but without high. */
+nde_array *nde_random_uniform(nde_scope *s, uint64_t seed, double low, double high, nde_dtype dtype,
+                              const int64_t *shape, int32_t ndim);
+
+/* A float dtype. */
+nde_array *nde_random_normal(nde_scope *s, uint64_t seed, double mean, double stddev, nde_dtype dtype,
+                             const int64_t *shape, int32_t ndim);
+
+/* An integer dtype or bool, which must hold everything from low up to but without high. */
+nde_array *nde_random_integers(nde_scope *s, uint64_t seed, int64_t low, int64_t high, nde_dtype dtype,
+                               const int64_t *shape, int32_t ndim);
+
+/* The int64 numbers from 0 to n - 1, shuffled. */
+nde_array *nde_random_permutation(nde_scope *s, uint64_t seed, int64_t n);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif
