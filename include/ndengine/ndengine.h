@@ -42,6 +42,7 @@
 #include <ndengine/random.h>
 #include <ndengine/reductions.h>
 #include <ndengine/scope.h>
+#include <ndengine/sharing.h>
 #include <ndengine/sorting.h>
 #include <ndengine/task.h>
 #include <ndengine/typed.h>
