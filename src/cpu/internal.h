@@ -31,6 +31,13 @@ nde_status nde_cpu_map(nde_backend *backend, const nde_call *call, nde_work *wor
 nde_status nde_cpu_reduce(nde_backend *backend, const nde_call *call, nde_work *work, nde_error *error);
 nde_status nde_cpu_gather(nde_backend *backend, const nde_call *call, nde_work *work, nde_error *error);
 nde_status nde_cpu_matmul(nde_backend *backend, const nde_call *call, nde_work *work, nde_error *error);
+nde_status nde_cpu_scatter(nde_backend *backend, const nde_call *call, nde_work *work, nde_error *error);
+nde_status nde_cpu_scan(nde_backend *backend, const nde_call *call, nde_work *work, nde_error *error);
+nde_status nde_cpu_sort(nde_backend *backend, const nde_call *call, nde_work *work, nde_error *error);
+nde_status nde_cpu_select(nde_backend *backend, const nde_call *call, nde_work *work, nde_error *error);
+nde_status nde_cpu_search(nde_backend *backend, const nde_call *call, nde_work *work, nde_error *error);
+nde_status nde_cpu_sparse_matmul(nde_backend *backend, const nde_call *call, nde_work *work, nde_error *error);
+nde_status nde_cpu_normalize(nde_backend *backend, const nde_call *call, nde_work *work, nde_error *error);
 
 void nde_cpu_run_direct(const nde_backend *backend, const nde_direct_step *step);
 
