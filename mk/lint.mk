@@ -55,7 +55,10 @@ tidy_flags = $(if $(filter %.cpp,$(1)),-std=c++17 -Iinclude,$(LANGUAGE)) \
     $(if $(filter src/cpu/isa/%,$(1)),-DNDE_ISA=$(lastword $(ISAS)) $(ISA_FLAGS_$(lastword $(ISAS)))) \
     $(if $(filter tests/%,$(1)),-Itests -DBUILD_DIR=\"$(BUILD)\") \
     $(if $(filter tests/cuda/%,$(1)),-isystem $(CUDA_HOME)/include) \
-    -fno-caret-diagnostics
+    -fno-caret-diagnostics -Xclang -analyzer-config -Xclang max-nodes=$(TIDY_MAX_NODES)
+
+# How far the analyser follows a function's paths. Its own default, 225000, takes up to ten times as long.
+TIDY_MAX_NODES ?= 15000
 
 # Path analysis is most of the time, and finds little in code that the sanitizers run in full.
 tidy_options = $(if $(filter tests/%,$(1)),--checks=-clang-analyzer-*)

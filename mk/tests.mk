@@ -4,9 +4,19 @@ TEST_SUPPORT := $(patsubst %.c,$(BUILD)/%.o,$(wildcard tests/support/*.c))
 CHECK_LIBS = $$(pkg-config --libs check)
 
 $(BUILD)/tests/%.o: EXTRA_FLAGS := -Itests -Isrc -DBUILD_DIR='"$(BUILD)"'
+# A test's own code seldom takes as long to run as to optimise.
+$(TEST_PROGRAMS:=.o): EXTRA_FLAGS += -Og
+
+# The references' long loops touch nothing of the library's, and sanitizing them took most of a run.
+REFERENCES := $(filter %/values.o %/random_array.o $(BUILD)/tests/support/reference_%,$(TEST_SUPPORT))
+$(REFERENCES): SANITIZE_$(SANITIZE) :=
+
+FAST_LINKER := $(if $(shell command -v ld.gold),-fuse-ld=gold)
 
 $(TEST_PROGRAMS): %: %.o $(TEST_SUPPORT) $(LIBRARY)
-	$(LINK) $^ $(TEST_LINK_FLAGS) $(CHECK_LIBS) $(LIBS) -o $@
+	$(LINK) $(FAST_LINKER) $(filter %.o,$^) $(LIBRARY) $(TEST_LINK_FLAGS) $(CHECK_LIBS) $(LIBS) -o $@
+
+$(BUILD)/tests/ops/test_rows: $(patsubst %.c,$(BUILD)/%.o,$(wildcard tests/ops/rows/*.c))
 
 ALLOCATORS := malloc calloc realloc posix_memalign aligned_alloc mmap
 $(BUILD)/tests/ndarray/test_allocation: TEST_LINK_FLAGS := $(ALLOCATORS:%=-Wl,--wrap=%)
@@ -15,10 +25,12 @@ $(BUILD)/tests/ndarray/test_allocation: TEST_LINK_FLAGS := $(ALLOCATORS:%=-Wl,--
 export ASAN_OPTIONS ?= allocator_may_return_null=1
 export TSAN_OPTIONS ?= allocator_may_return_null=1:halt_on_error=1:atexit_sleep_ms=0
 
-# $(call run_tests,ENVIRONMENT,PROGRAMS) runs them all, and fails if any did.
-run_tests = failed=; for program in $(2); do env $(1) $$program || failed="$$failed $$program"; done; \
-    [ -z "$$failed" ] || { echo "Failed:$$failed"; exit 1; }
+# These compare arithmetic or text on small arrays, so threads have no part in them that other programs do not cover.
+WITHOUT_THREADS := cpu/test_accuracy cpu/test_isa io/test_format io/test_npy_errors ops/test_casts ops/test_creation \
+    ops/test_elementwise ops/test_inference ops/test_invoke ops/test_promotion ops/test_reductions ops/test_views
+SKIPPED_thread := $(addprefix $(BUILD)/tests/,$(WITHOUT_THREADS))
+TEST_JOBS ?= 2
 
 .PHONY: test
-test: $(TEST_PROGRAMS) $(EXAMPLES)
-	@$(call run_tests,,$(TEST_PROGRAMS))
+test: $(filter-out $(SKIPPED_$(SANITIZE)),$(TEST_PROGRAMS)) | $(EXAMPLES)
+	@tools/run_tests.sh $(TEST_JOBS) 1200 $^

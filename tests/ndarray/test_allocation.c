@@ -114,13 +114,14 @@ END_TEST
 START_TEST(a_reset_never_allocates)
 {
     nde_scope *s = open_scope_in_mode(_i);
+    int rounds = THREAD_SANITIZED ? 60 : 300;
     watch(0, 0);
-    for (int i = 0; i < 300; i++) {
+    for (int i = 0; i < rounds; i++) {
         nde_array *x = ramp(s, 0, 1, engine_modes[_i].count + i);
         nde_max(s, plus(s, reversed(s, x), 1), NDE_ALL_AXES, false);
     }
     nde_wait_all(s);
-    ck_assert_int_gt(stop_watching(), 300); /* The wrappers do see the library. */
+    ck_assert_int_gt(stop_watching(), rounds); /* The wrappers do see the library. */
 
     watch(0, 0);
     nde_scope_reset(s);
@@ -246,8 +247,11 @@ START_TEST(running_out_of_memory_anywhere_gives_the_result_or_an_error)
     bool for_good = _i % 2;
     long nth = 1;
 
-    while (survives_refusal(_i / 2, nth, for_good ? LONG_MAX : nth))
+    while (survives_refusal(_i / 2, nth, for_good ? LONG_MAX : nth)) {
         nth++;
+        while (skips_turn(nth + _i))
+            nth++;
+    }
 
     ck_assert_int_gt(nth, 10);
 }

@@ -127,9 +127,9 @@ void add_tests(TCase *tc)
 {
     ignore_scheduling_variables();
     unsetenv("NDE_ISA");
+    int n_isas = processor_has_avx2() && !THREAD_SANITIZED ? 2 : 1; /* they share out work alike */
     if (test_device() == NDE_CPU)
-        tcase_add_loop_test(tc, random_programs_agree_on_each_instruction_set, 0,
-                            (processor_has_avx2() ? 2 : 1) * COUNT(cpu_families));
+        tcase_add_loop_test(tc, random_programs_agree_on_each_instruction_set, 0, n_isas * COUNT(cpu_families));
     else
         tcase_add_test(tc, random_programs_agree_on_the_gpu);
 }

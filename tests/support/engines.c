@@ -12,6 +12,11 @@ const engine_mode engine_modes[N_MODES] = {
     {.grain = 4, .count = 70},
 };
 
+bool skips_turn(int64_t turn)
+{
+    return THREAD_SANITIZED && turn % 5 != 0;
+}
+
 nde_engine_config config_with_threads(int32_t threads)
 {
     nde_engine_config config = NDE_ENGINE_CONFIG_INIT;

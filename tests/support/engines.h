@@ -11,6 +11,15 @@ enum { SANITIZED = true };
 enum { SANITIZED = false };
 #endif
 
+/* Races depend on how work is split, and not on every mix of shape, layout and dtype. So ThreadSanitizer, which is
+ * the slowest by far, runs one in five turns of such a cross. The other builds run them all. */
+#ifdef __SANITIZE_THREAD__
+enum { THREAD_SANITIZED = true };
+#else
+enum { THREAD_SANITIZED = false };
+#endif
+bool skips_turn(int64_t turn);
+
 /* Element counts on either side of the default grain. */
 enum { DEFAULT_GRAIN = 8192, SMALL = 6, LARGE = 3 * DEFAULT_GRAIN + 6 };
 
