@@ -11,7 +11,13 @@
     X(map, "cuda/kernels/map.cuh")            \
     X(reduce, "cuda/kernels/reduce.cuh")      \
     X(gather, "cuda/kernels/gather.cuh")      \
-    X(product, "cuda/kernels/product.cuh")
+    X(product, "cuda/kernels/product.cuh")    \
+    X(scatter, "cuda/kernels/scatter.cuh")    \
+    X(scan, "cuda/kernels/scan.cuh")          \
+    X(ordering, "cuda/kernels/ordering.cuh")  \
+    X(sort, "cuda/kernels/sort.cuh")          \
+    X(search, "cuda/kernels/search.cuh")      \
+    X(sparse, "cuda/kernels/sparse.cuh")
 
 #define EMBED(name, path)                                                                    \
     __asm__(".pushsection .rodata\n"                                                         \

@@ -105,6 +105,12 @@ nde_status nde_cuda_reduce(nde_backend *backend, const nde_call *call, nde_work 
 nde_status nde_cuda_gather(nde_backend *backend, const nde_call *call, nde_work *work, nde_error *error);
 nde_status nde_cuda_matmul(nde_backend *backend, const nde_call *call, nde_work *work, nde_error *error);
 nde_status nde_cuda_transfer(nde_backend *backend, const nde_call *call, nde_work *work, nde_error *error);
+nde_status nde_cuda_scatter(nde_backend *backend, const nde_call *call, nde_work *work, nde_error *error);
+nde_status nde_cuda_scan(nde_backend *backend, const nde_call *call, nde_work *work, nde_error *error);
+nde_status nde_cuda_sort(nde_backend *backend, const nde_call *call, nde_work *work, nde_error *error);
+nde_status nde_cuda_select(nde_backend *backend, const nde_call *call, nde_work *work, nde_error *error);
+nde_status nde_cuda_search(nde_backend *backend, const nde_call *call, nde_work *work, nde_error *error);
+nde_status nde_cuda_sparse_matmul(nde_backend *backend, const nde_call *call, nde_work *work, nde_error *error);
 
 /* Copies part of a buffer to the host, and waits for it. */
 nde_status nde_cuda_download(nde_cuda *cuda, char *to, nde_buffer *buffer, nde_cu_pointer from, int64_t bytes,

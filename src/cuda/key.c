@@ -51,13 +51,25 @@ static int64_t choose_width(const nde_key *key, const nde_call *call)
     return nde_larger(VECTOR_BYTES / widest, LEAST_WIDTH);
 }
 
+/* Moving an element needs only its size, and so does adding integers. */
+static nde_dtype choose_out_dtype(const nde_call *call)
+{
+    nde_dtype dtype = call->out.dtype;
+    bool computes = call->primitive == NDE_MAP || call->primitive == NDE_REDUCE;
+    if (call->primitive == NDE_SCATTER)
+        computes = call->gather.combination == NDE_KEEP_LARGER ||
+                   (call->gather.combination == NDE_ADD_TO && nde_is_float(dtype));
+    return computes ? dtype : plain_bytes(dtype);
+}
+
 void nde_key_of_call(nde_key *key, uint64_t constants[NDE_MAX_CONSTANTS], const nde_call *call)
 {
     bool has_program = call->primitive == NDE_MAP || call->primitive == NDE_REDUCE;
     memset(key, 0, offsetof(nde_key, steps));
     key->primitive = (uint8_t)call->primitive;
     key->reduction = call->primitive == NDE_REDUCE ? (uint8_t)call->reduce.kind : 0;
-    key->out_dtype = (uint8_t)(has_program ? call->out.dtype : plain_bytes(call->out.dtype));
+    key->combination = call->primitive == NDE_SCATTER ? (uint8_t)call->gather.combination : 0;
+    key->out_dtype = (uint8_t)choose_out_dtype(call);
     key->n_operands = (uint8_t)call->n_operands;
     for (int32_t i = 0; i < call->n_operands; i++)
         key->is_counter[i] = !call->operands[i].buffer;

@@ -21,12 +21,17 @@ void nde_launch_init(nde_launch *launch, const nde_call *call)
     launch->starts[call->n_operands + 1] = 0;
 }
 
+bool nde_launch_find_module(nde_launch *launch, nde_cuda *cuda, int32_t ndim, nde_error *error)
+{
+    launch->key.is_deep = ndim > NDE_SHALLOW_RANK;
+    launch->module = nde_gpu_module(cuda->gpu, &launch->key, error);
+    return launch->module;
+}
+
 int nde_launch_begin(nde_launch *launch, nde_cuda *cuda, const nde_call *call, const nde_layout *blocks, nde_uses *uses,
                      nde_error *error)
 {
-    launch->key.is_deep = blocks->ndim > NDE_SHALLOW_RANK;
-    launch->module = nde_gpu_module(cuda->gpu, &launch->key, error);
-    return launch->module ? nde_cuda_begin(cuda, call, uses, error) : -1;
+    return nde_launch_find_module(launch, cuda, blocks->ndim, error) ? nde_cuda_begin(cuda, call, uses, error) : -1;
 }
 
 static uint64_t *put_words(uint64_t *at, const void *words, int64_t count)
@@ -94,10 +99,10 @@ nde_status nde_launch_call(nde_launch *launch, nde_cuda *cuda, const nde_call *c
 static int64_t choose_row_shift(int64_t packs, int64_t rows, bool is_transposed)
 {
     /* A warp then spans 8 rows of 4 packs, and uses whole sectors of memory in both directions. */
-    enum { TRANSPOSED_SHIFT = 2, WARP_SHIFT = 5, TOLERATED_WASTE = 8 };
+    enum { TRANSPOSED_SHIFT = 2, TOLERATED_WASTE = 8 };
     int64_t shift = nde_shift_covering(packs, NDE_BLOCK_SHIFT);
     int64_t least = nde_larger(NDE_BLOCK_SHIFT - nde_shift_covering(rows, NDE_BLOCK_SHIFT),
-                               is_transposed ? TRANSPOSED_SHIFT : WARP_SHIFT);
+                               is_transposed ? TRANSPOSED_SHIFT : NDE_WARP_SHIFT);
     while (shift > least &&
            (is_transposed || nde_round_up(packs, (int64_t)1 << shift) - packs > packs / TOLERATED_WASTE))
         shift--;

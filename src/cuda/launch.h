@@ -18,7 +18,10 @@ typedef struct nde_launch {
 /* Fills in the key, the views' starts and the constants. */
 void nde_launch_init(nde_launch *launch, const nde_call *call);
 
-/* Finds the module for `blocks`, which may compile it, and only then does nde_cuda_begin. */
+/* Without the lock, since it may compile. `ndim` is the most axes that its blocks will have. */
+bool nde_launch_find_module(nde_launch *launch, nde_cuda *cuda, int32_t ndim, nde_error *error);
+
+/* Finds the module for `blocks`, and then does nde_cuda_begin. */
 int nde_launch_begin(nde_launch *launch, nde_cuda *cuda, const nde_call *call, const nde_layout *blocks, nde_uses *uses,
                      nde_error *error);
 

@@ -11,13 +11,11 @@ enum { PACKS_A_THREAD = 16, PARTIALS_A_THREAD = 64 };
 /* Threads share a result only if each gets this many loads. */
 enum { LEAST_LOADS = 2 };
 
-enum { WARP_SHIFT = 5 };
-
 /* The row shift for threads that lie across `results`, with their rows sharing an axis of `extent`. */
 static int64_t shift_across(int64_t results, int64_t extent)
 {
     int64_t sharing_shift = nde_shift_covering(extent / LEAST_LOADS, NDE_BLOCK_SHIFT);
-    return nde_larger(nde_shift_covering(results, WARP_SHIFT), NDE_BLOCK_SHIFT - sharing_shift);
+    return nde_larger(nde_shift_covering(results, NDE_WARP_SHIFT), NDE_BLOCK_SHIFT - sharing_shift);
 }
 
 static int choose_kernel(nde_launch_numbers *numbers, nde_main_axis main, int64_t width)

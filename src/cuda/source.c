@@ -12,11 +12,17 @@ static const char *const step_names[NDE_N_STEP_KINDS] = {NDE_FOR_STEPS(STEP_NAME
 
 static const struct {
     const char *header, *kernels[NDE_MAX_KERNELS];
+    bool is_flat; /* takes the numbers that are named after its header, and no panels */
 } families[NDE_N_PRIMITIVES] = {
     [NDE_MAP] = {"map", {"map"}},
     [NDE_REDUCE] = {"reduce", {"reduce_along", "reduce_across", "reduce_partials"}},
     [NDE_GATHER] = {"gather", {"gather"}},
     [NDE_MATMUL] = {"product", {"product"}},
+    [NDE_SCATTER] = {"scatter", {"scatter_check", "scatter_elements", "scatter_long_runs"}},
+    [NDE_SCAN] = {"scan", {"scan_totals", "scan_chunks"}, true},
+    [NDE_SORT] = {"sort", {"sort_tiles", "sort_merge"}, true},
+    [NDE_SEARCH] = {"search", {"search"}, true},
+    [NDE_SPARSE_MATMUL] = {"sparse", {"sparse_product"}, true},
 };
 
 const char *nde_kernel_name(nde_primitive primitive, int kernel)
@@ -114,6 +120,16 @@ static void write_fold(nde_text *text, const nde_key *key, const char *name)
             spellings[key->out_dtype].name, compute, settling(wide), wide == NDE_FLOAT64 ? "a / divisor" : "a");
 }
 
+static void write_combination(nde_text *text, const nde_key *key)
+{
+    const char *compute = spellings[key->out_dtype].compute;
+    nde_text_add(text, "    enum { REPLACES = %d, ADDS = %d, IN_ANY_ORDER = %d };\n", key->combination == NDE_REPLACE,
+                 key->combination == NDE_ADD_TO, nde_key_scatters_in_any_order(key));
+    nde_text_add(
+        text, "    static NDE_METHOD out_type combine(out_type a, out_type b) { return (out_type)nde_%s_%s(a, b); }\n",
+        key->combination == NDE_ADD_TO ? "add" : "maximum", compute);
+}
+
 void nde_write_source(nde_text *text, const nde_key *key, const char *name)
 {
     const char *header = families[key->primitive].header;
@@ -129,12 +145,19 @@ void nde_write_source(nde_text *text, const nde_key *key, const char *name)
     }
     if (key->primitive == NDE_REDUCE)
         write_fold(text, key, name);
+    if (key->primitive == NDE_SCATTER)
+        write_combination(text, key);
     nde_text_add(text, "};\n");
 
+    char parameter[64];
+    if (families[key->primitive].is_flat)
+        (void)snprintf(parameter, sizeof parameter, "nde_%s_numbers", header);
+    else
+        (void)snprintf(parameter, sizeof parameter, "arguments<%s>", name);
     const char *kernel;
     for (int i = 0; (kernel = nde_kernel_name(key->primitive, i)); i++)
         nde_text_add(text,
                      "\nextern \"C\" __global__ void __launch_bounds__(NDE_BLOCK_THREADS) "
-                     "%s_%s(const __grid_constant__ arguments<%s> args)\n{\n    %s(args);\n}\n",
-                     name, kernel, name, kernel);
+                     "%s_%s(const __grid_constant__ %s args)\n{\n    %s<%s>(args);\n}\n",
+                     name, kernel, parameter, kernel, name);
 }

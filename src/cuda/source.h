@@ -6,7 +6,11 @@
 #include "cuda/key.h"
 
 /* A module has every kernel that its key could need, so that new extents compile nothing. */
-enum { NDE_ONLY_KERNEL = 0, NDE_REDUCE_ALONG = 0, NDE_REDUCE_ACROSS, NDE_REDUCE_PARTIALS, NDE_MAX_KERNELS };
+enum { NDE_ONLY_KERNEL = 0, NDE_MAX_KERNELS = 3 };
+enum { NDE_REDUCE_ALONG, NDE_REDUCE_ACROSS, NDE_REDUCE_PARTIALS };
+enum { NDE_SCATTER_CHECK, NDE_SCATTER_ELEMENTS, NDE_SCATTER_LONG_RUNS };
+enum { NDE_SCAN_TOTALS, NDE_SCAN_CHUNKS };
+enum { NDE_SORT_TILES, NDE_SORT_MERGE };
 
 /* NULL past the primitive's last. In the module, each has the program's name and an underscore before it. */
 const char *nde_kernel_name(nde_primitive primitive, int kernel);
@@ -15,7 +19,7 @@ const char *nde_kernel_name(nde_primitive primitive, int kernel);
 void nde_write_source(nde_text *text, const nde_key *key, const char *name);
 
 /* The files that the source includes. */
-enum { NDE_N_KERNEL_HEADERS = 9 };
+enum { NDE_N_KERNEL_HEADERS = 15 };
 extern const char *const nde_kernel_header_names[NDE_N_KERNEL_HEADERS];
 extern const char *const nde_kernel_headers[NDE_N_KERNEL_HEADERS];
 

@@ -1,5 +1,6 @@
 /* The real NVRTC compiles every kind of kernel, for every dtype. Nothing is run, so no GPU is needed.
- * To keep it quick, many steps share a program, and many programs share a module. */
+ * To keep it quick, many steps share a program, many programs share a module, and programs that differ only in a dtype
+ * take the architectures in turn. */
 #include "base/alloc.h"
 #include "cuda/api.h"
 #include "cuda/compiler.h"
@@ -18,7 +19,7 @@ typedef struct batch {
     int target; /* which of the architectures */
     nde_text source;
     int n_programs;
-    nde_primitive primitive;
+    nde_primitive primitives[64];
 } batch;
 
 static void load_nvrtc(void)
@@ -29,16 +30,21 @@ static void load_nvrtc(void)
 }
 
 /* Depth only sizes an argument, so a program is deep for one architecture and shallow for the other, in turn. */
+static void add_key(batch *b, nde_key key)
+{
+    b->primitives[b->n_programs] = key.primitive;
+    key.is_deep = (b->n_programs + b->target) % 2;
+    char name[32];
+    snprintf(name, sizeof name, "program%d", b->n_programs++);
+    nde_write_source(&b->source, &key, name);
+}
+
 static void add_call(batch *b, const nde_call *call)
 {
     nde_key key;
     uint64_t constants[NDE_MAX_CONSTANTS];
     nde_key_of_call(&key, constants, call);
-    b->primitive = call->primitive;
-    key.is_deep = (b->n_programs + b->target) % 2;
-    char name[32];
-    snprintf(name, sizeof name, "program%d", b->n_programs++);
-    nde_write_source(&b->source, &key, name);
+    add_key(b, key);
 }
 
 static void expect_to_compile(batch *b)
@@ -50,7 +56,7 @@ static void expect_to_compile(batch *b)
     ck_assert_mem_eq(cubin.data, "\177ELF", 4);
     for (int program = 0; program < b->n_programs; program++) {
         const char *kernel;
-        for (int i = 0; (kernel = nde_kernel_name(b->primitive, i)); i++) {
+        for (int i = 0; (kernel = nde_kernel_name(b->primitives[program], i)); i++) {
             char section[64];
             snprintf(section, sizeof section, ".text.program%d_%s", program, kernel);
             ck_assert_msg(memmem(cubin.data, cubin.size, section, strlen(section) + 1), "there is no %s", section);
@@ -111,7 +117,7 @@ static void add_steps(batch *b, nde_dtype dtype)
 START_TEST(every_step)
 {
     batch b = {.target = _i};
-    for (nde_dtype dtype = 0; dtype < NDE_N_DTYPES; dtype++)
+    for (nde_dtype dtype = b.target; dtype < NDE_N_DTYPES; dtype += COUNT(architectures))
         add_steps(&b, dtype);
     expect_to_compile(&b);
 }
@@ -120,7 +126,7 @@ END_TEST
 START_TEST(every_cast)
 {
     batch b = {.target = _i};
-    for (nde_dtype from = 0; from < NDE_N_DTYPES; from++) {
+    for (nde_dtype from = b.target; from < NDE_N_DTYPES; from += COUNT(architectures)) {
         nde_call call;
         begin_call(&call, NDE_MAP, NDE_FLOAT64);
         nde_value_id x = add_operand(&call, from);
@@ -135,7 +141,7 @@ END_TEST
 START_TEST(where_with_constants_at_every_width)
 {
     batch b = {.target = _i};
-    for (nde_dtype dtype = 0; dtype < NDE_N_DTYPES; dtype++) {
+    for (nde_dtype dtype = b.target; dtype < NDE_N_DTYPES; dtype += COUNT(architectures)) {
         nde_call call;
         begin_call(&call, NDE_MAP, dtype);
         nde_value_id condition = add_operand(&call, NDE_BOOL), x = add_operand(&call, dtype);
@@ -150,7 +156,7 @@ END_TEST
 START_TEST(counters_and_fills)
 {
     batch b = {.target = _i};
-    for (nde_dtype dtype = 0; dtype < NDE_N_DTYPES; dtype++) {
+    for (nde_dtype dtype = b.target; dtype < NDE_N_DTYPES; dtype += COUNT(architectures)) {
         nde_call call;
         nde_call_init_flat(&call, NULL, NULL, dtype, 1);
         add_call(&b, &call);
@@ -178,39 +184,75 @@ START_TEST(the_most_operands)
 }
 END_TEST
 
+static void add_reduction(batch *b, nde_reduction kind, nde_dtype dtype)
+{
+    nde_dtype values = kind == NDE_PROD ? nde_reduced_dtype(kind, dtype) : nde_is_half(dtype) ? NDE_FLOAT32 : dtype;
+    bool keeps_dtype = nde_is_float(dtype) && !nde_reduction_finds_position(kind);
+    nde_call call;
+    begin_call(&call, NDE_REDUCE, keeps_dtype ? dtype : nde_reduced_dtype(kind, values));
+    call.reduce.kind = kind;
+    call.program.result = nde_emit_cast(&call.program, add_operand(&call, dtype), values);
+    add_call(b, &call);
+}
+
+/* Every kind in every type of accumulator. Any other dtype only loads differently, so one kind will do for it. */
 START_TEST(every_reduction)
 {
-    const nde_reduction kind = _i / COUNT(architectures);
-    batch b = {.target = _i % COUNT(architectures)};
+    batch b = {.target = _i};
     for (nde_dtype dtype = 0; dtype < NDE_N_DTYPES; dtype++) {
-        nde_dtype values = kind == NDE_PROD ? nde_reduced_dtype(kind, dtype) : nde_is_half(dtype) ? NDE_FLOAT32 : dtype;
-        bool keeps_dtype = nde_is_float(dtype) && !nde_reduction_finds_position(kind);
-        nde_call call;
-        begin_call(&call, NDE_REDUCE, keeps_dtype ? dtype : nde_reduced_dtype(kind, values));
-        call.reduce.kind = kind;
-        call.program.result = nde_emit_cast(&call.program, add_operand(&call, dtype), values);
-        add_call(&b, &call);
+        bool accumulates = dtype == NDE_FLOAT32 || nde_itemsize(dtype) == 8;
+        for (int kind = 0; kind < NDE_N_REDUCTIONS; kind++)
+            if (accumulates ? (dtype + kind) % COUNT(architectures) == b.target
+                            : kind == dtype % NDE_N_REDUCTIONS && dtype % COUNT(architectures) == b.target)
+                add_reduction(&b, kind, dtype);
     }
     expect_to_compile(&b);
 }
 END_TEST
 
-START_TEST(gathers_and_integer_products)
+static void add_indexing(batch *b, nde_primitive primitive, nde_dtype dtype, nde_combination combination)
 {
-    batch gathers = {.target = _i}, products = {.target = _i};
+    nde_call call;
+    begin_call(&call, primitive, dtype);
+    call.gather.combination = combination;
+    add_operand(&call, dtype);
+    add_operand(&call, primitive == NDE_MATMUL ? dtype : NDE_INT64);
+    add_call(b, &call);
+}
+
+/* Signed integers use the unsigned ones' modules, except to keep the larger. */
+START_TEST(gathers_scatters_and_integer_products)
+{
+    batch b = {.target = _i};
     for (nde_dtype dtype = 0; dtype < NDE_N_DTYPES; dtype++) {
-        nde_call call;
-        begin_call(&call, NDE_GATHER, dtype);
-        add_operand(&call, dtype);
-        add_operand(&call, NDE_INT64);
-        add_call(&gathers, &call);
-        call.primitive = NDE_MATMUL;
-        call.operands[1].dtype = dtype;
-        if (nde_is_integer(dtype) && nde_itemsize(dtype) >= 4)
-            add_call(&products, &call);
+        const bool is_plain = nde_kind_of(dtype) == NDE_KIND_UNSIGNED;
+        if (is_plain && nde_itemsize(dtype) >= 4)
+            add_indexing(&b, NDE_MATMUL, dtype, NDE_REPLACE);
+        if (nde_is_half(dtype) || dtype % COUNT(architectures) != b.target)
+            continue;
+        if (is_plain) {
+            add_indexing(&b, NDE_GATHER, dtype, NDE_REPLACE);
+            add_indexing(&b, NDE_SCATTER, dtype, NDE_REPLACE);
+        }
+        if (is_plain || nde_is_float(dtype))
+            add_indexing(&b, NDE_SCATTER, dtype, NDE_ADD_TO);
+        add_indexing(&b, NDE_SCATTER, dtype, NDE_KEEP_LARGER);
     }
-    expect_to_compile(&gathers);
-    expect_to_compile(&products);
+    expect_to_compile(&b);
+}
+END_TEST
+
+START_TEST(scans_sorts_searches_and_sparse_products)
+{
+    batch b = {.target = _i};
+    add_key(&b, nde_flat_key(NDE_SCAN, NDE_FLOAT64));
+    add_key(&b, nde_flat_key(NDE_SCAN, NDE_UINT64));
+    add_key(&b, nde_flat_key(NDE_SORT, NDE_UINT32));
+    add_key(&b, nde_flat_key(NDE_SORT, NDE_UINT64));
+    add_key(&b, nde_flat_key(NDE_SEARCH, NDE_INT64));
+    add_key(&b, nde_flat_key(NDE_SPARSE_MATMUL, NDE_FLOAT32));
+    add_key(&b, nde_flat_key(NDE_SPARSE_MATMUL, NDE_FLOAT64));
+    expect_to_compile(&b);
 }
 END_TEST
 
@@ -231,7 +273,8 @@ void add_tests(TCase *tc)
     tcase_add_loop_test(tc, where_with_constants_at_every_width, 0, COUNT(architectures));
     tcase_add_loop_test(tc, counters_and_fills, 0, COUNT(architectures));
     tcase_add_loop_test(tc, the_most_operands, 0, COUNT(architectures));
-    tcase_add_loop_test(tc, every_reduction, 0, NDE_N_REDUCTIONS * COUNT(architectures));
-    tcase_add_loop_test(tc, gathers_and_integer_products, 0, COUNT(architectures));
+    tcase_add_loop_test(tc, every_reduction, 0, COUNT(architectures));
+    tcase_add_loop_test(tc, gathers_scatters_and_integer_products, 0, COUNT(architectures));
+    tcase_add_loop_test(tc, scans_sorts_searches_and_sparse_products, 0, COUNT(architectures));
     tcase_add_test(tc, a_refusal_carries_the_log);
 }

@@ -5,17 +5,23 @@
 
 enum { SOURCE = 1, INDICES = 2 };
 
-/* Where an index points; NULL if it is out of range, which is noted for the host. */
+/* The position that an index names; -1 if it is out of range, which is noted for the host. */
+NDE_KERNEL_FN int64_t checked_index(const int64_t *index, const nde_launch_numbers &numbers)
+{
+    uint64_t wrapped = (uint64_t)*index + (*index < 0 ? numbers.gather.wrap : 0);
+    if (wrapped < (uint64_t)numbers.gather.extent)
+        return (int64_t)wrapped;
+    atomicMin((unsigned long long *)numbers.gather.first_fault, (unsigned long long)index);
+    return -1;
+}
+
+/* Where an index points, or NULL. */
 template <class P> NDE_KERNEL_FN const typename P::out_type *picked(const panel<P> &p, int row, int col)
 {
-    const nde_launch_numbers &numbers = p.args.numbers;
-    int64_t index = *p.template address<const int64_t>(INDICES, row, col);
-    uint64_t wrapped = (uint64_t)index + (index < 0 ? numbers.gather.wrap : 0);
-    if (wrapped < (uint64_t)numbers.gather.extent)
-        return p.template address<const typename P::out_type>(SOURCE, row, col) +
-               (int64_t)wrapped * numbers.gather.stride;
-    atomicMin((unsigned long long *)numbers.gather.first_fault, (unsigned long long)p.offset(INDICES, row, col));
-    return nullptr;
+    int64_t position = checked_index(p.template address<const int64_t>(INDICES, row, col), p.args.numbers);
+    if (position < 0)
+        return nullptr;
+    return p.template address<const typename P::out_type>(SOURCE, row, col) + position * p.args.numbers.gather.stride;
 }
 
 template <class P> NDE_KERNEL_FN void gather(const arguments<P> &args)

@@ -6,6 +6,13 @@
 
 #define NDE_METHOD __device__ __forceinline__
 
+enum { WARP = 1 << NDE_WARP_SHIFT };
+
+template <class T> NDE_KERNEL_FN T lesser(T a, T b)
+{
+    return a < b ? a : b;
+}
+
 template <int VIEWS> struct line {
     int64_t extent, strides[VIEWS];
 };
@@ -152,6 +159,11 @@ template <class P, bool ALONG_COLS = true> struct run {
 
 /* The sign and payload of a computed NaN depend on how the compiler ordered the operands, which may change
  * with what has been fused. So every computed NaN becomes the same one. */
+template <class Integer> NDE_KERNEL_FN Integer settled(Integer x)
+{
+    return x;
+}
+
 NDE_KERNEL_FN float settled(float x)
 {
     return x != x ? nde_f32_of_bits(0x7fc00000U) : x;

@@ -6,8 +6,6 @@
 
 #include "cuda/kernels/grid.cuh"
 
-enum { WARP = 32 };
-
 /* The accumulator of a sum, a product or an extreme. */
 template <class P> struct total {
     typename P::wide value;
