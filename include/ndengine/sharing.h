@@ -53,6 +53,7 @@ nde_array *nde_wrap_strided(nde_scope *s, void *data, nde_dtype dtype, const int
  *
  * Fails with NDE_ERROR_DTYPE for a type or lane count that no dtype matches, NDE_ERROR_DEVICE for
  * a device other than the CPU or CUDA, and NDE_ERROR_UNSUPPORTED for a major version other than 1.
+ * CUDA's pinned host memory counts as the CPU's.
  */
 nde_array *nde_from_dlpack(nde_scope *s, struct DLManagedTensorVersioned *tensor, int64_t stream, uint32_t flags);
 

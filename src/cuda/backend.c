@@ -107,6 +107,8 @@ static const nde_backend_type cuda_type = {
                    [NDE_SEARCH] = nde_cuda_search,
                    [NDE_SPARSE_MATMUL] = nde_cuda_sparse_matmul},
     .synchronize = nde_cuda_synchronize,
+    .handover = {.describe = nde_cuda_describe_buffer, .receive = nde_cuda_receive, .send = nde_cuda_send},
+    .set_alias = nde_cuda_set_alias,
     .trim = nde_cuda_trim,
     .destroy = destroy,
 };

@@ -82,6 +82,13 @@ static inline nde_cu_pointer nde_view_address(const nde_view *view)
     return (uintptr_t)nde_view_data(view);
 }
 
+/* ---- handover.c ---- */
+
+nde_buffer *nde_cuda_describe_buffer(nde_backend *backend);
+nde_status nde_cuda_receive(nde_buffer *buffer, int64_t stream, nde_error *error);
+nde_status nde_cuda_send(nde_buffer *buffer, int64_t stream, nde_error *error);
+void nde_cuda_set_alias(nde_buffer *buffer, bool is_alias);
+
 /* ---- staging.c ---- */
 
 /* Without the lock. A block for `bytes`, or for as many of them as fit the large size, that no copy is using. */

@@ -26,8 +26,16 @@ void nde_streams_destroy(nde_streams *streams)
     }
 }
 
+static bool uses_an_alias(const nde_uses *uses)
+{
+    for (int i = 0; i < uses->n_read; i++)
+        if (uses->read[i] && ((const nde_gpu_buffer *)uses->read[i])->is_alias)
+            return true;
+    return uses->written && ((const nde_gpu_buffer *)uses->written)->is_alias;
+}
+
 /* The newest work on each stream that conflicts with `uses`. */
-static void find_conflicts(uint64_t conflicts[NDE_N_STREAMS], const nde_uses *uses)
+static void find_conflicts(uint64_t conflicts[NDE_N_STREAMS], const nde_streams *streams, const nde_uses *uses)
 {
     const nde_gpu_buffer *written = (const nde_gpu_buffer *)uses->written;
     for (int i = 0; i < NDE_N_STREAMS; i++)
@@ -37,6 +45,10 @@ static void find_conflicts(uint64_t conflicts[NDE_N_STREAMS], const nde_uses *us
         if (read && read->written > conflicts[read->writer])
             conflicts[read->writer] = read->written;
     }
+    if (uses_an_alias(uses))
+        for (int i = 0; i < NDE_N_STREAMS; i++)
+            if (streams->used_aliases[i] > conflicts[i])
+                conflicts[i] = streams->used_aliases[i];
 }
 
 /* Work that must follow a stream's newest goes behind it, with no event. Other long work takes the stream
@@ -44,7 +56,7 @@ static void find_conflicts(uint64_t conflicts[NDE_N_STREAMS], const nde_uses *us
 int nde_streams_choose(nde_streams *streams, const nde_uses *uses)
 {
     uint64_t conflicts[NDE_N_STREAMS];
-    find_conflicts(conflicts, uses);
+    find_conflicts(conflicts, streams, uses);
     int follows = -1, oldest = 0, newest = 0;
     for (int i = 0; i < NDE_COMPUTE_STREAMS; i++) {
         const nde_stream *stream = &streams->of[i];
@@ -80,7 +92,7 @@ bool nde_streams_order(nde_streams *streams, int stream, const nde_uses *uses, n
 {
     nde_stream *own = &streams->of[stream];
     uint64_t conflicts[NDE_N_STREAMS];
-    find_conflicts(conflicts, uses);
+    find_conflicts(conflicts, streams, uses);
     for (int i = 0; i < NDE_N_STREAMS; i++) {
         if (i == stream || conflicts[i] <= own->awaited[i] || conflicts[i] <= streams->of[i].ended)
             continue;
@@ -95,6 +107,8 @@ bool nde_streams_order(nde_streams *streams, int stream, const nde_uses *uses, n
 void nde_streams_note(nde_streams *streams, int stream, const nde_uses *uses)
 {
     uint64_t number = ++streams->of[stream].given;
+    if (uses_an_alias(uses))
+        streams->used_aliases[stream] = number;
     for (int i = 0; i < uses->n_read; i++)
         if (uses->read[i])
             ((nde_gpu_buffer *)uses->read[i])->used[stream] = number;

@@ -12,7 +12,14 @@
 #include "cuda/api.h"
 #include "kernel/backend.h"
 
-enum { NDE_COMPUTE_STREAMS = 4, NDE_UPLOADS = NDE_COMPUTE_STREAMS, NDE_DOWNLOADS, NDE_ALLOCATIONS, NDE_N_STREAMS };
+enum {
+    NDE_COMPUTE_STREAMS = 4,
+    NDE_UPLOADS = NDE_COMPUTE_STREAMS,
+    NDE_DOWNLOADS,
+    NDE_ALLOCATIONS,
+    NDE_ARRIVALS,
+    NDE_N_STREAMS
+};
 
 /* How many recent points of a stream have an event. */
 enum { NDE_MILESTONES = 16 };
@@ -36,6 +43,7 @@ typedef struct nde_stream {
 typedef struct nde_streams {
     nde_stream of[NDE_N_STREAMS];
     uint64_t n_choices;
+    uint64_t used_aliases[NDE_N_STREAMS]; /* the newest work on any buffer that may overlap another */
 } nde_streams;
 
 typedef struct nde_gpu_buffer {
@@ -43,7 +51,15 @@ typedef struct nde_gpu_buffer {
     int writer;
     uint64_t written;
     uint64_t used[NDE_N_STREAMS]; /* by a read or a write */
+    bool is_alias;
 } nde_gpu_buffer;
+
+/* The newest work on a stream that may touch the buffer's memory. */
+static inline uint64_t nde_last_use(const nde_streams *streams, const nde_buffer *buffer, int stream)
+{
+    const nde_gpu_buffer *own = (const nde_gpu_buffer *)buffer;
+    return own->is_alias ? streams->used_aliases[stream] : own->used[stream];
+}
 
 /* The buffers of one piece of work. Any may be NULL. */
 typedef struct nde_uses {

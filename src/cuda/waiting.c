@@ -26,7 +26,7 @@ nde_status nde_cuda_synchronize(nde_backend *backend, nde_buffer *buffer, nde_er
         return error->status;
     for (int i = 0; ok && i < NDE_N_STREAMS; i++) {
         nde_stream *stream = &cuda->streams.of[i];
-        uint64_t number = buffer ? ((const nde_gpu_buffer *)buffer)->used[i] : stream->given;
+        uint64_t number = buffer ? nde_last_use(&cuda->streams, buffer, i) : stream->given;
         const nde_milestone *milestone =
             number > stream->ended ? nde_stream_milestone(stream, number, error) : &awaited[i];
         ok = milestone;

@@ -85,7 +85,7 @@ static void update_mark(const nde_access *access, nde_failure *failure)
         nde_failure_release(var->failure);
         var->failure = NULL;
     }
-    if (failure && !var->failure && (access->mode & NDE_WRITES))
+    if (failure && !var->failure && (access->mode & (NDE_WRITES | NDE_UNMARKED)) == NDE_WRITES)
         var->failure = nde_failure_retain(failure);
 }
 

@@ -22,9 +22,10 @@ typedef struct nde_variable {
 } nde_variable;
 
 enum {
-    NDE_READS = 1,  /* the work is skipped if the variable has failed */
-    NDE_WRITES = 2, /* exclusive; a failure of the work marks the variable */
-    NDE_CLEARS = 4, /* with NDE_WRITES: the old mark goes */
+    NDE_READS = 1,    /* the work is skipped if the variable has failed */
+    NDE_WRITES = 2,   /* exclusive; a failure of the work marks the variable */
+    NDE_CLEARS = 4,   /* with NDE_WRITES: the old mark goes */
+    NDE_UNMARKED = 8, /* with NDE_WRITES: a failure leaves no mark */
 };
 
 typedef struct nde_access {

@@ -20,6 +20,9 @@ struct nde_buffer {
     nde_link class_link, age_link;
 };
 
+/* Streams as DLPack numbers them. Larger numbers are handles. */
+enum { NDE_NO_STREAM = -1, NDE_LEGACY_STREAM = 1 };
+
 /* With `work`, a primitive may return NDE_FINISHES_LATER and finish that. With NULL, it waits instead. */
 typedef nde_status (*nde_primitive_fn)(nde_backend *backend, const nde_call *call, nde_work *work, nde_error *error);
 
@@ -50,6 +53,17 @@ typedef struct nde_backend_type {
 
     /* With streams: waits for what they were given for one buffer, or for all if that is NULL. */
     nde_status (*synchronize)(nde_backend *backend, nde_buffer *buffer, nde_error *error);
+    /* With streams, for shared memory. `stream` is the other owner's, numbered as in DLPack's protocol. None waits. */
+    struct {
+        /* A buffer with no memory, for the caller to point at the other owner's and to end with nde_free. */
+        nde_buffer *(*describe)(nde_backend *backend);
+        /* Later work on the buffer comes after all that `stream` has been given. */
+        nde_status (*receive)(nde_buffer *buffer, int64_t stream, nde_error *error);
+        /* The reverse. */
+        nde_status (*send)(nde_buffer *buffer, int64_t stream, nde_error *error);
+    } handover;
+    /* With streams: all work on buffers so marked keeps its order, since they may overlap. */
+    void (*set_alias)(nde_buffer *buffer, bool is_alias);
     /* Gives the system any memory that was freed but is still held. May be NULL. */
     void (*trim)(nde_backend *backend);
     /* Never waits. */
@@ -63,6 +77,12 @@ struct nde_backend {
     int64_t memory;    /* that the device has */
     int64_t max_bytes; /* that one buffer could ever have */
 };
+
+/* Only another owner's memory may not be. */
+static inline bool nde_buffer_is_aligned(const nde_buffer *buffer, nde_dtype dtype)
+{
+    return ((uintptr_t)buffer->data & (uintptr_t)(nde_itemsize(dtype) - 1)) == 0;
+}
 
 static inline char *nde_view_data(const nde_view *view)
 {

@@ -1,15 +1,17 @@
 #include "ndarray/direct.h"
 
 #include "base/float_mode.h"
+#include "ndarray/share.h"
 
 static bool suits(const nde_array *input, const nde_array *result, nde_dtype dtype)
 {
     return input->dtype == dtype && input->size == result->size && nde_array_is_contiguous(input);
 }
 
-static bool is_readable(const nde_storage *storage)
+static bool is_readable(const nde_storage *storage, nde_dtype dtype)
 {
-    return !storage->recipe && !storage->var.failure && nde_variable_is_free(&storage->var, NDE_READS);
+    return !storage->recipe && !storage->var.failure && nde_storage_is_free(storage, NDE_READS) &&
+           (!storage->import || nde_buffer_is_aligned(storage->buffer, dtype));
 }
 
 /* It is over so soon that it runs under the scheduler's lock, which keeps any writer from being queued. */
@@ -21,7 +23,7 @@ static bool run_if_readable(const nde_storage *output, nde_direct_step *step, co
     nde_scheduler_lock(scheduler);
     for (int32_t i = 0; readable && i < step->n_inputs; i++) {
         const nde_storage *storage = inputs[i]->storage;
-        readable = !storage || is_readable(storage);
+        readable = !storage || is_readable(storage, step->dtype);
         if (storage && readable)
             step->inputs[i] = storage->buffer->data + inputs[i]->offset * nde_itemsize(step->dtype);
     }

@@ -5,6 +5,7 @@
 #include "cpu/cpu.h"
 #include "cuda/backend.h"
 #include "ndarray/config.h"
+#include "ndarray/import.h"
 
 #include <stdio.h>
 
@@ -15,6 +16,10 @@ static void init_device(nde_device *device, nde_backend *backend, const nde_engi
     device->type = backend->type->device;
     device->id = backend->device_id;
     atomic_init(&device->next, NULL);
+    device->shared = (nde_shared_memory){0};
+    nde_variable_init(&device->shared.alias_order, 0);
+    nde_list_init(&device->shared.read_shares);
+    nde_list_init(&device->shared.departed);
     int64_t asked = config->max_cached_bytes;
     nde_cache_init(&device->cache, backend, asked ? nde_larger(asked, 0) : backend->memory / CACHE_SHARE_OF_MEMORY);
 }
@@ -76,6 +81,7 @@ void nde_engine_free_work(nde_engine *engine, nde_work *work)
 {
     nde_ledger_release(work->ledger);
     nde_free(work);
+    nde_release_stranded_imports(engine);
     nde_engine_release(engine);
 }
 

@@ -7,11 +7,22 @@
 #include <ndengine/engine.h>
 #include <pthread.h>
 
+/* The memory that a device shares with other owners. Under the scheduler's lock. */
+typedef struct nde_shared_memory {
+    void *regions;            /* a tree of nde_region, for tsearch */
+    nde_variable alias_order; /* see share.h */
+    nde_link read_shares;     /* those that a recipe may read */
+    nde_link departed;        /* imports whose owners have yet to be told */
+    bool has_releaser;        /* a thread is doing that */
+    atomic_bool is_stranded;  /* none could be started */
+} nde_shared_memory;
+
 typedef struct nde_device {
     nde_backend *backend;
     nde_device_type type;
     int32_t id;
     struct nde_device *_Atomic next; /* the list only grows, so it is read without a lock */
+    nde_shared_memory shared;
     nde_cache cache;
 } nde_device;
 

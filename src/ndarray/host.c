@@ -1,6 +1,7 @@
 /* Creation, and copies between arrays and the caller's memory. */
 #include "ndarray/copy.h"
 #include "ndarray/recipe.h"
+#include "ndarray/share.h"
 
 #include <inttypes.h>
 
@@ -135,7 +136,7 @@ static bool write_directly(nde_scope *s, const nde_array *a, const void *data)
     nde_job job;
     begin_copy(&job, s, "write", a);
     nde_job_set_target(&job, a);
-    if (!nde_variable_is_free(&a->storage->var, NDE_WRITES)) {
+    if (!nde_storage_is_free(a->storage, NDE_WRITES)) {
         nde_scheduler_unlock(s->engine->scheduler);
         return false;
     }

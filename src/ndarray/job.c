@@ -1,7 +1,9 @@
 #include "ndarray/job.h"
 
 #include "base/integers.h"
+#include "ndarray/bounce.h"
 #include "ndarray/recipe.h"
+#include "ndarray/share.h"
 
 #include <string.h>
 
@@ -134,7 +136,9 @@ static nde_status run(nde_work *work, nde_error *error)
         if (job->inputs[i])
             call->operands[i].buffer = job->inputs[i]->buffer ? job->inputs[i]->buffer : call->out.buffer;
     bool synchronizes = job->engine->config.synchronous && backend->type->uses_streams;
-    nde_status status = backend->type->primitives[call->primitive](backend, call, work->runs_here ? NULL : work, error);
+    nde_work *later = work->runs_here ? NULL : work;
+    nde_status status = job->may_bounce ? nde_run_with_bounces(job, later, error)
+                                        : backend->type->primitives[call->primitive](backend, call, later, error);
     return status == NDE_OK && synchronizes ? backend->type->synchronize(backend, NULL, error) : status;
 }
 
@@ -163,11 +167,15 @@ static void list_accesses(nde_job *job, const nde_work_type *type)
     work->type = type;
     work->accesses = job->accesses;
     work->n_accesses = 0;
-    for (int32_t i = 0; i < job->n_inputs; i++)
-        if (job->inputs[i])
-            nde_work_add_access(work, &job->inputs[i]->var, NDE_READS);
+    job->may_bounce = job->output && job->output->share;
+    for (int32_t i = 0; i < job->n_inputs; i++) {
+        if (job->inputs[i]) {
+            nde_add_storage_access(work, job->inputs[i], NDE_READS);
+            job->may_bounce |= job->inputs[i]->share || job->inputs[i]->has_loose_bools;
+        }
+    }
     if (job->output)
-        nde_work_add_access(work, &job->output->var, NDE_WRITES | (job->clears_mark ? NDE_CLEARS : 0));
+        nde_add_storage_access(work, job->output, NDE_WRITES | (job->clears_mark ? NDE_CLEARS : 0));
     job->engine->n_fused_runs += job->is_fused;
 }
 
@@ -222,14 +230,30 @@ static bool is_small(const nde_job *job)
 static bool has_its_turn(const nde_job *job)
 {
     for (int32_t i = 0; i < job->n_inputs; i++)
-        if (job->inputs[i] && !nde_variable_is_free(&job->inputs[i]->var, NDE_READS))
+        if (job->inputs[i] && !nde_storage_is_free(job->inputs[i], NDE_READS))
             return false;
-    return nde_variable_is_free(&job->output->var, NDE_WRITES);
+    return nde_storage_is_free(job->output, NDE_WRITES);
+}
+
+static bool must_finish(const nde_job *job)
+{
+    for (int32_t i = 0; i < job->n_inputs; i++)
+        if (job->inputs[i] && nde_is_shared_synchronously(job->inputs[i]))
+            return true;
+    return job->engine->config.synchronous || nde_is_shared_synchronously(job->output);
+}
+
+static bool may_be_recipe(const nde_job *job)
+{
+    for (int32_t i = 0; i < job->n_inputs; i++)
+        if (job->inputs[i] && !nde_may_enter_recipe(job->inputs[i]))
+            return false;
+    return job->n_inputs == job->call.n_operands;
 }
 
 void nde_job_submit(nde_job *job)
 {
-    bool runs_here = job->engine->config.synchronous || (has_its_turn(job) && is_small(job));
+    bool runs_here = (has_its_turn(job) && is_small(job)) || must_finish(job);
     nde_job *queued = runs_here ? NULL : nde_job_to_heap(job);
     if (!queued) {
         nde_job_run_here(job, NULL);
@@ -243,7 +267,7 @@ void nde_job_submit(nde_job *job)
 void nde_job_submit_or_defer(nde_job *job)
 {
     const nde_engine_config *config = &job->engine->config;
-    if (!config->synchronous && nde_call_size(&job->call) >= config->grain && job->n_inputs == job->call.n_operands &&
+    if (!config->synchronous && nde_call_size(&job->call) >= config->grain && may_be_recipe(job) &&
         nde_recipe_create(job, false))
         unlock(job->engine);
     else

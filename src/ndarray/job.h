@@ -20,6 +20,7 @@ struct nde_job {
     bool keeps_contents; /* the output's other elements must survive */
     bool clears_mark;
     bool is_fused;
+    bool may_bounce; /* see bounce.h */
 
     /* One for each operand, NULL for a counter or the caller's memory. Then any that it only waits for. */
     int32_t n_inputs;
@@ -34,7 +35,7 @@ struct nde_job {
         bool must_be_stored;
     } pending;
 
-    nde_access accesses[NDE_MAX_OPERANDS + 1];
+    nde_access accesses[NDE_MAX_OPERANDS + 2];
     nde_call call;
 };
 
@@ -71,7 +72,8 @@ void nde_job_set_target(nde_job *job, const nde_array *target);
 
 /* ---- Ending it ---- */
 
-/* Runs it now if it is small and its turn has come, or else queues it. */
+/* Runs it now if it is small and its turn has come, or else queues it. One that touches synchronously shared
+ * memory waits for its turn. */
 void nde_job_submit(nde_job *job);
 
 /* The same for a map with a new result, which if large becomes a recipe instead. */

@@ -2,6 +2,7 @@
 #include "ndarray/recipe.h"
 
 #include "base/integers.h"
+#include "ndarray/share.h"
 
 bool nde_recipe_create(const nde_job *job, bool must_be_stored)
 {
@@ -16,8 +17,11 @@ bool nde_recipe_create(const nde_job *job, bool must_be_stored)
         nde_list_append(&job->engine->unconsumed_recipes, &recipe->pending.unconsumed);
     for (int32_t i = 0; i < recipe->n_inputs; i++) {
         recipe->pending.reads[i].recipe = recipe;
-        if (recipe->inputs[i])
-            nde_list_append(&recipe->inputs[i]->dependents, &recipe->pending.reads[i].link);
+        if (!recipe->inputs[i])
+            continue;
+        nde_list_append(&recipe->inputs[i]->dependents, &recipe->pending.reads[i].link);
+        if (recipe->inputs[i]->share)
+            nde_share_note_recipe(recipe->inputs[i]);
     }
     /* It holds no reference to its output, or neither would ever be freed. */
     recipe->output->recipe = recipe;
@@ -66,6 +70,12 @@ void nde_recipes_launch_unconsumed(nde_engine *engine)
 static nde_dependent *dependent_at(nde_link *link)
 {
     return NDE_CONTAINER(link, nde_dependent, link);
+}
+
+void nde_recipes_launch_dependents(nde_storage *storage)
+{
+    while (!nde_list_is_empty(&storage->dependents))
+        nde_recipe_launch(dependent_at(storage->dependents.next)->recipe->output);
 }
 
 static bool dependents_are_smaller(nde_storage *storage)
@@ -134,6 +144,9 @@ static bool queue_snapshot(nde_storage *snapshot, nde_storage *source, nde_ledge
 
 bool nde_storage_bequeath(nde_storage *heir, nde_storage *source, nde_ledger *ledger)
 {
+    if (source->share)
+        return false;
+    heir->has_loose_bools = source->has_loose_bools;
     if (!nde_variable_is_free(&source->var, NDE_READS) || source->var.failure)
         return queue_snapshot(heir, source, ledger);
     share_buffer(heir, source);
@@ -165,8 +178,7 @@ void nde_recipes_before_write(nde_storage *storage)
         nde_recipe_discard(storage);
     nde_recipe_launch(storage);
 
-    if (!nde_list_is_empty(&storage->dependents) && !dependents_are_smaller(storage))
+    if (!nde_list_is_empty(&storage->dependents) && !storage->share && !dependents_are_smaller(storage))
         move_dependents_to_snapshot(storage);
-    while (!nde_list_is_empty(&storage->dependents))
-        nde_recipe_launch(dependent_at(storage->dependents.next)->recipe->output);
+    nde_recipes_launch_dependents(storage);
 }

@@ -13,6 +13,7 @@ bool nde_recipe_create(const nde_job *job, bool must_be_stored);
 void nde_recipe_launch(nde_storage *storage);
 void nde_recipe_discard(nde_storage *storage);
 void nde_recipes_launch_unconsumed(nde_engine *engine);
+void nde_recipes_launch_dependents(nde_storage *storage);
 
 /* Copies the recipe behind `a`, which the job sees with `strides`, into the job, and returns its value.
  * Where that is not possible or would not pay, launches it and returns -1. */
@@ -23,7 +24,7 @@ nde_value_id nde_recipe_absorb_or_launch(nde_job *job, const nde_array *a, const
 void nde_recipes_before_write(nde_storage *storage);
 
 /* Gives `heir`, which is new, the contents that `source` will have after its queued work, without a copy. If that work
- * fails, so does the heir, and it gets none of them. False if memory has run out. */
+ * fails, so does the heir, and it gets none of them. False if memory has run out, or the source is shared. */
 bool nde_storage_bequeath(nde_storage *heir, nde_storage *source, nde_ledger *ledger);
 
 #endif

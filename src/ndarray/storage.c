@@ -1,5 +1,6 @@
 #include "ndarray/storage.h"
 
+#include "ndarray/import.h"
 #include "ndarray/recipe.h"
 
 nde_storage *nde_storage_create(nde_spares *spares, nde_engine *engine, nde_device *device, int64_t bytes)
@@ -12,7 +13,10 @@ nde_storage *nde_storage_create(nde_spares *spares, nde_engine *engine, nde_devi
     storage->device = device;
     storage->buffer = NULL;
     storage->recipe = NULL;
-    storage->had_recipe = false;
+    storage->import = NULL;
+    storage->share = NULL;
+    storage->had_recipe = storage->has_loose_bools = false;
+    atomic_init(&storage->keeps_address, false);
     nde_variable_init(&storage->var, bytes);
     nde_list_init(&storage->dependents);
     nde_ref(&engine->references);
@@ -29,15 +33,34 @@ static void destroy(nde_storage *storage, nde_spares *spares)
     nde_engine_release(engine);
 }
 
+/* Keeps the recipe's imports until the lock has been let go, so that their owners can be told at once. */
+static void discard_recipe(nde_storage *storage)
+{
+    nde_storage *imports[NDE_MAX_OPERANDS];
+    int32_t n_imports = 0;
+    nde_scheduler_lock(storage->engine->scheduler);
+    for (int32_t i = 0; storage->recipe && i < storage->recipe->n_inputs; i++)
+        if (storage->recipe->inputs[i] && storage->recipe->inputs[i]->import)
+            imports[n_imports++] = nde_storage_retain(storage->recipe->inputs[i]);
+    nde_recipe_discard(storage);
+    nde_scheduler_unlock(storage->engine->scheduler);
+    while (n_imports > 0) {
+        nde_storage *import = imports[--n_imports];
+        if (nde_unref(&import->references)) {
+            nde_import_end(import);
+            destroy(import, NULL);
+        }
+    }
+}
+
 void nde_storage_release(nde_storage *storage, nde_spares *spares)
 {
     if (!(storage->had_recipe ? nde_unref : nde_unref_unlisted)(&storage->references))
         return;
-    if (storage->had_recipe) {
-        nde_scheduler_lock(storage->engine->scheduler);
-        nde_recipe_discard(storage);
-        nde_scheduler_unlock(storage->engine->scheduler);
-    }
+    if (storage->had_recipe)
+        discard_recipe(storage);
+    if (storage->import)
+        nde_import_end(storage);
     destroy(storage, spares);
 }
 
@@ -46,6 +69,8 @@ void nde_storage_release_locked(nde_storage *storage)
     if (!nde_unref(&storage->references))
         return;
     nde_recipe_discard(storage);
+    if (storage->import)
+        nde_import_end_locked(storage);
     destroy(storage, NULL);
 }
 

@@ -6,6 +6,8 @@
 #include "ndarray/engine.h"
 
 typedef struct nde_job nde_job;
+typedef struct nde_share nde_share;
+typedef struct nde_import nde_import;
 
 typedef struct nde_storage {
     nde_refcount references;
@@ -17,11 +19,17 @@ typedef struct nde_storage {
      * buffer may be shared with a snapshot, and is then replaced before a write. NULL until the first write, which a
      * reader always comes after. */
     nde_buffer *buffer;
+    nde_import *import; /* if the buffer is another owner's; never changes */
 
     /* Under the scheduler's lock. */
     nde_job *recipe;     /* what would compute the contents, while nothing has needed them */
     nde_link dependents; /* the recipes that read it */
-    bool had_recipe;     /* never changes once the storage is shared */
+    nde_share *share;    /* while another owner can see the memory */
+    bool had_recipe;     /* never changes once other threads can see the storage */
+
+    /* Set with the lock and the turn to write. */
+    bool has_loose_bools;      /* another owner may have left bytes other than 0 and 1 */
+    atomic_bool keeps_address; /* writes go in place, until the sharing ends */
 } nde_storage;
 
 nde_storage *nde_storage_create(nde_spares *spares, nde_engine *engine, nde_device *device, int64_t bytes);
@@ -39,7 +47,8 @@ void nde_storage_release_locked(nde_storage *storage);
 /* For a writer whose turn has come. */
 static inline bool nde_storage_is_writable_in_place(const nde_storage *storage)
 {
-    return storage->buffer && atomic_load_explicit(&storage->buffer->references, memory_order_acquire) == 1;
+    return storage->buffer && (atomic_load_explicit(&storage->buffer->references, memory_order_acquire) == 1 ||
+                               atomic_load_explicit(&storage->keeps_address, memory_order_relaxed));
 }
 
 /* For a writer whose turn has come: a buffer that no one else sees, holding the old contents if `keeps_contents`.

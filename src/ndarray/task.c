@@ -1,5 +1,6 @@
 /* The caller's own tasks. */
 #include "ndarray/recipe.h"
+#include "ndarray/share.h"
 
 #include <ndengine/task.h>
 
@@ -16,7 +17,7 @@ struct nde_task {
     void (*free_payload)(void *);
     nde_error *error;
     int64_t n_arrays;
-    task_array arrays[]; /* and after them, as many accesses */
+    task_array arrays[]; /* and after them, as many accesses and one for aliases */
 };
 
 void *nde_task_data(nde_task *task, const nde_array *a)
@@ -105,8 +106,15 @@ static void add_arrays(nde_task *task, nde_array *const *arrays, int32_t count, 
         else
             nde_recipe_launch(a->storage);
         task->arrays[task->n_arrays++] = (task_array){nde_retain(a), written};
-        nde_work_add_access(&task->work, &a->storage->var, written ? NDE_WRITES : NDE_READS);
+        nde_add_storage_access(&task->work, a->storage, written ? NDE_WRITES : NDE_READS);
     }
+}
+
+static void wait_for_shared(nde_scheduler *scheduler, nde_array *const *arrays, int32_t count)
+{
+    for (int32_t i = 0; i < count; i++)
+        if (nde_is_shared_synchronously(arrays[i]->storage))
+            nde_scheduler_wait_var(scheduler, &arrays[i]->storage->var);
 }
 
 /* Takes over the task, unless it returns false. */
@@ -130,6 +138,8 @@ static bool submit(nde_scope *s, nde_task *task, nde_array *const *reads, int32_
     else
         nde_scheduler_push(scheduler, &task->work);
     nde_scheduler_throttle(scheduler);
+    wait_for_shared(scheduler, reads, n_reads);
+    wait_for_shared(scheduler, writes, n_writes);
     nde_scheduler_unlock(scheduler);
     return true;
 }
@@ -139,7 +149,8 @@ static nde_task *new_task(nde_scope *s, nde_task_fn run, size_t n_arrays)
     static const nde_work_type type = {.foreign = true, .run = run_task, .retire = retire, .dispose = dispose};
     if (!run)
         return nde_scope_fail(s, NDE_ERROR_ARGUMENT, "push: the function is NULL");
-    nde_task *task = nde_malloc(sizeof *task + n_arrays * (sizeof(task_array) + sizeof(nde_access)));
+    nde_task *task =
+        nde_malloc(sizeof *task + sizeof(nde_access) + n_arrays * (sizeof(task_array) + sizeof(nde_access)));
     if (!task)
         return nde_scope_fail(s, NDE_ERROR_MEMORY, "push: out of memory for a task");
     *task = (nde_task){.work = {.type = &type, .name = "task", .ledger = s->ledger}, .engine = s->engine, .run = run};

@@ -1,5 +1,6 @@
 /* Starting work, waiting for it, and failure marks. */
 #include "ndarray/recipe.h"
+#include "ndarray/share.h"
 
 static inline bool has_storage(nde_scope *s, const char *call, const nde_array *a)
 {
@@ -35,6 +36,10 @@ nde_status nde_wait(nde_scope *s, nde_array *a)
     nde_scheduler *scheduler = s->engine->scheduler;
     nde_scheduler_lock(scheduler);
     nde_recipe_launch(a->storage);
+    if (a->storage->share)
+        nde_recipes_launch_dependents(a->storage);
+    if (nde_is_alias(a->storage))
+        nde_scheduler_wait_var(scheduler, &a->storage->device->shared.alias_order);
     nde_scheduler_wait_var(scheduler, &a->storage->var);
     nde_failure_report(a->storage->var.failure, &s->error);
     nde_device *device = a->storage->device;
@@ -56,6 +61,7 @@ nde_status nde_wait_all(nde_scope *s)
     nde_scheduler *scheduler = s->engine->scheduler;
     nde_scheduler_lock(scheduler);
     nde_recipes_launch_unconsumed(s->engine);
+    nde_shares_launch_recipes(s->engine);
     nde_scheduler_wait_all(scheduler);
     nde_scheduler_unlock(scheduler);
     for (nde_device *gpu = s->engine->cpu.next; gpu; gpu = gpu->next)
