@@ -18,7 +18,8 @@ WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvl
 LANGUAGE := -std=c11 -D_GNU_SOURCE -ffp-contract=off -Iinclude
 COMPILE = $(CC) $(LANGUAGE) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) $(SANITIZE_$(SANITIZE)) -MMD -MP
 LINK = $(CC) $(CFLAGS) $(SANITIZE_$(SANITIZE)) $(LDFLAGS)
-LIBS := -lopenblas -lm -lpthread -ldl
+FILE_LIBS := -lzip -ljansson
+LIBS := $(FILE_LIBS) -lopenblas -lm -lpthread -ldl
 
 LIBRARY := $(BUILD)/libndengine.a
 EXAMPLES := $(patsubst %.c,$(BUILD)/%,$(wildcard examples/*.c))
@@ -29,6 +30,7 @@ all: $(LIBRARY) $(EXAMPLES)
 
 include mk/deps.mk mk/library.mk
 -include mk/tests.mk mk/lint.mk mk/bench.mk mk/standin.mk mk/cuda.mk
+-include mk/files.mk mk/fuzz.mk
 
 $(BUILD)/%.o: %.c | $(AFTER_DEPS)
 	@mkdir -p $(@D)

@@ -8,7 +8,7 @@ lint: $(LINT_CHECKS)
 $(LINT_CHECKS): | $(AFTER_DEPS)
 
 # $(call files_ending,SUFFIXES) lists the project's files of those kinds.
-LINT_FOLDERS := $(wildcard src include examples bench tests tools python)
+LINT_FOLDERS := $(wildcard src include examples bench cli tests tools python)
 files_ending = $(sort $(filter $(addprefix %,$(1)),$(shell find $(LINT_FOLDERS) -type f)))
 
 lint-format:

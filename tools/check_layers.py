@@ -27,7 +27,7 @@ LAYERS = (
 )
 LEVELS = {folder: level for level, row in enumerate(LAYERS) for folder in row}
 # These see the library as any other program does.
-CLIENTS = ("examples", "bench", "python")
+CLIENTS = ("examples", "bench", "cli", "python")
 
 PREFIX = "nde_"
 SOURCE_SUFFIXES = {".c", ".h", ".inc", ".cu", ".cuh", ".cpp", ".hpp"}

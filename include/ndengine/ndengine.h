@@ -30,6 +30,7 @@
 #include <ndengine/device.h>
 #include <ndengine/elementwise.h>
 #include <ndengine/engine.h>
+#include <ndengine/files.h>
 #include <ndengine/indexing.h>
 #include <ndengine/inference.h>
 #include <ndengine/invoke.h>

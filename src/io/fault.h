@@ -6,18 +6,28 @@
 
 typedef struct nde_file_fault {
     nde_status status;
-    char cause[200];
+    char cause[480];
 } nde_file_fault;
 
 /* A piece of a file that is safe to print. */
 typedef struct nde_excerpt {
-    char text[64];
+    char text[160];
 } nde_excerpt;
 
-/* Returns false, for the parser to return. */
+/* All of these return false, for the parser to return. */
 bool nde_file_fail(nde_file_fault *fault, nde_status status, const char *format, ...) NDE_PRINTF(3, 4);
+bool nde_file_fail_memory(nde_file_fault *fault);
+bool nde_file_fail_system(nde_file_fault *fault, const char *action); /* "cannot <action>: <errno's text>" */
+bool nde_file_fail_as_scope(nde_file_fault *fault, nde_scope *s);     /* takes the error out of the scope */
+bool nde_file_blame(nde_file_fault *fault, const char *name);         /* puts the array's name before the cause */
 
-/* The first of `bytes`, with all but printable ASCII as \xNN, and "..." if some were left out. */
+/* Gives the scope the fault. `path` is NULL for a memory buffer. Returns NULL. */
+void *nde_file_report(nde_scope *s, const char *call, const char *path, const nde_file_fault *fault);
+
+/* The first of `bytes`, with all but printable UTF-8 as \xNN, and "..." if some were left out. */
 nde_excerpt nde_excerpt_of(const char *bytes, size_t size);
+
+/* The same, but long enough for the names that models have. */
+nde_excerpt nde_excerpt_of_name(const char *name);
 
 #endif

@@ -1,6 +1,5 @@
 #include "io/lookalike.h"
 
-#include <stdbool.h>
 #include <string.h>
 
 #define WEB_PAGE "an HTML page (did a download fail?)"
@@ -19,14 +18,16 @@ static const struct lookalike {
     {"pk\x03\x04", ZIP},
     {"pk\x05\x06", ZIP},
     {"\x1f\x8b", "compressed with gzip"},
+    {"\x89hdf", "an HDF5 file"},
+    {"gguf", "a GGUF file"},
+    {"{", "JSON text (perhaps a model's symbol or index, and not its weights)"},
     {"\x80\x02", PICKLE},
     {"\x80\x03", PICKLE},
     {"\x80\x04", PICKLE},
     {"\x80\x05", PICKLE},
 };
 
-/* Not strncasecmp, which follows the locale. */
-static bool begins_with(const char *bytes, size_t size, const char *lower_case)
+bool nde_begins_with_any_case(const char *bytes, size_t size, const char *lower_case)
 {
     for (size_t i = 0; lower_case[i]; i++) {
         if (i == size)
@@ -41,12 +42,12 @@ static bool begins_with(const char *bytes, size_t size, const char *lower_case)
 const char *nde_describe_lookalike(const char *start, size_t size)
 {
     static const char byte_order_mark[] = "\xef\xbb\xbf";
-    size_t skipped = begins_with(start, size, byte_order_mark) ? strlen(byte_order_mark) : 0;
+    size_t skipped = nde_begins_with_any_case(start, size, byte_order_mark) ? strlen(byte_order_mark) : 0;
     while (skipped < size && start[skipped] && strchr(" \t\r\n", start[skipped]))
         skipped++;
 
     for (size_t i = 0; i < sizeof lookalikes / sizeof lookalikes[0]; i++)
-        if (begins_with(start + skipped, size - skipped, lookalikes[i].signature))
+        if (nde_begins_with_any_case(start + skipped, size - skipped, lookalikes[i].signature))
             return lookalikes[i].description;
     return NULL;
 }

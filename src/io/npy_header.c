@@ -1,12 +1,17 @@
 #include "io/npy_header.h"
 
+#include "base/alloc.h"
+#include "base/integers.h"
 #include "io/lookalike.h"
 
 #include <inttypes.h>
 #include <string.h>
 
-static const char magic[] = "\x93NUMPY";
+static const char magic[] = NDE_NPY_MAGIC;
 enum { MAGIC_BYTES = sizeof magic - 1, VERSION_BYTES = 2 };
+
+/* A dtype that we have, at the highest rank, needs less than 1 KiB. */
+enum { MAX_HEADER_BYTES = 1 << 20 };
 
 static const struct type_code {
     const char *code;
@@ -17,6 +22,11 @@ static const struct type_code {
     {"f2", NDE_FLOAT16}, {"f4", NDE_FLOAT32}, {"f8", NDE_FLOAT64},
 };
 
+typedef struct npy_preamble {
+    int64_t header_offset;
+    int64_t header_bytes; /* the elements come next */
+} npy_preamble;
+
 typedef struct span {
     const char *start;
     size_t size;
@@ -24,7 +34,7 @@ typedef struct span {
 
 typedef struct parser {
     const char *next, *end;
-    nde_npy_header *header;
+    nde_stored_array *stored;
     nde_file_fault *fault;
 } parser;
 
@@ -37,36 +47,32 @@ static bool refuse_magic(const char *start, size_t size, nde_file_fault *fault)
                          nde_excerpt_of(start, size < MAGIC_BYTES ? size : MAGIC_BYTES).text);
 }
 
-static bool refuse_cut_header(int64_t file_bytes, nde_file_fault *fault)
-{
-    return nde_file_fail(fault, NDE_ERROR_FORMAT, "the file is too short: it ends at byte %" PRId64 ", in its header",
-                         file_bytes);
-}
-
-bool nde_npy_parse_preamble(const char *start, size_t size, int64_t file_bytes, nde_npy_preamble *preamble,
-                            nde_file_fault *fault)
+/* `start` is the first NDE_LOOKALIKE_BYTES of the file, or all of a shorter one.
+ * On success, the header lies inside the file. */
+static bool parse_preamble(const char *start, size_t size, int64_t file_bytes, npy_preamble *preamble,
+                           nde_file_fault *fault)
 {
     if (memcmp(start, magic, size < MAGIC_BYTES ? size : MAGIC_BYTES) != 0)
         return refuse_magic(start, size, fault);
     if (size < MAGIC_BYTES + VERSION_BYTES)
-        return refuse_cut_header(file_bytes, fault);
+        return nde_file_fail_cut(fault, file_bytes, "its header");
 
     const unsigned char *version = (const unsigned char *)start + MAGIC_BYTES;
     if (version[0] < 1 || version[0] > 3 || version[1] != 0)
         return nde_file_fail(fault, NDE_ERROR_FORMAT, "unsupported .npy version %d.%d", version[0], version[1]);
 
     int length_bytes = version[0] == 1 ? 2 : 4;
-    *preamble = (nde_npy_preamble){.header_offset = MAGIC_BYTES + VERSION_BYTES + length_bytes};
+    *preamble = (npy_preamble){.header_offset = MAGIC_BYTES + VERSION_BYTES + length_bytes};
     if ((int64_t)size < preamble->header_offset)
-        return refuse_cut_header(file_bytes, fault);
+        return nde_file_fail_cut(fault, file_bytes, "its header");
     for (int i = 0; i < length_bytes; i++)
         preamble->header_bytes |= (int64_t)version[VERSION_BYTES + i] << (8 * i);
 
     if (preamble->header_bytes > file_bytes - preamble->header_offset)
-        return refuse_cut_header(file_bytes, fault);
-    if (preamble->header_bytes > NDE_NPY_MAX_HEADER_BYTES)
+        return nde_file_fail_cut(fault, file_bytes, "its header");
+    if (preamble->header_bytes > MAX_HEADER_BYTES)
         return nde_file_fail(fault, NDE_ERROR_FORMAT, "bad header: %" PRId64 " bytes, over the limit of %d",
-                             preamble->header_bytes, NDE_NPY_MAX_HEADER_BYTES);
+                             preamble->header_bytes, MAX_HEADER_BYTES);
     return true;
 }
 
@@ -135,12 +141,12 @@ static bool parse_descr(parser *p)
 
     span code = descr;
     if (code.size > 0 && is_one_of(*code.start, "<>|=")) {
-        p->header->swapped = *code.start == (__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__ ? '>' : '<');
+        p->stored->swapped = *code.start == '>';
         code = (span){code.start + 1, code.size - 1};
     }
     for (size_t i = 0; i < sizeof type_codes / sizeof type_codes[0]; i++) {
         if (span_is(code, type_codes[i].code)) {
-            p->header->dtype = type_codes[i].dtype;
+            p->stored->dtype = type_codes[i].dtype;
             return true;
         }
     }
@@ -152,13 +158,8 @@ static bool parse_descr(parser *p)
 
 static bool parse_fortran_order(parser *p)
 {
-    p->header->fortran_order = accept_token(p, "True");
-    return p->header->fortran_order || accept_token(p, "False") || expected(p, "True or False");
-}
-
-static bool refuse_overflow(nde_file_fault *fault)
-{
-    return nde_file_fail(fault, NDE_ERROR_FORMAT, "the shape overflows: its size in bytes does not fit int64");
+    p->stored->fortran_order = accept_token(p, "True");
+    return p->stored->fortran_order || accept_token(p, "False") || expected(p, "True or False");
 }
 
 static bool parse_extent(parser *p, int64_t *extent)
@@ -169,7 +170,7 @@ static bool parse_extent(parser *p, int64_t *extent)
         return expected(p, "an extent of 0 or more");
     for (*extent = 0; next_is_one_of(p, digits); p->next++)
         if (__builtin_mul_overflow(*extent, 10, extent) || __builtin_add_overflow(*extent, *p->next - '0', extent))
-            return refuse_overflow(p->fault);
+            return nde_file_fail_overflow(p->fault);
     if (next_is_one_of(p, "L")) /* Python 2's long */
         p->next++;
     return true;
@@ -177,19 +178,19 @@ static bool parse_extent(parser *p, int64_t *extent)
 
 static bool parse_shape(parser *p)
 {
-    nde_npy_header *header = p->header;
+    nde_stored_array *stored = p->stored;
     if (!accept_token(p, "("))
         return expected(p, "a tuple");
     while (!accept_token(p, ")")) {
         int64_t extent = 0;
         if (!parse_extent(p, &extent))
             return false;
-        if (header->ndim == NDE_MAX_NDIM)
-            return nde_file_fail(p->fault, NDE_ERROR_FORMAT, "the shape has more than %d axes", NDE_MAX_NDIM);
-        header->shape[header->ndim++] = extent;
+        if (stored->ndim == NDE_MAX_NDIM)
+            return nde_file_fail_rank(p->fault);
+        stored->shape[stored->ndim++] = extent;
         /* In Python, (3) is a number. */
         if (!accept_token(p, ","))
-            return (header->ndim > 1 && accept_token(p, ")")) || expected(p, "a comma");
+            return (stored->ndim > 1 && accept_token(p, ")")) || expected(p, "a comma");
     }
     return true;
 }
@@ -239,33 +240,41 @@ static bool parse_dict(parser *p)
     return true;
 }
 
-/* An extent of 0 does not excuse the others: their product is still a stride. */
-static bool count_data_bytes(nde_npy_header *header)
+/* Reads each byte once and in order, since the source may be a stream. */
+static bool read_dict(const nde_source *source, const char *start, int64_t start_bytes, nde_stored_array *stored,
+                      int64_t dict_offset, nde_file_fault *fault)
 {
-    int64_t bytes = nde_dtype_size(header->dtype);
-    bool is_empty = false;
-    for (int32_t axis = 0; axis < header->ndim; axis++) {
-        if (header->shape[axis] == 0)
-            is_empty = true;
-        else if (__builtin_mul_overflow(bytes, header->shape[axis], &bytes))
-            return false;
-    }
-    header->data_bytes = is_empty ? 0 : bytes;
-    return true;
+    int64_t end = stored->offset;
+    if (end <= start_bytes)
+        return parse_dict(&(parser){start + dict_offset, start + end, stored, fault});
+    char *text = nde_malloc((size_t)end);
+    if (!text)
+        return nde_file_fail_memory(fault);
+    memcpy(text, start, (size_t)start_bytes);
+    bool ok = source->read(source->context, start_bytes, text + start_bytes, end - start_bytes, fault) &&
+              parse_dict(&(parser){text + dict_offset, text + end, stored, fault});
+    nde_free(text);
+    return ok;
 }
 
-bool nde_npy_parse_header(const char *text, size_t size, int64_t available_bytes, nde_npy_header *header,
-                          nde_file_fault *fault)
+bool nde_npy_read_header(const nde_source *source, nde_stored_array *stored, nde_file_fault *fault)
 {
-    *header = (nde_npy_header){0};
-    parser p = {text, text + size, header, fault};
-    if (!parse_dict(&p))
+    *stored = (nde_stored_array){.shape = stored->shape};
+    char start[NDE_LOOKALIKE_BYTES];
+    int64_t start_bytes = nde_lesser(source->bytes, sizeof start);
+    npy_preamble preamble = {0};
+    if (!source->read(source->context, 0, start, start_bytes, fault) ||
+        !parse_preamble(start, (size_t)start_bytes, source->bytes, &preamble, fault))
         return false;
-    if (!count_data_bytes(header))
-        return refuse_overflow(fault);
-    if (header->data_bytes > available_bytes)
-        return nde_file_fail(fault, NDE_ERROR_FORMAT,
-                             "the file is too short: it has %" PRId64 " of the %" PRId64 " bytes of its elements",
-                             available_bytes, header->data_bytes);
-    return true;
+    stored->offset = preamble.header_offset + preamble.header_bytes;
+    return read_dict(source, start, start_bytes, stored, preamble.header_offset, fault) &&
+           nde_stored_array_measure(stored, fault) && nde_stored_array_check_room(stored, source->bytes, fault);
+}
+
+const char *nde_npy_type_code(nde_dtype dtype)
+{
+    for (size_t i = 0; i < sizeof type_codes / sizeof type_codes[0]; i++)
+        if (type_codes[i].dtype == dtype)
+            return type_codes[i].code;
+    return NULL;
 }

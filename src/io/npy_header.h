@@ -1,34 +1,17 @@
-/* What precedes the elements of a .npy file: a binary preamble, then a Python dict as text.
- * Both parsers work on memory, and trust none of it. */
+/* What precedes the elements of a .npy file: a binary preamble, then a Python dict as text. */
 #ifndef NDE_IO_NPY_HEADER_H
 #define NDE_IO_NPY_HEADER_H
 
-#include "io/fault.h"
+#include "io/input_file.h"
+#include "io/stored_array.h"
 
-/* A dtype that we have, at the highest rank, needs less than 1 KiB. */
-enum { NDE_NPY_MAX_HEADER_BYTES = 1 << 20 };
+#define NDE_NPY_MAGIC "\x93NUMPY"
 
-typedef struct nde_npy_preamble {
-    int64_t header_offset;
-    int64_t header_bytes; /* the elements come next */
-} nde_npy_preamble;
+/* stored->shape must have room for NDE_MAX_NDIM extents. On success, the elements lie inside the source.
+ * When only the dtype is refused, stored->offset is still the header's end. */
+bool nde_npy_read_header(const nde_source *source, nde_stored_array *stored, nde_file_fault *fault);
 
-typedef struct nde_npy_header {
-    nde_dtype dtype;
-    bool swapped; /* the byte order is not this machine's */
-    bool fortran_order;
-    int32_t ndim;
-    int64_t shape[NDE_MAX_NDIM];
-    int64_t data_bytes;
-} nde_npy_header;
-
-/* `start` is the first NDE_LOOKALIKE_BYTES of the file, or all of a shorter one.
- * On success, the header lies inside the file. */
-bool nde_npy_parse_preamble(const char *start, size_t size, int64_t file_bytes, nde_npy_preamble *preamble,
-                            nde_file_fault *fault);
-
-/* On success, the elements fit in the `available_bytes` that follow the header. */
-bool nde_npy_parse_header(const char *text, size_t size, int64_t available_bytes, nde_npy_header *header,
-                          nde_file_fault *fault);
+/* "f4", and so on; NULL if NumPy lacks the dtype. */
+const char *nde_npy_type_code(nde_dtype dtype);
 
 #endif

@@ -1,0 +1,81 @@
+#include "cli.h"
+
+#include <errno.h>
+#include <getopt.h>
+#include <limits.h>
+#include <locale.h>
+#include <stdlib.h>
+#include <string.h>
+
+static const char usage[] =
+    "usage: nde list FILE                        names, dtypes, shapes and metadata\n"
+    "       nde show FILE [NAME]                 one array, and its statistics\n"
+    "       nde convert SOURCE TARGET [NAME...]  all the arrays, or those named\n"
+    "\n"
+    "Files are .npy, .npz, .safetensors or MXNet .params. TARGET's extension chooses its format.\n"
+    "\n"
+    "  -c, --compress  deflate a TARGET that is .npz\n"
+    "  -q, --quiet     show no progress\n"
+    "  -h, --help      show this text\n"
+    "  --              what follows is no option, even if it begins with -\n";
+
+static const struct command {
+    const char *name;
+    int least_operands, most_operands;
+    int (*run)(const invocation *call);
+} commands[] = {
+    {"list", 1, 1, list_arrays},
+    {"show", 1, 2, show_array},
+    {"convert", 2, INT_MAX, convert_file},
+};
+
+static int misuse(void)
+{
+    fputs(usage, stderr);
+    return EXIT_USAGE;
+}
+
+static int run(const struct command *command, invocation *call)
+{
+    if (call->n_operands < command->least_operands || call->n_operands > command->most_operands) {
+        complain("too %s arguments for %s", call->n_operands < command->least_operands ? "few" : "many", command->name);
+        return misuse();
+    }
+    if (call->compress && command->run != convert_file) {
+        complain("only convert takes --compress");
+        return misuse();
+    }
+    call->scope = nde_scope_open(NULL);
+    int status = command->run(call);
+    if (nde_wait_all(call->scope) != NDE_OK)
+        status = complain("%s", nde_scope_message(call->scope));
+    nde_scope_close(call->scope);
+    if (fflush(stdout) != 0 || ferror(stdout))
+        status = complain("cannot write the output: %s", strerror(errno));
+    return status;
+}
+
+int main(int argc, char **argv)
+{
+    static const struct option options[] = {
+        {"compress", no_argument, NULL, 'c'}, {"quiet", no_argument, NULL, 'q'}, {"help", no_argument, NULL, 'h'}, {0}};
+    setlocale(LC_CTYPE, "C.UTF-8"); /* names are UTF-8, whatever the user's locale */
+
+    invocation call = {0};
+    for (int option; (option = getopt_long(argc, argv, "cqh", options, NULL)) != -1;) {
+        if (option == '?')
+            return misuse();
+        if (option == 'h')
+            return fputs(usage, stdout) < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
+        *(option == 'c' ? &call.compress : &call.quiet) = true;
+    }
+    if (optind >= argc)
+        return misuse();
+    call.operands = argv + optind + 1;
+    call.n_operands = argc - optind - 1;
+    for (size_t i = 0; i < sizeof commands / sizeof commands[0]; i++)
+        if (strcmp(argv[optind], commands[i].name) == 0)
+            return run(&commands[i], &call);
+    complain("'%s' is not a command", argv[optind]);
+    return misuse();
+}

@@ -1,0 +1,17 @@
+# The nde command, and the tests and benchmark of the file formats.
+CLI := $(BUILD)/nde
+CLI_OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(wildcard cli/*.c))
+
+all: $(CLI)
+
+$(CLI): $(CLI_OBJECTS) $(LIBRARY)
+	$(LINK) $^ $(LIBS) -o $@
+
+# It calls nde_load_npy, so this shows that such a program needs neither library.
+$(BUILD)/examples/kmeans: LIBS := $(filter-out $(FILE_LIBS),$(LIBS))
+
+lint-layers: $(CLI_OBJECTS)
+
+$(BUILD)/tests/io/test_cli: | $(CLI)
+FAULTY_CALLS := malloc realloc mmap pread pwrite fsync openat renameat
+$(BUILD)/tests/io/test_file_faults: TEST_LINK_FLAGS := $(FAULTY_CALLS:%=-Wl,--wrap=%)

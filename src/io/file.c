@@ -1,0 +1,248 @@
+/* The public nde_file: opening one, asking about it, and loading from it. */
+#include "base/alloc.h"
+#include "io/file_limits.h"
+#include "io/mapping.h"
+#include "io/npy_header.h"
+#include "io/npz.h"
+#include "io/options.h"
+#include "io/params.h"
+#include "io/recognise.h"
+#include "io/safetensors.h"
+
+#include <inttypes.h>
+
+struct nde_file {
+    char *path; /* NULL for memory */
+    nde_load_options options;
+    nde_input_file input;
+    nde_file_format format;
+    nde_catalog catalog;
+    nde_archive *archive; /* for .npz */
+    nde_mapping *mapping; /* if asked for, and possible */
+};
+
+static bool list_npy(nde_file *file, nde_file_fault *fault)
+{
+    nde_source source = nde_source_of_file(&file->input);
+    nde_stored_array stored = {.shape = (int64_t[NDE_MAX_NDIM]){0}};
+    nde_entry *entry = nde_npy_read_header(&source, &stored, fault) ? nde_catalog_add(&file->catalog, 0, fault) : NULL;
+    return entry && nde_entry_set_stored(entry, &stored, fault) && nde_catalog_finish(&file->catalog, fault);
+}
+
+static bool list_npz(nde_file *file, nde_file_fault *fault)
+{
+    int64_t limit = file->options.max_decompressed_bytes;
+    file->archive = nde_archive_open(&file->input, fault);
+    return file->archive &&
+           nde_npz_list(file->archive, limit ? limit : NDE_DEFAULT_MAX_DECOMPRESSED_BYTES, &file->catalog, fault);
+}
+
+static bool list(nde_file *file, nde_file_fault *fault)
+{
+    file->format = nde_recognise(&file->input, fault);
+    switch (file->format) {
+    case NDE_FILE_NPY:
+        return list_npy(file, fault);
+    case NDE_FILE_NPZ:
+        return list_npz(file, fault);
+    case NDE_FILE_SAFETENSORS:
+        return nde_safetensors_list(&file->input, &file->catalog, fault);
+    case NDE_FILE_PARAMS:
+        return nde_params_list(&file->input, &file->catalog, fault);
+    default:
+        return false;
+    }
+}
+
+static bool open_path(nde_file *file, const char *path, nde_file_fault *fault)
+{
+    file->path = nde_name_from_bytes(path, strlen(path));
+    if (!file->path)
+        return nde_file_fail_memory(fault);
+    if (!nde_input_file_open(&file->input, path, fault) || !list(file, fault))
+        return false;
+    if (!file->options.map || file->archive)
+        return true;
+    file->mapping = nde_mapping_create(&file->input, fault);
+    return file->mapping;
+}
+
+/* From `path`, or else from `data`. */
+static nde_file *open_file(nde_scope *s, const char *path, const void *data, size_t size,
+                           const nde_load_options *options)
+{
+    nde_load_options own;
+    if (!nde_copy_options(s, "file_open", &own, sizeof own, options))
+        return NULL;
+    if (own.max_decompressed_bytes < 0)
+        return nde_scope_fail(s, NDE_ERROR_ARGUMENT, "file_open: max_decompressed_bytes is %" PRId64,
+                              own.max_decompressed_bytes);
+    nde_file_fault fault;
+    nde_file *file = nde_malloc(sizeof *file);
+    if (file) {
+        *file = (nde_file){.options = own, .input = {.descriptor = -1, .memory = data, .bytes = (int64_t)size}};
+        if (path ? open_path(file, path, &fault) : list(file, &fault))
+            return file;
+    } else {
+        nde_file_fail_memory(&fault);
+    }
+    nde_file_close(file);
+    return nde_file_report(s, "file_open", path, &fault);
+}
+
+nde_file *nde_file_open(nde_scope *s, const char *path, const nde_load_options *options)
+{
+    if (!nde_scope_is_ok(s))
+        return NULL;
+    if (!path)
+        return nde_scope_fail(s, NDE_ERROR_ARGUMENT, "file_open: the path is NULL");
+    return open_file(s, path, NULL, 0, options);
+}
+
+nde_file *nde_file_open_memory(nde_scope *s, const void *data, size_t size, const nde_load_options *options)
+{
+    if (!nde_scope_is_ok(s))
+        return NULL;
+    if ((!data && size > 0) || size > INT64_MAX)
+        return nde_scope_fail(s, NDE_ERROR_ARGUMENT, "file_open: the buffer is %s, with a size of %zu",
+                              data ? "given" : "NULL", size);
+    return open_file(s, NULL, data, size, options);
+}
+
+void nde_file_close(nde_file *file)
+{
+    if (!file)
+        return;
+    nde_mapping_release(file->mapping);
+    nde_archive_close(file->archive);
+    nde_catalog_free(&file->catalog);
+    nde_input_file_close(&file->input);
+    nde_free(file->path);
+    nde_free(file);
+}
+
+/* For an index out of range, one that has nothing. */
+static const nde_entry *entry_at(const nde_file *file, int64_t index)
+{
+    static const nde_entry none = {.stored = {.dtype = -1, .ndim = -1}};
+    return index >= 0 && index < nde_file_count(file) ? &file->catalog.entries[index] : &none;
+}
+
+nde_file_format nde_file_format_of(const nde_file *file)
+{
+    return file ? file->format : -1;
+}
+
+int64_t nde_file_count(const nde_file *file)
+{
+    return file ? file->catalog.count : -1;
+}
+
+int32_t nde_file_has_names(const nde_file *file)
+{
+    return file ? file->catalog.has_names : -1;
+}
+
+int64_t nde_file_find(const nde_file *file, const char *name)
+{
+    return file && name ? nde_name_index_find(&file->catalog.by_name, name) : -1;
+}
+
+const char *nde_file_name(const nde_file *file, int64_t index)
+{
+    return entry_at(file, index)->name;
+}
+
+nde_dtype nde_file_dtype(const nde_file *file, int64_t index)
+{
+    return entry_at(file, index)->stored.dtype;
+}
+
+int32_t nde_file_ndim(const nde_file *file, int64_t index)
+{
+    return entry_at(file, index)->stored.ndim;
+}
+
+const int64_t *nde_file_shape(const nde_file *file, int64_t index)
+{
+    return entry_at(file, index)->stored.shape;
+}
+
+const char *nde_file_refusal(const nde_file *file, int64_t index)
+{
+    return entry_at(file, index)->refusal;
+}
+
+int64_t nde_file_metadata_count(const nde_file *file)
+{
+    return file ? file->catalog.n_metadata : -1;
+}
+
+const char *nde_file_metadata_key(const nde_file *file, int64_t index)
+{
+    return index >= 0 && index < nde_file_metadata_count(file) ? file->catalog.metadata[index].key : NULL;
+}
+
+const char *nde_file_metadata(const nde_file *file, const char *key)
+{
+    int64_t index = file && key ? nde_name_index_find(&file->catalog.by_key, key) : -1;
+    return index >= 0 ? file->catalog.metadata[index].value : NULL;
+}
+
+static nde_array *load_entry(nde_scope *s, nde_file *file, const nde_entry *entry, nde_file_fault *fault)
+{
+    if (entry->refusal) {
+        nde_file_fail(fault, entry->refusal_status, "%s", entry->refusal);
+        return NULL;
+    }
+    const nde_stored_array *stored = &entry->stored;
+    if (file->mapping && nde_can_map(s, stored))
+        return nde_input_file_check_size(&file->input, fault) ? nde_map_elements(s, file->mapping, stored, fault)
+                                                              : NULL;
+    nde_progress progress = {file->options.progress, file->options.progress_context, .total = stored->bytes};
+    if (file->archive)
+        return nde_npz_load(s, file->archive, entry, &progress, fault);
+    nde_source source = nde_source_of_file(&file->input);
+    return nde_read_elements(s, &source, stored, &progress, fault);
+}
+
+static bool enter_load(nde_scope *s, const nde_file *file)
+{
+    if (nde_scope_enter(s, "file_load") && !file)
+        nde_scope_fail(s, NDE_ERROR_ARGUMENT, "file_load: the file is NULL");
+    return file && nde_scope_is_ok(s);
+}
+
+nde_array *nde_file_load_at(nde_scope *s, nde_file *file, int64_t index)
+{
+    if (!enter_load(s, file))
+        return NULL;
+    nde_file_fault fault;
+    const nde_entry *entry = entry_at(file, index);
+    if (!entry->name) {
+        nde_file_fail(&fault, NDE_ERROR_INDEX, "index %" PRId64 " is out of range for its %" PRId64 " arrays", index,
+                      file->catalog.count);
+        return nde_file_report(s, "file_load", file->path, &fault);
+    }
+    int64_t mark = s->n_handles;
+    nde_array *a = nde_scope_keep_only(s, mark, load_entry(s, file, entry, &fault));
+    if (a)
+        return a;
+    nde_file_blame(&fault, entry->name);
+    return nde_file_report(s, "file_load", file->path, &fault);
+}
+
+nde_array *nde_file_load(nde_scope *s, nde_file *file, const char *name)
+{
+    if (!enter_load(s, file))
+        return NULL;
+    if (!name)
+        return nde_scope_fail(s, NDE_ERROR_ARGUMENT, "file_load: the name is NULL");
+    int64_t index = nde_file_find(file, name);
+    if (index >= 0)
+        return nde_file_load_at(s, file, index);
+    nde_file_fault fault;
+    nde_file_fail(&fault, NDE_ERROR_NOT_FOUND, "none of its %" PRId64 " arrays is named '%s'", file->catalog.count,
+                  nde_excerpt_of_name(name).text);
+    return nde_file_report(s, "file_load", file->path, &fault);
+}

@@ -1,0 +1,105 @@
+#include "io/json_members.h"
+
+#include <string.h>
+
+enum { MAX_DEPTH = 16, MAX_NESTED_BYTES = 64 << 10 };
+
+static size_t bytes_left(const nde_json_text *text)
+{
+    return (size_t)(text->end - text->next);
+}
+
+/* The first character after any blanks, or NUL at the end. */
+static char peek(nde_json_text *text)
+{
+    while (text->next < text->end && *text->next && strchr(" \t\r\n", *text->next))
+        text->next++;
+    return text->next < text->end ? *text->next : '\0';
+}
+
+bool nde_json_accept(nde_json_text *text, const char *token)
+{
+    size_t size = strlen(token);
+    if (peek(text) != *token || bytes_left(text) < size || memcmp(text->next, token, size) != 0)
+        return false;
+    text->next += size;
+    return true;
+}
+
+static bool expected(nde_json_text *text, const char *wanted)
+{
+    if (text->next == text->end)
+        return nde_file_fail(text->fault, NDE_ERROR_FORMAT, "bad header: expected %s at its end", wanted);
+    return nde_file_fail(text->fault, NDE_ERROR_FORMAT, "bad header: expected %s at \"%s\"", wanted,
+                         nde_excerpt_of(text->next, bytes_left(text)).text);
+}
+
+bool nde_json_expect_end(nde_json_text *text)
+{
+    peek(text);
+    return text->next == text->end || expected(text, "only padding");
+}
+
+/* Counts brackets up to the end of the list or object that comes next. Its grammar is left to Jansson. */
+static bool check_nested_value(nde_json_text *text)
+{
+    bool in_string = false;
+    int depth = 0;
+    for (size_t i = 0; i < bytes_left(text); i++) {
+        char c = text->next[i];
+        if (i >= MAX_NESTED_BYTES)
+            return nde_file_fail(text->fault, NDE_ERROR_FORMAT, "bad header: an entry is over the limit of %d bytes",
+                                 MAX_NESTED_BYTES);
+        if (c == '"')
+            in_string = !in_string;
+        else if (in_string)
+            i += c == '\\';
+        else if ((c == '[' || c == '{') && ++depth > MAX_DEPTH)
+            return nde_file_fail(text->fault, NDE_ERROR_FORMAT, "bad header: its nesting is over the limit of %d",
+                                 MAX_DEPTH);
+        else if ((c == ']' || c == '}') && --depth == 0)
+            break;
+    }
+    return true;
+}
+
+json_t *nde_json_take_value(nde_json_text *text)
+{
+    char first = peek(text);
+    if ((first == '[' || first == '{') && !check_nested_value(text))
+        return NULL;
+    json_error_t error;
+    size_t flags = JSON_DECODE_ANY | JSON_DISABLE_EOF_CHECK | JSON_ALLOW_NUL | JSON_REJECT_DUPLICATES;
+    json_t *value = json_loadb(text->next, bytes_left(text), flags, &error);
+    if (value)
+        text->next += error.position;
+    else if (!error.text[0] || json_error_code(&error) == json_error_out_of_memory)
+        nde_file_fail_memory(text->fault);
+    else
+        nde_file_fail(text->fault, NDE_ERROR_FORMAT, "bad header: at its byte %td: %s",
+                      text->next - text->start + error.position, nde_excerpt_of_name(error.text).text);
+    return value;
+}
+
+static bool walk_member(nde_json_text *text, nde_json_member_fn visit, void *context)
+{
+    if (peek(text) != '"')
+        return expected(text, "a name");
+    json_t *key = nde_json_take_value(text);
+    bool ok = key && (nde_json_accept(text, ":") || expected(text, "a colon")) && visit(text, key, context);
+    json_decref(key);
+    return ok;
+}
+
+bool nde_json_walk_object(nde_json_text *text, nde_json_member_fn visit, void *context)
+{
+    if (!nde_json_accept(text, "{"))
+        return expected(text, "an object");
+    if (nde_json_accept(text, "}"))
+        return true;
+    do {
+        if (!walk_member(text, visit, context))
+            return false;
+    } while (nde_json_accept(text, ","));
+    return nde_json_accept(text, "}") || expected(text, "a comma or a closing brace");
+}

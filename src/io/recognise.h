@@ -1,0 +1,12 @@
+/* Which format a file is in. */
+#ifndef NDE_IO_RECOGNISE_H
+#define NDE_IO_RECOGNISE_H
+
+#include "io/input_file.h"
+
+#include <ndengine/files.h>
+
+/* By its first bytes; 0 with a fault. */
+nde_file_format nde_recognise(const nde_input_file *file, nde_file_fault *fault);
+
+#endif

@@ -1,0 +1,41 @@
+/* One save, as each format's writer sees it. The arrays have been checked and waited for. */
+#ifndef NDE_IO_SAVING_H
+#define NDE_IO_SAVING_H
+
+#include "io/output.h"
+#include "io/progress.h"
+
+enum { NDE_PIECE_BYTES = 2 << 20 };
+
+typedef struct nde_saving {
+    nde_scope *scope;
+    nde_array *const *arrays;
+    const char *const *names;
+    int64_t count;
+    bool has_names; /* or else `names` are only numbers */
+    nde_save_options options;
+
+    nde_output output;
+    char *piece; /* NDE_PIECE_BYTES, or the size of all the arrays if that is less */
+    nde_progress progress;
+    nde_file_fault fault;
+} nde_saving;
+
+int64_t nde_bytes_of(const nde_array *a);
+
+bool nde_saving_put(nde_saving *saving, const void *data, int64_t size);
+
+/* Row-major, whatever the array's strides and device. */
+bool nde_saving_put_elements(nde_saving *saving, nde_array *a);
+
+/* The same elements, for a writer that pulls them. Starts with `done` at 0. */
+typedef struct nde_pieces_of {
+    nde_saving *saving;
+    nde_array *array;
+    int64_t done; /* elements */
+} nde_pieces_of;
+
+/* A piece lasts until the next. Its size is 0 at the end. */
+bool nde_next_piece(nde_pieces_of *pieces, const char **data, int64_t *size);
+
+#endif

@@ -1,0 +1,113 @@
+/* The nde command, run as a user runs it. */
+#include "io/file_bytes.h"
+
+#include <limits.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+static temp_file folder;
+
+/* In the folder, with both of its streams caught. */
+static void expect_run(const char *arguments, int status, const char *want, bool is_whole)
+{
+    char program[PATH_MAX], command[2 * PATH_MAX], output[2000];
+    ck_assert_ptr_nonnull(realpath(BUILD_DIR "/nde", program));
+    snprintf(command, sizeof command, "cd '%s' && LC_ALL=C '%s' 2>&1 %s", folder.path, program, arguments);
+    FILE *stream = popen(command, "r");
+    ck_assert_ptr_nonnull(stream);
+    output[fread(output, 1, sizeof output - 1, stream)] = '\0';
+    int outcome = pclose(stream);
+    ck_assert_msg(WIFEXITED(outcome) && WEXITSTATUS(outcome) == status, "nde %s: %d: %s", arguments, outcome, output);
+    ck_assert_msg(is_whole ? strcmp(output, want) == 0 : strstr(output, want) != NULL, "nde %s:\n%s", arguments,
+                  output);
+}
+
+static void make_model(void)
+{
+    folder = temp_folder();
+    nde_scope *s = nde_scope_open(NULL);
+    nde_array *arrays[] = {array_of(s, NDE_INT32, NUMBERS(2, 4, 4, 4, 5, 5, 7, 9), NDE_SHAPE(2, 4)),
+                           vector_of(s, NDE_FLOAT16, 1, __builtin_nan("")), nde_zeros(s, NDE_BOOL, NDE_SHAPE(0))};
+    nde_save_options options = {sizeof options, .metadata_keys = (const char *[]){"by"},
+                                .metadata_values = (const char *[]){"a\nb"}, .metadata_count = 1};
+    nde_save(s, path_in(&folder, "model", "safetensors").path, (const char *[]){"arg:w", "\xc3\xa9", "\x1b[\xc2\x9b\\"},
+             arrays, 3, &options);
+    close_scope(s);
+}
+
+static void remove_folder(void)
+{
+    char command[300];
+    snprintf(command, sizeof command, "rm -r '%s'", folder.path);
+    ck_assert_int_eq(system(command), 0);
+}
+
+#define ROWS                                                                                                           \
+    "arg:w            int32     (2, 4)\n"                                                                              \
+    "\xc3\xa9                float16   (2,)\n"                                                                         \
+    "\\x1b[\\xc2\\x9b\\\\  bool      (0,)\n"
+
+START_TEST(lists_with_control_characters_escaped)
+{
+    expect_run("list model.safetensors", 0, ROWS "metadata by: a\\x0ab\nsafetensors: 3 arrays, 36 B\n", true);
+}
+END_TEST
+
+START_TEST(shows_an_array_and_its_statistics)
+{
+    expect_run("show model.safetensors arg:w", 0,
+               "arg:w  int32  (2, 4)\n[[2 4 4 4]\n [5 5 7 9]]\ncount 8\nmin   2\nmax   9\nmean  5\nstd   2\n", true);
+    expect_run("show model.safetensors \xc3\xa9", 0, "mean  nan\nstd   nan\nNaNs  1\n", false);
+    expect_run("show model.safetensors '\x1b[\xc2\x9b\\'", 0, "(0,)\n[]\ncount 0\n", false);
+}
+END_TEST
+
+START_TEST(converts)
+{
+    expect_run("convert model.safetensors model.PARAMS", 0, "lacks the metadata", false);
+    expect_run("list model.PARAMS", 0, ROWS "params: 3 arrays, 36 B\n", true);
+    expect_run("convert -c model.PARAMS w.npz arg:w", 0, "", true);
+    expect_run("convert w.npz w.npy", 0, "", true);
+    expect_run("convert model.safetensors model.safetensors arg:w", 0, "", true);
+    expect_run("list model.safetensors", 0, "metadata by: a\\x0ab\nsafetensors: 1 array, 32 B\n", false);
+
+    nde_scope *s = nde_scope_open(NULL);
+    expect_array(s, nde_load_npy(s, path_in(&folder, "w", "npy").path), NDE_INT32, NUMBERS(2, 4, 4, 4, 5, 5, 7, 9),
+                 NDE_SHAPE(2, 4));
+    close_scope(s);
+}
+END_TEST
+
+START_TEST(shows_progress_on_a_large_file)
+{
+    temp_file large = temp_npy_file(1, "{'descr': '<u8', 'fortran_order': False, 'shape': (4194304,)}", NULL, 0);
+    ck_assert_int_eq(truncate(large.path, 128 + (32 << 20)), 0);
+    ck_assert_int_eq(rename(large.path, path_in(&folder, "large", "npy").path), 0);
+    expect_run("convert large.npy large.params", 0, "writing 32.0 MiB: 87%\nwriting 32.0 MiB: 100%\n", false);
+}
+END_TEST
+
+START_TEST(says_what_is_wrong)
+{
+    expect_run("--help", 0, "nde convert SOURCE TARGET", false);
+    expect_run("", 2, "usage:", false);
+    expect_run("print x", 2, "'print' is not a command", false);
+    expect_run("convert x", 2, "too few arguments", false);
+    expect_run("list 'a\x1b.npy'", 1, "a\\x1b.npy: cannot open it: No such file or directory\n", false);
+    expect_run("show model.safetensors", 1, "has 3 arrays: name one", false);
+    expect_run("show model.safetensors v", 1, "is named 'v'", false);
+    expect_run("convert model.safetensors x.npy", 1, "can hold one array, not 3", false);
+    expect_run("convert model.safetensors x.bin", 1, "the extension must be", false);
+    expect_run("list model.safetensors >&-", 1, "cannot write the output", false);
+}
+END_TEST
+
+void add_tests(TCase *tc)
+{
+    tcase_add_checked_fixture(tc, make_model, remove_folder);
+    tcase_add_test(tc, lists_with_control_characters_escaped);
+    tcase_add_test(tc, shows_an_array_and_its_statistics);
+    tcase_add_test(tc, converts);
+    tcase_add_test(tc, shows_progress_on_a_large_file);
+    tcase_add_test(tc, says_what_is_wrong);
+}
