@@ -257,6 +257,48 @@ START_TEST(running_out_of_memory_anywhere_gives_the_result_or_an_error)
 }
 END_TEST
 
+static void count_release(void *context)
+{
+    counter_raise(context);
+}
+
+/* Unaligned memory, exported and imported again, so that it needs temporaries and has an alias. */
+static bool sharing_survives_refusal(int mode, long nth)
+{
+    static int32_t memory[LARGE + 1];
+    const int64_t n = engine_modes[mode].count;
+    counter released = {0};
+    nde_scope *s = open_scope_in_mode(mode);
+    nde_array *source = ramp(s, 0, 1, n), *before = plus(s, source, 1);
+
+    watch(nth, nth);
+    nde_dlpack_delete(nde_to_dlpack(s, source, -1, 0));
+    nde_array *x = nde_wrap(s, (char *)memory + 1, n, NDE_INT32, &n, 1, NDE_ASYNC, count_release, &released);
+    nde_assign(s, x, source);
+    nde_array *mirror = nde_from_dlpack(s, nde_to_dlpack(s, reversed(s, x), -1, NDE_ASYNC), -1, NDE_ASYNC);
+    nde_assign(s, x, mirror);
+    nde_wait_all(s);
+    bool refused = stop_watching() >= nth;
+
+    ck_assert_msg(is_ramp(s, mirror, 0, 1) || (refused && nde_scope_status(s) == NDE_ERROR_MEMORY),
+                  "allocation %ld: %s", nth, nde_scope_message(s));
+    nde_scope_clear_error(s);
+    expect_ramp(s, source, 0, 1);
+    ck_assert(is_ramp(s, before, 1, 1) || nde_scope_status(s) == NDE_ERROR_MEMORY);
+    nde_scope_close(s);
+    counter_await(&released, 1);
+    return refused;
+}
+
+START_TEST(running_out_of_memory_while_sharing_loses_nothing)
+{
+    long nth = 1;
+    while (sharing_survives_refusal(_i, nth))
+        nth++;
+    ck_assert_int_gt(nth, 10);
+}
+END_TEST
+
 void add_tests(TCase *tc)
 {
     ignore_scheduling_variables();
@@ -266,4 +308,5 @@ void add_tests(TCase *tc)
     tcase_add_loop_test(tc, a_reset_never_allocates, 0, N_MODES);
     tcase_add_loop_test(tc, starting_an_engine_without_memory_is_an_error, 0, N_MODES);
     tcase_add_loop_test(tc, running_out_of_memory_anywhere_gives_the_result_or_an_error, 0, 2 * N_MODES);
+    tcase_add_loop_test(tc, running_out_of_memory_while_sharing_loses_nothing, 0, N_MODES);
 }
