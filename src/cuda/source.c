@@ -59,6 +59,24 @@ static expression spell_input(const nde_key *key, uint8_t input, int *n_constant
     return e;
 }
 
+/* Whether its value is NaN just where its first input is, with a sign that follows from its inputs' bits. */
+static bool keeps_sign_of_nan(const nde_key *key, const nde_key_step *step)
+{
+    return (step->kind == NDE_STEP_CAST || step->kind == NDE_STEP_NEGATIVE) && nde_is_float(step->dtype) &&
+           nde_is_float(nde_key_dtype(key, step->in[0]));
+}
+
+static void write_nan_case(nde_text *text, const nde_key_step *step, nde_dtype from, const expression *in)
+{
+    static const char *const nans[NDE_N_DTYPES] = {[NDE_FLOAT16] = "0x7e00",
+                                                   [NDE_BFLOAT16] = "0x7fc0",
+                                                   [NDE_FLOAT32] = "0x7fc00000",
+                                                   [NDE_FLOAT64] = "0x7ff8000000000000"};
+    nde_text_add(text, "isnan(nde_widen_%s(%s)) ? signed_nan<%s>(%s, %shas_sign(%s)) : ", spellings[from].name,
+                 in[0].text, spellings[step->dtype].type, nans[step->dtype], step->kind == NDE_STEP_NEGATIVE ? "!" : "",
+                 in[step->n_inputs - 1].text);
+}
+
 static void write_step(nde_text *text, const nde_key *key, const nde_key_step *step, int *n_constants)
 {
     if (step->kind == NDE_STEP_LOAD) {
@@ -69,6 +87,8 @@ static void write_step(nde_text *text, const nde_key *key, const nde_key_step *s
     for (int i = 0; i < step->n_inputs; i++)
         in[i] = spell_input(key, step->in[i], n_constants);
     nde_dtype from = nde_key_dtype(key, step->in[0]);
+    if (keeps_sign_of_nan(key, step))
+        write_nan_case(text, step, from, in);
     if (step->kind == NDE_STEP_WHERE)
         nde_text_add(text, "%s ? %s : %s", in[0].text, in[1].text, in[2].text);
     else if (step->kind == NDE_STEP_CAST)
@@ -91,7 +111,7 @@ static void write_evaluate(nde_text *text, const nde_key *key)
                  spellings[nde_key_dtype(key, key->result)].type);
     for (int i = 0; i < key->n_steps; i++) {
         const nde_key_step *step = &key->steps[i];
-        bool computes = step->kind != NDE_STEP_LOAD && step->kind != NDE_STEP_WHERE;
+        bool computes = step->kind != NDE_STEP_LOAD && step->kind != NDE_STEP_WHERE && !keeps_sign_of_nan(key, step);
         nde_text_add(text, "        const %s v%d = %s(", spellings[step->dtype].type, i,
                      computes ? settling(step->dtype) : "");
         write_step(text, key, step, &n_constants);

@@ -174,12 +174,33 @@ NDE_KERNEL_FN double settled(double x)
     return x != x ? (double)nde_f32_of_bits(0x7fc00000U) : x;
 }
 
+NDE_KERNEL_FN bool has_sign(uint16_t half)
+{
+    return half >> 15;
+}
+
+NDE_KERNEL_FN bool has_sign(float x)
+{
+    return nde_bits_of_f32(x) >> 31;
+}
+
+NDE_KERNEL_FN bool has_sign(double x)
+{
+    return __double_as_longlong(x) < 0;
+}
+
 /* A scalar, from the low bytes of its word. */
 template <class T> NDE_KERNEL_FN T from_word(uint64_t word)
 {
     T value;
     memcpy(&value, &word, sizeof value);
     return value;
+}
+
+/* For the steps that must keep a NaN's sign, which the GPU's conversions and negation do not promise. */
+template <class T> NDE_KERNEL_FN T signed_nan(uint64_t positive, bool sign)
+{
+    return from_word<T>(positive | (uint64_t)sign << (8 * sizeof(T) - 1));
 }
 
 #endif

@@ -27,7 +27,7 @@ template <class P> NDE_KERNEL_FN void product(const arguments<P> &args)
                                   : 0;
         }
         __syncthreads();
-        for (int j = 0; j < NDE_PRODUCT_TILE && k + j < depth && col < p.cols; j++) {
+        for (int j = 0; j < NDE_PRODUCT_TILE && k + j < depth && first_row < p.rows && col < p.cols; j++) {
             T factor = right[j][col];
 #pragma unroll
             for (int i = 0; i < ROWS_A_THREAD; i++)
