@@ -103,10 +103,13 @@ static void write_with_shared_adapted(FILE *out, const char *text)
     fputs(text, out);
 }
 
-void write_translation_unit(FILE *out, const source_file *source)
+void write_translation_unit(FILE *out, const source_file *source, size_t start)
 {
-    fprintf(out, "#line 1 \"prelude.hpp\"\n%s\n#line 1 \"%s\"\n", prelude, source->name);
-    write_with_shared_adapted(out, source->text);
+    int line = 1;
+    for (size_t i = 0; i < start; i++)
+        line += source->text[i] == '\n';
+    fprintf(out, "#line %d \"%s\"\n", line, source->name);
+    write_with_shared_adapted(out, source->text + start);
     fputs("\n#line 1 \"entry points\"\n", out);
     for (token t = after((token){source->text, 0}); t.length > 0; t = after(t))
         if (is(t, "__global__"))

@@ -10,7 +10,7 @@
 #include <ucontext.h>
 #endif
 
-enum { STACK_SIZE = 256 << 10, GUARD_SIZE = 64 << 10, SLOT_SIZE = STACK_SIZE + GUARD_SIZE };
+enum { GUARD_SIZE = 64 << 10, STACK_SIZE = FIBER_SLOT_SIZE - GUARD_SIZE };
 
 struct fiber {
     fiber *next_idle;
@@ -23,7 +23,6 @@ struct fiber {
 };
 
 uintptr_t fiber_stacks;
-const size_t fiber_stacks_size = (size_t)MAX_BLOCK_THREADS * SLOT_SIZE;
 
 static fiber fibers[MAX_BLOCK_THREADS], host, *idle;
 static size_t fiber_count;
@@ -80,9 +79,9 @@ static fiber *create_fiber(void)
 {
     if (!fiber_stacks)
         fiber_stacks =
-            (uintptr_t)mmap(NULL, fiber_stacks_size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+            (uintptr_t)mmap(NULL, FIBER_STACKS_SIZE, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     fiber *f = &fibers[fiber_count];
-    f->stack = (char *)(fiber_stacks + fiber_count++ * SLOT_SIZE + GUARD_SIZE);
+    f->stack = (char *)(fiber_stacks + fiber_count++ * FIBER_SLOT_SIZE + GUARD_SIZE);
     if ((void *)fiber_stacks == MAP_FAILED || mprotect(f->stack, STACK_SIZE, PROT_READ | PROT_WRITE) != 0)
         fault("internal error", "no host memory for a stack");
     return f;

@@ -44,8 +44,8 @@ void open_after_page_fault(uintptr_t address);
 typedef struct fiber fiber;
 
 /* All fibers' stacks lie in this range. */
-extern uintptr_t fiber_stacks;
-extern const size_t fiber_stacks_size;
+extern uintptr_t fiber_stacks __attribute__((visibility("hidden")));
+enum { FIBER_SLOT_SIZE = 320 << 10, FIBER_STACKS_SIZE = MAX_BLOCK_THREADS * FIBER_SLOT_SIZE };
 
 /* Stands for the calling thread's own stack. */
 fiber *host_fiber(void);

@@ -1,14 +1,15 @@
 /* Checks each load and store of the running kernel.
  *
  * Kernels are compiled with -fsanitize=thread only for the call that it puts before every access; those calls come
- * here. That gives bounds to the byte, tells reads from writes, and shows races in shared memory in any thread order.
+ * here. That gives bounds to the byte and alignments, tells reads from writes, and shows races in shared memory in any
+ * thread order.
  */
 #include "kernel.h"
 
 #include <string.h>
 #include <sys/mman.h>
 
-enum { MAX_WINDOWS = 64 };
+enum { MAX_WINDOWS = 64, WIDEST_VECTOR_SHIFT = 4, WIDEST_VECTOR = 1 << WIDEST_VECTOR_SHIFT };
 
 /* An allocation that the kernel has already been allowed to use in these ways. */
 typedef struct {
@@ -24,7 +25,7 @@ typedef struct {
 /* The first read since a barrier is enough: a write by that same thread clashes with the later readers instead. */
 typedef struct {
     shared_access last_write, first_read;
-} shared_byte;
+} shared_cell;
 
 static window windows[MAX_WINDOWS];
 static size_t window_count;
@@ -34,7 +35,8 @@ static struct {
     uintptr_t base;
     size_t size;
     size_t dirty_begin, dirty_end;
-    shared_byte *history; /* never cleared, since time only advances */
+    shared_cell *history; /* never cleared, since time only advances */
+    int cell_shift;       /* cells start wide, and are split until every access so far has been to whole ones */
     size_t history_size;
 } shared;
 
@@ -44,6 +46,7 @@ void begin_kernel_memory(const kernel_entry *entry)
     image_begin = (uintptr_t)entry->image_begin;
     shared.base = (uintptr_t)entry->shared_begin;
     shared.size = (size_t)(entry->shared_end - entry->shared_begin);
+    shared.cell_shift = WIDEST_VECTOR_SHIFT;
     shared.dirty_begin = 0;
     shared.dirty_end = shared.size;
     if (shared.history_size < shared.size) {
@@ -65,14 +68,14 @@ void poison_shared_memory(void)
     shared.dirty_end = 0;
 }
 
-static bool is_behind_barrier(shared_access past)
+static inline bool is_behind_barrier(shared_access past)
 {
     uint32_t warp = barriers.thread / WARP_SIZE;
     return past.time < barriers.last_block_barrier ||
            (past.thread / WARP_SIZE == (int)warp && past.time < barriers.last_warp_barrier[warp]);
 }
 
-static void require_no_race(shared_access past, const char *past_verb, access_kind kind)
+static inline void require_no_race(shared_access past, const char *past_verb, access_kind kind)
 {
     if (past.thread != (int)barriers.thread && !is_behind_barrier(past) && !(past.atomic && kind == ACCESS_ATOMIC))
         fault("shared memory race", "in %s, thread %u %s what thread %u %s, with no barrier between",
@@ -80,18 +83,28 @@ static void require_no_race(shared_access past, const char *past_verb, access_ki
               past_verb);
 }
 
+static void split_cells(void)
+{
+    shared.cell_shift--;
+    for (size_t cell = (shared.size - 1) >> shared.cell_shift; cell > 0; cell--)
+        shared.history[cell] = shared.history[cell / 2];
+}
+
 static void check_shared(size_t offset, size_t size, access_kind kind)
 {
     if (size > shared.size - offset)
         fault("out of bounds", "%s runs off the end of shared memory", running_kernel->name);
     shared_access now = {barriers.now, barriers.thread, kind == ACCESS_ATOMIC};
-    for (shared_byte *byte = &shared.history[offset]; byte < &shared.history[offset + size]; byte++) {
-        require_no_race(byte->last_write, "wrote", kind);
+    while ((offset | size) & (((size_t)1 << shared.cell_shift) - 1))
+        split_cells();
+    shared_cell *cell = &shared.history[offset >> shared.cell_shift];
+    for (const shared_cell *end = cell + (size >> shared.cell_shift); cell < end; cell++) {
+        require_no_race(cell->last_write, "wrote", kind);
         if (kind != ACCESS_READ) {
-            require_no_race(byte->first_read, "read", kind);
-            byte->last_write = now;
-        } else if (is_behind_barrier(byte->first_read)) {
-            byte->first_read = now;
+            require_no_race(cell->first_read, "read", kind);
+            cell->last_write = now;
+        } else if (is_behind_barrier(cell->first_read)) {
+            cell->first_read = now;
         }
     }
     if (kind != ACCESS_READ && shared.dirty_begin > offset)
@@ -125,24 +138,30 @@ static bool is_constant(uintptr_t address)
            is_within(address, &standin_grid_size);
 }
 
-static __attribute__((noinline)) void check_unfamiliar(uintptr_t address, size_t size, access_kind kind)
+static __attribute__((noinline)) void check_unfamiliar(uintptr_t address, size_t size, size_t alignment,
+                                                       access_kind kind)
 {
-    if (address - shared.base < shared.size)
+    const bool is_shared = address - shared.base < shared.size;
+    if (!is_shared && kind == ACCESS_READ && is_constant(address))
+        return;
+    if (address & (alignment - 1))
+        fault("misaligned", "%s uses %zu bytes at %p", running_kernel->name, size, (void *)address);
+    if (is_shared)
         check_shared(address - shared.base, size, kind);
-    else if (kind != ACCESS_READ || !is_constant(address))
+    else
         open_window(address, size, kind);
 }
 
-static inline void check(uintptr_t address, size_t size, access_kind kind)
+static inline void check(uintptr_t address, size_t size, size_t alignment, access_kind kind)
 {
-    if (address - fiber_stacks < fiber_stacks_size)
+    if (__builtin_expect(address - fiber_stacks < FIBER_STACKS_SIZE, 1))
         return;
     for (const window *w = windows; w < windows + window_count; w++) {
         size_t offset = address - w->base;
-        if (offset < w->size && size <= w->size - offset && (w->kinds & kind))
+        if (offset < w->size && size <= w->size - offset && (w->kinds & kind) && !(address & (alignment - 1)))
             return;
     }
-    check_unfamiliar(address, size, kind);
+    check_unfamiliar(address, size, alignment, kind);
 }
 
 /* The compiler leaves out structs that are passed to, or returned from, a call. A read opens memory for reading alone,
@@ -153,42 +172,42 @@ void open_after_page_fault(uintptr_t address)
     open_window(address, 1, a && (a->protection & PROT_READ) ? ACCESS_WRITE : ACCESS_READ);
 }
 
-void standin_misaligned(const source_location *where, uintptr_t address)
-{
-    const char *slash = strrchr(where->file, '/');
-    fault("misaligned", "%s uses %p at %s:%u", running_kernel->name, (void *)address, slash ? slash + 1 : where->file,
-          where->line);
-}
-
 void standin_atomic(uintptr_t address, size_t size)
 {
-    if (address % size != 0)
-        fault("misaligned", "%s updates %zu bytes atomically at %p", running_kernel->name, size, (void *)address);
-    check(address, size, ACCESS_ATOMIC);
+    check(address, size, size, ACCESS_ATOMIC);
+}
+
+/* A struct is taken to move in the widest vectors that its size allows. */
+static size_t alignment_of_struct(size_t size)
+{
+    return (size | WIDEST_VECTOR) & -(size | WIDEST_VECTOR);
 }
 
 void standin_read_range(uintptr_t address, size_t size)
 {
     if (size > 0)
-        check(address, size, ACCESS_READ);
+        check(address, size, alignment_of_struct(size), ACCESS_READ);
 }
 
 void standin_write_range(uintptr_t address, size_t size)
 {
     if (size > 0)
-        check(address, size, ACCESS_WRITE);
+        check(address, size, alignment_of_struct(size), ACCESS_WRITE);
 }
 
 void *standin_copy(void *to, const void *from, size_t size)
 {
-    standin_read_range((uintptr_t)from, size);
-    standin_write_range((uintptr_t)to, size);
+    if (size > 0) {
+        check((uintptr_t)from, size, 1, ACCESS_READ);
+        check((uintptr_t)to, size, 1, ACCESS_WRITE);
+    }
     return memcpy(to, from, size);
 }
 
 void *standin_fill(void *to, int byte, size_t size)
 {
-    standin_write_range((uintptr_t)to, size);
+    if (size > 0)
+        check((uintptr_t)to, size, 1, ACCESS_WRITE);
     return memset(to, byte, size);
 }
 
@@ -199,11 +218,11 @@ void standin_init(void)
 #define DEFINE_CHECKS(read, write, size)                                                                               \
     void read(uintptr_t address)                                                                                       \
     {                                                                                                                  \
-        check(address, size, ACCESS_READ);                                                                             \
+        check(address, size, size, ACCESS_READ);                                                                       \
     }                                                                                                                  \
     void write(uintptr_t address)                                                                                      \
     {                                                                                                                  \
-        check(address, size, ACCESS_WRITE);                                                                            \
+        check(address, size, size, ACCESS_WRITE);                                                                      \
     }
 DEFINE_CHECKS(standin_read1, standin_write1, 1)
 DEFINE_CHECKS(standin_read2, standin_write2, 2)

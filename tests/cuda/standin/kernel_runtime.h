@@ -11,12 +11,6 @@ typedef struct {
 
 typedef enum { SHUFFLE_INDEX, SHUFFLE_UP, SHUFFLE_DOWN, SHUFFLE_XOR, SYNC_WARP } warp_operation;
 
-/* The start of what -fsanitize=alignment passes to its handler. */
-typedef struct {
-    const char *file;
-    uint32_t line, column;
-} source_location;
-
 #pragma GCC visibility push(default)
 
 extern kernel_dimensions standin_thread_index, standin_block_index, standin_block_size, standin_grid_size;
@@ -28,7 +22,7 @@ void standin_atomic(uintptr_t address, size_t size);
 void *standin_copy(void *to, const void *from, size_t size);
 void *standin_fill(void *to, int byte, size_t size);
 
-/* The calls that the sanitizer options put into a kernel. */
+/* The calls that the sanitizer puts into a kernel. */
 void standin_init(void);
 void standin_read1(uintptr_t address);
 void standin_read2(uintptr_t address);
@@ -42,7 +36,6 @@ void standin_write4(uintptr_t address);
 void standin_write8(uintptr_t address);
 void standin_write16(uintptr_t address);
 void standin_write_range(uintptr_t address, size_t size);
-void standin_misaligned(const source_location *where, uintptr_t address);
 
 #pragma GCC visibility pop
 

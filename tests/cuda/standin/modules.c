@@ -31,7 +31,7 @@ typedef struct module {
 } module;
 
 /* FNV-1a. */
-static uint64_t hash_bytes(uint64_t hash, const char *bytes, size_t size)
+uint64_t hash_bytes(uint64_t hash, const char *bytes, size_t size)
 {
     for (size_t i = 0; i < size; i++)
         hash = (hash ^ (unsigned char)bytes[i]) * 0x100000001b3;

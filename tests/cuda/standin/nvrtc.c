@@ -147,7 +147,8 @@ static nvrtcResult compile(program *p, int option_count, const char *const *opti
             return NVRTC_ERROR_INVALID_OPTION;
         }
     }
-    buffer object = compile_shared_object(p->files, p->file_count, parsed->macros, parsed->macro_count, &p->log);
+    buffer object =
+        compile_shared_object(&(compilation){p->files, p->file_count, parsed->macros, parsed->macro_count}, &p->log);
     if (!object.bytes)
         return NVRTC_ERROR_COMPILATION;
     if (parsed->architecture)

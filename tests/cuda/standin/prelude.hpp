@@ -1,5 +1,5 @@
-/* What NVRTC gives a kernel for free, in terms that g++ understands. Every compile parses this, so it includes no
- * header and prefers declarations to definitions. The standin_ symbols are those of kernel_runtime.h. */
+/* What NVRTC gives a kernel for free, in terms that g++ understands.
+ * The standin_ symbols are those of kernel_runtime.h. */
 #define __CUDACC_RTC__ 1
 #define NDE_STANDIN 1
 
@@ -17,12 +17,11 @@
 typedef __SIZE_TYPE__ size_t;
 typedef __PTRDIFF_TYPE__ ptrdiff_t;
 
-/* The sanitizers' calls go to the stand-in, even in a program that has the real sanitizer runtimes. */
+/* The sanitizer's calls go to the stand-in, even in a program that has the real runtime. */
 asm(".irp hook, init, read1, read2, read4, read8, read16, read_range, write1, write2, write4, write8, write16, "
     "write_range\n"
     ".set __tsan_\\hook, standin_\\hook\n"
-    ".endr\n"
-    ".set __ubsan_handle_type_mismatch_v1_abort, standin_misaligned");
+    ".endr");
 
 struct uint3 {
     unsigned x, y, z;
@@ -43,7 +42,7 @@ void *standin_fill(void *to, int byte, size_t size);
 
 #define memcpy standin_copy
 #define memset standin_fill
-#define STANDIN_UNCHECKED __attribute__((no_sanitize("thread", "alignment")))
+#define STANDIN_UNCHECKED __attribute__((no_sanitize("thread")))
 
 /* Synchronisation */
 

@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <ftw.h>
+#include <inttypes.h>
 #include <spawn.h>
 #include <stdarg.h>
 #include <stdatomic.h>
@@ -30,12 +31,15 @@ static const char *const fixed_arguments[] = {
     /* -Og takes little longer than -O0, and its code is several times faster. */
     "-Og", "-pipe", "-fno-math-errno", "-fno-asynchronous-unwind-tables", "-fno-stack-protector",
     /* See kernel_memory.c. */
-    "-fsanitize=thread,alignment", "-fno-sanitize-recover=all", "--param=tsan-instrument-func-entry-exit=0",
+    "-fsanitize=thread", "--param=tsan-instrument-func-entry-exit=0",
     /* Without unique symbols, each module has its own shared memory and can be unloaded. */
-    "-shared", "-fPIC", "-fno-plt", "-fvisibility=hidden", "-fno-gnu-unique", "-fno-threadsafe-statics",
-    "-nostdlib", "-fno-use-linker-plugin", "-Wl,-Bsymbolic",
+    "-fPIC", "-fno-plt", "-fvisibility=hidden", "-fno-gnu-unique", "-fno-threadsafe-statics",
 };
 // clang-format on
+
+enum { MOST_ARGUMENTS = 128 };
+
+#define OPENING "standin-opening.hpp"
 
 static __attribute__((format(printf, 1, 2))) char *format_text(const char *format, ...)
 {
@@ -56,13 +60,18 @@ static void require(bool succeeded, const char *action, const char *path)
 }
 
 /* Numbered too, because the loader takes a path that it has seen before for the same library. */
-static char *make_folder(void)
+static char *make_folder_in(const char *parent)
 {
     static atomic_uint serial;
-    const char *parent = getenv("TMPDIR");
-    char *path = format_text("%s/nde-standin-%u-XXXXXX", parent && parent[0] ? parent : "/tmp", serial++);
+    char *path = format_text("%s/nde-standin-%u-XXXXXX", parent, serial++);
     require(mkdtemp(path), "create", path);
     return path;
+}
+
+static char *make_folder(void)
+{
+    const char *parent = getenv("TMPDIR");
+    return make_folder_in(parent && parent[0] ? parent : "/tmp");
 }
 
 static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *position)
@@ -119,8 +128,18 @@ static buffer read_file(const char *path)
 }
 
 /* The environment is bare, so that a preloaded sanitizer or an include path does not reach the compiler. */
-static bool run_compiler(const char **arguments, const char *folder, const char *log_path)
+static bool run_compiler(const compilation *c, const char *const *own_arguments, const char *folder,
+                         const char *log_path)
 {
+    const char *arguments[MOST_ARGUMENTS];
+    const char **end = mempcpy(arguments, fixed_arguments, sizeof fixed_arguments);
+    if (c->macro_option_count > MOST_ARGUMENTS / 2)
+        fault("not modelled", "%d macro options", c->macro_option_count);
+    for (int i = 0; i < c->macro_option_count; i++)
+        *end++ = c->macro_options[i];
+    while ((*end++ = *own_arguments++))
+        continue;
+
     const char *search_path = getenv("PATH");
     char *environment[] = {format_text("PATH=%s", search_path ? search_path : "/usr/bin:/bin"),
                            format_text("TMPDIR=%s", folder), NULL};
@@ -143,41 +162,85 @@ static bool run_compiler(const char **arguments, const char *folder, const char 
     return WIFEXITED(status) && WEXITSTATUS(status) == 0;
 }
 
-static void write_sources(const char *folder, const source_file *files, int file_count)
+static size_t length_of_opening_includes(const char *text)
 {
-    FILE *unit = create_file(folder, "unit/kernel.cpp");
-    write_translation_unit(unit, &files[0]);
-    close_file(unit, folder);
-    for (int i = 1; i < file_count; i++) {
-        char *name = format_text("headers/%s", files[i].name);
-        write_file(folder, name, files[i].text, strlen(files[i].text));
-        free(name);
-    }
+    const char *line = text;
+    while (strncmp(line, "#include \"", strlen("#include \"")) == 0 && strchr(line, '\n'))
+        line = strchr(line, '\n') + 1;
+    return (size_t)(line - text);
 }
 
-buffer compile_shared_object(const source_file *files, int file_count, const char *const *macro_options,
-                             int macro_option_count, buffer *log)
+static uint64_t hash_text(uint64_t hash, const char *text)
 {
-    char *folder = make_folder();
-    write_sources(folder, files, file_count);
-    char *unit = format_text("%s/unit/kernel.cpp", folder), *headers = format_text("-I%s/headers", folder);
-    char *output = format_text("%s/kernel.so", folder), *log_path = format_text("%s/log", folder);
+    return hash_bytes(hash, text, strlen(text) + 1);
+}
 
-    const char *file_arguments[] = {headers, unit, library_path(), "-o", output, NULL};
-    const char **arguments =
-        allocate(sizeof fixed_arguments + (size_t)macro_option_count * sizeof *arguments + sizeof file_arguments);
-    const char **end = mempcpy(arguments, fixed_arguments, sizeof fixed_arguments);
-    for (int i = 0; i < macro_option_count; i++)
-        *end++ = macro_options[i];
-    memcpy(end, file_arguments, sizeof file_arguments);
+static uint64_t hash_of_opening(const compilation *c)
+{
+    uint64_t hash = hash_bytes(hash_text(1, prelude), c->files[0].text, length_of_opening_includes(c->files[0].text));
+    for (size_t i = 0; i < sizeof fixed_arguments / sizeof fixed_arguments[0]; i++)
+        hash = hash_text(hash, fixed_arguments[i]);
+    for (int i = 0; i < c->macro_option_count; i++)
+        hash = hash_text(hash, c->macro_options[i]);
+    for (int i = 1; i < c->file_count; i++)
+        hash = hash_text(hash_text(hash, c->files[i].name), c->files[i].text);
+    return hash;
+}
 
-    buffer object = run_compiler(arguments, folder, log_path) ? read_file(output) : (buffer){0};
+/* If precompiling fails, g++ falls back on the text, and so reports the error with the source's own. */
+static void precompile_opening(const compilation *c, const char *folder)
+{
+    for (int i = 1; i < c->file_count; i++)
+        write_file(folder, c->files[i].name, c->files[i].text, strlen(c->files[i].text));
+    FILE *file = create_file(folder, OPENING);
+    fprintf(file, "#line 1 \"prelude.hpp\"\n%s\n#line 1 \"%s\"\n%.*s", prelude, c->files[0].name,
+            (int)length_of_opening_includes(c->files[0].text), c->files[0].text);
+    close_file(file, folder);
+    char *opening = format_text("%s/" OPENING, folder), *log_path = format_text("%s/log", folder);
+    run_compiler(c, (const char *[]){"-Werror", "-I", folder, opening, NULL}, folder, log_path);
+    free(log_path);
+    free(opening);
+}
+
+/* A folder with the headers, and with the prelude and the source's opening includes precompiled, since parsing those
+ * would be a third of each compile. It is kept beside this library for all processes, and appears whole or not at all.
+ */
+static char *find_headers(const compilation *c)
+{
+    char *parent = format_text("%s.headers", library_path());
+    char *folder = format_text("%s/%016" PRIx64, parent, hash_of_opening(c));
+    if (access(folder, F_OK) != 0) {
+        require(mkdir(parent, 0700) == 0 || errno == EEXIST, "create", parent);
+        char *draft = make_folder_in(parent);
+        precompile_opening(c, draft);
+        if (rename(draft, folder) == 0)
+            free(draft);
+        else
+            remove_folder(draft);
+    }
+    free(parent);
+    return folder;
+}
+
+buffer compile_shared_object(const compilation *c, buffer *log)
+{
+    char *headers = find_headers(c), *opening = format_text("%s/" OPENING, headers), *folder = make_folder();
+    FILE *file = create_file(folder, "kernel.cpp");
+    write_translation_unit(file, &c->files[0], length_of_opening_includes(c->files[0].text));
+    close_file(file, folder);
+    char *unit = format_text("%s/kernel.cpp", folder), *output = format_text("%s/kernel.so", folder);
+    char *log_path = format_text("%s/log", folder);
+
+    const char *arguments[] = {
+        "-I", headers,        "-include", opening, "-shared", "-nostdlib", "-fno-use-linker-plugin", "-Wl,-Bsymbolic",
+        unit, library_path(), "-o",       output,  NULL};
+    buffer object = run_compiler(c, arguments, folder, log_path) ? read_file(output) : (buffer){0};
     *log = read_file(log_path);
-    free(arguments);
     free(log_path);
     free(output);
-    free(headers);
     free(unit);
+    free(opening);
+    free(headers);
     remove_folder(folder);
     return object;
 }
