@@ -70,7 +70,7 @@ bool nde_export_begin(nde_export *export, nde_scope *s, const char *call, const 
     if (status != NDE_OK)
         return false;
     *export = (nde_export){.storage = nde_storage_retain(storage),
-                           .data = a->size ? h.buffer->data + a->offset * nde_itemsize(a->dtype) : NULL,
+                           .data = a->size ? storage->buffer->data + a->offset * nde_itemsize(a->dtype) : NULL,
                            .is_synchronous = synchronous,
                            .is_on_stream = stream != NDE_NO_STREAM};
     return true;
