@@ -5,7 +5,7 @@
  *     nde_invoke(s, "sort", &x, 1, &axis, 1, &sorted, 1);
  *
  * An operator has the name of its function, without nde_. Some have attributes, or optional inputs, that the
- * function lacks; the listing shows them.
+ * function lacks; the listing shows them. A few, which gradients are made of, have no function.
  */
 #ifndef NDENGINE_INVOKE_H
 #define NDENGINE_INVOKE_H

@@ -33,4 +33,8 @@ typedef struct nde_list_text {
 const char *nde_spell_list(nde_list_text *out, const int64_t *items, int32_t count);
 #define NDE_LIST_TEXT(items, count) nde_spell_list(&(nde_list_text){{0}}, items, count)
 
+/* The same with "?" for NDE_OPEN, for anything that has a shape and an ndim. */
+const char *nde_spell_shape(nde_list_text *out, const int64_t *shape, int32_t ndim);
+#define NDE_SHAPE_TEXT(x) nde_spell_shape(&(nde_list_text){{0}}, (x)->shape, (x)->ndim)
+
 #endif

@@ -5,6 +5,7 @@
 #define FOR_HEADERS(X)                        \
     X(portable, "kernel/portable.h")          \
     X(casts, "kernel/casts.h")                \
+    X(random, "kernel/random.h")              \
     X(scalar, "kernel/scalar.h")              \
     X(geometry, "cuda/kernels/geometry.h")    \
     X(grid, "cuda/kernels/grid.cuh")          \

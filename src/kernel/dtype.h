@@ -18,6 +18,8 @@
     X(NDE_UINT16, uint16, uint16_t, u64, __VA_ARGS__) \
     X(NDE_UINT32, uint32, uint32_t, u64, __VA_ARGS__) \
     X(NDE_UINT64, uint64, uint64_t, u64, __VA_ARGS__)
+#define NDE_FOR_FLOAT32(X, ...) X(NDE_FLOAT32, float32, float, f32, __VA_ARGS__)
+#define NDE_FOR_UINT64(X, ...) X(NDE_UINT64, uint64, uint64_t, u64, __VA_ARGS__)
 #define NDE_FOR_NUMBERS(X, ...) NDE_FOR_FLOATS(X, __VA_ARGS__) NDE_FOR_INTEGERS(X, __VA_ARGS__)
 #define NDE_FOR_DTYPES(X, ...)                            \
     NDE_FOR_NUMBERS(X, __VA_ARGS__)                       \

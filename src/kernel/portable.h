@@ -34,4 +34,18 @@ NDE_KERNEL_FN float nde_f32_of_bits(uint32_t bits)
     return x;
 }
 
+NDE_KERNEL_FN uint64_t nde_bits_of_f64(double x)
+{
+    uint64_t bits;
+    memcpy(&bits, &x, sizeof bits);
+    return bits;
+}
+
+NDE_KERNEL_FN double nde_f64_of_bits(uint64_t bits)
+{
+    double x;
+    memcpy(&x, &bits, sizeof x);
+    return x;
+}
+
 #endif

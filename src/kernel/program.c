@@ -2,6 +2,8 @@
 
 #define IS_TEST_UNARY false
 #define IS_TEST_BINARY false
+#define IS_TEST_SLOW false
+#define IS_TEST_SLOW2 false
 #define IS_TEST_MATH false
 #define IS_TEST_MATH2 false
 #define IS_TEST_TEST true
@@ -78,6 +80,8 @@ nde_value_id nde_emit_binary(nde_program *program, nde_step_kind kind, nde_value
 #define COST_UNARY 1
 #define COST_BINARY 1
 #define COST_TEST 1
+#define COST_SLOW 16
+#define COST_SLOW2 16
 #define COST_MATH 8
 #define COST_MATH2 24
 #define COST(constant, name, form, dtypes) [constant] = COST_##form,

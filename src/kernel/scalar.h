@@ -3,7 +3,8 @@
 #ifndef NDE_KERNEL_SCALAR_H
 #define NDE_KERNEL_SCALAR_H
 
-#include "kernel/portable.h"
+#include "kernel/casts.h"
+#include "kernel/random.h"
 
 /* One expression, for several types. */
 #define NDE_UNARY(name, compute, type, expression)                                                                     \
@@ -45,6 +46,34 @@ NDE_FROM_LIBM(abs, fabs)
 /* With a mask, not a choice, so that a compiler can narrow it to the dtype. */
 NDE_UNARY(abs, i64, int64_t, nde_subtract_i64(a ^ -(int64_t)(a < 0), -(int64_t)(a < 0)))
 NDE_UNARY(abs, u64, uint64_t, a)
+
+NDE_ON_FLOATS(NDE_UNARY, sign, a != a ? a : (a > 0 ? 1.0F : 0.0F) - (a < 0 ? 1.0F : 0.0F))
+NDE_UNARY(sign, i64, int64_t, (a > 0) - (a < 0))
+NDE_UNARY(sign, u64, uint64_t, a > 0)
+
+/* ---- Bits ---- */
+
+NDE_ON_INTEGERS(NDE_BINARY, bit_and, (a & b))
+NDE_ON_INTEGERS(NDE_BINARY, bit_or, a | b)
+NDE_ON_INTEGERS(NDE_BINARY, bit_xor, a ^ b)
+NDE_ON_INTEGERS(NDE_BINARY, shift_left, (uint64_t)b < 64 ? (uint64_t)a << (b & 63) : 0)
+NDE_BINARY(shift_right, i64, int64_t, a >> ((uint64_t)b < 64 ? b : 63))
+NDE_BINARY(shift_right, u64, uint64_t, b < 64 ? a >> (b & 63) : 0)
+
+NDE_BINARY(copysign, f32, float, copysignf(a, b))
+NDE_BINARY(copysign, f64, double, copysign(a, b))
+
+/* The bits of the float after a, whose own are `bits`, toward b. Neither is NaN, and they differ. */
+#define NDE_NEXT_BITS(a, b, bits, sign_bit)                                                                            \
+    ((a) == 0 ? ((b) < 0 ? (sign_bit) : 0) | 1 : ((a) < (b)) == ((a) > 0) ? (bits) + 1 : (bits)-1)
+#define NDE_NEXT(a, b, next) (((a) != (a)) | ((b) != (b)) ? (a) + (b) : (a) == (b) ? (b) : (next))
+#define NDE_NEXT_HALF(dtype)                                                                                           \
+    NDE_NEXT(a, b, nde_widen_##dtype((uint16_t)NDE_NEXT_BITS(a, b, nde_##dtype##_from_f32(a), 0x8000)))
+
+NDE_BINARY(nextafter, f32, float, NDE_NEXT(a, b, nde_f32_of_bits(NDE_NEXT_BITS(a, b, nde_bits_of_f32(a), 1U << 31))))
+NDE_BINARY(nextafter, f64, double, NDE_NEXT(a, b, nde_f64_of_bits(NDE_NEXT_BITS(a, b, nde_bits_of_f64(a), 1ULL << 63))))
+NDE_BINARY(next_float16, f32, float, NDE_NEXT_HALF(float16))
+NDE_BINARY(next_bfloat16, f32, float, NDE_NEXT_HALF(bfloat16))
 
 /* ---- Python's division ---- */
 
@@ -115,6 +144,38 @@ NDE_FROM_LIBM(sqrt, sqrt)
 NDE_FROM_LIBM(exp, exp)
 NDE_FROM_LIBM(log, log)
 NDE_FROM_LIBM(tanh, tanh)
+NDE_FROM_LIBM(expm1, expm1)
+NDE_FROM_LIBM(log1p, log1p)
+NDE_FROM_LIBM(log2, log2)
+NDE_FROM_LIBM(log10, log10)
+NDE_FROM_LIBM(sin, sin)
+NDE_FROM_LIBM(cos, cos)
+NDE_FROM_LIBM(tan, tan)
+NDE_FROM_LIBM(asin, asin)
+NDE_FROM_LIBM(acos, acos)
+NDE_FROM_LIBM(atan, atan)
+NDE_FROM_LIBM(sinh, sinh)
+NDE_FROM_LIBM(cosh, cosh)
+NDE_FROM_LIBM(asinh, asinh)
+NDE_FROM_LIBM(acosh, acosh)
+NDE_FROM_LIBM(atanh, atanh)
+NDE_FROM_LIBM(erf, erf)
+NDE_BINARY(atan2, f32, float, atan2f(a, b))
+NDE_BINARY(atan2, f64, double, atan2(a, b))
+NDE_BINARY(hypot, f32, float, hypotf(a, b))
+NDE_BINARY(hypot, f64, double, hypot(a, b))
+
+/* Far to the left, erfc magnifies the rounding of its argument, so that error is taken back out. */
+NDE_KERNEL_FN double nde_gelu_f64(double a)
+{
+    const double root_high = 0x1.6a09e667f3bcdp-1, root_low = -0x1.bdd3413b26456p-55, slope = 0x1.20dd750429b6dp0;
+    if (!(fabs(a) < 40))
+        return a < 0 ? -0.0 : a;
+    double t = -a * root_high, error = fma(-a, root_high, -t) - a * root_low;
+    return 0.5 * a * (erfc(t) - error * slope * exp(-t * t));
+}
+
+NDE_UNARY(gelu, f32, float, a < -40 ? -0.0F : (float)(0.5 * a * erfc(a * -0x1.6a09e667f3bcdp-1)))
 
 /* ---- Order ---- */
 

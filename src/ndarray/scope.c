@@ -43,6 +43,20 @@ nde_array *nde_scope_keep_only(nde_scope *s, int64_t mark, nde_array *result)
     return result;
 }
 
+void nde_scope_keep_these(nde_scope *s, int64_t mark, nde_array **results, int32_t count)
+{
+    for (int32_t i = 0; i < count; i++) {
+        if (!nde_scope_is_ok(s)) {
+            results[i] = NULL;
+            continue;
+        }
+        nde_array *displaced = s->handles[mark];
+        s->handles[displaced->slot = results[i]->slot] = displaced;
+        s->handles[results[i]->slot = mark++] = results[i];
+    }
+    nde_scope_keep_only(s, mark, NULL);
+}
+
 nde_status nde_scope_reset(nde_scope *s)
 {
     if (s)

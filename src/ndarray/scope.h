@@ -43,4 +43,7 @@ bool nde_scope_grow(nde_scope *s);
 /* Releases the handles made since there were `mark`, but for `result`, which is returned. */
 nde_array *nde_scope_keep_only(nde_scope *s, int64_t mark, nde_array *result);
 
+/* The same for several, each of which is new. After an error none is kept, and each becomes NULL. */
+void nde_scope_keep_these(nde_scope *s, int64_t mark, nde_array **results, int32_t count);
+
 #endif

@@ -3,26 +3,26 @@
 #include "ndarray/direct.h"
 #include "ops/promote.h"
 
-static bool infer_shape(nde_application *call)
+enum { MOST_INPUTS = 3 };
+
+nde_value_id nde_emit_number(nde_program *program, double value, nde_dtype dtype)
 {
-    nde_set_shape(call, call->inputs[0]->shape, call->inputs[0]->ndim);
-    for (int32_t i = 1; i < call->op->n_inputs; i++) {
-        const nde_array *next = call->inputs[i];
-        if (nde_widen_shape(call->shape, &call->ndim, next->shape, next->ndim))
-            continue;
-        const nde_array *a = call->inputs[0], *b = call->inputs[1], *last = call->inputs[call->op->n_inputs - 1];
-        bool three = call->op->n_inputs == 3;
-        return nde_refuse(call, NDE_ERROR_SHAPE, "shapes %s%s%s and %s do not broadcast",
-                          NDE_LIST_TEXT(a->shape, a->ndim), three ? ", " : "",
-                          three ? NDE_LIST_TEXT(b->shape, b->ndim) : "", NDE_LIST_TEXT(last->shape, last->ndim));
-    }
-    return true;
+    return nde_emit_constant(program, nde_cast_scalar((nde_scalar){.float64 = value}, NDE_FLOAT64, dtype), dtype);
 }
 
 static bool holds(nde_dtype dtype, const nde_array *integers)
 {
     return nde_is_integer(dtype) &&
            (!nde_is_weak(integers) || nde_scalar_fits(integers->value, integers->dtype, dtype));
+}
+
+static bool refuse_bits(const nde_application *call, const nde_array *a, const nde_array *b)
+{
+    if (nde_is_integer(a->dtype) && nde_is_integer(b->dtype))
+        return nde_refuse(call, NDE_ERROR_DTYPE, "no integer dtype holds both %s and %s", nde_dtype_name(a->dtype),
+                          nde_dtype_name(b->dtype));
+    return nde_refuse(call, NDE_ERROR_DTYPE, "not defined for %s",
+                      nde_dtype_name((nde_is_float(a->dtype) ? a : b)->dtype));
 }
 
 bool nde_infer_elementwise(nde_application *call)
@@ -32,6 +32,7 @@ bool nde_infer_elementwise(nde_application *call)
     nde_dtype dtype = nde_promote(a, b);
     switch (rule) {
     case NDE_RULE_SAME:
+    case NDE_RULE_PROPERTY:
     case NDE_RULE_CHOICE:
         break;
     case NDE_RULE_NOT_BOOL:
@@ -41,11 +42,19 @@ bool nde_infer_elementwise(nde_application *call)
     case NDE_RULE_BOOL_AS_INT8:
         dtype = dtype == NDE_BOOL ? NDE_INT8 : dtype;
         break;
+    case NDE_RULE_BITS:
+    case NDE_RULE_SHIFT:
+        if (nde_is_float(dtype))
+            return refuse_bits(call, a, b);
+        dtype = dtype == NDE_BOOL && rule == NDE_RULE_SHIFT ? NDE_INT8 : dtype;
+        break;
     case NDE_RULE_QUOTIENT:
         dtype = nde_is_float(dtype) ? dtype : NDE_FLOAT64;
         break;
     case NDE_RULE_FLOAT:
-        dtype = nde_is_float(dtype) ? dtype : nde_promote_dtypes(dtype, NDE_FLOAT16);
+        if (!nde_is_float(dtype))
+            dtype = nde_promote_dtypes(nde_float_for(nde_is_weak(a) ? dtype : a->dtype),
+                                       nde_float_for(nde_is_weak(b) ? dtype : b->dtype));
         break;
     case NDE_RULE_COMPARISON:
         if (nde_is_integer(a->dtype) && nde_is_integer(b->dtype) && !(holds(dtype, a) && holds(dtype, b)))
@@ -56,12 +65,12 @@ bool nde_infer_elementwise(nde_application *call)
         break;
     }
     call->operand_dtype = dtype;
-    call->dtype = rule == NDE_RULE_COMPARISON ? NDE_BOOL : dtype;
+    call->dtype = rule == NDE_RULE_COMPARISON || rule == NDE_RULE_PROPERTY ? NDE_BOOL : dtype;
     if (dtype != NDE_WIDEST_OF_EACH &&
         ((nde_is_weak(a) && !nde_check_weak_fits(call->scope, call->op->name, a, dtype)) ||
          (nde_is_weak(b) && !nde_check_weak_fits(call->scope, call->op->name, b, dtype))))
         return false;
-    return infer_shape(call);
+    return nde_infer_broadcast_shape(call);
 }
 
 static nde_dtype dtype_of_input(const nde_application *call, int32_t i)
@@ -95,14 +104,17 @@ static nde_array *run_as_job(const nde_application *call, nde_array *result)
     const nde_op *op = call->op;
     nde_job job;
     nde_program *program = &job.call.program;
-    nde_value_id inputs[NDE_MAX_INPUTS] = {0};
-    nde_job_begin(&job, call->scope, op->name, call->device, NDE_MAP, call->shape, call->ndim);
+    nde_value_id inputs[MOST_INPUTS] = {0};
+    nde_begin_job(&job, call, NDE_MAP, call->shape, call->ndim);
     for (int32_t i = 0; i < op->n_inputs; i++)
         inputs[i] = nde_job_value(&job, call->inputs[i], dtype_of_input(call, i));
-    program->result = op->emit ? op->emit(call, program, inputs)
-                      : op->n_inputs == 1
-                          ? nde_emit_unary(program, op->step, inputs[0])
-                          : emit_step(program, op->step, inputs[op->swaps_inputs], inputs[!op->swaps_inputs]);
+    for (int32_t i = 0; i < op->n_inputs && op->widens_halves; i++)
+        inputs[i] = nde_emit_cast(program, inputs[i], nde_without_halves(call->operand_dtype));
+    nde_value_id value = op->emit ? op->emit(call, program, inputs)
+                         : op->n_inputs == 1
+                             ? nde_emit_unary(program, op->step, inputs[0])
+                             : emit_step(program, op->step, inputs[op->swaps_inputs], inputs[!op->swaps_inputs]);
+    program->result = nde_emit_cast(program, value, call->dtype);
     nde_job_set_result(&job, result);
     nde_job_submit_or_defer(&job);
     return result;

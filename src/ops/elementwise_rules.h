@@ -2,7 +2,8 @@
 #ifndef NDE_OPS_ELEMENTWISE_RULES_H
 #define NDE_OPS_ELEMENTWISE_RULES_H
 
-#include "ops/op.h"
+#include "ops/families.h"
+#include "ops/shapes.h"
 
 bool nde_infer_elementwise(nde_application *call);
 nde_array *nde_run_elementwise(const nde_application *call);
@@ -10,9 +11,14 @@ nde_array *nde_run_elementwise(const nde_application *call);
 /* The operand dtype of a comparison of integers that no dtype holds both of. Each becomes int64 or uint64. */
 enum { NDE_WIDEST_OF_EACH = -1 };
 
+/* A constant of that dtype, cast as by nde_astype. */
+nde_value_id nde_emit_number(nde_program *program, double value, nde_dtype dtype);
+
 /* The start of a descriptor. */
-#define NDE_ELEMENTWISE(op_name, inputs, dtype_rule)                                                                   \
-    .name = (op_name), .n_inputs = (inputs), .takes_weak = true, .infer = nde_infer_elementwise,                       \
-    .run = nde_run_elementwise, .rule = (dtype_rule)
+#define NDE_ELEMENTWISE(op_name, count, names, dtype_rule, text)                                                       \
+    NDE_OPERATOR(op_name, count, names, text), .takes_weak = true, .infer = nde_infer_elementwise,                     \
+                                               .run = nde_run_elementwise, .rule = (dtype_rule)
+#define NDE_UNARY_OP(op_name, dtype_rule, text) NDE_ELEMENTWISE(op_name, 1, "x", dtype_rule, text)
+#define NDE_BINARY_OP(op_name, dtype_rule, text) NDE_ELEMENTWISE(op_name, 2, "a, b", dtype_rule, text)
 
 #endif

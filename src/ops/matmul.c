@@ -1,9 +1,11 @@
-#include "base/integers.h"
+/* The matrix product. */
 #include "ndarray/copy.h"
-#include "ops/op.h"
+#include "ops/adjoints.h"
+#include "ops/families.h"
 #include "ops/promote.h"
+#include "ops/shapes.h"
 
-#include <ndengine/matmul.h>
+#include <ndengine/ndengine.h>
 
 /* An input's last two axes, with a vector as a row on the left or a column on the right. */
 typedef struct matrix {
@@ -22,8 +24,7 @@ static matrix matrix_of(const nde_array *x, bool on_left)
 static bool refuse_shapes(const nde_application *call, const char *cause)
 {
     const nde_array *a = call->inputs[0], *b = call->inputs[1];
-    return nde_refuse(call, NDE_ERROR_SHAPE, "shapes %s and %s %s", NDE_LIST_TEXT(a->shape, a->ndim),
-                      NDE_LIST_TEXT(b->shape, b->ndim), cause);
+    return nde_refuse(call, NDE_ERROR_SHAPE, "shapes %s and %s %s", NDE_SHAPE_TEXT(a), NDE_SHAPE_TEXT(b), cause);
 }
 
 static bool infer_matmul(nde_application *call)
@@ -32,7 +33,7 @@ static bool infer_matmul(nde_application *call)
     if (a->ndim == 0 || b->ndim == 0)
         return refuse_shapes(call, "must both have an axis");
     matrix left = matrix_of(a, true), right = matrix_of(b, false);
-    if (left.cols != right.rows)
+    if (!nde_extents_agree(left.cols, right.rows))
         return refuse_shapes(call, "differ in their inner extents");
     nde_set_shape(call, a->shape, left.batch_ndim);
     if (!nde_widen_shape(call->shape, &call->ndim, b->shape, right.batch_ndim))
@@ -112,9 +113,36 @@ static nde_array *run_matmul(const nde_application *call)
     return dtype == call->dtype ? product : nde_array_copy(s, call->op->name, product, call->dtype);
 }
 
-static const nde_op matmul_op = {.name = "matmul", .n_inputs = 2, .infer = infer_matmul, .run = run_matmul};
+static nde_array *matmul_gradient(nde_scope *s, const nde_backward *b)
+{
+    nde_array *left = b->call->inputs[0], *right = b->call->inputs[1], *upstream = b->upstream;
+    const bool left_is_vector = left->ndim == 1, right_is_vector = right->ndim == 1;
+    /* One product over the whole batch, rather than one for each matrix and then a sum. */
+    if (b->input == 1 && left->ndim > 2 && right->ndim <= 2) {
+        int64_t batch[NDE_MAX_NDIM];
+        int32_t count = nde_list_axes(batch, UINT64_MAX, left->ndim - 1);
+        return nde_tensordot(s, left, upstream, batch, count, batch, count);
+    }
+    if (right_is_vector) {
+        right = nde_expand_dims(s, right, NDE_AXES(-1));
+        upstream = nde_expand_dims(s, upstream, NDE_AXES(-1));
+    }
+    if (left_is_vector) {
+        left = nde_expand_dims(s, left, NDE_AXES(0));
+        upstream = nde_expand_dims(s, upstream, NDE_AXES(-2));
+    }
+    if (b->input == 0)
+        return nde_matmul(s, upstream, nde_matrix_transpose(s, right));
+    nde_array *gradient = nde_matmul(s, nde_matrix_transpose(s, left), upstream);
+    return right_is_vector ? nde_squeeze(s, gradient, NDE_AXES(-1)) : gradient;
+}
+
+static const nde_op matmul_op = {NDE_OPERATOR("matmul", 2, "a, b", "The matrix product over the last two axes."),
+                                 .infer = infer_matmul, .run = run_matmul, .gradient = matmul_gradient};
 
 nde_array *nde_matmul(nde_scope *s, nde_array *a, nde_array *b)
 {
     return nde_apply(s, &matmul_op, (nde_array *[]){a, b}, NULL);
 }
+
+const nde_op *const nde_matmul_ops[] = {&matmul_op, NULL};

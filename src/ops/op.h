@@ -3,39 +3,38 @@
 #define NDE_OPS_OP_H
 
 #include "ndarray/job.h"
+#include "ops/attributes.h"
 
-enum { NDE_MAX_INPUTS = 3 };
-
-/* Each operator reads the few that it has. */
-typedef struct nde_attributes {
-    const int64_t *list; /* a shape, or axes */
-    int32_t count;
-    nde_dtype dtype;
-    bool keepdims;
-    int64_t axis;
-    nde_scalar start, stop, step;
-    double correction;
-    nde_device_type device;
-    int32_t device_id;
-} nde_attributes;
-
-typedef struct nde_op nde_op;
+typedef nde_operator nde_op;
 
 /* One call of an operator. */
 typedef struct nde_application {
     nde_scope *scope;
     const nde_op *op;
     const nde_attributes *attributes;
-    const nde_array *inputs[NDE_MAX_INPUTS];
+    nde_array *const *inputs;
+    int32_t n_inputs;
     nde_device *device; /* that of the inputs, or else the scope's */
 
     /* What `infer` finds. */
     nde_dtype dtype;
     nde_dtype operand_dtype; /* that the inputs are cast to */
     uint64_t axes;           /* a bit for each axis that was named */
+    int32_t axis;            /* the attribute, counted from 0 */
+    int32_t n_outputs;
     int32_t ndim;
-    int64_t shape[NDE_MAX_NDIM];
+    int64_t shape[NDE_MAX_NDIM]; /* NDE_OPEN where an input's extent is, or where the data decide */
 } nde_application;
+
+/* One step back through a call: what is known when the gradient of one of its inputs is wanted. */
+typedef struct nde_backward {
+    const nde_application *call;
+    int32_t input;
+    nde_array *x;        /* that input */
+    nde_array *other;    /* of two inputs, the other one */
+    nde_array *y;        /* the result */
+    nde_array *upstream; /* the gradient of the result */
+} nde_backward;
 
 /* How an element-wise operator finds its dtypes. See elementwise_rules.c. */
 typedef enum {
@@ -45,52 +44,73 @@ typedef enum {
     NDE_RULE_QUOTIENT,
     NDE_RULE_FLOAT,
     NDE_RULE_COMPARISON,
+    NDE_RULE_PROPERTY,
     NDE_RULE_LOGICAL,
+    NDE_RULE_BITS,
+    NDE_RULE_SHIFT,
     NDE_RULE_CHOICE,
 } nde_dtype_rule;
 
-struct nde_op {
-    const char *name;
+struct nde_operator {
+    const char *name, *summary, *input_names;
     int32_t n_inputs;
+    int32_t n_optional; /* further inputs, or NDE_ANY_NUMBER */
+    const nde_attribute_spec *attributes;
     /* Otherwise a weak scalar is first stored, as a read-only array of rank 0. */
     bool takes_weak;
+    /* The inputs may be on several devices, and the call's is the last one's. */
+    bool crosses_devices;
+    /* It has no result. */
+    bool writes_first_input;
+
     /* Checks the call and finds the result's dtype and shape, from those of the inputs alone. */
     bool (*infer)(nde_application *call);
-    /* May leave temporaries in the scope. */
+    /* Returns a new handle, and may leave temporaries in the scope, whose device is meanwhile the call's. */
     nde_array *(*run)(const nde_application *call);
+    /* Made of other operators. It may still be broadcast, and of another dtype. NULL for zeros. */
+    nde_array *(*gradient)(nde_scope *s, const nde_backward *b);
+
+    /* Instead of `run` and `gradient`: a formula in other operators, which never looks at an extent that may be open.
+     * `infer` then only checks, and may be NULL. */
+    void (*expand)(const nde_application *call, nde_array **outputs);
+    int32_t n_outputs; /* of that; for NDE_ANY_NUMBER, `infer` finds it */
 
     /* Element-wise: one step, or a function that emits several. */
     nde_dtype_rule rule;
     nde_step_kind step;
     bool swaps_inputs;
+    bool widens_halves; /* `emit` works in float32, and the result is rounded once */
     nde_value_id (*emit)(const nde_application *call, nde_program *program, const nde_value_id *inputs);
 
     nde_reduction reduction;
 };
 
-nde_array *nde_apply(nde_scope *s, const nde_op *op, nde_array *const *inputs, const nde_attributes *attributes);
+/* The start of a descriptor. */
+#define NDE_OPERATOR(op_name, count, names, text)                                                                      \
+    .name = (op_name), .n_inputs = (count), .input_names = (names), .summary = (text)
+
+/* For an operator with at most one result. */
+nde_array *nde_apply_to(nde_scope *s, const nde_op *op, nde_array *const *inputs, int32_t n_inputs,
+                        const nde_attributes *attributes);
+
+static inline nde_array *nde_apply(nde_scope *s, const nde_op *op, nde_array *const *inputs,
+                                   const nde_attributes *attributes)
+{
+    return nde_apply_to(s, op, inputs, op->n_inputs, attributes);
+}
+
+/* For one that has `expand`. Returns the number of outputs, or -1 with the first `capacity` set to NULL. */
+int32_t nde_expand(nde_scope *s, const nde_op *op, nde_array *const *inputs, int32_t n_inputs,
+                   const nde_attributes *attributes, nde_array **outputs, int32_t capacity);
+
+/* For one of a single input and up to four outputs: returns the first, and stores the others unless a place is NULL. */
+nde_array *nde_expand_into(nde_scope *s, const nde_op *op, nde_array *x, const nde_attributes *attributes,
+                           nde_array **const *places);
 
 /* ---- For operators ---- */
 
 /* Records the error under the operator's name. Returns false. */
 bool nde_refuse(const nde_application *call, nde_status status, const char *format, ...) NDE_PRINTF(3, 4);
-
-void nde_set_shape(nde_application *call, const int64_t *shape, int32_t ndim);
-
-/* The dtype and shape of the first input. */
-bool nde_infer_same(nde_application *call);
-
-/* Turns an axis from -ndim to ndim - 1 into one from 0. */
-bool nde_resolve_axis(const nde_application *call, int64_t axis, int32_t ndim, int32_t *resolved);
-
-/* The same for the attributes' list, in which none may repeat. Sets call->axes, and `resolved` if not NULL. */
-bool nde_resolve_axes(nde_application *call, int32_t ndim, int32_t *resolved);
-
-/* Widens shape[*ndim] to what it and `other` broadcast to. */
-bool nde_widen_shape(int64_t *shape, int32_t *ndim, const int64_t *other, int32_t other_ndim);
-
-/* That x broadcasts to the call's shape. As in NumPy's assignment, it may have more axes if they are of extent 1. */
-bool nde_check_broadcasts(const nde_application *call, const nde_array *x);
 
 /* The array that `infer` described, not yet written. */
 static inline nde_array *nde_new_result(const nde_application *call)
@@ -98,7 +118,46 @@ static inline nde_array *nde_new_result(const nde_application *call)
     return nde_array_new(call->scope, call->op->name, call->device, call->dtype, call->shape, call->ndim);
 }
 
+/* Begins a job on the call's device, under its name. */
+static inline void nde_begin_job(nde_job *job, const nde_application *call, nde_primitive primitive,
+                                 const int64_t *shape, int32_t ndim)
+{
+    nde_job_begin(job, call->scope, call->op->name, call->device, primitive, shape, ndim);
+}
+
+/* For a job whose shape is another view of contiguous arrays: both give them row-major strides in that shape. */
+static inline void nde_job_add_packed(nde_job *job, const nde_array *x)
+{
+    nde_row_major_strides(nde_job_add_operand(job, x)->strides, job->call.shape, job->call.ndim);
+}
+
+static inline void nde_job_set_packed_result(nde_job *job, const nde_array *result)
+{
+    nde_job_set_result(job, result);
+    nde_row_major_strides(job->call.out.strides, job->call.shape, job->call.ndim);
+}
+
 /* The result filled with one value, for when there is nothing to compute. Failed inputs still fail it. */
 nde_array *nde_constant_result(const nde_application *call, double value);
+
+/* x itself if it has that dtype, and for the second is contiguous too; or else a copy. Both pass NULL on. */
+nde_array *nde_in_dtype(nde_scope *s, nde_array *x, nde_dtype dtype);
+nde_array *nde_packed(const nde_application *call, nde_array *x, nde_dtype dtype);
+
+/* A view of base's storage, at its offset. Passes NULL on. */
+nde_array *nde_strided(const nde_application *call, const nde_array *base, const int64_t *shape, const int64_t *strides,
+                       int32_t ndim);
+
+/* A copy of a list of inputs with one more put in at a position, for nde_free. NULL with an error. */
+nde_array **nde_inputs_with(nde_scope *s, nde_array *const *inputs, int32_t count, int32_t position, nde_array *extra);
+
+/* The value of a weak scalar; NaN for anything else. */
+double nde_weak_value(const nde_array *x);
+
+/* Back ends have no arithmetic for the 16-bit floats, and float32 holds them exactly. */
+static inline nde_dtype nde_without_halves(nde_dtype dtype)
+{
+    return nde_is_half(dtype) ? NDE_FLOAT32 : dtype;
+}
 
 #endif

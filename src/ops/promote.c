@@ -50,3 +50,35 @@ nde_dtype nde_promote(const nde_array *a, const nde_array *b)
     const nde_array *is_unsigned = a->dtype == NDE_UINT64 ? a : b;
     return is_unsigned->value.uint64 > INT64_MAX ? NDE_UINT64 : NDE_INT64;
 }
+
+uint64_t nde_highest_integer(nde_dtype dtype)
+{
+    return dtype == NDE_BOOL ? 1
+                             : UINT64_MAX >> (64 - 8 * nde_itemsize(dtype) + (nde_kind_of(dtype) == NDE_KIND_SIGNED));
+}
+
+int64_t nde_lowest_integer(nde_dtype dtype)
+{
+    return nde_kind_of(dtype) == NDE_KIND_SIGNED ? -1 - (int64_t)nde_highest_integer(dtype) : 0;
+}
+
+/* Floats go first, because int8 and uint8 each fit float16 while their own promotion does not. Weak scalars go last. */
+nde_dtype nde_promote_all(nde_array *const *arrays, int32_t n_arrays, const nde_dtype *dtypes, int32_t n_dtypes)
+{
+    uint32_t present = 0;
+    const nde_array *weak = NULL;
+    for (int32_t i = 0; i < n_dtypes; i++)
+        present |= 1U << dtypes[i];
+    for (int32_t i = 0; i < n_arrays; i++) {
+        if (!nde_is_weak(arrays[i]))
+            present |= 1U << arrays[i]->dtype;
+        else if (!weak || nde_promote(weak, arrays[i]) != weak->dtype)
+            weak = arrays[i];
+    }
+    nde_dtype promoted = NDE_BOOL;
+    for (int floats = 1; floats >= 0; floats--)
+        for (nde_dtype dtype = 0; dtype < NDE_N_DTYPES; dtype++)
+            if ((present >> dtype & 1) && nde_is_float(dtype) == floats)
+                promoted = nde_promote_dtypes(promoted, dtype);
+    return weak && category(weak->dtype) > category(promoted) ? weak->dtype : promoted;
+}

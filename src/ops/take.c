@@ -1,87 +1,269 @@
-#include "ndarray/copy.h"
-#include "ops/op.h"
+/* Reading and writing by one array of indices, along one axis. */
+#include "ops/adjoints.h"
+#include "ops/families.h"
+#include "ops/picks.h"
+#include "ops/shapes.h"
 
-#include <ndengine/indexing.h>
-#include <ndengine/views.h>
+#include <ndengine/ndengine.h>
+
+static bool check_indices(nde_application *call)
+{
+    const nde_array *indices = call->inputs[1];
+    if (!nde_is_integer(indices->dtype))
+        return nde_refuse(call, NDE_ERROR_DTYPE, "the indices are %s, not integers", nde_dtype_name(indices->dtype));
+    return nde_infer_along_axis(call);
+}
+
+/* ---- Whole slices ---- */
 
 static bool infer_take(nde_application *call)
 {
     const nde_array *x = call->inputs[0], *indices = call->inputs[1];
-    int32_t axis;
-    if (!nde_is_integer(indices->dtype))
-        return nde_refuse(call, NDE_ERROR_DTYPE, "the indices are %s, not integers", nde_dtype_name(indices->dtype));
-    if (!nde_resolve_axis(call, call->attributes->axis, x->ndim, &axis))
+    if (!check_indices(call) || !nde_check_rank(call, x->ndim - 1 + indices->ndim))
         return false;
-    if (x->ndim - 1 + indices->ndim > NDE_MAX_NDIM)
-        return nde_refuse(call, NDE_ERROR_SHAPE, "rank %d is above the highest, %d", x->ndim - 1 + indices->ndim,
-                          NDE_MAX_NDIM);
-    call->dtype = x->dtype;
-    call->axes = UINT64_C(1) << axis;
-    nde_set_shape(call, x->shape, axis);
+    call->ndim = call->axis;
     for (int32_t i = 0; i < indices->ndim; i++)
         call->shape[call->ndim++] = indices->shape[i];
-    for (int32_t i = axis + 1; i < x->ndim; i++)
+    for (int32_t i = call->axis + 1; i < x->ndim; i++)
         call->shape[call->ndim++] = x->shape[i];
     return true;
 }
 
-/* `axis` is that of the first input, which may be a stand-in for the caller's. */
-static nde_array *gather(const nde_application *call, int32_t axis)
-{
-    const nde_array *x = call->inputs[0], *indices = call->inputs[1];
-    /* Contiguous, so that the first bad index in memory is the first in order. */
-    nde_dtype wide = indices->dtype == NDE_UINT64 ? NDE_UINT64 : NDE_INT64;
-    if (indices->dtype != wide || !nde_is_contiguous(indices))
-        indices = nde_array_copy(call->scope, call->op->name, indices, wide);
-    nde_array *result = indices ? nde_new_result(call) : NULL;
-    if (!result)
-        return NULL;
-
-    nde_job job;
-    nde_job_begin(&job, call->scope, call->op->name, call->device, NDE_GATHER, call->shape, call->ndim);
-    nde_view *source = nde_job_add_operand(&job, x), *picks = nde_job_add_operand(&job, indices);
-    for (int32_t i = 0; i < x->ndim; i++)
-        if (i != axis)
-            source->strides[i < axis ? i : i - 1 + indices->ndim] = x->strides[i];
-    for (int32_t i = 0; i < indices->ndim; i++)
-        picks->strides[axis + i] = indices->strides[i];
-    job.call.gather.axis = __builtin_ctzll(call->axes);
-    job.call.gather.shows_sign = wide == NDE_INT64;
-    job.call.gather.complaint = NULL;
-    job.call.gather.extent = x->shape[axis];
-    job.call.gather.stride = x->strides[axis];
-    nde_job_set_result(&job, result);
-    nde_job_submit(&job);
-    return result;
-}
-
-/* Empty slices would leave the indices unread, so they are tried on a line of zeros of the same extent. */
-static nde_array *check_indices_alone(const nde_application *call, int64_t extent)
-{
-    nde_scope *s = call->scope;
-    nde_array *no = nde_bool(s, false);
-    nde_array *zero = no ? nde_array_fill(s, call->op->name, no, call->device, NDE_BOOL, NULL, 0) : NULL;
-    nde_application trial = *call, rest = *call;
-    trial.inputs[0] = nde_broadcast_to(s, zero, &extent, 1);
-    trial.dtype = NDE_BOOL;
-    nde_set_shape(&trial, call->inputs[1]->shape, call->inputs[1]->ndim);
-    rest.inputs[1] = trial.inputs[0] ? gather(&trial, 0) : NULL;
-    return rest.inputs[1] ? nde_constant_result(&rest, 0) : NULL;
-}
-
 static nde_array *run_take(const nde_application *call)
 {
-    const nde_array *x = call->inputs[0];
-    const int32_t axis = __builtin_ctzll(call->axes);
-    for (int32_t other = 0; other < x->ndim; other++)
-        if (other != axis && x->shape[other] == 0)
-            return check_indices_alone(call, x->shape[axis]);
-    return gather(call, axis);
+    nde_picks picks;
+    return nde_pick_slices(&picks, call, call->inputs[0], call->inputs[1], call->axis) ? nde_gather(call, &picks)
+                                                                                       : NULL;
 }
 
-static const nde_op take_op = {.name = "take", .n_inputs = 2, .infer = infer_take, .run = run_take};
+static nde_array *take_gradient(nde_scope *s, const nde_backward *b)
+{
+    return nde_take_adjoint(s, b->x, b->other, b->upstream, b->call->axis);
+}
+
+static const nde_op take_op = {NDE_OPERATOR("take", 2, "x, indices", "The slices at some positions along an axis."),
+                               NDE_TAKES(NDE_AN_AXIS(0)), .infer = infer_take, .run = run_take,
+                               .gradient = take_gradient};
 
 nde_array *nde_take(nde_scope *s, nde_array *x, nde_array *indices, int64_t axis)
 {
     return nde_apply(s, &take_op, (nde_array *[]){x, indices}, &(nde_attributes){.axis = axis});
 }
+
+static bool infer_put(nde_application *call)
+{
+    return infer_take(call) && nde_check_assignable(call, call->inputs[0], call->inputs[2]);
+}
+
+static nde_array *write_slices(const nde_application *call, nde_combination combination)
+{
+    nde_picks picks;
+    if (nde_pick_slices(&picks, call, call->inputs[0], call->inputs[1], call->axis))
+        nde_scatter(call, &picks, call->inputs[2], combination);
+    return NULL;
+}
+
+static nde_array *run_put(const nde_application *call)
+{
+    return write_slices(call, NDE_REPLACE);
+}
+
+static const nde_op put_op = {
+    NDE_OPERATOR("put", 3, "dst, indices, values", "Writes the slices at some positions along an axis."),
+    NDE_TAKES(NDE_AN_AXIS(0)),
+    .takes_weak = true,
+    .writes_first_input = true,
+    .infer = infer_put,
+    .run = run_put};
+
+nde_status nde_put(nde_scope *s, nde_array *dst, nde_array *indices, nde_array *values, int64_t axis)
+{
+    nde_apply(s, &put_op, (nde_array *[]){dst, indices, values}, &(nde_attributes){.axis = axis});
+    return nde_scope_status(s);
+}
+
+static nde_array *run_scatter_add(const nde_application *call)
+{
+    return nde_is_half(call->dtype) ? nde_run_widened(call) : write_slices(call, NDE_ADD_TO);
+}
+
+static const nde_op scatter_add_op = {
+    NDE_OPERATOR("scatter_add", 3, "dst, indices, values",
+                 "Adds to the slices at some positions along an axis, which may repeat."),
+    NDE_TAKES(NDE_AN_AXIS(0)),
+    .takes_weak = true,
+    .writes_first_input = true,
+    .infer = infer_put,
+    .run = run_scatter_add};
+
+nde_status nde_scatter_add(nde_scope *s, nde_array *dst, nde_array *indices, nde_array *values, int64_t axis)
+{
+    nde_apply(s, &scatter_add_op, (nde_array *[]){dst, indices, values}, &(nde_attributes){.axis = axis});
+    return nde_scope_status(s);
+}
+
+static bool infer_take_adjoint(nde_application *call)
+{
+    if (!infer_take(call) || !nde_check_broadcasts(call, call->inputs[2]))
+        return false;
+    nde_infer_same(call);
+    call->dtype = call->inputs[2]->dtype;
+    return true;
+}
+
+static nde_array *run_take_adjoint(const nde_application *call)
+{
+    return nde_run_on_zeros(call, &scatter_add_op, call->dtype);
+}
+
+static nde_array *take_adjoint_gradient(nde_scope *s, const nde_backward *b)
+{
+    return b->input == 2 ? nde_take(s, b->upstream, b->call->inputs[1], b->call->axis) : NULL;
+}
+
+static const nde_op take_adjoint_op = {
+    NDE_OPERATOR("take_adjoint", 3, "like, indices, values", "Zeros, with values added where take would read."),
+    NDE_TAKES(NDE_AN_AXIS(0)), .infer = infer_take_adjoint, .run = run_take_adjoint, .gradient = take_adjoint_gradient};
+
+nde_array *nde_take_adjoint(nde_scope *s, nde_array *like, nde_array *indices, nde_array *values, int64_t axis)
+{
+    return nde_apply(s, &take_adjoint_op, (nde_array *[]){like, indices, values}, &(nde_attributes){.axis = axis});
+}
+
+/* ---- Single elements ---- */
+
+static bool infer_take_along_axis(nde_application *call)
+{
+    const nde_array *x = call->inputs[0], *indices = call->inputs[1];
+    if (!check_indices(call))
+        return false;
+    call->shape[call->axis] = 1;
+    return (indices->ndim == x->ndim && nde_widen_shape(call->shape, &call->ndim, indices->shape, indices->ndim)) ||
+           nde_refuse(call, NDE_ERROR_SHAPE, "indices of shape %s do not suit shape %s along axis %d",
+                      NDE_SHAPE_TEXT(indices), NDE_SHAPE_TEXT(x), call->axis);
+}
+
+/* `shape` is what x and the indices broadcast to. */
+static bool pick_elements(nde_picks *picks, const nde_application *call, nde_array *x, const int64_t *shape)
+{
+    nde_array *indices = x ? nde_wide_indices(call, call->inputs[1]) : NULL;
+    if (!indices)
+        return false;
+    const int32_t axis = call->axis;
+    *picks = (nde_picks){.x = x,
+                         .indices = indices,
+                         .offset = x->offset,
+                         .extent = x->shape[axis],
+                         .stride = x->strides[axis],
+                         .first_axis = axis,
+                         .n_axes = 1,
+                         .axis = axis,
+                         .is_signed = indices->dtype == NDE_INT64};
+    for (int32_t own = 0; own < x->ndim; own++)
+        nde_picks_add_axis(picks, shape[own], own == axis || x->shape[own] == 1 ? 0 : x->strides[own]);
+    nde_broadcast_strides(picks->index_strides, x->ndim, indices->shape, indices->strides, x->ndim);
+    return true;
+}
+
+static nde_array *run_take_along_axis(const nde_application *call)
+{
+    nde_picks picks;
+    return pick_elements(&picks, call, call->inputs[0], call->shape) ? nde_gather(call, &picks) : NULL;
+}
+
+static nde_array *take_along_axis_gradient(nde_scope *s, const nde_backward *b)
+{
+    return nde_take_along_axis_adjoint(s, b->x, b->other, b->upstream, b->call->axis);
+}
+
+static const nde_op take_along_axis_op = {
+    NDE_OPERATOR("take_along_axis", 2, "x, indices", "An element along an axis for each index."),
+    NDE_TAKES(NDE_AN_AXIS(-1)), .infer = infer_take_along_axis, .run = run_take_along_axis,
+    .gradient = take_along_axis_gradient};
+
+nde_array *nde_take_along_axis(nde_scope *s, nde_array *x, nde_array *indices, int64_t axis)
+{
+    return nde_apply(s, &take_along_axis_op, (nde_array *[]){x, indices}, &(nde_attributes){.axis = axis});
+}
+
+static bool infer_put_along_axis(nde_application *call)
+{
+    const nde_array *dst = call->inputs[0];
+    if (!infer_take_along_axis(call))
+        return false;
+    for (int32_t axis = 0; axis < dst->ndim; axis++)
+        if (axis != call->axis && call->shape[axis] > dst->shape[axis])
+            return nde_refuse(call, NDE_ERROR_SHAPE, "indices of shape %s would broadcast the target, of shape %s",
+                              NDE_SHAPE_TEXT(call->inputs[1]), NDE_SHAPE_TEXT(dst));
+    return nde_check_assignable(call, dst, call->inputs[2]);
+}
+
+static nde_array *run_put_along_axis(const nde_application *call)
+{
+    nde_picks picks;
+    if (pick_elements(&picks, call, call->inputs[0], call->shape))
+        nde_scatter(call, &picks, call->inputs[2], NDE_REPLACE);
+    return NULL;
+}
+
+static const nde_op put_along_axis_op = {
+    NDE_OPERATOR("put_along_axis", 3, "dst, indices, values", "Writes an element along an axis for each index."),
+    NDE_TAKES(NDE_AN_AXIS(-1)),
+    .takes_weak = true,
+    .writes_first_input = true,
+    .infer = infer_put_along_axis,
+    .run = run_put_along_axis};
+
+nde_status nde_put_along_axis(nde_scope *s, nde_array *dst, nde_array *indices, nde_array *values, int64_t axis)
+{
+    nde_apply(s, &put_along_axis_op, (nde_array *[]){dst, indices, values}, &(nde_attributes){.axis = axis});
+    return nde_scope_status(s);
+}
+
+/* The result is as wide as `like` was broadcast. */
+static bool infer_take_along_axis_adjoint(nde_application *call)
+{
+    if (!infer_take_along_axis(call) || !nde_check_broadcasts(call, call->inputs[2]))
+        return false;
+    call->shape[call->axis] = call->inputs[0]->shape[call->axis];
+    call->dtype = call->inputs[2]->dtype;
+    return true;
+}
+
+static nde_array *run_take_along_axis_adjoint(const nde_application *call)
+{
+    nde_array *sums = nde_zeros(call->scope, nde_without_halves(call->dtype), call->shape, call->ndim);
+    nde_application picked = *call;
+    picked.shape[call->axis] = call->inputs[1]->shape[call->axis];
+    nde_picks picks;
+    if (pick_elements(&picks, call, sums, picked.shape))
+        nde_scatter(call, &picks, call->inputs[2], NDE_ADD_TO);
+    return nde_in_dtype(call->scope, sums, call->dtype);
+}
+
+static nde_array *take_along_axis_adjoint_gradient(nde_scope *s, const nde_backward *b)
+{
+    return b->input == 2 ? nde_take_along_axis(s, b->upstream, b->call->inputs[1], b->call->axis) : NULL;
+}
+
+static const nde_op take_along_axis_adjoint_op = {
+    NDE_OPERATOR("take_along_axis_adjoint", 3, "like, indices, values",
+                 "Zeros, with values added where take_along_axis would read."),
+    NDE_TAKES(NDE_AN_AXIS(-1)), .infer = infer_take_along_axis_adjoint, .run = run_take_along_axis_adjoint,
+    .gradient = take_along_axis_adjoint_gradient};
+
+nde_array *nde_take_along_axis_adjoint(nde_scope *s, nde_array *like, nde_array *indices, nde_array *values,
+                                       int64_t axis)
+{
+    return nde_apply(s, &take_along_axis_adjoint_op, (nde_array *[]){like, indices, values},
+                     &(nde_attributes){.axis = axis});
+}
+
+const nde_op *const nde_take_ops[] = {&take_op,
+                                      &put_op,
+                                      &scatter_add_op,
+                                      &take_adjoint_op,
+                                      &take_along_axis_op,
+                                      &put_along_axis_op,
+                                      &take_along_axis_adjoint_op,
+                                      NULL};

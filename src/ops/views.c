@@ -1,18 +1,14 @@
-/* Views: new strides over the same storage. */
-#include "base/integers.h"
+/* Views in another shape. */
 #include "ndarray/copy.h"
-#include "ops/op.h"
+#include "ops/adjoints.h"
+#include "ops/families.h"
+#include "ops/shapes.h"
 
-#include <inttypes.h>
-#include <ndengine/views.h>
-#include <string.h>
+#include <ndengine/ndengine.h>
 
 static nde_array *view_of(const nde_application *call, const nde_array *base, const int64_t *strides)
 {
-    nde_array *view = base ? nde_array_view(call->scope, call->op->name, base, call->shape, call->ndim) : NULL;
-    if (view)
-        memcpy(view->strides, strides, (size_t)call->ndim * sizeof(int64_t));
-    return view;
+    return nde_strided(call, base, call->shape, strides, call->ndim);
 }
 
 static bool take_given_shape(nde_application *call)
@@ -26,15 +22,24 @@ static bool take_given_shape(nde_application *call)
 
 /* ---- reshape ---- */
 
+static bool refuse_reshape(const nde_application *call)
+{
+    return nde_refuse(call, NDE_ERROR_SHAPE, "shape %s cannot become %s", NDE_SHAPE_TEXT(call->inputs[0]),
+                      NDE_LIST_TEXT(call->attributes->list, call->ndim));
+}
+
+/* Axes that keep the input's own extent count on neither side, so that they may be open, or empty. */
 static bool infer_reshape(nde_application *call)
 {
     const nde_array *x = call->inputs[0];
     if (!take_given_shape(call))
         return false;
     int32_t inferred = -1;
+    uint64_t kept = 0;
     for (int32_t axis = 0; axis < call->ndim; axis++) {
         if (call->shape[axis] == NDE_OPEN && axis < x->ndim) {
             call->shape[axis] = x->shape[axis];
+            kept |= UINT64_C(1) << axis;
         } else if (call->shape[axis] == -1 && inferred < 0) {
             call->shape[axis] = 1;
             inferred = axis;
@@ -44,14 +49,14 @@ static bool infer_reshape(nde_application *call)
                               NDE_LIST_TEXT(call->attributes->list, call->ndim), x->ndim);
         }
     }
-    int64_t size = nde_check_shape(call->scope, call->op->name, call->shape, call->ndim, x->dtype);
-    if (size < 0)
+    int64_t had = nde_extent_over(x->shape, x->ndim, ~kept), has = nde_extent_over(call->shape, call->ndim, ~kept);
+    if (has == INT64_MAX && nde_check_shape(call->scope, call->op->name, call->shape, call->ndim, x->dtype) < 0)
         return false;
-    if (inferred < 0 ? size != x->size : size == 0 || x->size % size != 0)
-        return nde_refuse(call, NDE_ERROR_SHAPE, "shape %s cannot become %s", NDE_LIST_TEXT(x->shape, x->ndim),
-                          NDE_LIST_TEXT(call->attributes->list, call->ndim));
-    if (inferred >= 0)
-        call->shape[inferred] = x->size / size;
+    if (inferred < 0)
+        return nde_extents_agree(had, has) || nde_extent_over(x->shape, x->ndim, kept) == 0 || refuse_reshape(call);
+    if (has == 0 || (had != NDE_OPEN && had % has != 0))
+        return refuse_reshape(call);
+    call->shape[inferred] = had == NDE_OPEN ? NDE_OPEN : had / has;
     return true;
 }
 
@@ -88,88 +93,26 @@ static nde_array *run_reshape(const nde_application *call)
     return view_of(call, x->size > 0 ? nde_array_copy(call->scope, call->op->name, x, x->dtype) : x, strides);
 }
 
-static const nde_op reshape_op = {.name = "reshape", .n_inputs = 1, .infer = infer_reshape, .run = run_reshape};
+static const nde_op reshape_op = {
+    NDE_OPERATOR("reshape", 1, "x", "The same elements in another shape, as a view if possible."),
+    NDE_TAKES(NDE_A_SHAPE), .infer = infer_reshape, .run = run_reshape, .gradient = nde_reshape_gradient};
 
 nde_array *nde_reshape(nde_scope *s, nde_array *x, const int64_t *shape, int32_t ndim)
 {
     return nde_apply(s, &reshape_op, &x, &(nde_attributes){.list = shape, .count = ndim});
 }
 
-/* ---- Moving and adding axes ---- */
-
-static bool infer_permute_dims(nde_application *call)
-{
-    const nde_array *x = call->inputs[0];
-    int32_t axes[NDE_MAX_NDIM];
-    if (!nde_resolve_axes(call, x->ndim, axes))
-        return false;
-    if (call->attributes->count != x->ndim)
-        return nde_refuse(call, NDE_ERROR_ARGUMENT, "axes %s are not all those of rank %d",
-                          NDE_LIST_TEXT(call->attributes->list, call->attributes->count), x->ndim);
-    nde_infer_same(call);
-    for (int32_t i = 0; i < x->ndim; i++)
-        call->shape[i] = x->shape[axes[i]];
-    return true;
-}
-
-static nde_array *run_permute_dims(const nde_application *call)
-{
-    int64_t strides[NDE_MAX_NDIM];
-    for (int32_t i = 0; i < call->ndim; i++)
-        strides[i] = call->inputs[0]->strides[(call->attributes->list[i] + call->ndim) % call->ndim];
-    return view_of(call, call->inputs[0], strides);
-}
-
-static const nde_op permute_dims_op = {
-    .name = "permute_dims", .n_inputs = 1, .infer = infer_permute_dims, .run = run_permute_dims};
-
-nde_array *nde_permute_dims(nde_scope *s, nde_array *x, const int64_t *axes, int32_t n_axes)
-{
-    return nde_apply(s, &permute_dims_op, &x, &(nde_attributes){.list = axes, .count = n_axes});
-}
-
-static void swap_last_two(int64_t *items, int32_t count)
-{
-    int64_t last = items[count - 1];
-    items[count - 1] = items[count - 2];
-    items[count - 2] = last;
-}
-
-static bool infer_matrix_transpose(nde_application *call)
-{
-    nde_infer_same(call);
-    if (call->ndim < 2)
-        return nde_refuse(call, NDE_ERROR_SHAPE, "shape %s has fewer than two axes",
-                          NDE_LIST_TEXT(call->shape, call->ndim));
-    swap_last_two(call->shape, call->ndim);
-    return true;
-}
-
-static nde_array *run_matrix_transpose(const nde_application *call)
-{
-    nde_array *view = view_of(call, call->inputs[0], call->inputs[0]->strides);
-    if (view)
-        swap_last_two(view->strides, view->ndim);
-    return view;
-}
-
-static const nde_op matrix_transpose_op = {
-    .name = "matrix_transpose", .n_inputs = 1, .infer = infer_matrix_transpose, .run = run_matrix_transpose};
-
-nde_array *nde_matrix_transpose(nde_scope *s, nde_array *x)
-{
-    return nde_apply(s, &matrix_transpose_op, &x, NULL);
-}
+/* ---- Axes of extent 1 ---- */
 
 static bool infer_expand_dims(nde_application *call)
 {
     const nde_array *x = call->inputs[0];
     int64_t ndim = x->ndim + nde_larger(call->attributes->count, 0);
-    if (ndim > NDE_MAX_NDIM)
-        return nde_refuse(call, NDE_ERROR_SHAPE, "rank %" PRId64 " is above the highest, %d", ndim, NDE_MAX_NDIM);
+    if (!nde_check_rank(call, ndim))
+        return false;
     call->dtype = x->dtype;
     call->ndim = (int32_t)ndim;
-    if (!nde_resolve_axes(call, call->ndim, NULL))
+    if (!nde_resolve_axes(call, call->attributes->list, call->attributes->count, call->ndim, NULL))
         return false;
     for (int32_t axis = 0, old = 0; axis < call->ndim; axis++)
         call->shape[axis] = call->axes >> axis & 1 ? 1 : x->shape[old++];
@@ -177,12 +120,41 @@ static bool infer_expand_dims(nde_application *call)
 }
 
 /* Adding unit axes is a reshape that never copies. */
-static const nde_op expand_dims_op = {
-    .name = "expand_dims", .n_inputs = 1, .infer = infer_expand_dims, .run = run_reshape};
+static const nde_op expand_dims_op = {NDE_OPERATOR("expand_dims", 1, "x", "A view with new axes of extent 1."),
+                                      NDE_TAKES(NDE_SOME_AXES), .infer = infer_expand_dims, .run = run_reshape,
+                                      .gradient = nde_reshape_gradient};
 
 nde_array *nde_expand_dims(nde_scope *s, nde_array *x, const int64_t *axes, int32_t n_axes)
 {
     return nde_apply(s, &expand_dims_op, &x, &(nde_attributes){.list = axes, .count = n_axes});
+}
+
+static bool infer_squeeze(nde_application *call)
+{
+    const nde_array *x = call->inputs[0];
+    const bool all = call->attributes->count == -1;
+    if (!nde_resolve_axes_or_all(call, x->ndim))
+        return false;
+    call->dtype = x->dtype;
+    call->ndim = 0;
+    for (int32_t axis = 0; axis < x->ndim; axis++) {
+        bool named = call->axes >> axis & 1;
+        if (named && (all ? x->shape[axis] == NDE_OPEN : !nde_extents_agree(x->shape[axis], 1)))
+            return nde_refuse(call, NDE_ERROR_SHAPE, "axis %d of shape %s does not have extent 1", axis,
+                              NDE_SHAPE_TEXT(x));
+        if (!named || (all && x->shape[axis] != 1))
+            call->shape[call->ndim++] = x->shape[axis];
+    }
+    return true;
+}
+
+static const nde_op squeeze_op = {NDE_OPERATOR("squeeze", 1, "x", "A view without some axes of extent 1."),
+                                  NDE_TAKES(NDE_AXES_OR_ALL), .infer = infer_squeeze, .run = run_reshape,
+                                  .gradient = nde_reshape_gradient};
+
+nde_array *nde_squeeze(nde_scope *s, nde_array *x, const int64_t *axes, int32_t n_axes)
+{
+    return nde_apply(s, &squeeze_op, &x, &(nde_attributes){.list = axes, .count = n_axes});
 }
 
 /* ---- Read-only views ---- */
@@ -192,9 +164,11 @@ static bool infer_broadcast_to(nde_application *call)
     const nde_array *x = call->inputs[0];
     if (!take_given_shape(call))
         return false;
+    if (nde_check_shape(call->scope, call->op->name, call->shape, call->ndim, x->dtype) < 0)
+        return false;
     if (x->ndim > call->ndim)
         return nde_refuse(call, NDE_ERROR_SHAPE, "shape %s does not broadcast to %s, which has fewer axes",
-                          NDE_LIST_TEXT(x->shape, x->ndim), NDE_LIST_TEXT(call->shape, call->ndim));
+                          NDE_SHAPE_TEXT(x), NDE_LIST_TEXT(call->shape, call->ndim));
     return nde_check_broadcasts(call, x);
 }
 
@@ -210,73 +184,84 @@ static nde_array *run_read_only(const nde_application *call)
 }
 
 static const nde_op broadcast_to_op = {
-    .name = "broadcast_to", .n_inputs = 1, .infer = infer_broadcast_to, .run = run_read_only};
+    NDE_OPERATOR("broadcast_to", 1, "x", "A read-only view that repeats x to fill a shape."), NDE_TAKES(NDE_A_SHAPE),
+    .infer = infer_broadcast_to, .run = run_read_only, .gradient = nde_same_gradient};
 
 nde_array *nde_broadcast_to(nde_scope *s, nde_array *x, const int64_t *shape, int32_t ndim)
 {
     return nde_apply(s, &broadcast_to_op, &x, &(nde_attributes){.list = shape, .count = ndim});
 }
 
-static const nde_op as_read_only_op = {
-    .name = "as_read_only", .n_inputs = 1, .infer = nde_infer_same, .run = run_read_only};
+static const nde_op as_read_only_op = {NDE_OPERATOR("as_read_only", 1, "x", "A view that refuses writes."),
+                                       .infer = nde_infer_same, .run = run_read_only, .gradient = nde_same_gradient};
 
 nde_array *nde_as_read_only(nde_scope *s, nde_array *x)
 {
     return nde_apply(s, &as_read_only_op, &x, NULL);
 }
 
-/* ---- slice ---- */
-
-typedef struct slice {
-    int64_t first, step, count;
-} slice;
-
-static int64_t clamp_bound(int64_t bound, int64_t extent, int64_t step, int64_t omitted)
+static bool infer_broadcast_arrays(nde_application *call)
 {
-    if (bound == NDE_NONE)
-        return omitted;
-    return nde_clamp(bound < 0 ? bound + extent : bound, step < 0 ? -1 : 0, step < 0 ? extent - 1 : extent);
+    call->n_outputs = call->n_inputs;
+    return call->n_inputs == 0 || nde_infer_broadcast_shape(call);
 }
 
-static slice resolve_slice(const nde_attributes *given, int64_t extent)
+static void expand_broadcast_arrays(const nde_application *call, nde_array **views)
 {
-    int64_t step = given->step.int64 == NDE_NONE ? 1 : given->step.int64;
-    int64_t first = clamp_bound(given->start.int64, extent, step, step < 0 ? extent - 1 : 0);
-    int64_t stop = clamp_bound(given->stop.int64, extent, step, step < 0 ? -1 : extent);
-    return (slice){first, step, nde_pieces(step < 0 ? first - stop : stop - first, nde_magnitude(step))};
+    nde_array *whole =
+        call->n_inputs ? nde_broadcast_like(call->scope, call->inputs[0], call->inputs + 1, call->n_inputs - 1) : NULL;
+    for (int32_t i = 0; i < call->n_inputs; i++)
+        views[i] = nde_broadcast_like(call->scope, call->inputs[i], &whole, 1);
 }
 
-static bool infer_slice(nde_application *call)
+static const nde_op broadcast_arrays_op = {
+    NDE_OPERATOR("broadcast_arrays", 0, "arrays...",
+                 "Read-only views of the arrays, all in the shape that they broadcast to."),
+    .n_optional = NDE_ANY_NUMBER, .n_outputs = NDE_ANY_NUMBER, .infer = infer_broadcast_arrays,
+    .expand = expand_broadcast_arrays};
+
+nde_status nde_broadcast_arrays(nde_scope *s, nde_array *const *arrays, int32_t count, nde_array **views)
 {
-    int32_t axis;
-    if (!nde_resolve_axis(call, call->attributes->axis, call->inputs[0]->ndim, &axis))
-        return false;
-    if (call->attributes->step.int64 == 0)
-        return nde_refuse(call, NDE_ERROR_ARGUMENT, "the step is 0");
-    nde_infer_same(call);
-    call->axes = UINT64_C(1) << axis;
-    call->shape[axis] = resolve_slice(call->attributes, call->shape[axis]).count;
-    return true;
+    nde_expand(s, &broadcast_arrays_op, arrays, count, NULL, views, count);
+    return nde_scope_status(s);
 }
 
-static nde_array *run_slice(const nde_application *call)
+static bool infer_meshgrid(nde_application *call)
 {
-    const nde_array *x = call->inputs[0];
-    int axis = __builtin_ctzll(call->axes);
-    slice part = resolve_slice(call->attributes, x->shape[axis]);
-    nde_array *view = view_of(call, x, x->strides);
-    if (view && view->size > 0) {
-        view->offset += part.first * x->strides[axis];
-        /* With one element the step does not matter, and may be large enough to overflow. */
-        view->strides[axis] *= part.count > 1 ? part.step : 1;
+    call->n_outputs = call->n_inputs;
+    for (int32_t i = 0; i < call->n_inputs; i++)
+        if (call->inputs[i]->ndim != 1)
+            return nde_refuse(call, NDE_ERROR_SHAPE, "shape %s is not a vector's", NDE_SHAPE_TEXT(call->inputs[i]));
+    return nde_check_rank(call, call->n_inputs);
+}
+
+static void expand_meshgrid(const nde_application *call, nde_array **grids)
+{
+    const int32_t count = call->n_inputs;
+    int64_t others[NDE_MAX_NDIM];
+    for (int32_t i = 0; i < count; i++) {
+        int32_t axis = call->attributes->cartesian && count > 1 && i < 2 ? 1 - i : i;
+        grids[i] =
+            nde_expand_dims(call->scope, call->inputs[i], others, nde_list_axes(others, ~(UINT64_C(1) << axis), count));
     }
-    return view;
+    nde_broadcast_arrays(call->scope, grids, count, grids);
+    for (int32_t i = 0; i < count; i++)
+        grids[i] = nde_copy(call->scope, grids[i]);
 }
 
-static const nde_op slice_op = {.name = "slice", .n_inputs = 1, .infer = infer_slice, .run = run_slice};
+static const nde_op meshgrid_op = {
+    NDE_OPERATOR("meshgrid", 0, "vectors...", "The coordinates of a grid, an array for each axis."),
+    NDE_TAKES(NDE_OPTIONAL("cartesian", BOOL, cartesian, .integer = true)),
+    .n_optional = NDE_ANY_NUMBER,
+    .n_outputs = NDE_ANY_NUMBER,
+    .infer = infer_meshgrid,
+    .expand = expand_meshgrid};
 
-nde_array *nde_slice(nde_scope *s, nde_array *x, int64_t axis, int64_t start, int64_t stop, int64_t step)
+nde_status nde_meshgrid(nde_scope *s, nde_array *const *vectors, int32_t count, bool cartesian, nde_array **grids)
 {
-    return nde_apply(s, &slice_op, &x,
-                     &(nde_attributes){.axis = axis, .start.int64 = start, .stop.int64 = stop, .step.int64 = step});
+    nde_expand(s, &meshgrid_op, vectors, count, &(nde_attributes){.cartesian = cartesian}, grids, count);
+    return nde_scope_status(s);
 }
+
+const nde_op *const nde_view_ops[] = {&reshape_op,      &expand_dims_op,      &squeeze_op,  &broadcast_to_op,
+                                      &as_read_only_op, &broadcast_arrays_op, &meshgrid_op, NULL};

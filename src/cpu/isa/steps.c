@@ -12,6 +12,9 @@
 #define LOOP_TEST(constant, dtype, type, compute, step)                                                                \
     NDE_STEP_LOOP(step##_##dtype, uint8_t, nde_##step##_##compute(NDE_ITEM(type, a), NDE_ITEM(type, b)))
 
+#define LOOP_SLOW LOOP_UNARY
+#define LOOP_SLOW2 LOOP_BINARY
+
 /* glibc's libmvec, which -lm brings in, has all of these from 2.35. The names are the vector ABI's. */
 #if defined(__x86_64__) && defined(__GLIBC__) && (__GLIBC__ > 2 || __GLIBC_MINOR__ >= 35)
 typedef float vector_f32 __attribute__((vector_size(NDE_VECTOR_BYTES), aligned(4), may_alias));

@@ -1,0 +1,41 @@
+/* What gradients are made of, beside the public operators. An extent may be open, so these take theirs from
+ * another array. Where it is known already, they give the plain operator, or their input itself. */
+#ifndef NDE_OPS_ADJOINTS_H
+#define NDE_OPS_ADJOINTS_H
+
+#include "ops/op.h"
+
+#include <ndengine/indexing.h>
+
+/* x, summed over the axes along which `like` would broadcast to it, in like's dtype. */
+nde_array *nde_sum_like(nde_scope *s, nde_array *x, nde_array *like);
+
+/* Both always give a new view. The first has the shape that all the arrays broadcast to. */
+nde_array *nde_broadcast_like(nde_scope *s, nde_array *x, nde_array *const *like, int32_t count);
+nde_array *nde_reshape_like(nde_scope *s, nde_array *x, nde_array *like);
+
+/* The product of x's extents on the axes in the mask: a weak integer, or an array of rank 0 and that dtype. */
+nde_array *nde_size_over(nde_scope *s, nde_array *x, uint64_t axes, nde_dtype dtype);
+
+/* Each element's own row-major position. */
+nde_array *nde_positions_like(nde_scope *s, nde_array *x);
+
+/* Gradients that several operators share: of a copy or broadcast, of a reshape, and of any operator that only
+ * moves the elements of its first input about. */
+nde_array *nde_same_gradient(nde_scope *s, const nde_backward *b);
+nde_array *nde_reshape_gradient(nde_scope *s, const nde_backward *b);
+nde_array *nde_movement_gradient(nde_scope *s, const nde_backward *b);
+
+/* For an operator that has a gradient which is not offered: an error. */
+nde_array *nde_no_gradient(nde_scope *s, const nde_backward *b);
+
+/* Zeros in the shape of `like`, to which `values` are added at the indices. */
+nde_array *nde_take_adjoint(nde_scope *s, nde_array *like, nde_array *indices, nde_array *values, int64_t axis);
+nde_array *nde_take_along_axis_adjoint(nde_scope *s, nde_array *like, nde_array *indices, nde_array *values,
+                                       int64_t axis);
+nde_array *nde_getitem_adjoint(nde_scope *s, nde_array *like, const nde_index *items, int32_t count, nde_array *values);
+
+/* A reduction's result or its gradient, with the reduced axes put back. */
+nde_array *nde_with_reduced_axes(nde_scope *s, const nde_backward *b, nde_array *reduced);
+
+#endif

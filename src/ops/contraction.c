@@ -1,0 +1,143 @@
+/* The relatives of the matrix product. */
+#include "ops/families.h"
+#include "ops/promote.h"
+#include "ops/reduce.h"
+#include "ops/shapes.h"
+
+#include <ndengine/ndengine.h>
+
+/* One input's axes in a contraction. */
+typedef struct side {
+    int32_t n_free, n_summed;
+    int64_t free[NDE_MAX_NDIM], summed[NDE_MAX_NDIM];
+    uint64_t summed_mask;
+} side;
+
+static side side_of(const nde_application *call, int32_t input)
+{
+    const nde_attributes *given = call->attributes;
+    const int32_t ndim = call->inputs[input]->ndim;
+    side own = {.n_summed = given->count};
+    for (int32_t i = 0; i < given->count; i++) {
+        own.summed[i] = ((input ? given->other_list : given->list)[i] + ndim) % ndim;
+        own.summed_mask |= UINT64_C(1) << own.summed[i];
+    }
+    own.n_free = nde_list_axes(own.free, ~own.summed_mask, ndim);
+    return own;
+}
+
+static bool infer_tensordot(nde_application *call)
+{
+    const nde_attributes *given = call->attributes;
+    const nde_array *a = call->inputs[0], *b = call->inputs[1];
+    if (!nde_resolve_axes(call, given->list, given->count, a->ndim, NULL) ||
+        !nde_resolve_axes(call, given->other_list, given->other_count, b->ndim, NULL))
+        return false;
+    if (given->count != given->other_count)
+        return nde_refuse(call, NDE_ERROR_ARGUMENT, "axes %s and %s differ in number",
+                          NDE_LIST_TEXT(given->list, given->count),
+                          NDE_LIST_TEXT(given->other_list, given->other_count));
+    const side sides[] = {side_of(call, 0), side_of(call, 1)};
+    for (int32_t i = 0; i < given->count; i++)
+        if (!nde_extents_agree(a->shape[sides[0].summed[i]], b->shape[sides[1].summed[i]]))
+            return nde_refuse(call, NDE_ERROR_SHAPE, "shapes %s and %s differ on axes %d and %d", NDE_SHAPE_TEXT(a),
+                              NDE_SHAPE_TEXT(b), (int)sides[0].summed[i], (int)sides[1].summed[i]);
+    if (!nde_check_rank(call, sides[0].n_free + sides[1].n_free))
+        return false;
+    call->dtype = nde_promote_dtypes(a->dtype, b->dtype);
+    call->ndim = 0;
+    for (int input = 0; input < 2; input++)
+        for (int32_t i = 0; i < sides[input].n_free; i++)
+            call->shape[call->ndim++] = call->inputs[input]->shape[sides[input].free[i]];
+    return true;
+}
+
+/* The free axes as rows, and the summed ones as columns. */
+static nde_array *as_matrix(const nde_application *call, int32_t input)
+{
+    nde_array *x = call->inputs[input];
+    side own = side_of(call, input);
+    for (int32_t i = 0; i < own.n_summed; i++)
+        own.free[own.n_free + i] = own.summed[i];
+    int64_t shape[] = {nde_extent_over(x->shape, x->ndim, ~own.summed_mask),
+                       nde_extent_over(x->shape, x->ndim, own.summed_mask)};
+    return nde_reshape(call->scope, nde_permute_dims(call->scope, x, own.free, x->ndim), shape, 2);
+}
+
+static nde_array *run_tensordot(const nde_application *call)
+{
+    nde_scope *s = call->scope;
+    return nde_reshape(s, nde_matmul(s, as_matrix(call, 0), nde_matrix_transpose(s, as_matrix(call, 1))), call->shape,
+                       call->ndim);
+}
+
+/* Summing over the other input's free axes leaves this one's, and then the other's summed axes in their own order. */
+static nde_array *tensordot_gradient(nde_scope *s, const nde_backward *b)
+{
+    const side own = side_of(b->call, b->input), other = side_of(b->call, 1 - b->input);
+    int64_t in_upstream[NDE_MAX_NDIM], order[NDE_MAX_NDIM];
+    for (int32_t i = 0; i < other.n_free; i++)
+        in_upstream[i] = (b->input == 0 ? own.n_free : 0) + i;
+    for (int32_t i = 0; i < own.n_free; i++)
+        order[own.free[i]] = i;
+    for (int32_t i = 0; i < own.n_summed; i++)
+        order[own.summed[i]] =
+            own.n_free + __builtin_popcountll(other.summed_mask & ((UINT64_C(1) << other.summed[i]) - 1));
+    return nde_permute_dims(
+        s, nde_tensordot(s, b->upstream, b->other, in_upstream, other.n_free, other.free, other.n_free), order,
+        b->x->ndim);
+}
+
+static const nde_op tensordot_op = {
+    NDE_OPERATOR("tensordot", 2, "a, b", "Sums of products over pairs of axes."),
+    NDE_TAKES(NDE_REQUIRED("a_axes", INTS, list), NDE_REQUIRED("b_axes", INTS, other_list)), .infer = infer_tensordot,
+    .run = run_tensordot, .gradient = tensordot_gradient};
+
+nde_array *nde_tensordot(nde_scope *s, nde_array *a, nde_array *b, const int64_t *a_axes, int32_t n_a_axes,
+                         const int64_t *b_axes, int32_t n_b_axes)
+{
+    return nde_apply(
+        s, &tensordot_op, (nde_array *[]){a, b},
+        &(nde_attributes){.list = a_axes, .count = n_a_axes, .other_list = b_axes, .other_count = n_b_axes});
+}
+
+static bool infer_vecdot(nde_application *call)
+{
+    const nde_array *a = call->inputs[0], *b = call->inputs[1];
+    int64_t lengths[2], others[NDE_MAX_NDIM];
+    bool broadcasts = true;
+    call->ndim = 0;
+    for (int input = 0; input < 2; input++) {
+        const nde_array *x = call->inputs[input];
+        if (!nde_resolve_axis(call, call->attributes->axis, x->ndim, &call->axis))
+            return false;
+        lengths[input] = x->shape[call->axis];
+        for (int32_t axis = 0; axis < x->ndim - 1; axis++)
+            others[axis] = x->shape[axis + (axis >= call->axis)];
+        broadcasts &= nde_widen_shape(call->shape, &call->ndim, others, x->ndim - 1);
+    }
+    return (broadcasts && nde_extents_agree(lengths[0], lengths[1])) ||
+           nde_refuse(call, NDE_ERROR_SHAPE, "shapes %s and %s %s", NDE_SHAPE_TEXT(a), NDE_SHAPE_TEXT(b),
+                      broadcasts ? "differ on that axis" : "do not broadcast");
+}
+
+static void expand_vecdot(const nde_application *call, nde_array **result)
+{
+    nde_scope *s = call->scope;
+    const nde_dtype dtype = nde_promote(call->inputs[0], call->inputs[1]), wide = nde_without_halves(dtype);
+    nde_array *lines[2];
+    for (int i = 0; i < 2; i++)
+        lines[i] = nde_moveaxis(s, nde_in_dtype(s, call->inputs[i], wide), &call->attributes->axis, 1, NDE_AXES(-1));
+    *result = nde_in_dtype(s, nde_sum_as(s, nde_multiply(s, lines[0], lines[1]), NDE_AXES(-1), false, wide), dtype);
+}
+
+static const nde_op vecdot_op = {NDE_OPERATOR("vecdot", 2, "a, b", "Dot products along an axis."),
+                                 NDE_TAKES(NDE_AN_AXIS(-1)), .n_outputs = 1, .infer = infer_vecdot,
+                                 .expand = expand_vecdot};
+
+nde_array *nde_vecdot(nde_scope *s, nde_array *a, nde_array *b, int64_t axis)
+{
+    return nde_apply(s, &vecdot_op, (nde_array *[]){a, b}, &(nde_attributes){.axis = axis});
+}
+
+const nde_op *const nde_contraction_ops[] = {&tensordot_op, &vecdot_op, NULL};

@@ -1,0 +1,178 @@
+/* Running totals, and their inverse. */
+#include "ops/adjoints.h"
+#include "ops/families.h"
+#include "ops/promote.h"
+#include "ops/shapes.h"
+
+#include <inttypes.h>
+#include <ndengine/ndengine.h>
+
+/* As in NumPy, a scalar counts as a vector of one. */
+static bool infer_cumulative(nde_application *call)
+{
+    nde_infer_same(call);
+    if (call->ndim == 0)
+        nde_set_shape(call, NDE_SHAPE(1));
+    int64_t axis = call->attributes->axis == NDE_NONE && call->ndim == 1 ? 0 : call->attributes->axis;
+    if (!nde_resolve_axis(call, axis, call->ndim, &call->axis))
+        return false;
+    call->shape[call->axis] = nde_extent_sum(call->shape[call->axis], call->attributes->include_initial);
+    return nde_take_dtype(call, nde_is_float(call->dtype) ? call->dtype : nde_reduced_dtype(NDE_SUM, call->dtype));
+}
+
+/* The nearest dtype that the primitive takes. */
+static nde_dtype scanned_dtype(nde_dtype dtype)
+{
+    return dtype == NDE_FLOAT32 || dtype == NDE_BOOL || dtype == NDE_INT32 ? dtype : nde_reduced_dtype(NDE_SUM, dtype);
+}
+
+static nde_array *scan(const nde_application *call, nde_array *x)
+{
+    x = x ? nde_packed(call, x, scanned_dtype(x->dtype)) : NULL;
+    if (!x)
+        return NULL;
+    nde_dtype dtype = nde_is_float(x->dtype) ? x->dtype : nde_reduced_dtype(NDE_SUM, x->dtype);
+    nde_array *totals = nde_array_new(call->scope, call->op->name, call->device, dtype, x->shape, x->ndim);
+    if (!totals)
+        return NULL;
+    uint64_t before = (UINT64_C(1) << call->axis) - 1;
+    int64_t shape[] = {nde_extent_over(x->shape, x->ndim, before), x->shape[call->axis],
+                       nde_extent_over(x->shape, x->ndim, ~before << 1)};
+    nde_job job;
+    nde_begin_job(&job, call, NDE_SCAN, shape, 3);
+    job.call.scan.kind = call->op->reduction;
+    nde_job_add_packed(&job, x);
+    nde_job_set_packed_result(&job, totals);
+    nde_job_submit(&job);
+    return totals;
+}
+
+static nde_array *run_cumulative(const nde_application *call)
+{
+    nde_scope *s = call->scope;
+    nde_array *x = call->inputs[0]->ndim ? call->inputs[0] : nde_reshape(s, call->inputs[0], NDE_SHAPE(1));
+    if (call->attributes->dtype != NDE_DEFAULT_DTYPE)
+        x = nde_in_dtype(s, x, call->dtype);
+    nde_array *totals = nde_in_dtype(s, scan(call, x), call->dtype);
+    if (!call->attributes->include_initial)
+        return totals;
+    nde_application initial = *call;
+    initial.shape[call->axis] = 1;
+    return nde_concat(s, (nde_array *[]){nde_constant_result(&initial, call->op->reduction == NDE_PROD), totals}, 2,
+                      call->axis);
+}
+
+/* What lines up with the input's elements, of the result or its gradient. */
+static nde_array *without_initial(nde_scope *s, const nde_backward *b, nde_array *x)
+{
+    return b->call->attributes->include_initial ? nde_slice(s, x, b->call->axis, 1, NDE_NONE, 1) : x;
+}
+
+static nde_array *sum_from_end(nde_scope *s, nde_array *x, int64_t axis)
+{
+    return nde_flip(s, nde_cumulative_sum(s, nde_flip(s, x, &axis, 1), axis, false), &axis, 1);
+}
+
+static nde_array *cumulative_sum_gradient(nde_scope *s, const nde_backward *b)
+{
+    return sum_from_end(s, without_initial(s, b, b->upstream), b->call->axis);
+}
+
+static const nde_op cumulative_sum_op = {
+    NDE_OPERATOR("cumulative_sum", 1, "x", "Running sums along an axis."),
+    NDE_TAKES(NDE_AN_AXIS(NDE_NONE), NDE_A_FLAG(include_initial), NDE_A_DTYPE(NDE_DEFAULT_DTYPE)),
+    .infer = infer_cumulative,
+    .run = run_cumulative,
+    .reduction = NDE_SUM,
+    .gradient = cumulative_sum_gradient};
+
+nde_array *nde_cumulative_sum(nde_scope *s, nde_array *x, int64_t axis, bool include_initial)
+{
+    return nde_apply(s, &cumulative_sum_op, &x,
+                     &(nde_attributes){.axis = axis, .include_initial = include_initial, .dtype = NDE_DEFAULT_DTYPE});
+}
+
+/* Dividing by the element works up to the first zero. That one needs the products without it, and the rest get 0. */
+static nde_array *cumulative_prod_gradient(nde_scope *s, const nde_backward *b)
+{
+    const int64_t axis = b->call->axis;
+    nde_array *upstream = without_initial(s, b, b->upstream), *one = nde_int(s, 1), *is_zero = nde_logical_not(s, b->x);
+    nde_array *is_first_zero =
+        nde_logical_and(s, is_zero, nde_equal(s, nde_cumulative_sum(s, is_zero, axis, false), one));
+    nde_array *without_it = nde_cumulative_prod(s, nde_where(s, is_first_zero, one, b->x), axis, false);
+    nde_array *plain = sum_from_end(s, nde_multiply(s, upstream, without_initial(s, b, b->y)), axis);
+    return nde_where(s, is_first_zero, sum_from_end(s, nde_multiply(s, upstream, without_it), axis),
+                     nde_divide(s, plain, nde_where(s, is_zero, one, b->x)));
+}
+
+static const nde_op cumulative_prod_op = {
+    NDE_OPERATOR("cumulative_prod", 1, "x", "Running products along an axis."),
+    NDE_TAKES(NDE_AN_AXIS(NDE_NONE), NDE_A_FLAG(include_initial), NDE_A_DTYPE(NDE_DEFAULT_DTYPE)),
+    .infer = infer_cumulative,
+    .run = run_cumulative,
+    .reduction = NDE_PROD,
+    .gradient = cumulative_prod_gradient};
+
+nde_array *nde_cumulative_prod(nde_scope *s, nde_array *x, int64_t axis, bool include_initial)
+{
+    return nde_apply(s, &cumulative_prod_op, &x,
+                     &(nde_attributes){.axis = axis, .include_initial = include_initial, .dtype = NDE_DEFAULT_DTYPE});
+}
+
+static bool infer_diff(nde_application *call)
+{
+    const nde_attributes *given = call->attributes;
+    if (given->n < 0)
+        return nde_refuse(call, NDE_ERROR_ARGUMENT, "the order is %" PRId64 ", not 0 or more", given->n);
+    if (call->n_inputs != 1 + given->prepend + given->append)
+        return nde_refuse(call, NDE_ERROR_ARGUMENT, "there are %d inputs, but prepend and append call for %d",
+                          call->n_inputs, 1 + given->prepend + given->append);
+    return nde_infer_along_axis(call);
+}
+
+/* A scalar stands for one slice. */
+static nde_array *as_slices(const nde_application *call, nde_array *end)
+{
+    nde_scope *s = call->scope;
+    nde_array *x = call->inputs[0];
+    if (end->ndim > 0)
+        return end;
+    nde_array *slice = nde_count_nonzero(s, nde_slice(s, x, call->axis, 0, 0, 1), NDE_AXES(call->axis), true);
+    return nde_full_like(s, slice, end, nde_promote(x, end));
+}
+
+static void expand_diff(const nde_application *call, nde_array **result)
+{
+    nde_scope *s = call->scope;
+    nde_array *parts[3], *x = call->inputs[0];
+    int32_t count = 0;
+    if (call->attributes->prepend)
+        parts[count++] = as_slices(call, call->inputs[1]);
+    parts[count++] = x;
+    if (call->attributes->append)
+        parts[count++] = as_slices(call, call->inputs[call->n_inputs - 1]);
+    if (count > 1)
+        x = nde_concat(s, parts, count, call->axis);
+    const int64_t mark = s->n_handles;
+    for (int64_t i = 0; x && i < call->attributes->n && x->shape[call->axis] != 0; i++) {
+        nde_array *later = nde_slice(s, x, call->axis, 1, NDE_NONE, 1),
+                  *earlier = nde_slice(s, x, call->axis, 0, -1, 1);
+        x = nde_scope_keep_only(s, mark, (x->dtype == NDE_BOOL ? nde_not_equal : nde_subtract)(s, later, earlier));
+    }
+    *result = x == call->inputs[0] ? nde_copy(s, x) : x;
+}
+
+static const nde_op diff_op = {
+    NDE_OPERATOR("diff", 1, "x, [before], [after]", "The differences of neighbours along an axis, n times over."),
+    NDE_TAKES(NDE_AN_AXIS(-1), NDE_OPTIONAL("n", INT, n, .integer = 1), NDE_A_FLAG(prepend), NDE_A_FLAG(append)),
+    .n_optional = 2,
+    .n_outputs = 1,
+    .infer = infer_diff,
+    .expand = expand_diff};
+
+nde_array *nde_diff(nde_scope *s, nde_array *x, int64_t axis, int64_t n)
+{
+    return nde_apply(s, &diff_op, &x, &(nde_attributes){.axis = axis, .n = n});
+}
+
+const nde_op *const nde_cumulative_ops[] = {&cumulative_sum_op, &cumulative_prod_op, &diff_op, NULL};

@@ -1,0 +1,188 @@
+/* Arrays end to end. */
+#include "ndarray/recipe.h"
+#include "ops/adjoints.h"
+#include "ops/families.h"
+#include "ops/promote.h"
+#include "ops/shapes.h"
+
+#include <inttypes.h>
+#include <ndengine/ndengine.h>
+
+static bool infer_concat(nde_application *call)
+{
+    const nde_array *first = call->inputs[0];
+    const bool flattens = call->attributes->axis == NDE_NONE;
+    call->axis = 0;
+    if (flattens)
+        call->ndim = 1;
+    else if (!nde_infer_along_axis(call))
+        return false;
+    call->dtype = nde_promote_all(call->inputs, call->n_inputs, NULL, 0);
+    call->shape[call->axis] = 0;
+    for (int32_t i = 0; i < call->n_inputs; i++) {
+        const nde_array *x = call->inputs[i];
+        bool suits = flattens || x->ndim == first->ndim;
+        for (int32_t axis = 0; suits && !flattens && axis < x->ndim; axis++) {
+            suits = axis == call->axis || nde_extents_agree(call->shape[axis], x->shape[axis]);
+            if (axis != call->axis && x->shape[axis] != NDE_OPEN)
+                call->shape[axis] = x->shape[axis];
+        }
+        if (!suits)
+            return nde_refuse(call, NDE_ERROR_SHAPE, "shapes %s and %s differ on an axis other than %d",
+                              NDE_SHAPE_TEXT(first), NDE_SHAPE_TEXT(x), call->axis);
+        if (!nde_check_weak_fits(call->scope, call->op->name, x, call->dtype))
+            return false;
+        call->shape[call->axis] = nde_extent_sum(call->shape[call->axis], flattens ? x->size : x->shape[call->axis]);
+    }
+    return true;
+}
+
+/* The part of the joined array that belongs to an input, in that input's shape. It begins `at` along the axis. */
+static nde_array *part_for(const nde_application *call, nde_array *joined, const nde_array *x, int64_t *at)
+{
+    const bool flattens = call->attributes->axis == NDE_NONE;
+    int64_t start = *at;
+    *at += flattens ? x->size : x->shape[call->axis];
+    nde_array *part = nde_slice(call->scope, joined, call->axis, start, *at, 1);
+    return flattens ? nde_reshape(call->scope, part, x->shape, x->ndim) : part;
+}
+
+/* The parts go into a draft that is not cleared first. The result takes it over only if all of them are written. */
+static nde_array *run_concat(const nde_application *call)
+{
+    nde_scope *s = call->scope;
+    nde_array *result = nde_new_result(call), *draft = result ? nde_new_result(call) : NULL;
+    int64_t at = 0, mark = s->n_handles;
+    for (int32_t i = 0; i < call->n_inputs; i++, nde_scope_keep_only(s, mark, NULL)) {
+        const nde_array *part = part_for(call, draft, call->inputs[i], &at);
+        if (!part)
+            return NULL;
+        nde_job job;
+        nde_begin_job(&job, call, NDE_MAP, part->shape, part->ndim);
+        nde_job_set_result(&job, part);
+        job.keeps_contents = i > 0;
+        job.call.program.result = nde_job_value(&job, call->inputs[i], call->dtype);
+        nde_job_submit(&job);
+    }
+    nde_scheduler_lock(s->engine->scheduler);
+    bool handed_over = result && draft && nde_storage_bequeath(result->storage, draft->storage, s->ledger);
+    nde_scheduler_unlock(s->engine->scheduler);
+    return handed_over ? result : nde_scope_fail(s, NDE_ERROR_MEMORY, "%s: out of memory for a task", call->op->name);
+}
+
+/* The last input is a joined array, and the others say where its parts lie. */
+static bool infer_concat_part(nde_application *call)
+{
+    const nde_array *joined = call->inputs[call->n_inputs - 1];
+    int64_t k = call->attributes->k;
+    if (k < 0 || k >= call->n_inputs - 1)
+        return nde_refuse(call, NDE_ERROR_ARGUMENT, "there is no part %" PRId64, k);
+    nde_application whole = *call;
+    whole.n_inputs--;
+    if (!infer_concat(&whole))
+        return false;
+    bool suits = joined->ndim == whole.ndim;
+    for (int32_t axis = 0; suits && axis < whole.ndim; axis++)
+        suits = nde_extents_agree(joined->shape[axis], whole.shape[axis]);
+    call->axis = whole.axis;
+    call->dtype = joined->dtype;
+    nde_set_shape(call, call->inputs[k]->shape, call->inputs[k]->ndim);
+    return suits || nde_refuse(call, NDE_ERROR_SHAPE, "the parts make shape %s, not %s", NDE_SHAPE_TEXT(&whole),
+                               NDE_SHAPE_TEXT(joined));
+}
+
+static int64_t start_of_part(const nde_application *call, int64_t part)
+{
+    int64_t at = 0;
+    for (int32_t i = 0; i < part; i++)
+        at = nde_extent_sum(at, call->attributes->axis == NDE_NONE ? call->inputs[i]->size
+                                                                   : call->inputs[i]->shape[call->axis]);
+    return at;
+}
+
+static nde_array *run_concat_part(const nde_application *call)
+{
+    int64_t at = start_of_part(call, call->attributes->k);
+    return part_for(call, call->inputs[call->n_inputs - 1], call->inputs[call->attributes->k], &at);
+}
+
+static const nde_op concat_part_op = {
+    NDE_OPERATOR("concat_part", 2, "parts..., joined",
+                 "A view of the part of a joined array where concat puts the k-th of the others."),
+    NDE_TAKES(NDE_AN_AXIS(0), NDE_REQUIRED("k", INT, k)),
+    .n_optional = NDE_ANY_NUMBER,
+    .takes_weak = true,
+    .infer = infer_concat_part,
+    .run = run_concat_part,
+    .gradient = nde_no_gradient};
+
+static nde_array *concat_gradient(nde_scope *s, const nde_backward *b)
+{
+    const nde_application *call = b->call;
+    if (start_of_part(call, b->input + 1) != NDE_OPEN) {
+        int64_t at = start_of_part(call, b->input);
+        return part_for(call, b->upstream, b->x, &at);
+    }
+    nde_array **inputs = nde_inputs_with(s, call->inputs, call->n_inputs, call->n_inputs, b->upstream);
+    nde_array *part = nde_apply_to(s, &concat_part_op, inputs, call->n_inputs + 1,
+                                   &(nde_attributes){.axis = call->attributes->axis, .k = b->input});
+    nde_free((void *)inputs);
+    return part;
+}
+
+static const nde_op concat_op = {NDE_OPERATOR("concat", 1, "arrays...", "The arrays end to end, on an existing axis."),
+                                 NDE_TAKES(NDE_AN_AXIS(0)),
+                                 .n_optional = NDE_ANY_NUMBER,
+                                 .takes_weak = true,
+                                 .infer = infer_concat,
+                                 .run = run_concat,
+                                 .gradient = concat_gradient};
+
+nde_array *nde_concat(nde_scope *s, nde_array *const *arrays, int32_t count, int64_t axis)
+{
+    return nde_apply_to(s, &concat_op, arrays, count, &(nde_attributes){.axis = axis});
+}
+
+static bool infer_stack(nde_application *call)
+{
+    const nde_array *first = call->inputs[0];
+    for (int32_t i = 1; i < call->n_inputs; i++) {
+        const nde_array *x = call->inputs[i];
+        bool suits = x->ndim == first->ndim;
+        for (int32_t axis = 0; suits && axis < x->ndim; axis++)
+            suits = nde_extents_agree(x->shape[axis], first->shape[axis]);
+        if (!suits)
+            return nde_refuse(call, NDE_ERROR_SHAPE, "shapes %s and %s differ", NDE_SHAPE_TEXT(first),
+                              NDE_SHAPE_TEXT(x));
+    }
+    return nde_check_rank(call, first->ndim + 1) &&
+           nde_resolve_axis(call, call->attributes->axis, first->ndim + 1, &call->axis);
+}
+
+static void expand_stack(const nde_application *call, nde_array **stacked)
+{
+    nde_scope *s = call->scope;
+    nde_dtype dtype = nde_promote_all(call->inputs, call->n_inputs, NULL, 0);
+    nde_array **slices = nde_inputs_with(s, call->inputs, call->n_inputs, 0, NULL);
+    for (int32_t i = 0; slices && i < call->n_inputs; i++) {
+        nde_array *x = call->inputs[i];
+        slices[i] = nde_expand_dims(s, nde_is_weak(x) ? nde_full(s, x, dtype, NDE_SCALAR) : x, NDE_AXES(call->axis));
+    }
+    *stacked = nde_concat(s, slices, call->n_inputs, call->axis);
+    nde_free((void *)slices);
+}
+
+static const nde_op stack_op = {
+    NDE_OPERATOR("stack", 1, "arrays...", "Arrays of one shape side by side, on a new axis."),
+    NDE_TAKES(NDE_AN_AXIS(0)),
+    .n_optional = NDE_ANY_NUMBER,
+    .n_outputs = 1,
+    .infer = infer_stack,
+    .expand = expand_stack};
+
+nde_array *nde_stack(nde_scope *s, nde_array *const *arrays, int32_t count, int64_t axis)
+{
+    return nde_apply_to(s, &stack_op, arrays, count, &(nde_attributes){.axis = axis});
+}
+
+const nde_op *const nde_joining_ops[] = {&concat_part_op, &concat_op, &stack_op, NULL};

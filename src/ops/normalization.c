@@ -1,0 +1,236 @@
+/* Softmax and its relatives, and layer normalisation. Each is a formula, unless the back end has a kernel. */
+#include "ops/adjoints.h"
+#include "ops/families.h"
+#include "ops/promote.h"
+#include "ops/reduce.h"
+#include "ops/shapes.h"
+
+#include <math.h>
+#include <ndengine/ndengine.h>
+
+static void set_float_dtypes(nde_application *call)
+{
+    call->dtype = nde_float_for(call->inputs[0]->dtype);
+    call->operand_dtype = nde_without_halves(call->dtype);
+}
+
+static bool has_kernel(const nde_application *call)
+{
+    return call->axis == call->ndim - 1 && call->device->backend->type->primitives[NDE_NORMALIZE];
+}
+
+/* In the operand dtype. `rows` are a layer's weights and biases. */
+static nde_array *normalize(const nde_application *call, nde_normalization kind, nde_array *const *rows)
+{
+    nde_array *x = nde_packed(call, call->inputs[0], call->operand_dtype);
+    nde_array *result =
+        x ? nde_array_new(call->scope, call->op->name, call->device, x->dtype, x->shape, x->ndim) : NULL;
+    if (!result)
+        return NULL;
+    nde_job job;
+    nde_begin_job(&job, call, NDE_NORMALIZE, NDE_SHAPE(x->size / x->shape[call->axis], x->shape[call->axis]));
+    job.call.normalize.kind = kind;
+    job.call.normalize.epsilon = call->attributes->epsilon;
+    nde_job_add_packed(&job, x);
+    for (int i = 0; rows && i < 2; i++)
+        nde_job_add_operand(&job, rows[i])->strides[1] = 1;
+    nde_job_set_packed_result(&job, result);
+    nde_job_submit(&job);
+    return result;
+}
+
+/* ---- softmax and log_softmax ---- */
+
+static bool infer_softmax(nde_application *call)
+{
+    if (!nde_infer_along_axis(call))
+        return false;
+    set_float_dtypes(call);
+    return true;
+}
+
+static nde_array *softmax_formula(const nde_application *call, nde_normalization kind)
+{
+    nde_scope *s = call->scope;
+    nde_array *x = nde_in_dtype(s, call->inputs[0], call->operand_dtype);
+    nde_array *shifted = nde_subtract(s, x, nde_max(s, x, NDE_AXES(call->axis), true)), *powers = nde_exp(s, shifted);
+    /* They are needed twice, and are dearer to compute than to store. */
+    if (kind == NDE_SOFTMAX)
+        nde_start(s, powers);
+    nde_array *total = nde_sum(s, powers, NDE_AXES(call->axis), true);
+    return kind == NDE_SOFTMAX ? nde_divide(s, powers, total) : nde_subtract(s, shifted, nde_log(s, total));
+}
+
+static nde_array *run_either_softmax(const nde_application *call, nde_normalization kind)
+{
+    if (call->inputs[0]->size == 0)
+        return nde_constant_result(call, 0);
+    return nde_in_dtype(call->scope, has_kernel(call) ? normalize(call, kind, NULL) : softmax_formula(call, kind),
+                        call->dtype);
+}
+
+static nde_array *run_softmax(const nde_application *call)
+{
+    return run_either_softmax(call, NDE_SOFTMAX);
+}
+
+static nde_array *softmax_gradient(nde_scope *s, const nde_backward *b)
+{
+    nde_array *average = nde_sum(s, nde_multiply(s, b->upstream, b->y), NDE_AXES(b->call->axis), true);
+    return nde_multiply(s, b->y, nde_subtract(s, b->upstream, average));
+}
+
+static const nde_op softmax_op = {NDE_OPERATOR("softmax", 1, "x", "exp(x), scaled to sum to 1 along an axis."),
+                                  NDE_TAKES(NDE_AN_AXIS(-1)), .infer = infer_softmax, .run = run_softmax,
+                                  .gradient = softmax_gradient};
+
+nde_array *nde_softmax(nde_scope *s, nde_array *x, int64_t axis)
+{
+    return nde_apply(s, &softmax_op, &x, &(nde_attributes){.axis = axis});
+}
+
+static nde_array *run_log_softmax(const nde_application *call)
+{
+    return run_either_softmax(call, NDE_LOG_SOFTMAX);
+}
+
+static nde_array *log_softmax_gradient(nde_scope *s, const nde_backward *b)
+{
+    nde_array *total = nde_sum(s, b->upstream, NDE_AXES(b->call->axis), true);
+    return nde_subtract(s, b->upstream, nde_multiply(s, nde_exp(s, b->y), total));
+}
+
+static const nde_op log_softmax_op = {
+    NDE_OPERATOR("log_softmax", 1, "x", "The logarithm of softmax, without underflow."), NDE_TAKES(NDE_AN_AXIS(-1)),
+    .infer = infer_softmax, .run = run_log_softmax, .gradient = log_softmax_gradient};
+
+nde_array *nde_log_softmax(nde_scope *s, nde_array *x, int64_t axis)
+{
+    return nde_apply(s, &log_softmax_op, &x, &(nde_attributes){.axis = axis});
+}
+
+/* ---- logsumexp ---- */
+
+static bool infer_logsumexp(nde_application *call)
+{
+    set_float_dtypes(call);
+    return nde_infer_reduced_shape(call);
+}
+
+/* An infinite maximum is not taken off, since that would leave NaN. */
+static nde_array *run_logsumexp(const nde_application *call)
+{
+    nde_scope *s = call->scope;
+    const nde_attributes *given = call->attributes;
+    if (call->inputs[0]->size == 0)
+        return nde_constant_result(call, -INFINITY);
+    nde_array *x = nde_in_dtype(s, call->inputs[0], call->operand_dtype);
+    nde_array *largest = nde_max(s, x, given->list, given->count, true);
+    nde_array *shift = nde_where(s, nde_isfinite(s, largest), largest, nde_int(s, 0));
+    nde_array *total = nde_sum(s, nde_exp(s, nde_subtract(s, x, shift)), given->list, given->count, true);
+    return nde_reshape(s, nde_in_dtype(s, nde_add(s, nde_log(s, total), shift), call->dtype), call->shape, call->ndim);
+}
+
+static nde_array *logsumexp_gradient(nde_scope *s, const nde_backward *b)
+{
+    nde_array *shares = nde_exp(s, nde_subtract(s, b->x, nde_with_reduced_axes(s, b, b->y)));
+    return nde_multiply(s, shares, nde_with_reduced_axes(s, b, b->upstream));
+}
+
+static const nde_op logsumexp_op = {NDE_OPERATOR("logsumexp", 1, "x", "log(sum(exp(x))), without overflow."),
+                                    NDE_TAKES(NDE_REDUCED_AXES),
+                                    .infer = infer_logsumexp,
+                                    .run = run_logsumexp,
+                                    .reduction = NDE_SUM,
+                                    .gradient = logsumexp_gradient};
+
+nde_array *nde_logsumexp(nde_scope *s, nde_array *x, const int64_t *axes, int32_t n_axes, bool keepdims)
+{
+    return nde_apply_reduction(s, &logsumexp_op, x, axes, n_axes, keepdims);
+}
+
+/* ---- layer_norm ---- */
+
+static bool infer_layer_norm(nde_application *call)
+{
+    nde_infer_same(call);
+    set_float_dtypes(call);
+    if (!(call->attributes->epsilon >= 0))
+        return nde_refuse(call, NDE_ERROR_ARGUMENT, "epsilon is %g, not 0 or more", call->attributes->epsilon);
+    return nde_resolve_axis(call, -1, call->ndim, &call->axis) && nde_check_broadcasts(call, call->inputs[1]) &&
+           nde_check_broadcasts(call, call->inputs[2]);
+}
+
+static nde_array *spread_of(nde_scope *s, nde_array *x, double epsilon)
+{
+    return nde_sqrt(
+        s, nde_add(s, nde_var(s, nde_in_dtype(s, x, NDE_FLOAT64), NDE_AXES(-1), true, 0), nde_float(s, epsilon)));
+}
+
+static nde_array *standardize(const nde_application *call)
+{
+    nde_scope *s = call->scope;
+    nde_array *x = nde_in_dtype(s, call->inputs[0], NDE_FLOAT64);
+    nde_array *centred = nde_subtract(s, x, nde_mean(s, x, NDE_AXES(-1), true));
+    return nde_in_dtype(s, nde_divide(s, centred, spread_of(s, call->inputs[0], call->attributes->epsilon)),
+                        call->operand_dtype);
+}
+
+static bool is_one_row(const nde_array *x)
+{
+    return x->ndim == 0 || x->size == x->shape[x->ndim - 1];
+}
+
+static nde_array *as_row(const nde_application *call, nde_array *x)
+{
+    int64_t extent = call->shape[call->axis];
+    bool suits = x->size == extent && !nde_is_weak(x);
+    return suits ? nde_packed(call, x, call->operand_dtype) : nde_full(call->scope, x, call->operand_dtype, &extent, 1);
+}
+
+static nde_array *run_layer_norm(const nde_application *call)
+{
+    nde_scope *s = call->scope;
+    nde_array *weight = call->inputs[1], *bias = call->inputs[2], *result;
+    if (call->inputs[0]->size == 0)
+        return nde_constant_result(call, 0);
+    if (has_kernel(call) && is_one_row(weight) && is_one_row(bias)) {
+        result = normalize(call, NDE_LAYER_NORM, (nde_array *[]){as_row(call, weight), as_row(call, bias)});
+    } else {
+        result = nde_multiply(s, standardize(call), nde_in_dtype(s, weight, call->operand_dtype));
+        result =
+            nde_reshape(s, nde_add(s, result, nde_in_dtype(s, bias, call->operand_dtype)), call->shape, call->ndim);
+    }
+    return nde_in_dtype(s, result, call->dtype);
+}
+
+static nde_array *layer_norm_gradient(nde_scope *s, const nde_backward *b)
+{
+    nde_array *const *inputs = b->call->inputs;
+    const double epsilon = b->call->attributes->epsilon;
+    if (b->input == 2)
+        return b->upstream;
+    nde_array *standard = nde_layer_norm(s, inputs[0], nde_int(s, 1), nde_int(s, 0), epsilon);
+    if (b->input == 1)
+        return nde_multiply(s, b->upstream, standard);
+    nde_array *weighted = nde_multiply(s, b->upstream, inputs[1]);
+    nde_array *centred = nde_subtract(s, weighted, nde_mean(s, weighted, NDE_AXES(-1), true));
+    nde_array *along = nde_multiply(s, standard, nde_mean(s, nde_multiply(s, weighted, standard), NDE_AXES(-1), true));
+    return nde_divide(s, nde_subtract(s, centred, along), nde_in_dtype(s, spread_of(s, b->x, epsilon), b->y->dtype));
+}
+
+static const nde_op layer_norm_op = {
+    NDE_OPERATOR("layer_norm", 3, "x, weight, bias",
+                 "x with mean 0 and variance 1 along its last axis, then scaled and shifted."),
+    NDE_TAKES(NDE_OPTIONAL("epsilon", FLOAT, epsilon, .real = 1e-5)),
+    .takes_weak = true,
+    .infer = infer_layer_norm,
+    .run = run_layer_norm,
+    .gradient = layer_norm_gradient};
+
+nde_array *nde_layer_norm(nde_scope *s, nde_array *x, nde_array *weight, nde_array *bias, double epsilon)
+{
+    return nde_apply(s, &layer_norm_op, (nde_array *[]){x, weight, bias}, &(nde_attributes){.epsilon = epsilon});
+}
+
+const nde_op *const nde_normalization_ops[] = {&softmax_op, &log_softmax_op, &logsumexp_op, &layer_norm_op, NULL};

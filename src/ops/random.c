@@ -1,0 +1,260 @@
+/* Random arrays: map programs over a counter, so they fuse like any other. */
+#include "base/float_mode.h"
+#include "ops/elementwise_rules.h"
+#include "ops/families.h"
+#include "ops/promote.h"
+#include "ops/shapes.h"
+
+#include <float.h>
+#include <inttypes.h>
+#include <math.h>
+#include <ndengine/ndengine.h>
+
+static nde_value_id emit_word(nde_program *program, nde_step_kind kind, nde_value_id x, uint64_t word)
+{
+    return nde_emit_binary(program, kind, x, nde_emit_constant(program, (nde_scalar){word}, NDE_UINT64));
+}
+
+static nde_value_id emit_real(nde_program *program, nde_step_kind kind, nde_value_id x, double value)
+{
+    return nde_emit_binary(program, kind, x, nde_emit_number(program, value, nde_value_dtype(program, x)));
+}
+
+static nde_value_id emit_bits(const nde_application *call, nde_program *program, nde_value_id counter)
+{
+    return emit_word(program, NDE_STEP_PHILOX, counter, (uint64_t)call->attributes->seed);
+}
+
+/* For an element that needs 128: from a counter that no element has. */
+static nde_value_id emit_more_bits(const nde_application *call, nde_program *program, nde_value_id counter)
+{
+    return emit_bits(call, program, emit_word(program, NDE_STEP_BIT_OR, counter, UINT64_C(1) << 63));
+}
+
+/* The low bits, as a signed integer of the float's width, in that float. */
+static nde_value_id emit_signed(nde_program *program, nde_value_id bits, nde_dtype dtype)
+{
+    return nde_emit_cast(program, nde_emit_cast(program, bits, dtype == NDE_FLOAT32 ? NDE_INT32 : NDE_INT64), dtype);
+}
+
+static nde_array *run_random(const nde_application *call)
+{
+    nde_array *result = nde_new_result(call);
+    if (!result)
+        return NULL;
+    nde_job job;
+    nde_program *program = &job.call.program;
+    nde_begin_job(&job, call, NDE_MAP, call->shape, call->ndim);
+    nde_value_id counter = nde_emit_cast(program, nde_job_load(&job, NULL, NDE_INT64, 0, result->strides), NDE_UINT64);
+    program->result = nde_emit_cast(program, call->op->emit(call, program, &counter), call->dtype);
+    nde_job_set_result(&job, result);
+    nde_job_submit_or_defer(&job);
+    return result;
+}
+
+static bool infer_floats(nde_application *call)
+{
+    if (!nde_infer_given(call))
+        return false;
+    call->operand_dtype = nde_without_halves(call->dtype);
+    return nde_is_float(call->dtype) ||
+           nde_refuse(call, NDE_ERROR_DTYPE, "%s is not a float dtype", nde_dtype_name(call->dtype));
+}
+
+/* ---- uniform ---- */
+
+static double rounded(double x, nde_dtype dtype)
+{
+    return nde_cast_scalar(nde_cast_scalar((nde_scalar){.float64 = x}, NDE_FLOAT64, dtype), dtype, NDE_FLOAT64).float64;
+}
+
+/* Through volatile, so that the arithmetic stays between the changes of mode. */
+static double width_of(const nde_application *call)
+{
+    nde_float_mode mode = nde_float_mode_enter();
+    volatile double width = call->attributes->high.float64;
+    width = width - call->attributes->low.float64;
+    nde_float_mode_leave(mode);
+    return width;
+}
+
+static bool infer_uniform(nde_application *call)
+{
+    double low = call->attributes->low.float64, high = call->attributes->high.float64;
+    if (!infer_floats(call))
+        return false;
+    return (low <= high && isfinite(rounded(low, call->dtype)) && isfinite(rounded(high, call->dtype)) &&
+            isfinite(rounded(width_of(call), call->operand_dtype))) ||
+           nde_refuse(call, NDE_ERROR_ARGUMENT, "from %g to %g is not a finite range of %s", low, high,
+                      nde_dtype_name(call->dtype));
+}
+
+/* The greatest float of the dtype that is less than `high` when that is rounded to it. */
+static nde_scalar just_below(double high, nde_dtype dtype)
+{
+    nde_scalar limit = nde_cast_scalar((nde_scalar){.float64 = high}, NDE_FLOAT64, dtype);
+    uint64_t sign = UINT64_C(1) << (8 * nde_itemsize(dtype) - 1);
+    return (nde_scalar){limit.bits == 0 || (limit.bits & sign) ? (limit.bits | sign) + 1 : limit.bits - 1};
+}
+
+static nde_value_id emit_uniform(const nde_application *call, nde_program *program, const nde_value_id *counter)
+{
+    const double low = call->attributes->low.float64, high = call->attributes->high.float64;
+    const int digits = call->operand_dtype == NDE_FLOAT32 ? FLT_MANT_DIG : DBL_MANT_DIG;
+    nde_value_id top =
+        emit_word(program, NDE_STEP_SHIFT_RIGHT, emit_bits(call, program, *counter), (uint64_t)(64 - digits));
+    nde_value_id value =
+        emit_real(program, NDE_STEP_MULTIPLY, emit_signed(program, top, call->operand_dtype), ldexp(1, -digits));
+    if (low == 0 && high == 1 && !nde_is_half(call->dtype))
+        return value;
+    value = emit_real(program, NDE_STEP_ADD, emit_real(program, NDE_STEP_MULTIPLY, value, width_of(call)), low);
+    value = nde_emit_cast(program, value, call->dtype);
+    /* Rounding can reach the upper bound. */
+    bool has_room = rounded(low, call->dtype) < rounded(high, call->dtype);
+    return has_room ? nde_emit_binary(program, NDE_STEP_MINIMUM, value,
+                                      nde_emit_constant(program, just_below(high, call->dtype), call->dtype))
+                    : value;
+}
+
+static const nde_op random_uniform_op = {
+    NDE_OPERATOR("random_uniform", 0, "", "Floats drawn evenly from low up to but without high."),
+    NDE_TAKES(NDE_REQUIRED("seed", INT, seed), NDE_OPTIONAL("low", FLOAT, low, .real = 0),
+              NDE_OPTIONAL("high", FLOAT, high, .real = 1), NDE_A_DTYPE(NDE_FLOAT64), NDE_A_SHAPE),
+    .infer = infer_uniform, .run = run_random, .emit = emit_uniform};
+
+nde_array *nde_random_uniform(nde_scope *s, uint64_t seed, double low, double high, nde_dtype dtype,
+                              const int64_t *shape, int32_t ndim)
+{
+    return nde_apply(s, &random_uniform_op, NULL,
+                     &(nde_attributes){.seed = (int64_t)seed,
+                                       .low.float64 = low,
+                                       .high.float64 = high,
+                                       .dtype = dtype,
+                                       .list = shape,
+                                       .count = ndim});
+}
+
+/* ---- normal ---- */
+
+static bool infer_normal(nde_application *call)
+{
+    double mean = call->attributes->mean.float64, stddev = call->attributes->stddev.float64;
+    if (!isfinite(mean) || !isfinite(stddev) || stddev < 0)
+        return nde_refuse(call, NDE_ERROR_ARGUMENT, "mean %g and stddev %g must be finite, and stddev not negative",
+                          mean, stddev);
+    return infer_floats(call);
+}
+
+static nde_value_id emit_normal(const nde_application *call, nde_program *program, const nde_value_id *counter)
+{
+    const nde_dtype dtype = call->operand_dtype;
+    const int width = 8 * (int)nde_itemsize(dtype);
+    nde_value_id bits = emit_bits(call, program, *counter);
+    nde_value_id top =
+        emit_signed(program, emit_word(program, NDE_STEP_SHIFT_RIGHT, bits, (uint64_t)(65 - width)), dtype);
+    nde_value_id radial =
+        emit_real(program, NDE_STEP_MULTIPLY, emit_real(program, NDE_STEP_ADD, top, 0.5), ldexp(1, 1 - width));
+    nde_value_id rest =
+        emit_signed(program, dtype == NDE_FLOAT32 ? bits : emit_more_bits(call, program, *counter), dtype);
+    nde_value_id value = nde_emit_binary(program, NDE_STEP_BOX_MULLER, radial,
+                                         emit_real(program, NDE_STEP_MULTIPLY, rest, ldexp(1, -width)));
+    value = emit_real(program, NDE_STEP_MULTIPLY, value, call->attributes->stddev.float64);
+    return emit_real(program, NDE_STEP_ADD, value, call->attributes->mean.float64);
+}
+
+static const nde_op random_normal_op = {
+    NDE_OPERATOR("random_normal", 0, "", "Floats drawn from a normal distribution."),
+    NDE_TAKES(NDE_REQUIRED("seed", INT, seed), NDE_OPTIONAL("mean", FLOAT, mean, .real = 0),
+              NDE_OPTIONAL("stddev", FLOAT, stddev, .real = 1), NDE_A_DTYPE(NDE_FLOAT64), NDE_A_SHAPE),
+    .infer = infer_normal, .run = run_random, .emit = emit_normal};
+
+nde_array *nde_random_normal(nde_scope *s, uint64_t seed, double mean, double stddev, nde_dtype dtype,
+                             const int64_t *shape, int32_t ndim)
+{
+    return nde_apply(s, &random_normal_op, NULL,
+                     &(nde_attributes){.seed = (int64_t)seed,
+                                       .mean.float64 = mean,
+                                       .stddev.float64 = stddev,
+                                       .dtype = dtype,
+                                       .list = shape,
+                                       .count = ndim});
+}
+
+/* ---- integers and permutation ---- */
+
+static bool infer_integers(nde_application *call)
+{
+    int64_t low = call->attributes->low.int64, high = call->attributes->high.int64;
+    if (!nde_infer_given(call))
+        return false;
+    if (low >= high)
+        return nde_refuse(call, NDE_ERROR_ARGUMENT, "no integer lies from %" PRId64 " up to but without %" PRId64, low,
+                          high);
+    if (nde_is_float(call->dtype) || low < nde_lowest_integer(call->dtype) ||
+        (high > 0 && (uint64_t)high - 1 > nde_highest_integer(call->dtype)))
+        return nde_refuse(call, NDE_ERROR_DTYPE, "%s is not an integer dtype that holds %" PRId64 " and %" PRId64,
+                          nde_dtype_name(call->dtype), low, high - 1);
+    return true;
+}
+
+/* The bits, as a fraction, times the range. A wide range takes 128 of them, so that no value is favoured by more
+ * than 2^-32 of its share. */
+static nde_value_id emit_integers(const nde_application *call, nde_program *program, const nde_value_id *counter)
+{
+    const uint64_t low = call->attributes->low.uint64, range = call->attributes->high.uint64 - low;
+    nde_value_id bits = emit_bits(call, program, *counter);
+    nde_value_id value = emit_word(program, NDE_STEP_MULTIPLY_HIGH, bits, range);
+    if (range > UINT32_MAX) {
+        nde_value_id middle = emit_word(program, NDE_STEP_MULTIPLY, bits, range);
+        nde_value_id below = emit_word(program, NDE_STEP_MULTIPLY_HIGH, emit_more_bits(call, program, *counter), range);
+        nde_value_id carries =
+            nde_emit_binary(program, NDE_STEP_LESS, nde_emit_binary(program, NDE_STEP_ADD, middle, below), middle);
+        value = nde_emit_binary(program, NDE_STEP_ADD, value, nde_emit_cast(program, carries, NDE_UINT64));
+    }
+    return emit_word(program, NDE_STEP_ADD, value, low);
+}
+
+static const nde_op random_integers_op = {
+    NDE_OPERATOR("random_integers", 0, "", "Integers drawn evenly from low up to but without high."),
+    NDE_TAKES(NDE_REQUIRED("seed", INT, seed), NDE_OPTIONAL("low", INT, low, .integer = 0),
+              NDE_REQUIRED("high", INT, high), NDE_A_DTYPE(NDE_INT64), NDE_A_SHAPE),
+    .infer = infer_integers, .run = run_random, .emit = emit_integers};
+
+nde_array *nde_random_integers(nde_scope *s, uint64_t seed, int64_t low, int64_t high, nde_dtype dtype,
+                               const int64_t *shape, int32_t ndim)
+{
+    return nde_apply(
+        s, &random_integers_op, NULL,
+        &(nde_attributes){
+            .seed = (int64_t)seed, .low.int64 = low, .high.int64 = high, .dtype = dtype, .list = shape, .count = ndim});
+}
+
+static bool infer_permutation(nde_application *call)
+{
+    call->dtype = NDE_INT64;
+    nde_set_shape(call, &call->attributes->start.int64, 1);
+    return nde_check_storable(call);
+}
+
+static nde_value_id emit_keys(const nde_application *call, nde_program *program, const nde_value_id *counter)
+{
+    return emit_bits(call, program, *counter);
+}
+
+static nde_array *run_permutation(const nde_application *call)
+{
+    return nde_argsort(call->scope, run_random(call), 0, false);
+}
+
+static const nde_op random_permutation_op = {
+    NDE_OPERATOR("random_permutation", 0, "", "The numbers from 0 to n - 1, shuffled."),
+    NDE_TAKES(NDE_REQUIRED("seed", INT, seed), NDE_REQUIRED("n", INT, start)), .infer = infer_permutation,
+    .run = run_permutation, .emit = emit_keys};
+
+nde_array *nde_random_permutation(nde_scope *s, uint64_t seed, int64_t n)
+{
+    return nde_apply(s, &random_permutation_op, NULL, &(nde_attributes){.seed = (int64_t)seed, .start.int64 = n});
+}
+
+const nde_op *const nde_random_ops[] = {&random_uniform_op, &random_normal_op, &random_integers_op,
+                                        &random_permutation_op, NULL};

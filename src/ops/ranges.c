@@ -1,0 +1,179 @@
+/* Evenly spaced values. */
+#include "base/float_mode.h"
+#include "ops/elementwise_rules.h"
+#include "ops/families.h"
+#include "ops/shapes.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <ndengine/ndengine.h>
+
+static bool infer_arange(nde_application *call)
+{
+    int64_t start = call->attributes->start.int64, stop = call->attributes->stop.int64;
+    int64_t step = call->attributes->step.int64;
+    call->dtype = call->attributes->dtype;
+    call->operand_dtype = NDE_INT64;
+    if (!nde_check_dtype(call->scope, call->op->name, call->dtype))
+        return false;
+    if (call->dtype == NDE_BOOL)
+        return nde_refuse(call, NDE_ERROR_DTYPE, "not defined for bool");
+    if (step == 0)
+        return nde_refuse(call, NDE_ERROR_ARGUMENT, "the step is 0");
+
+    /* Unsigned, since the distance between two int64 may not be one. */
+    uint64_t distance = step > 0 ? (uint64_t)stop - (uint64_t)start : (uint64_t)start - (uint64_t)stop;
+    uint64_t stride = step > 0 ? (uint64_t)step : 0 - (uint64_t)step;
+    uint64_t count = (step > 0 ? start < stop : start > stop) ? (distance - 1) / stride + 1 : 0;
+    if (count > INT64_MAX)
+        return nde_refuse(call, NDE_ERROR_SHAPE, "%" PRIu64 " values are too many: the size overflows int64", count);
+
+    const nde_scalar ends[] = {{.int64 = start}, {.uint64 = (uint64_t)start + (count - 1) * (uint64_t)step}};
+    for (int i = 0; i < 2 && count > 0 && nde_is_integer(call->dtype); i++)
+        if (!nde_scalar_fits(ends[i], NDE_INT64, call->dtype))
+            return nde_refuse(call, NDE_ERROR_DTYPE, "%" PRId64 " does not fit %s", ends[i].int64,
+                              nde_dtype_name(call->dtype));
+    nde_set_shape(call, (const int64_t[]){(int64_t)count}, 1);
+    return nde_check_storable(call);
+}
+
+/* start + position * step, in the operand dtype. */
+static nde_array *run_arange(const nde_application *call)
+{
+    nde_array *result = nde_new_result(call);
+    if (!result)
+        return NULL;
+    nde_job job;
+    nde_program *program = &job.call.program;
+    nde_dtype dtype = call->operand_dtype;
+    nde_begin_job(&job, call, NDE_MAP, call->shape, 1);
+    nde_value_id value = nde_emit_cast(program, nde_job_load(&job, NULL, NDE_INT64, 0, (const int64_t[]){1}), dtype);
+    if (dtype != NDE_INT64 || call->attributes->step.int64 != 1)
+        value = nde_emit_binary(program, NDE_STEP_MULTIPLY, value,
+                                nde_emit_constant(program, call->attributes->step, dtype));
+    value = nde_emit_binary(program, NDE_STEP_ADD, value, nde_emit_constant(program, call->attributes->start, dtype));
+    program->result = nde_emit_cast(program, value, call->dtype);
+    nde_job_set_result(&job, result);
+    nde_job_submit_or_defer(&job);
+    return result;
+}
+
+static const nde_op arange_op = {NDE_OPERATOR("arange", 0, "", "Evenly spaced integers, up to but without stop."),
+                                 NDE_TAKES(NDE_OPTIONAL("start", INT, start, .integer = 0),
+                                           NDE_REQUIRED("stop", INT, stop),
+                                           NDE_OPTIONAL("step", INT, step, .integer = 1), NDE_A_DTYPE(NDE_INT64)),
+                                 .infer = infer_arange, .run = run_arange};
+
+nde_array *nde_arange(nde_scope *s, int64_t start, int64_t stop, int64_t step, nde_dtype dtype)
+{
+    return nde_apply(s, &arange_op, NULL,
+                     &(nde_attributes){.start.int64 = start, .stop.int64 = stop, .step.int64 = step, .dtype = dtype});
+}
+
+/* Through volatile, so that the arithmetic stays between the changes of mode. */
+static double count_steps(double start, double stop, double step)
+{
+    nde_float_mode mode = nde_float_mode_enter();
+    volatile double count = stop;
+    count = ceil((count - start) / step);
+    nde_float_mode_leave(mode);
+    return count;
+}
+
+static bool infer_arange_float(nde_application *call)
+{
+    double start = call->attributes->start.float64, stop = call->attributes->stop.float64;
+    double step = call->attributes->step.float64;
+    call->dtype = call->attributes->dtype;
+    call->operand_dtype = NDE_FLOAT64;
+    if (!nde_check_dtype(call->scope, call->op->name, call->dtype))
+        return false;
+    if (!nde_is_float(call->dtype))
+        return nde_refuse(call, NDE_ERROR_DTYPE, "%s is not a float dtype; use nde_arange",
+                          nde_dtype_name(call->dtype));
+    if (!isfinite(start) || !isfinite(stop) || !isfinite(step) || step == 0)
+        return nde_refuse(call, NDE_ERROR_ARGUMENT, "start %g, stop %g and step %g must be finite, and the step not 0",
+                          start, stop, step);
+    double count = count_steps(start, stop, step);
+    if (count >= 0x1p63)
+        return nde_refuse(call, NDE_ERROR_SHAPE, "%g values are too many: the size overflows int64", count);
+    nde_set_shape(call, (const int64_t[]){count > 0 ? (int64_t)count : 0}, 1);
+    return nde_check_storable(call);
+}
+
+static const nde_op arange_float_op = {
+    NDE_OPERATOR("arange_float", 0, "", "Evenly spaced floats, up to but without stop."),
+    NDE_TAKES(NDE_OPTIONAL("start", FLOAT, start, .real = 0), NDE_REQUIRED("stop", FLOAT, stop),
+              NDE_OPTIONAL("step", FLOAT, step, .real = 1), NDE_A_DTYPE(NDE_FLOAT64)),
+    .infer = infer_arange_float, .run = run_arange};
+
+nde_array *nde_arange_float(nde_scope *s, double start, double stop, double step, nde_dtype dtype)
+{
+    return nde_apply(
+        s, &arange_float_op, NULL,
+        &(nde_attributes){.start.float64 = start, .stop.float64 = stop, .step.float64 = step, .dtype = dtype});
+}
+
+static bool infer_linspace(nde_application *call)
+{
+    if (call->attributes->n < 0)
+        return nde_refuse(call, NDE_ERROR_ARGUMENT, "the number of values is %" PRId64, call->attributes->n);
+    nde_set_shape(call, &call->attributes->n, 1);
+    return nde_take_dtype(call, NDE_FLOAT64) && nde_check_storable(call);
+}
+
+static nde_value_id emit_double(nde_program *program, nde_step_kind kind, nde_value_id x, double value)
+{
+    return nde_emit_binary(program, kind, x, nde_emit_number(program, value, NDE_FLOAT64));
+}
+
+/* Bounds whose distance overflows are halved first. */
+static nde_value_id emit_spaced(nde_program *program, nde_value_id position, double start, double stop, int64_t gaps)
+{
+    nde_float_mode mode = nde_float_mode_enter();
+    volatile double scale = 1;
+    scale = isinf(scale * stop - start) ? 2 : 1;
+    volatile double first = start / scale, step = (stop / scale - first) / (double)gaps;
+    nde_float_mode_leave(mode);
+    nde_value_id value = emit_double(program, NDE_STEP_MULTIPLY, nde_emit_cast(program, position, NDE_FLOAT64), step);
+    value = emit_double(program, NDE_STEP_ADD, value, first);
+    return scale == 1 ? value : emit_double(program, NDE_STEP_MULTIPLY, value, scale);
+}
+
+static nde_array *run_linspace(const nde_application *call)
+{
+    const nde_attributes *given = call->attributes;
+    const nde_scalar gaps = {.int64 = nde_larger(given->n - given->endpoint, 1)};
+    nde_array *result = nde_new_result(call);
+    if (!result)
+        return NULL;
+    nde_job job;
+    nde_program *program = &job.call.program;
+    nde_begin_job(&job, call, NDE_MAP, call->shape, 1);
+    nde_value_id position = nde_job_load(&job, NULL, NDE_INT64, 0, (const int64_t[]){1});
+    nde_value_id value = emit_spaced(program, position, given->start.float64, given->stop.float64, gaps.int64);
+    nde_value_id is_end =
+        nde_emit_binary(program, NDE_STEP_EQUAL, position, nde_emit_constant(program, gaps, NDE_INT64));
+    value = nde_emit_where(program, is_end, nde_emit_constant(program, given->stop, NDE_FLOAT64), value);
+    if (nde_is_integer(call->dtype))
+        value = nde_emit_unary(program, NDE_STEP_FLOOR, value);
+    program->result = nde_emit_cast(program, value, call->dtype);
+    nde_job_set_result(&job, result);
+    nde_job_submit_or_defer(&job);
+    return result;
+}
+
+static const nde_op linspace_op = {
+    NDE_OPERATOR("linspace", 0, "", "A given number of evenly spaced values."),
+    NDE_TAKES(NDE_REQUIRED("start", FLOAT, start), NDE_REQUIRED("stop", FLOAT, stop), NDE_REQUIRED("num", INT, n),
+              NDE_OPTIONAL("endpoint", BOOL, endpoint, .integer = true), NDE_A_DTYPE(NDE_FLOAT64)),
+    .infer = infer_linspace, .run = run_linspace};
+
+nde_array *nde_linspace(nde_scope *s, double start, double stop, int64_t num, bool endpoint, nde_dtype dtype)
+{
+    return nde_apply(s, &linspace_op, NULL,
+                     &(nde_attributes){
+                         .start.float64 = start, .stop.float64 = stop, .n = num, .endpoint = endpoint, .dtype = dtype});
+}
+
+const nde_op *const nde_range_ops[] = {&arange_op, &arange_float_op, &linspace_op, NULL};

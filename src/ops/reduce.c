@@ -1,0 +1,78 @@
+#include "ops/reduce.h"
+
+#include <ndengine/views.h>
+
+bool nde_infer_reduced_shape(nde_application *call)
+{
+    const nde_array *x = call->inputs[0];
+    if (!nde_resolve_axes_or_all(call, x->ndim))
+        return false;
+    call->ndim = 0;
+    for (int32_t axis = 0; axis < x->ndim; axis++) {
+        bool reduced = call->axes >> axis & 1;
+        if (!reduced || call->attributes->keepdims)
+            call->shape[call->ndim++] = reduced ? 1 : x->shape[axis];
+    }
+    return true;
+}
+
+/* A back end folds along one axis, and keeps a partial result for each position on the other reduced ones. Where all
+ * are short, those would outweigh the input, so neighbours are joined. The choice depends on the shape alone. */
+static nde_array *join_short_axes(nde_scope *s, nde_array *x, uint64_t *axes)
+{
+    enum { SHORT_AXIS = 16 };
+    int64_t shape[NDE_MAX_NDIM];
+    int32_t ndim = 0;
+    uint64_t joined_axes = 0;
+    bool joins = false, follows_reduced = false;
+    for (int32_t axis = 0; axis < x->ndim; axis++) {
+        bool reduced = *axes >> axis & 1;
+        if (reduced && x->shape[axis] >= SHORT_AXIS)
+            return x;
+        if (x->shape[axis] == 1)
+            continue;
+        if (reduced && follows_reduced) {
+            shape[ndim - 1] *= x->shape[axis];
+            joins = true;
+        } else {
+            joined_axes |= reduced ? UINT64_C(1) << ndim : 0;
+            shape[ndim++] = x->shape[axis];
+        }
+        follows_reduced = reduced;
+    }
+    if (!joins)
+        return x;
+    *axes = joined_axes;
+    return nde_reshape(s, x, shape, ndim);
+}
+
+nde_array *nde_reduce(const nde_application *call, nde_array *x, double divisor)
+{
+    uint64_t axes = call->axes;
+    x = x ? join_short_axes(call->scope, x, &axes) : NULL;
+    nde_array *result = x ? nde_new_result(call) : NULL;
+    if (!result)
+        return NULL;
+    nde_job job;
+    nde_begin_job(&job, call, NDE_REDUCE, x->shape, x->ndim);
+    job.call.program.result = nde_job_value(&job, x, call->operand_dtype);
+    job.call.reduce.kind = call->op->reduction;
+    job.call.reduce.axes = axes;
+    job.call.reduce.divisor = divisor;
+    nde_job_set_result(&job, result);
+    int64_t stride = 1;
+    for (int32_t axis = x->ndim - 1; axis >= 0; axis--) {
+        bool reduced = axes >> axis & 1;
+        job.call.out.strides[axis] = reduced ? 0 : stride;
+        stride *= reduced ? 1 : x->shape[axis];
+    }
+    nde_job_submit(&job);
+    return result;
+}
+
+nde_array *nde_apply_reduction(nde_scope *s, const nde_op *op, nde_array *x, const int64_t *axes, int32_t n_axes,
+                               bool keepdims)
+{
+    return nde_apply(
+        s, op, &x, &(nde_attributes){.list = axes, .count = n_axes, .keepdims = keepdims, .dtype = NDE_DEFAULT_DTYPE});
+}

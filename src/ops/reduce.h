@@ -1,0 +1,26 @@
+/* What all reductions share. */
+#ifndef NDE_OPS_REDUCE_H
+#define NDE_OPS_REDUCE_H
+
+#include "ops/shapes.h"
+
+#define NDE_REDUCED_AXES NDE_AXES_OR_ALL, NDE_A_FLAG(keepdims)
+
+/* Sets the call's axes and shape. */
+bool nde_infer_reduced_shape(nde_application *call);
+
+static inline int64_t nde_reduced_count(const nde_application *call)
+{
+    return nde_extent_over(call->inputs[0]->shape, call->inputs[0]->ndim, call->axes);
+}
+
+/* The operator's reduction of x, which has the input's shape and is not empty, cast to the operand dtype. */
+nde_array *nde_reduce(const nde_application *call, nde_array *x, double divisor);
+
+nde_array *nde_apply_reduction(nde_scope *s, const nde_op *op, nde_array *x, const int64_t *axes, int32_t n_axes,
+                               bool keepdims);
+
+/* nde_sum of x cast to `dtype`, giving that dtype. */
+nde_array *nde_sum_as(nde_scope *s, nde_array *x, const int64_t *axes, int32_t n_axes, bool keepdims, nde_dtype dtype);
+
+#endif

@@ -1,0 +1,82 @@
+/* Axes and shapes, for `infer`. Any extent may be NDE_OPEN, and is then taken to be whatever suits. */
+#ifndef NDE_OPS_SHAPES_H
+#define NDE_OPS_SHAPES_H
+
+#include "base/integers.h"
+#include "ops/op.h"
+
+static inline bool nde_extents_agree(int64_t a, int64_t b)
+{
+    return a == b || a == NDE_OPEN || b == NDE_OPEN;
+}
+
+/* These saturate, which the check of the result's size then catches. */
+static inline int64_t nde_extent_sum(int64_t a, int64_t b)
+{
+    return a == NDE_OPEN || b == NDE_OPEN ? NDE_OPEN : nde_saturating_sum(a, b);
+}
+
+static inline int64_t nde_extent_product(int64_t a, int64_t b)
+{
+    return a == 0 || b == 0 ? 0 : a == NDE_OPEN || b == NDE_OPEN ? NDE_OPEN : nde_saturating_product(a, b);
+}
+
+/* The product of the extents that have a bit in `axes`. */
+int64_t nde_extent_over(const int64_t *shape, int32_t ndim, uint64_t axes);
+
+static inline void nde_set_shape(nde_application *call, const int64_t *shape, int32_t ndim)
+{
+    call->ndim = ndim;
+    for (int32_t axis = 0; axis < ndim; axis++)
+        call->shape[axis] = shape[axis];
+}
+
+/* The dtype and shape of the first input. */
+bool nde_infer_same(nde_application *call);
+
+/* The same, for an input that must have two axes or more. */
+bool nde_infer_matrices(nde_application *call);
+
+/* The same, and call->axis. */
+bool nde_infer_along_axis(nde_application *call);
+
+/* The shape that all the inputs broadcast to. */
+bool nde_infer_broadcast_shape(nde_application *call);
+
+/* The attributes' shape and dtype, for an array that the device could hold. */
+bool nde_infer_given(nde_application *call);
+bool nde_check_storable(const nde_application *call);
+
+/* The attributes' dtype, or for NDE_DEFAULT_DTYPE `otherwise`. */
+bool nde_take_dtype(nde_application *call, nde_dtype otherwise);
+
+bool nde_check_rank(const nde_application *call, int64_t ndim);
+
+/* Turns an axis from -ndim to ndim - 1 into one from 0. */
+bool nde_resolve_axis(const nde_application *call, int64_t axis, int32_t ndim, int32_t *resolved);
+
+/* The same for a list, in which none may repeat. Sets call->axes, and `resolved` if not NULL. */
+bool nde_resolve_axes(nde_application *call, const int64_t *axes, int32_t count, int32_t ndim, int32_t *resolved);
+
+/* The same for the attributes' list, which may be NDE_ALL_AXES. */
+bool nde_resolve_axes_or_all(nde_application *call, int32_t ndim);
+
+/* The axes that have a bit in the mask. Returns their number. */
+int32_t nde_list_axes(int64_t *axes, uint64_t mask, int32_t ndim);
+
+/* Widens shape[*ndim] to what it and `other` broadcast to. */
+bool nde_widen_shape(int64_t *shape, int32_t *ndim, const int64_t *other, int32_t other_ndim);
+
+/* That x broadcasts to the call's shape. As in NumPy's assignment, it may have more axes if they are of extent 1. */
+bool nde_check_broadcasts(const nde_application *call, const nde_array *x);
+
+/* That `values` may be written to `dst`, in the call's shape. */
+bool nde_check_assignable(const nde_application *call, const nde_array *dst, const nde_array *values);
+
+/* Python's start:stop:step. The step is not 0. */
+typedef struct nde_range {
+    int64_t first, step, count;
+} nde_range;
+nde_range nde_resolve_slice(int64_t start, int64_t stop, int64_t step, int64_t extent);
+
+#endif

@@ -1,0 +1,133 @@
+/* Means and spreads. */
+#include "ops/adjoints.h"
+#include "ops/families.h"
+#include "ops/reduce.h"
+#include "ops/shapes.h"
+
+#include <math.h>
+#include <ndengine/ndengine.h>
+
+static bool infer_average(nde_application *call)
+{
+    call->dtype = nde_is_float(call->inputs[0]->dtype) ? call->inputs[0]->dtype : NDE_FLOAT64;
+    call->operand_dtype = nde_without_halves(call->dtype);
+    return nde_infer_reduced_shape(call);
+}
+
+static nde_array *run_mean(const nde_application *call)
+{
+    if (call->inputs[0]->size == 0)
+        return nde_constant_result(call, NAN);
+    return nde_reduce(call, call->inputs[0], (double)nde_reduced_count(call));
+}
+
+/* The upstream gradient over the number of reduced elements, less a correction. */
+static nde_array *share_of(nde_scope *s, const nde_backward *b, double correction)
+{
+    nde_array *count = nde_size_over(s, b->x, b->call->axes, nde_without_halves(b->y->dtype));
+    if (count && correction != 0)
+        count = nde_is_weak(count) ? nde_float(s, nde_weak_value(count) - correction)
+                                   : nde_subtract(s, count, nde_float(s, correction));
+    nde_array *upstream = nde_in_dtype(s, b->upstream, nde_without_halves(b->y->dtype));
+    return nde_divide(s, nde_with_reduced_axes(s, b, upstream), count);
+}
+
+static nde_array *mean_gradient(nde_scope *s, const nde_backward *b)
+{
+    return nde_broadcast_like(s, share_of(s, b, 0), &b->x, 1);
+}
+
+static const nde_op mean_op = {NDE_OPERATOR("mean", 1, "x", "The mean over some axes."),
+                               NDE_TAKES(NDE_REDUCED_AXES),
+                               .infer = infer_average,
+                               .run = run_mean,
+                               .reduction = NDE_SUM,
+                               .gradient = mean_gradient};
+
+nde_array *nde_mean(nde_scope *s, nde_array *x, const int64_t *axes, int32_t n_axes, bool keepdims)
+{
+    return nde_apply_reduction(s, &mean_op, x, axes, n_axes, keepdims);
+}
+
+static bool infer_var(nde_application *call)
+{
+    if (!(call->attributes->correction >= 0))
+        return nde_refuse(call, NDE_ERROR_ARGUMENT, "the correction is %g, not 0 or more",
+                          call->attributes->correction);
+    return infer_average(call);
+}
+
+/* Two passes: the sum of squares less the squared sum would cancel. */
+static nde_array *run_var(const nde_application *call)
+{
+    nde_array *x = call->inputs[0];
+    double count = (double)nde_reduced_count(call);
+    if (x->size == 0 || count <= call->attributes->correction)
+        return nde_constant_result(call, NAN);
+
+    nde_application pass = *call;
+    pass.dtype = NDE_FLOAT64;
+    pass.ndim = x->ndim;
+    for (int32_t axis = 0; axis < x->ndim; axis++)
+        pass.shape[axis] = call->axes >> axis & 1 ? 1 : x->shape[axis];
+    nde_array *mean = nde_reduce(&pass, x, count);
+
+    pass = *call;
+    pass.operand_dtype = NDE_FLOAT64;
+    nde_array *squares = nde_square(call->scope, nde_subtract(call->scope, x, mean));
+    return nde_reduce(&pass, squares, count - call->attributes->correction);
+}
+
+static nde_array *half_var_gradient(nde_scope *s, const nde_backward *b)
+{
+    const nde_attributes *given = b->call->attributes;
+    nde_array *centred = nde_subtract(s, b->x, nde_mean(s, b->x, given->list, given->count, true));
+    return nde_multiply(s, centred, share_of(s, b, given->correction));
+}
+
+static nde_array *var_gradient(nde_scope *s, const nde_backward *b)
+{
+    return nde_multiply(s, half_var_gradient(s, b), nde_int(s, 2));
+}
+
+static const nde_op var_op = {NDE_OPERATOR("var", 1, "x", "The variance over some axes."),
+                              NDE_TAKES(NDE_REDUCED_AXES, NDE_OPTIONAL("correction", FLOAT, correction, .real = 0)),
+                              .infer = infer_var,
+                              .run = run_var,
+                              .reduction = NDE_SUM,
+                              .gradient = var_gradient};
+
+nde_array *nde_var(nde_scope *s, nde_array *x, const int64_t *axes, int32_t n_axes, bool keepdims, double correction)
+{
+    return nde_apply(s, &var_op, &x,
+                     &(nde_attributes){.list = axes, .count = n_axes, .keepdims = keepdims, .correction = correction});
+}
+
+/* The variance stays in float64, where it does not overflow. */
+static nde_array *run_std(const nde_application *call)
+{
+    nde_application wide = *call;
+    wide.dtype = NDE_FLOAT64;
+    return nde_in_dtype(call->scope, nde_sqrt(call->scope, run_var(&wide)), call->dtype);
+}
+
+static nde_array *std_gradient(nde_scope *s, const nde_backward *b)
+{
+    nde_array *spread = nde_with_reduced_axes(s, b, b->y);
+    return nde_where(s, spread, nde_divide(s, half_var_gradient(s, b), spread), nde_int(s, 0));
+}
+
+static const nde_op std_op = {NDE_OPERATOR("std", 1, "x", "The standard deviation over some axes."),
+                              NDE_TAKES(NDE_REDUCED_AXES, NDE_OPTIONAL("correction", FLOAT, correction, .real = 0)),
+                              .infer = infer_var,
+                              .run = run_std,
+                              .reduction = NDE_SUM,
+                              .gradient = std_gradient};
+
+nde_array *nde_std(nde_scope *s, nde_array *x, const int64_t *axes, int32_t n_axes, bool keepdims, double correction)
+{
+    return nde_apply(s, &std_op, &x,
+                     &(nde_attributes){.list = axes, .count = n_axes, .keepdims = keepdims, .correction = correction});
+}
+
+const nde_op *const nde_statistic_ops[] = {&mean_op, &var_op, &std_op, NULL};
