@@ -249,6 +249,27 @@ START_TEST(unaligned_memory_is_read_and_written)
 }
 END_TEST
 
+/* A scatter reads its output too, and reaches past its strides. */
+START_TEST(a_scatter_keeps_to_its_elements)
+{
+    nde_scope *s = on_cpu(open_scope(NULL));
+    _Alignas(int32_t) char bytes[5 * sizeof(int32_t) + 1];
+    char *memory = memcpy(bytes + _i, (int32_t[]){1, -7, 2, -7, 3}, 5 * sizeof(int32_t));
+    nde_array *x = nde_wrap_strided(s, memory, NDE_INT32, (int64_t[]){3}, (int64_t[]){2}, 1, 0, NULL, NULL);
+    nde_array *same = nde_wrap_strided(s, memory, NDE_INT32, (int64_t[]){3}, (int64_t[]){2}, 1, 0, NULL, NULL);
+
+    nde_scatter_add(s, x, vector_of(s, NDE_INT64, 2, 2, 0), same, 0);
+    ck_assert_mem_eq(memory, ((int32_t[]){4, -7, 2, -7, 6}), 5 * sizeof(int32_t));
+    expect_vector(s, nde_sort(s, x, 0, false), NDE_INT32, 2, 4, 6);
+
+    nde_put(s, x, vector_of(s, NDE_INT64, 0, 3), nde_int(s, 9), 0);
+    ck_assert_mem_eq(memory, ((int32_t[]){4, -7, 2, -7, 6}), 5 * sizeof(int32_t));
+    nde_wait(s, x);
+    expect_error(s, NDE_ERROR_INDEX, "3");
+    close_scope(s);
+}
+END_TEST
+
 START_TEST(any_nonzero_byte_is_true)
 {
     nde_scope *s = on_cpu(open_scope(NULL));
@@ -261,6 +282,7 @@ START_TEST(any_nonzero_byte_is_true)
         ck_assert_mem_eq(got, ((uint8_t[]){0, 1, 1, 1}), 4);
     }
     expect_scalar(s, nde_sum(s, x, NDE_ALL_AXES, false), NDE_INT64, 3);
+    expect_array(s, nde_argwhere(s, x), NDE_INT64, NUMBERS(1, 2, 3), NDE_SHAPE(3, 1));
     nde_assign(s, part(s, x, 0, 1), part(s, x, 2, 3));
     ck_assert_mem_eq(bytes, ((uint8_t[]){1, 2, 255, 1}), 4);
     close_scope(s);
@@ -347,6 +369,7 @@ void add_tests(TCase *tc)
     tcase_add_test(tc, read_only_memory_is_never_written);
     tcase_add_loop_test(tc, gaps_stay_the_owners, 0, 2);
     tcase_add_loop_test(tc, unaligned_memory_is_read_and_written, 0, 2 * N_MODES);
+    tcase_add_loop_test(tc, a_scatter_keeps_to_its_elements, 0, 2);
     tcase_add_test(tc, any_nonzero_byte_is_true);
     tcase_add_loop_test(tc, overlapping_memory_is_read_before_it_is_written, 0, 2 * N_MODES);
     tcase_add_test(tc, work_on_overlapping_memory_keeps_its_order);
