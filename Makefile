@@ -4,6 +4,7 @@
 # make test   the tests; SANITIZE=address or SANITIZE=thread builds them apart
 # make lint   formatting, linters, type checks and layering
 # make bench  the comparison with NumPy and PyTorch
+# make fuzz   the file parsers under libFuzzer; see mk/fuzz.mk
 # make test-cuda and make gpu-check are described in mk/cuda.mk
 
 SANITIZE ?=

@@ -15,3 +15,15 @@ lint-layers: $(CLI_OBJECTS)
 $(BUILD)/tests/io/test_cli: | $(CLI)
 FAULTY_CALLS := malloc realloc mmap pread pwrite fsync openat renameat
 $(BUILD)/tests/io/test_file_faults: TEST_LINK_FLAGS := $(FAULTY_CALLS:%=-Wl,--wrap=%)
+
+FILE_BENCH := $(BUILD)/bench/files/timed
+FILE_BENCH_ARGS ?=
+
+$(FILE_BENCH): %: %.o $(LIBRARY)
+	$(LINK) $^ $(LIBS) -o $@
+
+lint-layers: $(FILE_BENCH).o
+
+.PHONY: bench-files
+bench-files: $(FILE_BENCH) $(CLI) $(if $(filter $(BENCH_OWN_VENV),$(BENCH_VENV)),$(BENCH_OWN_VENV)/installed)
+	@$(BENCH_VENV)/bin/python -B bench/files/table.py --build $(BUILD) $(FILE_BENCH_ARGS)

@@ -45,7 +45,7 @@ typedef struct nde_load_options {
     size_t size;
 
     /* Loads give read-only arrays over the file's own pages, and read nothing. What cannot be
-     * used as it lies is read as usual: .npz members, bools, the other byte order, a memory
+     * used as it lies is read as usual: .npz members, big-endian elements, a memory
      * buffer, and loads onto a GPU.
      *
      * Deleting the file or calling nde_save over it is safe. If another program rewrites it in

@@ -7,9 +7,9 @@
 #include <ndengine/ndengine.h>
 
 enum {
-    CHUNK_BYTES = 4 << 20,  /* for one thread; a few huge pages, so that threads rarely fault on the same one */
+    CHUNK_BYTES = 2 << 20,  /* for one thread; a huge page, so that threads rarely fault on the same one */
     STEP_BYTES = 256 << 10, /* for one read, so that a checksum or a byte swap finds it in the cache */
-    CHUNKS_A_THREAD = 16,   /* between two reports of progress */
+    CHUNKS_A_THREAD = 32,   /* between two reports of progress */
 };
 
 typedef struct reading {

@@ -38,10 +38,9 @@ void nde_mapping_release(nde_mapping *mapping)
     nde_free(mapping);
 }
 
-/* A file's bools may be any bytes, and kernels rely on 0 and 1. */
 bool nde_can_map(const nde_scope *s, const nde_stored_array *stored)
 {
-    return s->device->type == NDE_CPU && !stored->swapped && stored->dtype != NDE_BOOL;
+    return s->device->type == NDE_CPU && !stored->swapped;
 }
 
 static void release_for_array(void *mapping)

@@ -91,7 +91,6 @@ static bool wait_for_array(nde_saving *saving, nde_array *a)
            nde_file_fail(&saving->fault, NDE_ERROR_SHAPE, "the file's size would overflow int64");
 }
 
-/* Call `clean_up` afterwards, even on failure. */
 static bool prepare(nde_saving *saving)
 {
     nde_file_fault *fault = &saving->fault;
@@ -114,6 +113,7 @@ static bool prepare(nde_saving *saving)
 
 static void clean_up(nde_saving *saving)
 {
+    nde_scope_keep_only(saving->scope, saving->n_callers_handles, NULL);
     if (!saving->has_names)
         nde_free((void *)saving->names);
     nde_free(saving->piece);
@@ -139,11 +139,21 @@ static bool choose_format(nde_saving *saving, const char *path)
                                                    "the extension must be .npy, .npz, .safetensors or .params");
 }
 
+static bool begin(nde_saving *saving, const nde_save_options *options)
+{
+    nde_scope *s = saving->scope;
+    if (!nde_scope_enter(s, "save"))
+        return false;
+    saving->n_callers_handles = s->n_handles;
+    saving->has_names = saving->names;
+    return nde_copy_options(s, "save", &saving->options, sizeof *options, options);
+}
+
 nde_status nde_save(nde_scope *s, const char *path, const char *const *names, nde_array *const *arrays, int64_t count,
                     const nde_save_options *options)
 {
-    nde_saving saving = {.scope = s, .arrays = arrays, .names = names, .count = count, .has_names = names};
-    if (!nde_scope_enter(s, "save") || !nde_copy_options(s, "save", &saving.options, sizeof *options, options))
+    nde_saving saving = {.scope = s, .arrays = arrays, .names = names, .count = count};
+    if (!begin(&saving, options))
         return nde_scope_status(s);
     if (!path)
         nde_scope_fail(s, NDE_ERROR_ARGUMENT, "save: the path is NULL");
@@ -158,8 +168,8 @@ void *nde_save_memory(nde_scope *s, size_t *size, const char *const *names, nde_
 {
     if (size)
         *size = 0;
-    nde_saving saving = {.scope = s, .arrays = arrays, .names = names, .count = count, .has_names = names};
-    if (!nde_scope_enter(s, "save") || !nde_copy_options(s, "save", &saving.options, sizeof *options, options))
+    nde_saving saving = {.scope = s, .arrays = arrays, .names = names, .count = count};
+    if (!begin(&saving, options))
         return NULL;
     if (!size)
         return nde_scope_fail(s, NDE_ERROR_ARGUMENT, "save: the pointer for the size is NULL");

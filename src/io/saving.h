@@ -9,6 +9,7 @@ enum { NDE_PIECE_BYTES = 2 << 20 };
 
 typedef struct nde_saving {
     nde_scope *scope;
+    int64_t n_callers_handles;
     nde_array *const *arrays;
     const char *const *names;
     int64_t count;
@@ -28,11 +29,12 @@ bool nde_saving_put(nde_saving *saving, const void *data, int64_t size);
 /* Row-major, whatever the array's strides and device. */
 bool nde_saving_put_elements(nde_saving *saving, nde_array *a);
 
-/* The same elements, for a writer that pulls them. Starts with `done` at 0. */
+/* The same elements, for a writer that pulls them. All but the first two fields start as 0. */
 typedef struct nde_pieces_of {
     nde_saving *saving;
     nde_array *array;
-    int64_t done; /* elements */
+    nde_array *snapshot; /* in the scope, until the end has been met */
+    int64_t done;        /* elements */
 } nde_pieces_of;
 
 /* A piece lasts until the next. Its size is 0 at the end. */

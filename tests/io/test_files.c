@@ -135,6 +135,31 @@ START_TEST(a_large_view_is_saved_in_pieces_and_held_once)
 }
 END_TEST
 
+static nde_status overwrite(void *array, int64_t done, int64_t total)
+{
+    (void)total;
+    nde_scope *s = open_scope(NULL);
+    nde_assign(s, nde_slice(s, array, 0, -1, NDE_NONE, 1), nde_int(s, done));
+    return nde_scope_close(s);
+}
+
+START_TEST(a_write_during_a_save_does_not_tear_the_array)
+{
+    nde_scope *s = open_scope(NULL);
+    nde_array *a = nde_zeros(s, NDE_INT64, NDE_SHAPE(600000));
+    nde_save_options options = {sizeof options, NDE_FILE_NPY, .progress = overwrite, .progress_context = a};
+    size_t size;
+
+    char *data = nde_save_memory(s, &size, NULL, &a, 1, &options);
+
+    ck_assert_msg(data != NULL, "%s", nde_scope_message(s));
+    ck_assert_mem_eq(data + size - 8, &(int64_t){0}, 8);
+    expect_vector(s, nde_slice(s, a, 0, -1, NDE_NONE, 1), NDE_INT64, 4800000);
+    nde_free_saved(data);
+    close_scope(s);
+}
+END_TEST
+
 START_TEST(every_proper_prefix_is_too_short)
 {
     nde_scope *s = open_scope(NULL);
@@ -361,6 +386,7 @@ void add_tests(TCase *tc)
     tcase_add_test(tc, npy_is_saved_as_numpy_saves_it);
     /* .params stands for the formats that are read at any offset. */
     tcase_add_loop_test(tc, a_large_view_is_saved_in_pieces_and_held_once, N_MAPPABLE_KINDS - 1, N_UNCOMPRESSED_KINDS);
+    tcase_add_test(tc, a_write_during_a_save_does_not_tear_the_array);
     tcase_add_loop_test(tc, every_proper_prefix_is_too_short, 0, COUNT(kinds));
     tcase_add_test(tc, other_files_are_named);
     tcase_add_loop_test(tc, a_mapped_array_outlives_its_file_and_a_save_over_it, 0, N_MAPPABLE_KINDS);

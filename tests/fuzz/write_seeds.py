@@ -1,0 +1,88 @@
+"""Writes small sound files for the fuzz targets to start from, in a folder for each format."""
+
+import json
+import struct
+import sys
+import zipfile
+from pathlib import Path
+
+V1, V2, V3 = 0xF993FAC8, 0xF993FAC9, 0xF993FACA
+
+
+def npy(descr, shape, n_bytes, fortran_order=False, version=1):
+    header = repr({"descr": descr, "fortran_order": fortran_order, "shape": shape}).encode() + b" \n"
+    length = struct.pack("<H" if version == 1 else "<I", len(header))
+    return b"\x93NUMPY" + bytes([version, 0]) + length + header + bytes(range(n_bytes))
+
+
+def shape(*extents):
+    return struct.pack(f"<i{len(extents)}q", len(extents), *extents)
+
+
+def words(*numbers):
+    return struct.pack(f"<{len(numbers)}I", *numbers)
+
+
+def params(records, names):
+    spelled = b"".join(struct.pack("<Q", len(name)) + name for name in names)
+    return struct.pack("<3Q", 0x112, 0, len(records)) + b"".join(records) + struct.pack("<Q", len(names)) + spelled
+
+
+def safetensors(header, n_bytes):
+    text = json.dumps(header).encode()
+    return struct.pack("<Q", len(text)) + text + bytes(range(n_bytes))
+
+
+def tensor(dtype, extents, start, end):
+    return {"dtype": dtype, "shape": extents, "data_offsets": [start, end]}
+
+
+NPY = [
+    npy("<f4", (2,), 8),
+    npy(">i2", (2, 3), 12, fortran_order=True, version=2),
+    npy("|b1", (), 1, version=3),
+    npy(">u8", (0, 4), 0),
+    npy("|O", (1,), 4),
+]
+RECORDS = [
+    words(1, 2, 1, 0, 3) + b"ab",
+    words(V1) + shape(1) + words(2, 1, 0, 7),
+    words(V2, 0) + shape(1, 2) + words(1, 0, 8, 7),
+    words(V3, 0) + shape() + words(1, 0, 7) + b"\2",
+    words(V3, 0) + shape(2, -1),
+    words(V2, 1) + shape(1, 1) + shape(3, 1) + words(1, 0, 4, 6) + shape(1) + words(7, 2, 0),
+    words(V2, 2) + shape(1) + shape(1, 2) + words(1, 0, 4, 4) + shape(2) + words(4) + shape(1) + words(7, 0, 1, 1),
+]
+SEEDS = {
+    "npy": NPY,
+    "params": [params(RECORDS[:3], []), *(params([record, RECORDS[0]], [b"arg:a", b"\0"]) for record in RECORDS)],
+    "safetensors": [
+        safetensors({"a": tensor("U8", [1], 0, 1), "\xe9\0": tensor("BF16", [2, 1], 1, 5)}, 5),
+        safetensors({"__metadata__": {"k": "v\n", "": ""}, "b": tensor("BOOL", [], 0, 1)}, 1),
+        safetensors({"__metadata__": None, "e": tensor("F64", [0], 0, 0), "f": tensor("F8_E5M2", [1], 0, 1)}, 1),
+    ],
+    "npz": [],
+}
+
+
+def write_archive(path, method, is_zip64):
+    with zipfile.ZipFile(path, "w") as archive:
+        for name, content in [("a.npy", NPY[0]), ("\xe9.npy", NPY[1]), ("o", NPY[4])]:
+            member = zipfile.ZipInfo(name)
+            member.compress_type = method
+            with archive.open(member, "w", force_zip64=is_zip64) as stream:
+                stream.write(content)
+
+
+def main():
+    root = Path(sys.argv[1])
+    for kind, seeds in SEEDS.items():
+        (root / kind).mkdir(parents=True, exist_ok=True)
+        for number, seed in enumerate(seeds):
+            (root / kind / str(number)).write_bytes(seed)
+    write_archive(root / "npz/stored", zipfile.ZIP_STORED, is_zip64=True)
+    write_archive(root / "npz/deflated", zipfile.ZIP_DEFLATED, is_zip64=False)
+
+
+if __name__ == "__main__":
+    main()
