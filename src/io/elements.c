@@ -5,6 +5,8 @@
 #include "ndarray/array.h"
 
 #include <ndengine/ndengine.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 enum {
     CHUNK_BYTES = 2 << 20,  /* for one thread; a huge page, so that threads rarely fault on the same one */
@@ -69,11 +71,37 @@ static void read_chunk(void *context, int64_t chunk)
     }
 }
 
+/* Only a hint: it changes no byte, and an old kernel refuses it. */
+static void fault_in(char *start, int64_t bytes)
+{
+#ifdef MADV_POPULATE_WRITE
+    int64_t into_page = (int64_t)((uintptr_t)start % (uintptr_t)getpagesize());
+    madvise(start - into_page, (size_t)(into_page + bytes), MADV_POPULATE_WRITE);
+#else
+    (void)start, (void)bytes;
+#endif
+}
+
+/* A stream has one reader, but a second thread can take the page faults ahead of it. */
+static void read_or_run_ahead(void *context, int64_t role)
+{
+    reading *r = context;
+    for (int64_t chunk = role; chunk < nde_pieces(r->bytes, CHUNK_BYTES); chunk++) {
+        if (role == 0)
+            read_chunk(r, chunk);
+        else
+            fault_in(r->out + chunk * CHUNK_BYTES, nde_lesser(CHUNK_BYTES, r->bytes - chunk * CHUNK_BYTES));
+    }
+}
+
 static nde_status read_chunks(nde_work *work, nde_error *error)
 {
     (void)error;
     reading *r = (reading *)work;
-    nde_scheduler_parallel(r->scheduler, nde_pieces(r->bytes, CHUNK_BYTES), read_chunk, r);
+    if (r->source->is_stream)
+        nde_scheduler_parallel(r->scheduler, 2, read_or_run_ahead, r);
+    else
+        nde_scheduler_parallel(r->scheduler, nde_pieces(r->bytes, CHUNK_BYTES), read_chunk, r);
     return NDE_OK;
 }
 
@@ -107,7 +135,7 @@ static nde_array *read_onto_cpu(nde_scope *s, reading *r, const int64_t *shape, 
     a->storage->buffer = buffer;
     buffer->is_zeroed = false;
 
-    int64_t n_chunks = r->source->is_stream ? 1 : CHUNKS_A_THREAD * nde_larger(s->engine->config.threads, 1);
+    int64_t n_chunks = CHUNKS_A_THREAD * (r->source->is_stream ? 1 : nde_larger(s->engine->config.threads, 1));
     for (int64_t first = 0; first < stored->bytes; first += r->bytes)
         if (!read_part(r, first, n_chunks * CHUNK_BYTES, buffer->data + first) ||
             !nde_progress_advance(progress, r->bytes, r->fault))
