@@ -2,6 +2,7 @@
 # make deps   the system packages (Debian or Ubuntu)
 # make run    k-means on the digits
 # make test   the tests; SANITIZE=address or SANITIZE=thread builds them apart
+# make python the Python package, and make test-python its tests; see mk/python.mk
 # make lint   formatting, linters, type checks and layering
 # make bench  the comparison with NumPy and PyTorch
 # make fuzz   the file parsers under libFuzzer; see mk/fuzz.mk
@@ -32,6 +33,7 @@ all: $(LIBRARY) $(EXAMPLES)
 include mk/deps.mk mk/library.mk
 -include mk/tests.mk mk/lint.mk mk/bench.mk mk/standin.mk mk/cuda.mk
 -include mk/files.mk mk/fuzz.mk
+-include mk/python.mk
 
 $(BUILD)/%.o: %.c | $(AFTER_DEPS)
 	@mkdir -p $(@D)
@@ -46,4 +48,4 @@ run: $(BUILD)/examples/kmeans
 clean:
 	rm -rf build
 
--include $(shell find $(BUILD) -name '*.d' 2>/dev/null)
+-include $(shell find $(BUILD) -name env -prune -o -name '*.d' -print 2>/dev/null)

@@ -41,9 +41,9 @@ $(LINT_VENV)/installed: tools/lint-requirements.txt | $(AFTER_DEPS)
 
 lint-python: $(LINT_VENV)/installed
 	@echo "ruff and mypy"
-	@$(LINT_VENV)/bin/ruff check --no-cache $(call files_ending,.py)
-	@$(LINT_VENV)/bin/ruff format --no-cache --check $(call files_ending,.py)
-	@$(LINT_VENV)/bin/mypy --cache-dir $(BUILD)/mypy-cache $(filter-out tests/%,$(call files_ending,.py))
+	@$(LINT_VENV)/bin/ruff check --no-cache setup.py $(call files_ending,.py .pyi)
+	@$(LINT_VENV)/bin/ruff format --no-cache --check setup.py $(call files_ending,.py .pyi)
+	@$(LINT_VENV)/bin/mypy --cache-dir $(BUILD)/mypy-cache $(filter-out tests/%,$(call files_ending,.py .pyi)) setup.py
 
 # tests/cuda/ compiles only against the CUDA toolkit's headers.
 CUDA_TOOLKIT := $(wildcard $(CUDA_HOME)/include/cuda.h)
@@ -54,6 +54,7 @@ tidy_flags = $(if $(filter %.cpp,$(1)),-std=c++17 -Iinclude,$(LANGUAGE)) \
     $(if $(filter src/% tests/%,$(1)),-Isrc) \
     $(if $(filter src/cpu/isa/%,$(1)),-DNDE_ISA=$(lastword $(ISAS)) $(ISA_FLAGS_$(lastword $(ISAS)))) \
     $(if $(filter tests/%,$(1)),-Itests -DBUILD_DIR=\"$(BUILD)\") \
+    $(if $(filter python/%,$(1)),-isystem $(shell $(ASK_PYTHON_INCLUDE))) \
     $(if $(filter tests/cuda/%,$(1)),-isystem $(CUDA_HOME)/include) \
     -fno-caret-diagnostics -Xclang -analyzer-config -Xclang max-nodes=$(TIDY_MAX_NODES)
 

@@ -14,7 +14,7 @@ typedef struct nde_attributes {
     int32_t other_count;
     nde_dtype dtype;
     union {
-        bool keepdims, descending, right, invert, endpoint, include_initial, cartesian, prepend;
+        bool keepdims, descending, right, invert, endpoint, include_initial, cartesian, prepend, as_view;
     };
     bool append;
     int64_t axis;

@@ -87,6 +87,11 @@ static nde_array *run_reshape(const nde_application *call)
     int64_t strides[NDE_MAX_NDIM];
     if (x->size > 0 && find_strides(strides, call->shape, call->ndim, x))
         return view_of(call, x, strides);
+    if (x->size > 0 && call->attributes->as_view) {
+        nde_refuse(call, NDE_ERROR_SHAPE, "shape %s with strides %s cannot become %s without a copy", NDE_SHAPE_TEXT(x),
+                   NDE_LIST_TEXT(x->strides, x->ndim), NDE_LIST_TEXT(call->shape, call->ndim));
+        return NULL;
+    }
     if (nde_check_shape(call->scope, call->op->name, call->shape, call->ndim, x->dtype) < 0)
         return NULL;
     nde_row_major_strides(strides, call->shape, call->ndim);
@@ -95,7 +100,8 @@ static nde_array *run_reshape(const nde_application *call)
 
 static const nde_op reshape_op = {
     NDE_OPERATOR("reshape", 1, "x", "The same elements in another shape, as a view if possible."),
-    NDE_TAKES(NDE_A_SHAPE), .infer = infer_reshape, .run = run_reshape, .gradient = nde_reshape_gradient};
+    NDE_TAKES(NDE_A_SHAPE, NDE_A_FLAG(as_view)), .infer = infer_reshape, .run = run_reshape,
+    .gradient = nde_reshape_gradient};
 
 nde_array *nde_reshape(nde_scope *s, nde_array *x, const int64_t *shape, int32_t ndim)
 {

@@ -1,0 +1,72 @@
+# make python       the package, to use in place: PYTHONPATH=build/python/site
+# make python-env   what the Python tests need, PyTorch included if there is micromamba; it can run beside a build
+# make test-python  installs the package there with pip, and runs tests/python; PYTEST_ARGS goes to pytest
+
+# setup.py names another folder, since its Python may be another one.
+PYTHON_BUILD := $(BUILD)
+EXTENSION_OBJECTS := $(patsubst %.c,$(PYTHON_BUILD)/%.o,$(wildcard python/extension/*.c))
+PYTHON_SITE := $(PYTHON_BUILD)/python/site/ndengine
+EXTENSION := $(PYTHON_SITE)/_core.so
+PYTHON_INCLUDE_FILE := $(PYTHON_BUILD)/python/include-folder
+ASK_PYTHON_INCLUDE = $(PYTHON) -c 'import sysconfig; print(sysconfig.get_path("include"))'
+
+.PHONY: python python-env test-python has-python-libraries
+
+# Each header, and the Debian package that has it.
+NEEDED_HEADERS := Python.h:python3-dev cblas.h:libopenblas-pthread-dev dlpack/dlpack.h:libdlpack-dev \
+    jansson.h:libjansson-dev zip.h:libzip-dev
+
+has-python-libraries: $(PYTHON_INCLUDE_FILE)
+	@command -v $(firstword $(CC)) >/dev/null || { echo "ndengine needs a C compiler: apt-get install gcc"; exit 1; }
+	@headers= packages=; for pair in $(NEEDED_HEADERS); do \
+	    echo "#include <$${pair%:*}>" | $(CC) $(CPPFLAGS) $(CFLAGS) -I"$$(cat $<)" -E -x c - >/dev/null 2>&1 || \
+	        { headers="$$headers $${pair%:*}"; packages="$$packages $${pair#*:}"; }; \
+	done; \
+	[ -z "$$headers" ] || { \
+	    echo "ndengine cannot be built without these headers:$$headers"; \
+	    echo "On Debian or Ubuntu: apt-get install$$packages"; exit 1; }
+
+# Rewritten only for another Python, which then compiles the extension again.
+$(PYTHON_INCLUDE_FILE): FORCE | $(AFTER_DEPS)
+	@mkdir -p $(@D)
+	@folder=$$($(ASK_PYTHON_INCLUDE)) && { [ "$$folder" = "$$(cat $@ 2>/dev/null)" ] || echo "$$folder" > $@; }
+
+.PHONY: FORCE
+FORCE:
+
+$(EXTENSION_OBJECTS): $(PYTHON_BUILD)/%.o: %.c $(PYTHON_INCLUDE_FILE)
+	@mkdir -p $(@D)
+	$(COMPILE) -isystem "$$(cat $(PYTHON_INCLUDE_FILE))" -fPIC -fvisibility=hidden -c $< -o $@
+
+# Only the init function is exported, so the module can live beside another copy of the library.
+$(EXTENSION): $(EXTENSION_OBJECTS) $(LIBRARY)
+	@mkdir -p $(@D)
+	$(LINK) -shared -Wl,--exclude-libs,ALL,--as-needed $^ $(LIBS) -o $@
+
+python: $(EXTENSION)
+	@find $(PYTHON_SITE) -type l -delete
+	@ln -sr $(filter-out %/__pycache__,$(wildcard python/ndengine/*)) $(PYTHON_SITE)
+
+lint-layers: $(EXTENSION_OBJECTS)
+
+# PyPI's PyTorch brings gigabytes of CUDA libraries, and conda-forge has one for the CPU alone.
+# Name an environment that already has tests/python/requirements.txt, and it is used as it is.
+PYTHON_OWN_ENV := $(BUILD)/python/env
+PYTHON_ENV ?= $(PYTHON_OWN_ENV)
+MICROMAMBA ?= $(shell command -v micromamba)
+PYTEST_ARGS ?=
+
+$(PYTHON_OWN_ENV)/installed: tests/python/requirements.txt | $(AFTER_DEPS)
+	@rm -rf $(@D)
+	$(if $(MICROMAMBA),$(MICROMAMBA) create --quiet --yes --no-pyc --prefix $(abspath $(@D)) --channel conda-forge \
+	    python=3.11 pip pytorch-cpu nomkl,$(PYTHON) -m venv $(@D))
+	$(@D)/bin/python -m pip install --quiet --disable-pip-version-check --no-compile --requirement $<
+	@touch $@
+
+python-env: $(if $(filter $(PYTHON_OWN_ENV),$(PYTHON_ENV)),$(PYTHON_OWN_ENV)/installed)
+
+# setup.py runs make in build/, so the library's objects are reused.
+test-python: python-env $(LIBRARY)
+	$(PYTHON_ENV)/bin/python -m pip install --quiet --disable-pip-version-check --no-build-isolation --no-deps \
+	    --force-reinstall .
+	$(PYTHON_ENV)/bin/python -m pytest $(PYTEST_ARGS)

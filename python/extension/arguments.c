@@ -1,0 +1,87 @@
+/* Arguments that are not operands. */
+#include "binding.h"
+
+int ndpy_to_handle(PyObject *object, nde_array **handle)
+{
+    if (!ndpy_is_array(object)) {
+        PyErr_Format(PyExc_TypeError, "expected an ndengine array, not %s", Py_TYPE(object)->tp_name);
+        return 0;
+    }
+    *handle = ndpy_handle(object);
+    return 1;
+}
+
+int ndpy_to_int64(PyObject *object, int64_t *value)
+{
+    int overflow;
+    *value = PyLong_AsLongLongAndOverflow(object, &overflow);
+    if (overflow)
+        PyErr_Format(PyExc_OverflowError, "%R does not fit int64", object);
+    return *value != -1 || !PyErr_Occurred();
+}
+
+static bool parse_device(const char *name, ndpy_device *device)
+{
+    bool is_cpu = strncmp(name, "cpu", 3) == 0;
+    if (!is_cpu && strncmp(name, "cuda", 4) != 0)
+        return false;
+    const char *rest = name + (is_cpu ? 3 : 4);
+    *device = (ndpy_device){.type = is_cpu ? NDE_CPU : NDE_CUDA};
+    if (*rest != ':')
+        return *rest == '\0';
+    size_t digits = strspn(++rest, "0123456789");
+    if (digits == 0 || digits > 9 || rest[digits] != '\0')
+        return false;
+    device->id = (int32_t)strtol(rest, NULL, 10);
+    return true;
+}
+
+int ndpy_to_device(PyObject *object, ndpy_device *device)
+{
+    if (!PyUnicode_Check(object)) {
+        PyErr_Format(PyExc_TypeError, "a device is a name such as 'cpu' or 'cuda:0', not %s", Py_TYPE(object)->tp_name);
+        return 0;
+    }
+    Py_ssize_t length;
+    const char *name = PyUnicode_AsUTF8AndSize(object, &length);
+    if (name && strlen(name) == (size_t)length && parse_device(name, device))
+        return 1;
+    if (name)
+        PyErr_Format(PyExc_ValueError, "%R is not a device; the names are 'cpu', 'cuda' and 'cuda:N'", object);
+    return 0;
+}
+
+static bool is_list_of_integers(PyObject *object)
+{
+    if (PyTuple_Check(object) || PyList_Check(object))
+        return true;
+    if (PyLong_Check(object) || !PySequence_Check(object))
+        return false;
+    /* An array of rank 0 has no length. */
+    bool has_length = PySequence_Size(object) >= 0;
+    PyErr_Clear();
+    return has_length;
+}
+
+int32_t ndpy_integers(PyObject *object, int64_t *values, int32_t capacity)
+{
+    bool is_list = is_list_of_integers(object);
+    PyObject *tuple = is_list ? PySequence_Tuple(object) : NULL;
+    if (is_list && !tuple)
+        return -1;
+    Py_ssize_t count = is_list ? PyTuple_GET_SIZE(tuple) : 1;
+    bool ok = count <= capacity;
+    if (!ok)
+        PyErr_Format(PyExc_ValueError, "%zd integers are too many: the highest rank is %d", count, NDE_MAX_NDIM);
+    for (Py_ssize_t i = 0; ok && i < count; i++)
+        ok = ndpy_to_int64(is_list ? PyTuple_GET_ITEM(tuple, i) : object, &values[i]);
+    Py_XDECREF(tuple);
+    return ok ? (int32_t)count : -1;
+}
+
+bool ndpy_check_count(const char *function, Py_ssize_t count, Py_ssize_t expected)
+{
+    if (count != expected)
+        PyErr_Format(PyExc_TypeError, "%s() takes %zd arguments (%zd given)", function, expected, count);
+    return count == expected;
+}

@@ -1,0 +1,158 @@
+/* The Array type: its lifetime and properties. ndengine/_methods.py adds the methods that need no speed. */
+#include "binding.h"
+
+#include <structmember.h>
+
+enum { MOST_SLOTS = 96 };
+
+PyTypeObject *ndpy_array_type;
+
+PyObject *ndpy_wrap(nde_array *handle)
+{
+    ndpy_array *array = PyObject_New(ndpy_array, ndpy_array_type);
+    if (!array)
+        return NULL;
+    array->handle = nde_retain(handle);
+    array->weak_references = NULL;
+    array->generation = ndpy_generation;
+    return (PyObject *)array;
+}
+
+static void destroy(PyObject *self)
+{
+    ndpy_array *array = (ndpy_array *)self;
+    if (array->weak_references)
+        PyObject_ClearWeakRefs(self);
+    if (array->generation == ndpy_generation)
+        nde_release(array->handle);
+    PyObject_Free(self);
+    Py_DECREF(ndpy_array_type);
+}
+
+static PyObject *integers_tuple(const int64_t *values, int32_t count, bool are_extents)
+{
+    PyObject *tuple = PyTuple_New(count);
+    for (int32_t i = 0; tuple && i < count; i++) {
+        PyObject *item = are_extents && values[i] == NDE_OPEN ? Py_NewRef(Py_None) : PyLong_FromLongLong(values[i]);
+        if (item)
+            PyTuple_SET_ITEM(tuple, i, item);
+        else
+            Py_CLEAR(tuple);
+    }
+    return tuple;
+}
+
+PyObject *ndpy_integers_tuple(const int64_t *values, int32_t count)
+{
+    return integers_tuple(values, count, false);
+}
+
+PyObject *ndpy_shape_tuple(const int64_t *shape, int32_t ndim)
+{
+    return integers_tuple(shape, ndim, true);
+}
+
+static PyObject *get_shape(PyObject *self, void *Py_UNUSED(closure))
+{
+    return ndpy_shape_tuple(nde_shape(ndpy_handle(self)), nde_ndim(ndpy_handle(self)));
+}
+
+static PyObject *get_strides(PyObject *self, void *Py_UNUSED(closure))
+{
+    const int64_t *strides = nde_strides(ndpy_handle(self));
+    return strides ? ndpy_integers_tuple(strides, nde_ndim(ndpy_handle(self))) : Py_NewRef(Py_None);
+}
+
+static PyObject *get_ndim(PyObject *self, void *Py_UNUSED(closure))
+{
+    return PyLong_FromLong(nde_ndim(ndpy_handle(self)));
+}
+
+static PyObject *get_size(PyObject *self, void *Py_UNUSED(closure))
+{
+    int64_t size = nde_size(ndpy_handle(self));
+    return size < 0 ? Py_NewRef(Py_None) : PyLong_FromLongLong(size);
+}
+
+static PyObject *get_dtype(PyObject *self, void *Py_UNUSED(closure))
+{
+    return ndpy_dtype_object(nde_dtype_of(ndpy_handle(self)));
+}
+
+static PyObject *get_read_only(PyObject *self, void *Py_UNUSED(closure))
+{
+    return PyBool_FromLong(nde_is_read_only(ndpy_handle(self)) == 1);
+}
+
+static nde_array *reverse_axes(nde_scope *s, nde_array *x)
+{
+    int64_t axes[NDE_MAX_NDIM];
+    int32_t ndim = nde_ndim(x);
+    for (int32_t axis = 0; axis < ndim; axis++)
+        axes[axis] = ndim - 1 - axis;
+    return nde_permute_dims(s, x, axes, ndim);
+}
+
+static PyObject *get_transpose(PyObject *self, void *Py_UNUSED(closure))
+{
+    return ndpy_unary(reverse_axes, self);
+}
+
+static PyObject *get_matrix_transpose(PyObject *self, void *Py_UNUSED(closure))
+{
+    return ndpy_unary(nde_matrix_transpose, self);
+}
+
+static PyObject *dlpack_device(PyObject *self, PyObject *Py_UNUSED(unused))
+{
+    return ndpy_integers_tuple((const int64_t[]){nde_device_of(ndpy_handle(self)), nde_device_id(ndpy_handle(self))},
+                               2);
+}
+
+static PyGetSetDef properties[] = {
+    {"shape", get_shape, NULL, "The extent of each axis.", NULL},
+    {"ndim", get_ndim, NULL, "The number of axes.", NULL},
+    {"size", get_size, NULL, "The number of elements.", NULL},
+    {"dtype", get_dtype, NULL, "The type of the elements.", NULL},
+    {"element_strides", get_strides, NULL, "The step along each axis, in elements.", NULL},
+    {"read_only", get_read_only, NULL, "Whether writes through this array are refused.", NULL},
+    {"T", get_transpose, NULL, "A view with the axes in reverse order.", NULL},
+    {"mT", get_matrix_transpose, NULL, "A view with the last two axes swapped.", NULL},
+    {0}};
+
+static PyMethodDef methods[] = {
+    {"item", ndpy_item, METH_NOARGS, "item($self, /)\n--\n\nThe only element, as a Python number. Waits for it."},
+    {"tolist", ndpy_tolist, METH_NOARGS,
+     "tolist($self, /)\n--\n\nThe elements as nested lists of Python numbers. Waits for them."},
+    {"__dlpack_device__", dlpack_device, METH_NOARGS,
+     "__dlpack_device__($self, /)\n--\n\nThe device's type and id, in DLPack's numbers."},
+    {0}};
+
+static PyMemberDef members[] = {
+    {"__weaklistoffset__", T_PYSSIZET, offsetof(ndpy_array, weak_references), READONLY, NULL}, {0}};
+
+static PyType_Slot own_slots[] = {{Py_tp_doc,
+                                   "An n-dimensional array. Make one with asarray, zeros, from_dlpack and the like.\n\n"
+                                   "Operators may return before their work is done; reading an array waits for it."},
+                                  {Py_tp_dealloc, destroy},
+                                  {Py_tp_getset, properties},
+                                  {Py_tp_methods, methods},
+                                  {Py_tp_members, members},
+                                  {0}};
+
+bool ndpy_add_array(PyObject *module)
+{
+    const PyType_Slot *lists[] = {own_slots, ndpy_arithmetic_slots, ndpy_indexing_slots, ndpy_reading_slots,
+                                  ndpy_buffer_slots};
+    PyType_Slot slots[MOST_SLOTS + 1] = {0};
+    int count = 0;
+    for (size_t i = 0; i < sizeof lists / sizeof(PyType_Slot *); i++)
+        for (const PyType_Slot *slot = lists[i]; slot->slot && count < MOST_SLOTS; slot++)
+            slots[count++] = *slot;
+    PyType_Spec spec = {.name = "ndengine.Array",
+                        .basicsize = sizeof(ndpy_array),
+                        .flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_DISALLOW_INSTANTIATION,
+                        .slots = slots};
+    ndpy_array_type = (PyTypeObject *)PyType_FromSpec(&spec);
+    return ndpy_array_type && PyModule_AddType(module, ndpy_array_type) == 0;
+}

@@ -1,0 +1,179 @@
+/* What the files of the extension share. A function that calls the library goes like this:
+ *
+ *     ndpy_call *call = ndpy_begin();
+ *     if (!call)
+ *         return NULL;
+ *     nde_array *x, *result = NULL;
+ *     if (ndpy_operands(call, &argument, 1, &x))
+ *         NDPY_WITHOUT_GIL(result = nde_exp(call->scope, x));
+ *     return ndpy_finish(call, result);
+ *
+ * Unless it says otherwise, a function that fails returns false or NULL with an exception set.
+ */
+#ifndef NDPY_BINDING_H
+#define NDPY_BINDING_H
+
+#define PY_SSIZE_T_CLEAN
+#include <Python.h>
+
+#include <ndengine/ndengine.h>
+
+/* Each file's ndpy_add_NAME adds its functions and types to the module, in this order. */
+#define NDPY_PARTS(X)                                                                                                  \
+    X(errors)                                                                                                          \
+    X(calls)                                                                                                           \
+    X(dtypes)                                                                                                          \
+    X(array)                                                                                                           \
+    X(elementwise)                                                                                                     \
+    X(indexing)                                                                                                        \
+    X(operators)                                                                                                       \
+    X(inference)                                                                                                       \
+    X(engine)                                                                                                          \
+    X(reading)                                                                                                         \
+    X(nested)                                                                                                          \
+    X(buffers)                                                                                                         \
+    X(dlpack)
+
+#define NDPY_DECLARE_PART(name) bool ndpy_add_##name(PyObject *module);
+NDPY_PARTS(NDPY_DECLARE_PART)
+
+/* For every call that takes a scope and an array: even a small one may wait for its inputs, or for room in the queue.
+ */
+#define NDPY_WITHOUT_GIL(statement)                                                                                    \
+    do {                                                                                                               \
+        PyThreadState *saved_thread = PyEval_SaveThread();                                                             \
+        statement;                                                                                                     \
+        PyEval_RestoreThread(saved_thread);                                                                            \
+    } while (0)
+
+/* For a PyMethodDef whose function has another type than PyCFunction. */
+#define NDPY_METHOD(function) ((PyCFunction)(void (*)(void))(function))
+
+/* ---- module.c ---- */
+
+/* Adds functions that the package offers as they are. */
+bool ndpy_publish(PyObject *module, PyMethodDef *functions);
+
+/* Calls a function of one of the package's Python modules, with arguments as for Py_BuildValue("(...)"). */
+PyObject *ndpy_call_python(const char *module, const char *function, const char *format, ...);
+
+/* ---- calls.c ---- */
+
+/* A scope of this thread's, lent for one call. */
+typedef struct ndpy_call {
+    nde_scope *scope;
+    PyObject *temporaries; /* a list of what must outlive the call, or NULL */
+    struct ndpy_call *next;
+    unsigned generation;
+    bool is_busy, has_device;
+} ndpy_call;
+
+/* Counts forks. What an earlier generation made belongs to the parent's engine, whose threads are gone. */
+extern unsigned ndpy_generation;
+
+ndpy_call *ndpy_begin(void);
+
+/* Each of these ends the call, and raises the scope's error unless an exception is set already. */
+bool ndpy_end(ndpy_call *call);
+PyObject *ndpy_finish(ndpy_call *call, nde_array *result);
+PyObject *ndpy_finish_none(ndpy_call *call);
+PyObject *ndpy_finish_tuple(ndpy_call *call, nde_array *const *results, Py_ssize_t count);
+
+/* Keeps an object until the call ends. Steals the reference, and accepts NULL as a failure. */
+bool ndpy_keep(ndpy_call *call, PyObject *object);
+
+/* Where this call makes arrays; None leaves it at the CPU. */
+bool ndpy_use_device(ndpy_call *call, PyObject *device);
+
+bool ndpy_wait_all(void);
+
+/* ---- errors.c ---- */
+
+void ndpy_raise(nde_status status, const char *message);
+
+/* ---- array.c ---- */
+
+typedef struct ndpy_array {
+    PyObject ob_base;
+    nde_array *handle;
+    PyObject *weak_references;
+    unsigned generation;
+} ndpy_array;
+
+extern PyTypeObject *ndpy_array_type;
+
+static inline bool ndpy_is_array(const PyObject *object)
+{
+    return object->ob_type == ndpy_array_type;
+}
+
+static inline nde_array *ndpy_handle(const PyObject *array)
+{
+    return ((const ndpy_array *)array)->handle;
+}
+
+/* A new Array, which retains the handle. */
+PyObject *ndpy_wrap(nde_array *handle);
+
+PyObject *ndpy_integers_tuple(const int64_t *values, int32_t count);
+PyObject *ndpy_shape_tuple(const int64_t *shape, int32_t ndim); /* NDE_OPEN becomes None */
+
+/* ---- arguments.c: those that begin with ndpy_to_ also serve as "O&" converters, and return 1 or 0 ---- */
+
+typedef struct ndpy_device {
+    nde_device_type type;
+    int32_t id;
+} ndpy_device;
+
+int ndpy_to_handle(PyObject *object, nde_array **handle); /* only an Array */
+int ndpy_to_int64(PyObject *object, int64_t *value);
+int ndpy_to_device(PyObject *object, ndpy_device *device);
+
+/* An integer or a sequence of them. Returns the count, or -1. */
+int32_t ndpy_integers(PyObject *object, int64_t *values, int32_t capacity);
+
+bool ndpy_check_count(const char *function, Py_ssize_t count, Py_ssize_t expected);
+
+/* ---- operands.c ---- */
+
+/* Handles for Arrays, Python's numbers (weak), and whatever asarray takes. They last until the call ends. */
+bool ndpy_operands(ndpy_call *call, PyObject *const *objects, Py_ssize_t count, nde_array **handles);
+
+enum {
+    NDPY_MAY_DECLINE = 1, /* an object of an unknown type gives false without an exception */
+    NDPY_COMPARED = 2     /* an integer of any size will do */
+};
+
+bool ndpy_operands_with(ndpy_call *call, PyObject *const *objects, Py_ssize_t count, nde_array **handles, int flags);
+
+/* ---- dtypes.c ---- */
+
+PyObject *ndpy_dtype_object(nde_dtype dtype);
+bool ndpy_is_dtype(const PyObject *object);
+
+/* None is NDE_DEFAULT_DTYPE. */
+int ndpy_to_dtype(PyObject *object, nde_dtype *dtype);
+
+/* ---- dlpack.c ---- */
+
+/* As ndpy_end, but a refusal is a BufferError. The array's own failure keeps its type. */
+bool ndpy_end_exchange(ndpy_call *call);
+
+/* ---- The Array's slots, each list ending in zeros ---- */
+
+extern PyType_Slot ndpy_arithmetic_slots[], ndpy_indexing_slots[], ndpy_reading_slots[], ndpy_buffer_slots[];
+
+/* ---- elementwise.c and reading.c ---- */
+
+typedef nde_array *ndpy_unary_function(nde_scope *, nde_array *);
+typedef nde_array *ndpy_binary_function(nde_scope *, nde_array *, nde_array *);
+
+PyObject *ndpy_unary(ndpy_unary_function *function, PyObject *x);
+
+/* `flags` are those of ndpy_operands_with; declining gives NotImplemented. */
+PyObject *ndpy_binary(ndpy_binary_function *function, PyObject *a, PyObject *b, int flags);
+
+PyObject *ndpy_item(PyObject *array, PyObject *unused);
+PyObject *ndpy_tolist(PyObject *array, PyObject *unused);
+
+#endif

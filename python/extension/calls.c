@@ -1,0 +1,258 @@
+/* Each Python thread has its own scopes, so wait_all reports a failure to the thread that caused it.
+ *
+ * There is a list of them, because a call may run a finalizer that makes another call. When a thread ends, its
+ * scopes wait for some other thread's wait_all. The GIL guards all of this.
+ */
+#include "binding.h"
+
+#include <pthread.h>
+
+/* Past this many scopes of threads that have ended, new threads take them over. */
+enum { MOST_ENDED = 64 };
+
+static const char THREAD_KEY[] = "ndengine.scopes";
+
+unsigned ndpy_generation;
+
+static _Thread_local ndpy_call *own;
+static ndpy_call *ended;
+static int n_ended;
+
+static nde_engine *engine; /* NULL, the default one, until a fork */
+static bool has_started;
+
+static void add_ended(ndpy_call *call)
+{
+    call->next = ended;
+    ended = call;
+    n_ended++;
+}
+
+static ndpy_call *take_ended(void)
+{
+    ndpy_call *call = ended;
+    ended = call->next;
+    call->next = NULL;
+    n_ended--;
+    return call;
+}
+
+static void end_thread(PyObject *capsule)
+{
+    ndpy_call *call = PyCapsule_GetPointer(capsule, THREAD_KEY);
+    if (own == call)
+        own = NULL;
+    /* A busy one is a daemon thread's, at shutdown. */
+    for (ndpy_call *next; call; call = next) {
+        next = call->next;
+        if (!call->is_busy && call->generation == ndpy_generation)
+            add_ended(call);
+    }
+}
+
+static bool start_engine_of_child(void)
+{
+    char message[256];
+    nde_status status = nde_engine_create(NULL, &engine, message, sizeof message);
+    if (status != NDE_OK)
+        ndpy_raise(status, message);
+    return status == NDE_OK;
+}
+
+static ndpy_call *open_call(void)
+{
+    if (n_ended >= MOST_ENDED)
+        return take_ended();
+    if (ndpy_generation > 0 && !engine && !start_engine_of_child())
+        return NULL;
+    nde_scope *scope = nde_scope_open(engine);
+    ndpy_call *call = nde_scope_status(scope) == NDE_OK ? PyMem_RawMalloc(sizeof *call) : NULL;
+    if (call) {
+        *call = (ndpy_call){.scope = scope, .generation = ndpy_generation};
+        has_started = true;
+        return call;
+    }
+    if (nde_scope_status(scope) == NDE_OK)
+        PyErr_NoMemory();
+    else
+        ndpy_raise(nde_scope_status(scope), nde_scope_message(scope));
+    nde_scope_close(scope);
+    return NULL;
+}
+
+/* Python clears a thread's dictionary before a join of that thread returns. */
+static bool begin_thread(ndpy_call *call)
+{
+    own = call;
+    call->is_busy = true;
+    PyObject *state = PyThreadState_GetDict();
+    PyObject *capsule = state ? PyCapsule_New(call, THREAD_KEY, end_thread) : PyErr_NoMemory();
+    bool ok = capsule && PyDict_SetItemString(state, THREAD_KEY, capsule) == 0;
+    call->is_busy = false;
+    if (!capsule) {
+        own = NULL;
+        add_ended(call);
+    }
+    Py_XDECREF(capsule);
+    return ok;
+}
+
+static ndpy_call *add_call(void)
+{
+    ndpy_call *call = open_call();
+    if (!call)
+        return NULL;
+    if (!own)
+        return begin_thread(call) ? call : NULL;
+    call->next = own->next;
+    own->next = call;
+    return call;
+}
+
+ndpy_call *ndpy_begin(void)
+{
+    ndpy_call *call = own;
+    while (call && call->is_busy)
+        call = call->next;
+    if (!call)
+        call = add_call();
+    if (call)
+        call->is_busy = true;
+    return call;
+}
+
+static void clean_up(ndpy_call *call)
+{
+    nde_scope_reset(call->scope);
+    Py_CLEAR(call->temporaries);
+    if (call->has_device)
+        nde_scope_set_device(call->scope, NDE_CPU, 0);
+    call->is_busy = call->has_device = false;
+}
+
+bool ndpy_end(ndpy_call *call)
+{
+    nde_status status = nde_scope_status(call->scope);
+    if (status == NDE_OK && !PyErr_Occurred()) {
+        clean_up(call);
+        return true;
+    }
+    if (!PyErr_Occurred())
+        ndpy_raise(status, nde_scope_message(call->scope));
+    nde_scope_clear_error(call->scope);
+    /* Deleters may run Python code. */
+    PyObject *type, *value, *traceback;
+    PyErr_Fetch(&type, &value, &traceback);
+    clean_up(call);
+    PyErr_Restore(type, value, traceback);
+    return false;
+}
+
+static PyObject *finish_with(ndpy_call *call, PyObject *result)
+{
+    if (!ndpy_end(call))
+        Py_CLEAR(result);
+    return result;
+}
+
+PyObject *ndpy_finish(ndpy_call *call, nde_array *result)
+{
+    return finish_with(call, result ? ndpy_wrap(result) : NULL);
+}
+
+PyObject *ndpy_finish_none(ndpy_call *call)
+{
+    return finish_with(call, Py_NewRef(Py_None));
+}
+
+PyObject *ndpy_finish_tuple(ndpy_call *call, nde_array *const *results, Py_ssize_t count)
+{
+    PyObject *tuple = nde_scope_status(call->scope) == NDE_OK && !PyErr_Occurred() ? PyTuple_New(count) : NULL;
+    for (Py_ssize_t i = 0; tuple && i < count; i++) {
+        PyObject *array = ndpy_wrap(results[i]);
+        if (!array)
+            break;
+        PyTuple_SET_ITEM(tuple, i, array);
+    }
+    return finish_with(call, tuple);
+}
+
+bool ndpy_keep(ndpy_call *call, PyObject *object)
+{
+    if (object && !call->temporaries)
+        call->temporaries = PyList_New(0);
+    bool kept = object && call->temporaries && PyList_Append(call->temporaries, object) == 0;
+    Py_XDECREF(object);
+    return kept;
+}
+
+bool ndpy_use_device(ndpy_call *call, PyObject *device)
+{
+    ndpy_device chosen;
+    if (device == Py_None)
+        return true;
+    if (!ndpy_to_device(device, &chosen))
+        return false;
+    call->has_device = true;
+    if (nde_scope_set_device(call->scope, chosen.type, chosen.id) != NDE_OK)
+        ndpy_raise(nde_scope_status(call->scope), nde_scope_message(call->scope));
+    return nde_scope_status(call->scope) == NDE_OK;
+}
+
+static bool wait_for(ndpy_call *call)
+{
+    call->is_busy = true;
+    NDPY_WITHOUT_GIL(nde_wait_all(call->scope));
+    return ndpy_end(call);
+}
+
+bool ndpy_wait_all(void)
+{
+    ndpy_call *first = ndpy_begin();
+    if (!first || !wait_for(first))
+        return false;
+    for (ndpy_call *call = own; call; call = call->next)
+        if (call != first && !call->is_busy && !wait_for(call))
+            return false;
+    for (int left = n_ended; left > 0 && ended; left--) {
+        ndpy_call *call = take_ended();
+        if (!wait_for(call)) {
+            add_ended(call); /* it may have more to report */
+            return false;
+        }
+        nde_scope_close(call->scope);
+        PyMem_RawFree(call);
+    }
+    return true;
+}
+
+/* The parent's engine may be locked for good, so the child leaves all of it alone and starts its own. */
+static void forget_parent(void)
+{
+    if (!has_started)
+        return;
+    ndpy_generation++;
+    own = ended = NULL;
+    n_ended = 0;
+    engine = NULL;
+    has_started = false;
+}
+
+/* OpenBLAS frees its buffers at exit, even under a running product. By now Python has dropped its arrays, and with
+ * them the work that had not been queued. */
+static void drain_queue(void)
+{
+    if (!has_started)
+        return;
+    nde_scope *scope = nde_scope_open(engine);
+    nde_wait_all(scope);
+    nde_scope_close(scope);
+}
+
+bool ndpy_add_calls(PyObject *Py_UNUSED(module))
+{
+    if (pthread_atfork(NULL, NULL, forget_parent) == 0 && Py_AtExit(drain_queue) == 0)
+        return true;
+    PyErr_SetString(PyExc_RuntimeError, "ndengine cannot register its handlers for fork and exit");
+    return false;
+}

@@ -1,0 +1,178 @@
+/* x[key], for reading, writing and adding. */
+#include "binding.h"
+
+/* Every axis, as many new ones, and an ellipsis. */
+enum { MOST_ITEMS = 2 * NDE_MAX_NDIM + 1 };
+
+typedef struct parsed_key {
+    nde_index items[MOST_ITEMS];
+    int32_t count;
+} parsed_key;
+
+typedef nde_status writing_function(nde_scope *, nde_array *, const nde_index *, int32_t, nde_array *);
+
+/* Python clamps a bound of any size. */
+static bool parse_bound(PyObject *object, int64_t *bound)
+{
+    if (object == Py_None) {
+        *bound = NDE_NONE;
+        return true;
+    }
+    *bound = PyNumber_AsSsize_t(object, NULL);
+    *bound += *bound == NDE_NONE;
+    return *bound != -1 || !PyErr_Occurred();
+}
+
+static bool parse_array(ndpy_call *call, PyObject *array, PyObject *object, nde_index *item)
+{
+    if (!ndpy_is_array(object)) {
+        object = ndpy_call_python("ndengine._conversion", "as_index", "(OO)", object, array);
+        if (!ndpy_keep(call, object))
+            return false;
+    }
+    item->kind = NDE_INDEX_ARRAY;
+    item->array = ndpy_handle(object);
+    if (!nde_isdtype(nde_dtype_of(item->array), NDE_FLOATS))
+        return true;
+    PyErr_Format(PyExc_IndexError, "an index array holds integers or bools, not %s",
+                 nde_dtype_name(nde_dtype_of(item->array)));
+    return false;
+}
+
+/* NumPy's scalars are integers, and its arrays are not. */
+static bool is_integer(PyObject *object)
+{
+    return PyLong_CheckExact(object) || (PyIndex_Check(object) && !PyBool_Check(object) && !PySequence_Check(object));
+}
+
+static bool parse_item(ndpy_call *call, PyObject *array, PyObject *object, nde_index *item)
+{
+    *item = (nde_index){0};
+    if (PySlice_Check(object)) {
+        const PySliceObject *slice = (const PySliceObject *)object;
+        item->kind = NDE_INDEX_SLICE;
+        return parse_bound(slice->start, &item->start) && parse_bound(slice->stop, &item->stop) &&
+               parse_bound(slice->step, &item->step);
+    }
+    if (object == Py_None || object == Py_Ellipsis) {
+        item->kind = object == Py_None ? NDE_INDEX_NEW_AXIS : NDE_INDEX_ELLIPSIS;
+        return true;
+    }
+    if (!is_integer(object))
+        return parse_array(call, array, object, item);
+    item->kind = NDE_INDEX_INTEGER;
+    item->start = PyNumber_AsSsize_t(object, PyExc_IndexError);
+    return item->start != -1 || !PyErr_Occurred();
+}
+
+static bool parse_key(ndpy_call *call, PyObject *array, PyObject *object, parsed_key *key)
+{
+    bool is_tuple = PyTuple_Check(object);
+    Py_ssize_t count = is_tuple ? PyTuple_GET_SIZE(object) : 1;
+    if (count > MOST_ITEMS) {
+        PyErr_Format(PyExc_IndexError, "%zd indices are too many: the highest rank is %d", count, NDE_MAX_NDIM);
+        return false;
+    }
+    key->count = (int32_t)count;
+    for (Py_ssize_t i = 0; i < count; i++)
+        if (!parse_item(call, array, is_tuple ? PyTuple_GET_ITEM(object, i) : object, &key->items[i]))
+            return false;
+    return true;
+}
+
+/* One element is a copy, as in NumPy. Were it a view, x[0], x[1] = x[1], x[0] would lose one. */
+static nde_array *look_up(nde_scope *s, nde_array *x, const parsed_key *key)
+{
+    nde_array *result = nde_getitem(s, x, key->items, key->count);
+    bool is_element = nde_ndim(result) == 0;
+    for (int32_t i = 0; is_element && i < key->count; i++)
+        is_element = key->items[i].kind == NDE_INDEX_INTEGER;
+    return is_element ? nde_copy(s, result) : result;
+}
+
+static PyObject *get_item(PyObject *self, PyObject *object)
+{
+    ndpy_call *call = ndpy_begin();
+    if (!call)
+        return NULL;
+    parsed_key key;
+    nde_array *result = NULL;
+    if (parse_key(call, self, object, &key))
+        NDPY_WITHOUT_GIL(result = look_up(call->scope, ndpy_handle(self), &key));
+    return ndpy_finish(call, result);
+}
+
+/* The numbers in a list are weak, like a number on its own. */
+static bool parse_values(ndpy_call *call, PyObject *self, PyObject *values, nde_array **inputs)
+{
+    if (PyList_Check(values) || PyTuple_Check(values)) {
+        values = ndpy_call_python("ndengine._conversion", "as_values", "(OO)", values, self);
+        if (!ndpy_keep(call, values))
+            return false;
+    }
+    return ndpy_operands(call, (PyObject *[]){self, values}, 2, inputs);
+}
+
+static bool write_items(writing_function *function, PyObject *self, PyObject *object, PyObject *values)
+{
+    ndpy_call *call = ndpy_begin();
+    if (!call)
+        return false;
+    parsed_key key;
+    nde_array *inputs[2];
+    if (parse_key(call, self, object, &key) && parse_values(call, self, values, inputs))
+        NDPY_WITHOUT_GIL(function(call->scope, inputs[0], key.items, key.count, inputs[1]));
+    return ndpy_end(call);
+}
+
+static int set_item(PyObject *self, PyObject *object, PyObject *values)
+{
+    if (!values)
+        PyErr_SetString(PyExc_TypeError, "the elements of an array cannot be deleted");
+    return values && write_items(nde_setitem, self, object, values) ? 0 : -1;
+}
+
+static PyObject *add_at(PyObject *Py_UNUSED(module), PyObject *const *arguments, Py_ssize_t count)
+{
+    nde_array *target;
+    if (!ndpy_check_count("add_at", count, 3) || !ndpy_to_handle(arguments[0], &target) ||
+        !write_items(nde_add_at, arguments[0], arguments[1], arguments[2]))
+        return NULL;
+    Py_RETURN_NONE;
+}
+
+static Py_ssize_t length(PyObject *self)
+{
+    const nde_array *x = ndpy_handle(self);
+    if (nde_ndim(x) > 0 && nde_shape(x)[0] != NDE_OPEN)
+        return nde_shape(x)[0];
+    PyErr_Format(PyExc_TypeError, "an array %s has no length",
+                 nde_ndim(x) ? "whose first extent is open" : "of rank 0");
+    return -1;
+}
+
+static PyObject *get_position(PyObject *self, Py_ssize_t position)
+{
+    PyObject *key = PyLong_FromSsize_t(position), *item = key ? get_item(self, key) : NULL;
+    Py_XDECREF(key);
+    return item;
+}
+
+static PyObject *iterate(PyObject *self)
+{
+    return length(self) < 0 ? NULL : PySeqIter_New(self);
+}
+
+PyType_Slot ndpy_indexing_slots[] = {{Py_mp_subscript, get_item}, {Py_mp_ass_subscript, set_item},
+                                     {Py_sq_length, length},      {Py_sq_item, get_position},
+                                     {Py_tp_iter, iterate},       {0}};
+
+static PyMethodDef functions[] = {{"add_at", NDPY_METHOD(add_at), METH_FASTCALL,
+                                   "add_at($module, x, key, values, /)\n--\n\n"
+                                   "x[key] += values, but an element that the key names twice is added to twice."},
+                                  {0}};
+
+bool ndpy_add_indexing(PyObject *module)
+{
+    return ndpy_publish(module, functions);
+}

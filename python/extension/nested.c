@@ -1,0 +1,191 @@
+/* Arrays from Python's numbers, in lists and tuples of any depth. */
+#include "binding.h"
+
+typedef struct survey {
+    int64_t shape[NDE_MAX_NDIM];
+    int32_t ndim;
+    int64_t size;
+    bool has_int, has_float, has_other, exceeds_int64;
+} survey;
+
+static bool is_nest(PyObject *object)
+{
+    return PyList_Check(object) || PyTuple_Check(object);
+}
+
+static bool is_number(PyObject *object)
+{
+    return PyFloat_CheckExact(object) || PyLong_Check(object);
+}
+
+/* The first item at each depth gives the shape. */
+static bool measure(PyObject *object, survey *found)
+{
+    for (; is_nest(object); object = PySequence_Fast_GET_ITEM(object, 0)) {
+        if (found->ndim == NDE_MAX_NDIM) {
+            PyErr_Format(PyExc_ValueError, "asarray: the lists are nested deeper than rank %d", NDE_MAX_NDIM);
+            return false;
+        }
+        Py_ssize_t length = PySequence_Fast_GET_SIZE(object);
+        found->shape[found->ndim++] = length;
+        if (__builtin_mul_overflow(found->size, length, &found->size) || found->size > INT64_MAX / 8) {
+            PyErr_NoMemory();
+            return false;
+        }
+        if (length == 0)
+            return true;
+    }
+    found->has_other = !is_number(object);
+    return true;
+}
+
+static void note_number(PyObject *number, survey *found)
+{
+    if (PyFloat_CheckExact(number)) {
+        found->has_float = true;
+    } else if (!PyBool_Check(number)) {
+        int overflow;
+        PyLong_AsLongLongAndOverflow(number, &overflow);
+        found->has_int = true;
+        found->exceeds_int64 |= overflow > 0;
+    }
+}
+
+/* Stops at the first object that is neither a nest nor a number. */
+static bool inspect(PyObject *object, int32_t depth, survey *found)
+{
+    if (depth == found->ndim && is_number(object)) {
+        note_number(object, found);
+        return true;
+    }
+    if (!is_nest(object) && !is_number(object))
+        return found->has_other = true;
+    if (depth == found->ndim || !is_nest(object) || PySequence_Fast_GET_SIZE(object) != found->shape[depth]) {
+        PyErr_Format(PyExc_ValueError, "asarray: the lists are ragged on axis %d", depth);
+        return false;
+    }
+    for (int64_t i = 0; i < found->shape[depth] && !found->has_other; i++)
+        if (!inspect(PySequence_Fast_GET_ITEM(object, i), depth + 1, found))
+            return false;
+    return true;
+}
+
+static nde_dtype default_dtype(const survey *found)
+{
+    if (found->has_float || found->size == 0)
+        return NDE_FLOAT64;
+    return found->exceeds_int64 ? NDE_UINT64 : found->has_int ? NDE_INT64 : NDE_BOOL;
+}
+
+typedef struct filling {
+    char *next;
+    nde_dtype dtype;
+    nde_integer_info range;
+} filling;
+
+static bool parse_integer(PyObject *integer, const filling *out, uint64_t *bits)
+{
+    int overflow;
+    int64_t value = PyLong_AsLongLongAndOverflow(integer, &overflow);
+    *bits = overflow > 0 ? PyLong_AsUnsignedLongLong(integer) : (uint64_t)value;
+    if (overflow ? overflow > 0 && !PyErr_Occurred() && *bits <= out->range.max
+                 : value >= out->range.min && (value < 0 || *bits <= out->range.max))
+        return true;
+    PyErr_Clear();
+    PyErr_Format(PyExc_OverflowError, "asarray: %S does not fit %s", integer, nde_dtype_name(out->dtype));
+    return false;
+}
+
+static bool store_integer(PyObject *number, filling *out)
+{
+    PyObject *integer = PyLong_Check(number) ? Py_NewRef(number) : PyLong_FromDouble(PyFloat_AS_DOUBLE(number));
+    uint64_t bits = 0;
+    bool fits = integer && parse_integer(integer, out, &bits);
+    Py_XDECREF(integer);
+    if (out->range.bits == 64)
+        *(uint64_t *)out->next = bits;
+    else if (out->range.bits == 32)
+        *(uint32_t *)out->next = (uint32_t)bits;
+    else if (out->range.bits == 16)
+        *(uint16_t *)out->next = (uint16_t)bits;
+    else
+        *(uint8_t *)out->next = (uint8_t)bits;
+    out->next += out->range.bits / 8;
+    return fits;
+}
+
+static bool store(PyObject *number, filling *out)
+{
+    if (out->range.bits)
+        return store_integer(number, out);
+    if (out->dtype == NDE_BOOL) {
+        int overflow;
+        *out->next++ = (char)(PyLong_Check(number) ? PyLong_AsLongLongAndOverflow(number, &overflow) != 0
+                                                   : PyFloat_AS_DOUBLE(number) != 0);
+        return true;
+    }
+    double value = PyFloat_CheckExact(number) ? PyFloat_AS_DOUBLE(number) : PyLong_AsDouble(number);
+    if (out->dtype == NDE_FLOAT32)
+        *(float *)out->next = (float)value;
+    else
+        *(double *)out->next = value;
+    out->next += out->dtype == NDE_FLOAT32 ? sizeof(float) : sizeof(double);
+    return value != -1 || !PyErr_Occurred();
+}
+
+/* No Python code may run between the survey and this, since it could change the lists. */
+static bool fill(PyObject *object, filling *out)
+{
+    if (!is_nest(object))
+        return store(object, out);
+    for (Py_ssize_t i = 0; i < PySequence_Fast_GET_SIZE(object); i++)
+        if (!fill(PySequence_Fast_GET_ITEM(object, i), out))
+            return false;
+    return true;
+}
+
+static nde_array *from_host(nde_scope *s, const void *data, nde_dtype staged, nde_dtype dtype, const survey *found)
+{
+    nde_array *x = nde_from_host(s, data, found->size, staged, found->shape, found->ndim);
+    return staged == dtype ? x : nde_astype(s, x, dtype);
+}
+
+static nde_array *convert(nde_scope *s, PyObject *object, nde_dtype dtype, const survey *found)
+{
+    /* The library rounds to the 16-bit floats. */
+    nde_dtype staged = dtype == NDE_FLOAT16 || dtype == NDE_BFLOAT16 ? NDE_FLOAT64 : dtype;
+    char *data = PyMem_Malloc((size_t)found->size * (size_t)nde_dtype_size(staged));
+    if (!data)
+        return (nde_array *)PyErr_NoMemory();
+    filling out = {.next = data, .dtype = staged, .range.size = sizeof out.range};
+    if (nde_isdtype(dtype, NDE_SIGNED_INTEGERS | NDE_UNSIGNED_INTEGERS))
+        nde_iinfo(s, dtype, &out.range);
+    nde_array *result = NULL;
+    if (fill(object, &out))
+        NDPY_WITHOUT_GIL(result = from_host(s, data, staged, dtype, found));
+    PyMem_Free(data);
+    return result;
+}
+
+/* from_numbers(object, dtype, device) gives None if anything but numbers is inside. */
+static PyObject *from_numbers(PyObject *Py_UNUSED(module), PyObject *const *arguments, Py_ssize_t count)
+{
+    nde_dtype dtype;
+    ndpy_call *call =
+        ndpy_check_count("from_numbers", count, 3) && ndpy_to_dtype(arguments[1], &dtype) ? ndpy_begin() : NULL;
+    if (!call)
+        return NULL;
+    survey found = {.size = 1};
+    if (!ndpy_use_device(call, arguments[2]) || !measure(arguments[0], &found) || found.has_other ||
+        !inspect(arguments[0], 0, &found) || found.has_other)
+        return ndpy_finish_none(call);
+    dtype = dtype == NDE_DEFAULT_DTYPE ? default_dtype(&found) : dtype;
+    return ndpy_finish(call, convert(call->scope, arguments[0], dtype, &found));
+}
+
+static PyMethodDef helpers[] = {{"from_numbers", NDPY_METHOD(from_numbers), METH_FASTCALL, NULL}, {0}};
+
+bool ndpy_add_nested(PyObject *module)
+{
+    return PyModule_AddFunctions(module, helpers) == 0;
+}

@@ -1,0 +1,71 @@
+/* Python objects as the inputs of operators. */
+#include "binding.h"
+
+static nde_array *weak_integer(nde_scope *s, PyObject *integer)
+{
+    int overflow;
+    int64_t value = PyLong_AsLongLongAndOverflow(integer, &overflow);
+    if (!overflow)
+        return nde_int(s, value);
+    uint64_t large = PyLong_AsUnsignedLongLong(integer);
+    if (!PyErr_Occurred())
+        return nde_uint(s, large);
+    PyErr_Clear();
+    return NULL;
+}
+
+/* NULL, without an exception, for anything that needs thought. That includes subclasses: NumPy's float64 is one. */
+static nde_array *plain_operand(nde_scope *s, PyObject *object)
+{
+    if (ndpy_is_array(object))
+        return ndpy_handle(object);
+    if (PyFloat_CheckExact(object))
+        return nde_float(s, PyFloat_AS_DOUBLE(object));
+    if (PyLong_CheckExact(object))
+        return weak_integer(s, object);
+    return PyBool_Check(object) ? nde_bool(s, object == Py_True) : NULL;
+}
+
+/* An Array that the others may have to suit, or None. A float one comes first. */
+static PyObject *find_peer(PyObject *const *objects, Py_ssize_t count)
+{
+    PyObject *peer = Py_None;
+    for (Py_ssize_t i = 0; i < count; i++)
+        if (ndpy_is_array(objects[i]) &&
+            (peer == Py_None || nde_isdtype(nde_dtype_of(ndpy_handle(objects[i])), NDE_FLOATS)))
+            peer = objects[i];
+    return peer;
+}
+
+static nde_array *converted_operand(ndpy_call *call, PyObject *object, PyObject *peer, int flags)
+{
+    PyObject *converted = ndpy_call_python("ndengine._conversion", "as_operand", "(OOO)", object, peer,
+                                           flags & NDPY_COMPARED ? Py_True : Py_False);
+    if (!ndpy_keep(call, converted))
+        return NULL;
+    if (converted != Py_None)
+        return plain_operand(call->scope, converted);
+    if (!(flags & NDPY_MAY_DECLINE))
+        PyErr_Format(PyExc_TypeError, "expected an array or a real number, not %s", Py_TYPE(object)->tp_name);
+    return NULL;
+}
+
+bool ndpy_operands_with(ndpy_call *call, PyObject *const *objects, Py_ssize_t count, nde_array **handles, int flags)
+{
+    PyObject *peer = NULL;
+    for (Py_ssize_t i = 0; i < count; i++) {
+        handles[i] = plain_operand(call->scope, objects[i]);
+        if (handles[i])
+            continue;
+        peer = peer ? peer : find_peer(objects, count);
+        handles[i] = converted_operand(call, objects[i], peer, flags);
+        if (!handles[i])
+            return false;
+    }
+    return true;
+}
+
+bool ndpy_operands(ndpy_call *call, PyObject *const *objects, Py_ssize_t count, nde_array **handles)
+{
+    return ndpy_operands_with(call, objects, count, handles, 0);
+}

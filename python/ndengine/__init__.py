@@ -1,0 +1,31 @@
+"""Typed arrays on an asynchronous engine, with the namespace of the Python array API standard.
+
+    >>> import ndengine as nd
+    >>> x = nd.asarray([[1, 2, 3], [4, 5, 6]])
+    >>> nd.sum(x * x, axis=0)
+    Array([17, 29, 45], dtype=int64)
+
+An operator may return before its work is done. Reading an array waits for it, and raises if that work failed.
+"""
+
+from . import _methods  # noqa: F401 - completes Array
+from . import random as random
+from ._constants import *
+from ._conversion import *
+from ._core import *
+from ._core import Array as Array
+from ._core import AxisError as AxisError
+from ._core import DType as DType
+from ._creation import *
+from ._devices import *
+from ._dlpack import *
+from ._dtypes import *
+from ._indexing import *
+from ._info import *
+from ._invoke import *
+from ._manipulation import *
+from ._math import *
+from ._reductions import *
+from ._sorting import *
+
+__version__ = "0.1.0"

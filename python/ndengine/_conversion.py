@@ -1,0 +1,138 @@
+"""Arrays from other objects, and from other dtypes and devices."""
+
+import math
+from typing import Any
+
+from . import _core
+from ._constants import int64
+from ._core import Array, ops
+from ._dlpack import from_dlpack
+from ._dtypes import as_dtype, is_float
+from ._typing import DTypeLike, Operand
+
+__all__ = ["asarray", "astype", "copy"]
+
+
+def _from_foreign(obj: Any, may_copy: bool) -> tuple[Array, bool] | None:
+    """An array on the object's memory where that can be, and whether it is a copy."""
+    try:
+        found = _core.from_buffer(obj, may_copy)
+    except ValueError as error:
+        # NumPy's way of saying that a dtype has no buffer format.
+        if "cannot include dtype" not in str(error):
+            raise
+        raise TypeError(f"asarray: no dtype matches {obj.dtype}") from None
+    # NumPy's dates pass as their bytes.
+    if found is not None and getattr(obj, "ndim", None) == 0 < found[0].ndim:
+        raise TypeError(f"asarray: no dtype matches {type(obj).__name__}")
+    if found is None and hasattr(type(obj), "__dlpack__"):
+        return from_dlpack(obj, copy=None if may_copy else False), False
+    if found is None and hasattr(type(obj), "__array__"):
+        return _core.from_buffer(obj.__array__() if may_copy else obj.__array__(copy=False), may_copy)
+    return found
+
+
+def _from_items(items: Any, dtype: DTypeLike | None, device: str | None) -> Array:
+    """From a number, or lists of numbers and arrays."""
+    if isinstance(items, range):
+        items = list(items)
+    made = _core.from_numbers(items, dtype, device)
+    if made is not None:
+        return made
+    if isinstance(items, float):
+        return _from_items(float(items), dtype, device)
+    if not isinstance(items, (list, tuple)):
+        raise TypeError(f"asarray: cannot make an array of {type(items).__name__}")
+    if device is None:
+        device = next((item.device for item in items if type(item) is Array), None)
+    return ops.stack(*[asarray(item, dtype=dtype, device=device) for item in items], axis=0)
+
+
+def _is_on(x: Array, device: str | None) -> bool:
+    return device is None or _core.parse_device(device) == x.__dlpack_device__()
+
+
+def asarray(
+    obj: Any, /, *, dtype: DTypeLike | None = None, device: str | None = None, copy: bool | None = None
+) -> Array:
+    """An array from an array, a number, nested lists, a buffer or a DLPack producer.
+
+    Numbers give bool, int64 or float64, and the rest keep their dtype. With `copy` None, memory is shared where it
+    can be; False raises ValueError where it cannot, and True always copies. A call that touches shared memory
+    finishes before it returns, so copy what is to be computed on at length.
+    """
+    may_copy = copy is None or bool(copy)
+    if type(obj) is Array:
+        x, is_copy = obj, False
+    elif type(obj) not in (list, tuple, float, int) and (found := _from_foreign(obj, may_copy)):
+        x, is_copy = found
+    elif may_copy:
+        return _from_items(obj, dtype, device)
+    else:
+        raise ValueError(f"asarray: an array of a {type(obj).__name__} needs a copy, but copy is False")
+
+    if dtype is not None and dtype is not x.dtype and as_dtype(dtype) is not x.dtype:
+        if not may_copy:
+            raise ValueError(f"asarray: turning {x.dtype} into {as_dtype(dtype)} needs a copy, but copy is False")
+        x, is_copy = ops.astype(x, dtype=dtype), True
+    if device is not None and not _is_on(x, device):
+        if not may_copy:
+            raise ValueError(f"asarray: moving from {x.device} to {device} needs a copy, but copy is False")
+        return _core.copy_to_device(x, device)
+    return ops.copy(x) if copy and not is_copy else x
+
+
+def astype(x: Operand, dtype: DTypeLike, /, *, copy: bool = True, device: str | None = None) -> Array:
+    """x in another dtype. With `copy` False, x itself if there is nothing to change.
+
+    Integers wrap into narrower integers. Floats truncate and saturate into integers, and NaN gives 0.
+    """
+    if copy and device is None:
+        return ops.astype(x, dtype=dtype)
+    return asarray(asarray(x), dtype=as_dtype(dtype), device=device, copy=True if copy else None)
+
+
+def copy(x: Operand, /) -> Array:
+    """A writable, row-major copy, which shares no memory."""
+    return ops.copy(x)
+
+
+# The extension calls the rest, for the objects that it does not handle itself.
+
+
+def as_operand(obj: Any, peer: Array | None, compared: bool) -> Array | int | float | None:
+    """An array or a weak number to use beside `peer`, or None if the object is neither."""
+    device = None if peer is None else peer.device
+    if isinstance(obj, (list, tuple, range)):
+        return _from_items(obj, None, device)
+    if isinstance(obj, int):
+        return _as_weak_integer(int(obj), peer, compared)
+    if not hasattr(type(obj), "__array__") or isinstance(obj, str):
+        return float(obj) if isinstance(obj, float) else None
+    x = asarray(obj)
+    # A scalar has no device of its own.
+    return asarray(x, device=device) if x.ndim == 0 else x
+
+
+def _as_weak_integer(value: int, peer: Array | None, compared: bool) -> int | float:
+    if -(2**63) <= value < 2**64:
+        return value
+    if peer is not None and is_float(peer.dtype):
+        return float(value)
+    if peer is not None and compared:
+        return math.inf if value > 0 else -math.inf
+    raise OverflowError(f"an integer of {value.bit_length()} bits does not fit any integer dtype")
+
+
+def as_index(obj: Any, indexed: Array) -> Array:
+    if not isinstance(obj, (list, tuple, range, bool)) and not hasattr(type(obj), "__array__"):
+        raise IndexError(f"an index is an integer, a slice, None, ... or an array, not {type(obj).__name__}")
+    x = asarray(obj, device=indexed.device)
+    return ops.astype(x, dtype=int64) if x.size == 0 and isinstance(obj, (list, tuple, range)) else x
+
+
+def as_values(items: list[Any] | tuple[Any, ...], target: Array) -> Array:
+    """A list to be written to `target`, whose numbers are weak as a single one would be."""
+    x = _from_items(items, target.dtype if is_float(target.dtype) else None, target.device)
+    adopts_dtype = x.size == 0 or (not is_float(x.dtype) and _core.kind_of(target.dtype) != "bool")
+    return _from_items(items, target.dtype, target.device) if adopts_dtype and x.dtype is not target.dtype else x

@@ -1,0 +1,152 @@
+"""New arrays. Unless told otherwise they are float64, and on the CPU."""
+
+import math
+import operator
+from typing import Literal
+
+from ._constants import float64, int64
+from ._conversion import asarray
+from ._core import Array, ops
+from ._dtypes import is_float, result_type
+from ._typing import DTypeLike, Integers, Operand
+
+__all__ = [
+    "arange", "empty", "empty_like", "eye", "full", "full_like", "linspace", "meshgrid", "ones", "ones_like", "tril",
+    "triu", "zeros", "zeros_like",
+]  # fmt: skip
+
+
+def zeros(shape: Integers, *, dtype: DTypeLike | None = None, device: str | None = None) -> Array:
+    """An array of zeros, float64 by default."""
+    return ops.zeros(shape=shape, dtype=float64 if dtype is None else dtype, device=device)
+
+
+def ones(shape: Integers, *, dtype: DTypeLike | None = None, device: str | None = None) -> Array:
+    """An array of ones, float64 by default."""
+    return ops.ones(shape=shape, dtype=float64 if dtype is None else dtype, device=device)
+
+
+def empty(shape: Integers, *, dtype: DTypeLike | None = None, device: str | None = None) -> Array:
+    """The same as zeros: an element that was never written reads as zero."""
+    return ops.empty(shape=shape, dtype=float64 if dtype is None else dtype, device=device)
+
+
+def full(shape: Integers, fill_value: Operand, *, dtype: DTypeLike | None = None, device: str | None = None) -> Array:
+    """An array with `fill_value` everywhere, and by default of its dtype."""
+    if type(fill_value) not in (bool, float) and not (type(fill_value) is int and fill_value.bit_length() < 64):
+        fill_value = asarray(fill_value, dtype=dtype, device=device)
+    return ops.full(fill_value, shape=shape, dtype=result_type(fill_value) if dtype is None else dtype, device=device)
+
+
+def zeros_like(x: Operand, /, *, dtype: DTypeLike | None = None, device: str | None = None) -> Array:
+    """Zeros in x's shape, and by default in its dtype and on its device."""
+    return ops.zeros_like(x, dtype=dtype) if device is None else full_like(x, 0, dtype=dtype, device=device)
+
+
+def ones_like(x: Operand, /, *, dtype: DTypeLike | None = None, device: str | None = None) -> Array:
+    """Ones in x's shape, and by default in its dtype and on its device."""
+    return ops.ones_like(x, dtype=dtype) if device is None else full_like(x, 1, dtype=dtype, device=device)
+
+
+def empty_like(x: Operand, /, *, dtype: DTypeLike | None = None, device: str | None = None) -> Array:
+    """The same as zeros_like."""
+    return zeros_like(x, dtype=dtype, device=device)
+
+
+def full_like(
+    x: Operand, /, fill_value: Operand, *, dtype: DTypeLike | None = None, device: str | None = None
+) -> Array:
+    """`fill_value` in x's shape, and by default in its dtype and on its device."""
+    if device is None:
+        return ops.full_like(x, fill_value, dtype=dtype)
+    x = asarray(x)
+    return full(x.shape, fill_value, dtype=x.dtype if dtype is None else dtype, device=device)
+
+
+def _number(value: float) -> float:
+    """A Python int for whatever is an integer, and else a float."""
+    if type(value) is int or type(value) is float:
+        return value
+    try:
+        return operator.index(value)  # type: ignore[arg-type]
+    except TypeError:
+        return float(value)
+
+
+def _wide_arange(start: int, stop: int, step: int, dtype: DTypeLike, device: str | None) -> Array:
+    """For bounds or a step beyond int64, whose values may still fit: uint64 wraps its way to them."""
+    values = range(start, stop, step)
+    asarray([*values[:1], *values[-1:]], dtype=dtype)  # raises unless both ends fit
+    positions = ops.arange(start=0, stop=len(values), step=1, dtype="uint64", device=device)
+    return ops.astype(positions * (step % 2**64) + start % 2**64, dtype=dtype)
+
+
+def arange(
+    start: float,
+    /,
+    stop: float | None = None,
+    step: float = 1,
+    *,
+    dtype: DTypeLike | None = None,
+    device: str | None = None,
+) -> Array:
+    """start, start + step, ... up to but without stop; with one argument, from 0 up to that.
+
+    The dtype is int64 if all three are integers, and else float64.
+    """
+    start, stop = (0, _number(start)) if stop is None else (_number(start), _number(stop))
+    step = _number(step)
+    if type(start) is int and type(stop) is int and type(step) is int:
+        dtype = int64 if dtype is None else dtype
+        if (abs(start) | abs(stop) | abs(step)) < 2**63:
+            return ops.arange(start=start, stop=stop, step=step, dtype=dtype, device=device)
+        if not is_float(dtype):
+            return _wide_arange(start, stop, step, dtype, device)
+    if dtype is None or is_float(dtype):
+        return ops.arange_float(
+            start=start, stop=stop, step=step, dtype=float64 if dtype is None else dtype, device=device
+        )
+    if start != math.floor(start) or step != math.floor(step):
+        raise TypeError(f"arange: steps of {step} from {start} need a float dtype")
+    end = math.ceil(stop) if step > 0 else math.floor(stop)
+    return arange(int(start), end, int(step), dtype=dtype, device=device)
+
+
+def linspace(
+    start: float,
+    stop: float,
+    /,
+    num: int,
+    *,
+    dtype: DTypeLike | None = None,
+    device: str | None = None,
+    endpoint: bool = True,
+) -> Array:
+    """`num` evenly spaced values from start, of which the last is stop if `endpoint`."""
+    dtype = float64 if dtype is None else dtype
+    return ops.linspace(start=start, stop=stop, num=num, endpoint=endpoint, dtype=dtype, device=device)
+
+
+def eye(
+    n_rows: int, n_cols: int | None = None, /, *, k: int = 0, dtype: DTypeLike | None = None, device: str | None = None
+) -> Array:
+    """A matrix with ones on diagonal k, which lies above the main one for k > 0."""
+    n_cols = n_rows if n_cols is None else n_cols
+    return ops.eye(n_rows=n_rows, n_cols=n_cols, k=k, dtype=float64 if dtype is None else dtype, device=device)
+
+
+def tril(x: Operand, /, *, k: int = 0) -> Array:
+    """The matrices of the last two axes, with zeros above diagonal k."""
+    return ops.tril(x, k=k)
+
+
+def triu(x: Operand, /, *, k: int = 0) -> Array:
+    """The matrices of the last two axes, with zeros below diagonal k."""
+    return ops.triu(x, k=k)
+
+
+def meshgrid(*arrays: Operand, indexing: Literal["xy", "ij"] = "xy") -> tuple[Array, ...]:
+    """A grid for each vector, which varies along that vector's axis. "xy" swaps the first two axes."""
+    if indexing not in ("xy", "ij"):
+        raise ValueError(f"meshgrid: indexing is 'xy' or 'ij', not {indexing!r}")
+    return ops.meshgrid(*arrays, cartesian=indexing == "xy") if arrays else ()

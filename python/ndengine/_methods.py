@@ -1,0 +1,106 @@
+"""The methods of Array that need no speed. _core.pyi declares them with the rest."""
+
+import importlib
+from collections.abc import Callable
+from types import ModuleType
+from typing import Any, TypeVar
+
+from . import _core, _dlpack, _printing
+from ._constants import bfloat16, float32
+from ._conversion import asarray
+from ._core import Array, DType, ops
+from ._devices import Device, name_of
+from ._info import API_VERSIONS
+from ._typing import Operand
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def method(name: str) -> Callable[[Function], Function]:
+    """Gives Array the function under that name."""
+
+    def add(function: Function) -> Function:
+        function.__name__, function.__qualname__ = name, f"Array.{name}"
+        setattr(Array, name, function)
+        return function
+
+    return add
+
+
+method("__dlpack__")(_dlpack.export)
+method("__repr__")(_printing.represent)
+method("__format__")(_printing.format_array)
+
+_devices: dict[tuple[int, int], Device] = {}
+
+
+def _device(self: Array) -> Device:
+    """Where the elements are."""
+    place = self.__dlpack_device__()
+    if place not in _devices:
+        _devices[place] = Device(name_of(place))
+    return _devices[place]
+
+
+Array.device = property(_device)  # type: ignore[assignment, method-assign]
+
+# Below NumPy's arrays and above its scalars: `ndarray += x` stays in place, and `np.float32(2) * x` is ours.
+Array.__array_priority__ = -1.0
+
+
+@method("to_device")
+def _to_device(self: Array, device: str, /, *, stream: None = None) -> Array:
+    """A copy on that device, or this array if it is there already."""
+    if stream is not None:
+        raise ValueError("to_device: the engine chooses its own streams, so stream must be None")
+    return asarray(self, device=Device(device))
+
+
+@method("__array_namespace__")
+def _namespace(self: Array, /, *, api_version: str | None = None) -> ModuleType:
+    """The ndengine module."""
+    if api_version is not None and api_version not in API_VERSIONS:
+        raise ValueError(f"version {api_version!r} of the array API standard is not one of {API_VERSIONS}")
+    return importlib.import_module("ndengine")
+
+
+@method("__complex__")
+def _complex(self: Array, /) -> complex:
+    return complex(float(self))
+
+
+@method("__contains__")
+def _contains(self: Array, value: Operand, /) -> bool:
+    return bool(ops.any(self == value))
+
+
+@method("__array__")
+def _to_numpy(self: Array, /, dtype: Any = None, copy: bool | None = None) -> Any:
+    """For NumPy, which asks only after the buffer protocol has failed, and has swallowed the reason."""
+    if self.device != "cpu":
+        raise TypeError(f"NumPy cannot use an array on {self.device}; copy it with to_device('cpu')")
+    if self.dtype is bfloat16:
+        if dtype is None or copy is False:
+            raise TypeError("NumPy has no bfloat16; name a dtype to copy into")
+        self = ops.astype(self, dtype=float32)
+    return importlib.import_module("numpy").array(memoryview(self), dtype=dtype, copy=copy)
+
+
+@method("__copy__")
+def _copy(self: Array, /) -> Array:
+    return ops.copy(self)
+
+
+@method("__deepcopy__")
+def _deep_copy(self: Array, memo: object, /) -> Array:
+    return ops.copy(self)
+
+
+def rebuild(data: bytes, dtype: DType, shape: tuple[int, ...], device: str) -> Array:
+    """Pickles name this function, so it must stay here."""
+    return _core.from_bytes(data, dtype, shape, device)
+
+
+@method("__reduce__")
+def _reduce(self: Array, /) -> tuple[Any, ...]:
+    return rebuild, (_core.to_bytes(self), self.dtype, self.shape, str(self.device))

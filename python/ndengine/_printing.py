@@ -1,0 +1,27 @@
+"""Arrays as text."""
+
+import re
+
+from ._core import Array
+
+# The end of an element or a row that another follows.
+_BEFORE_NEXT = re.compile(r"(?<=[^\s\[])(?=\s+[^\s\]])")
+_PREFIX = "Array("
+
+
+def represent(self: Array, /) -> str:
+    """The elements with commas between, the dtype, and the shape and device where those are not plain."""
+    text = re.sub(r"\n(?=.)", "\n" + " " * len(_PREFIX), _BEFORE_NEXT.sub(",", str(self)))
+    hides_shape = "..." in text or (self.size == 0 and self.ndim > 1)
+    shape = f", shape={self.shape}" if hides_shape else ""
+    device = "" if self.device == "cpu" else f", device='{self.device}'"
+    return f"{_PREFIX}{text}{shape}, dtype={self.dtype}{device})"
+
+
+def format_array(self: Array, specification: str, /) -> str:
+    """An array of rank 0 takes the formats of its number."""
+    if not specification:
+        return str(self)
+    if self.ndim > 0:
+        raise TypeError(f"the format {specification!r} needs an array of rank 0, not of shape {self.shape}")
+    return format(self.item(), specification)

@@ -1,0 +1,58 @@
+"""Random arrays. There is no hidden state: use a new seed, from 0 to 2**64 - 1, for each draw.
+
+An element follows from the seed and its position alone, so every device and thread count gives the same bits.
+"""
+
+import operator
+
+from ._constants import float64, int64
+from ._core import Array, ops
+from ._typing import DTypeLike, Integers
+
+__all__ = ["integers", "normal", "permutation", "uniform"]
+
+
+def _bits(seed: int) -> int:
+    """An attribute is an int64."""
+    seed = operator.index(seed)
+    if not 0 <= seed < 2**64:
+        raise ValueError(f"a seed is from 0 to 2**64 - 1, not {seed}")
+    return seed if seed < 2**63 else seed - 2**64
+
+
+def uniform(
+    shape: Integers = (),
+    *,
+    seed: int,
+    low: float = 0.0,
+    high: float = 1.0,
+    dtype: DTypeLike = float64,
+    device: str | None = None,
+) -> Array:
+    """Floats from low up to but without high."""
+    return ops.random_uniform(seed=_bits(seed), low=low, high=high, dtype=dtype, shape=shape, device=device)
+
+
+def normal(
+    shape: Integers = (),
+    *,
+    seed: int,
+    mean: float = 0.0,
+    stddev: float = 1.0,
+    dtype: DTypeLike = float64,
+    device: str | None = None,
+) -> Array:
+    """Normally distributed floats."""
+    return ops.random_normal(seed=_bits(seed), mean=mean, stddev=stddev, dtype=dtype, shape=shape, device=device)
+
+
+def integers(
+    shape: Integers = (), *, seed: int, low: int = 0, high: int, dtype: DTypeLike = int64, device: str | None = None
+) -> Array:
+    """Integers from low up to but without high."""
+    return ops.random_integers(seed=_bits(seed), low=low, high=high, dtype=dtype, shape=shape, device=device)
+
+
+def permutation(n: int, *, seed: int, device: str | None = None) -> Array:
+    """The int64 numbers from 0 to n - 1, shuffled."""
+    return ops.random_permutation(seed=_bits(seed), n=n, device=device)

@@ -1,0 +1,40 @@
+"""Has the Makefile build the extension, so that there is one description of how the library is compiled."""
+
+import os
+import shlex
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+from setuptools import Extension, setup
+from setuptools.command.build_ext import build_ext
+from setuptools.errors import CompileError
+
+BUILT = "build/pip/python/site/ndengine/_core.so"
+
+
+def make(*arguments: str) -> None:
+    if not shutil.which("make"):
+        raise CompileError("ndengine needs GNU make; on Debian or Ubuntu: apt-get install make")
+    # Conda's compilers set BUILD to a platform's name, and CFLAGS without -O would lose the optimiser.
+    settings = ["BUILD=build", "PYTHON_BUILD=build/pip", "SANITIZE=", f"PYTHON={shlex.quote(sys.executable)}"]
+    if "CFLAGS" in os.environ:
+        settings.append(f"CFLAGS=-O2 {os.environ['CFLAGS']}")
+    environment = {name: value for name, value in os.environ.items() if name not in ("MAKEFLAGS", "MAKELEVEL")}
+    if subprocess.run(["make", "--silent", *settings, *arguments], env=environment, check=False).returncode != 0:
+        raise CompileError("ndengine could not be built; the reason is above")
+
+
+class BuildWithMake(build_ext):  # type: ignore[misc]
+    def build_extension(self, extension: Extension) -> None:
+        make("has-python-libraries")
+        make(f"--jobs={len(os.sched_getaffinity(0))}", BUILT)
+        target = Path(self.get_ext_fullpath(extension.name))
+        target.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(BUILT, target)
+        if not self.debug and shutil.which("strip"):
+            subprocess.run(["strip", "--strip-debug", target], check=True)
+
+
+setup(ext_modules=[Extension("ndengine._core", sources=[])], cmdclass={"build_ext": BuildWithMake})
