@@ -16,9 +16,10 @@ SLOW_TESTS := $(addprefix $(BUILD)/tests/,ops/test_reduction_axes ops/test_matmu
 CUDA_SUITE := $(SLOW_TESTS) $(filter-out $(SLOW_TESTS),$(TEST_PROGRAMS)) $(DEVICE_TESTS)
 
 $(TOOLKIT_TESTS:=.o): EXTRA_FLAGS += -isystem $(CUDA_HOME)/include
+$(TOOLKIT_TESTS:=.o) $(DEVICE_TESTS:=.o) $(HOOKED_TESTS:=.o): EXTRA_FLAGS += -Og
 
 $(TOOLKIT_TESTS) $(DEVICE_TESTS) $(HOOKED_TESTS): %: %.o $(CUDA_TEST_SUPPORT) $(TEST_SUPPORT) $(LIBRARY)
-	$(LINK) $^ $(CHECK_LIBS) $(LIBS) -o $@
+	$(LINK) $(FAST_LINKER) $^ $(CHECK_LIBS) $(LIBS) -o $@
 
 $(DESCRIBE_GPUS): %: %.o $(LIBRARY)
 	$(LINK) $^ $(LIBS) -o $@

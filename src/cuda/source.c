@@ -62,8 +62,8 @@ static expression spell_input(const nde_key *key, uint8_t input, int *n_constant
 /* Whether its value is NaN just where its first input is, with a sign that follows from its inputs' bits. */
 static bool keeps_sign_of_nan(const nde_key *key, const nde_key_step *step)
 {
-    return (step->kind == NDE_STEP_CAST || step->kind == NDE_STEP_NEGATIVE) && nde_is_float(step->dtype) &&
-           nde_is_float(nde_key_dtype(key, step->in[0]));
+    return (step->kind == NDE_STEP_CAST || step->kind == NDE_STEP_NEGATIVE || step->kind == NDE_STEP_COPYSIGN) &&
+           nde_is_float(step->dtype) && nde_is_float(nde_key_dtype(key, step->in[0]));
 }
 
 static void write_nan_case(nde_text *text, const nde_key_step *step, nde_dtype from, const expression *in)

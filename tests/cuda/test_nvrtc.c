@@ -86,13 +86,19 @@ static void add_chain(batch *b, nde_call *call, nde_value_id last)
     add_call(b, call);
 }
 
-enum { UNARY = 1, MATH = 1, BINARY = 2, MATH2 = 2, TEST = 2 };
-enum { FLOATS = 1, INTEGERS = 2, NUMBERS = FLOATS | INTEGERS };
-#define STEP(constant, name, form, dtypes) {constant, form, dtypes},
+enum { UNARY = 1, SLOW = 1, MATH = 1, BINARY = 2, SLOW2 = 2, MATH2 = 2, TEST = 2 };
+#define BIT(constant, ...) | 1 << (constant)
+#define STEP(constant, name, form, dtypes) {constant, form, 0 NDE_FOR_##dtypes(BIT, )},
 static const struct step {
     nde_step_kind kind;
     int n_inputs, dtypes;
 } steps[] = {NDE_FOR_STEPS(STEP)};
+
+/* Bools and the 16-bit floats borrow the steps of other dtypes. */
+static bool has_own_steps(nde_dtype dtype)
+{
+    return dtype != NDE_BOOL && !nde_is_half(dtype);
+}
 
 /* Each step feeds the next, so that none is dead code. */
 static void add_steps(batch *b, nde_dtype dtype)
@@ -104,7 +110,7 @@ static void add_steps(batch *b, nde_dtype dtype)
         begin_call(&call, NDE_MAP, NDE_FLOAT64);
         nde_value_id x = add_operand(&call, dtype), y = add_operand(&call, dtype);
         for (; step < steps + COUNT(steps) && program->n_steps + MOST_STEPS_EMITTED <= NDE_MAX_STEPS; step++) {
-            if (!(step->dtypes & (nde_is_float(dtype) ? FLOATS : INTEGERS)))
+            if (!(step->dtypes >> dtype & 1))
                 continue;
             nde_value_id result = step->n_inputs == 1 ? nde_emit_unary(program, step->kind, x)
                                                       : nde_emit_binary(program, step->kind, x, y);
@@ -118,7 +124,8 @@ START_TEST(every_step)
 {
     batch b = {.target = _i};
     for (nde_dtype dtype = b.target; dtype < NDE_N_DTYPES; dtype += COUNT(architectures))
-        add_steps(&b, dtype);
+        if (has_own_steps(dtype))
+            add_steps(&b, dtype);
     expect_to_compile(&b);
 }
 END_TEST

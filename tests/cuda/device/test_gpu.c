@@ -100,8 +100,15 @@ static nde_array *deep_product(nde_scope *s, nde_array *x)
     return nde_matmul(s, x, x);
 }
 
-static nde_array *(*const deep_operations[])(nde_scope *, nde_array *) = {deep_map, deep_sum, deep_argmax, deep_take,
-                                                                          deep_product};
+static nde_array *deep_scatter(nde_scope *s, nde_array *x)
+{
+    nde_array *target = nde_copy(s, x);
+    nde_put_along_axis(s, target, nde_remainder(s, x, nde_int(s, 2)), x, 3);
+    return target;
+}
+
+static nde_array *(*const deep_operations[])(nde_scope *, nde_array *) = {deep_map,  deep_sum,     deep_argmax,
+                                                                          deep_take, deep_product, deep_scatter};
 
 START_TEST(ranks_above_the_shallow_limit_agree_with_the_cpu)
 {

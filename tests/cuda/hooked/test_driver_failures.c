@@ -1,5 +1,6 @@
 /* A call of the driver, NVRTC or cuBLAS that fails gives an error, and spoils and leaks nothing. */
 #include "cuda/api.h"
+#include "cuda/kernels/geometry.h"
 #include "cuda/support/hooks.h"
 #include "support/engines.h"
 #include "support/ramp.h"
@@ -148,6 +149,37 @@ START_TEST(any_one_call_may_fail)
 }
 END_TEST
 
+/* These have several launches and temporaries each. */
+static bool use_passes(nde_scope *s)
+{
+    enum { LENGTH = NDE_SORT_TILE + 1 };
+    nde_array *x = ramp(s, 0, 1, LENGTH), *target = ramp(s, 0, 0, LENGTH);
+    nde_put(s, target, reversed(s, x), x, 0);
+    nde_array *counts = nde_cumulative_sum(s, ramp(s, 1, 0, LENGTH), 0, false);
+    return is_ramp(s, nde_add(s, target, nde_astype(s, counts, NDE_INT32)), LENGTH, 0);
+}
+
+START_TEST(any_one_pass_may_fail)
+{
+    const char *function = _i ? "cuLaunchKernel" : "cuMemAllocFromPoolAsync";
+    int n_errors = 0;
+    for (int64_t nth = 1, made = 1; made >= nth - 1; nth++) {
+        nde_scope *s = open_scope_in_mode(0);
+        int64_t before = HOOK(calls)(function);
+        HOOK(fail_call)(function, nth, UNKNOWN_ERROR);
+        bool right = use_passes(s);
+        nde_status status = nde_scope_status(s);
+        ck_assert_msg(right || status == NDE_ERROR_DEVICE, "call %d of %s: status %d", (int)nth, function, status);
+        n_errors += !right;
+        HOOK(fail_call)(function, 0, 0);
+        made = HOOK(calls)(function) - before;
+        nde_scope_close(s);
+        await_no_leak();
+    }
+    ck_assert_int_ge(n_errors, 6); /* The temporaries: five of the scatter, and one of the scan. */
+}
+END_TEST
+
 void add_tests(TCase *tc)
 {
     ignore_scheduling_variables();
@@ -156,4 +188,5 @@ void add_tests(TCase *tc)
     tcase_add_loop_test(tc, a_failed_allocation_is_retried_or_reported, 0, 2);
     tcase_add_test(tc, an_engine_that_ends_gives_everything_back);
     tcase_add_loop_test(tc, any_one_call_may_fail, 0, COUNT(fallible_functions));
+    tcase_add_loop_test(tc, any_one_pass_may_fail, 0, 2);
 }
