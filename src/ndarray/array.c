@@ -60,7 +60,8 @@ int64_t nde_check_shape(nde_scope *s, const char *call, const int64_t *shape, in
             nde_scope_fail(s, NDE_ERROR_SHAPE, "%s: shape %s has a negative extent", call, NDE_LIST_TEXT(shape, ndim));
             return -1;
         }
-        if (__builtin_mul_overflow(bytes, nde_larger(shape[axis], 1), &bytes)) {
+        /* A sum or product of extents that overflowed has stopped at INT64_MAX. */
+        if (shape[axis] == INT64_MAX || __builtin_mul_overflow(bytes, nde_larger(shape[axis], 1), &bytes)) {
             nde_scope_fail(s, NDE_ERROR_SHAPE, "%s: shape %s of %s is too large: its size in bytes overflows int64",
                            call, NDE_LIST_TEXT(shape, ndim), nde_dtype_name(dtype));
             return -1;

@@ -26,7 +26,7 @@ static nde_array *copy_repeating(const nde_application *call, const nde_array *x
     int64_t size = nde_check_shape(s, call->op->name, call->shape, call->ndim, call->dtype);
     if (size <= 0)
         return nde_constant_result(call, 0);
-    if (!nde_check_rank(call, view->ndim))
+    if (!nde_check_rank(call, view->ndim) || !nde_check_storable(call))
         return NULL;
     nde_array *copy = nde_copy(s, nde_strided(call, x, view->shape, view->strides, view->ndim));
     return nde_reshape(s, copy, call->shape, call->ndim);
