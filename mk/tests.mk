@@ -16,7 +16,8 @@ FAST_LINKER := $(if $(shell command -v ld.gold),-fuse-ld=gold)
 $(TEST_PROGRAMS): %: %.o $(TEST_SUPPORT) $(LIBRARY)
 	$(LINK) $(FAST_LINKER) $(filter %.o,$^) $(LIBRARY) $(TEST_LINK_FLAGS) $(CHECK_LIBS) $(LIBS) -o $@
 
-$(BUILD)/tests/ops/test_rows: $(patsubst %.c,$(BUILD)/%.o,$(wildcard tests/ops/rows/*.c))
+ROWS := $(patsubst %.c,$(BUILD)/%.o,$(wildcard tests/ops/rows/*.c))
+$(BUILD)/tests/ops/test_rows $(BUILD)/tests/ndarray/test_allocation: $(ROWS)
 
 ALLOCATORS := malloc calloc realloc posix_memalign aligned_alloc mmap
 $(BUILD)/tests/ndarray/test_allocation: TEST_LINK_FLAGS := $(ALLOCATORS:%=-Wl,--wrap=%)

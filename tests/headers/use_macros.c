@@ -19,5 +19,7 @@ nde_status use_macros(nde_scope *s, int rows, const float *in, float *out)
     NDE_WRITE(s, x, in, 6);
     x = nde_reshape(s, nde_slice(s, x, 0, NDE_NONE, NDE_NONE, -1), NDE_SHAPE(NDE_OPEN, -1));
     x = nde_add(s, nde_sum(s, x, NDE_AXES(0, -1), true), nde_ones(s, NDE_FLOAT32, NDE_SCALAR));
+    nde_index items[] = {NDE_AT(0), NDE_RANGE(1, NDE_NONE, 2), NDE_WHOLE_AXIS, NDE_NEW_AXIS, NDE_ELLIPSIS, NDE_BY(x)};
+    nde_getitem(s, x, items, 6);
     return NDE_READ(s, nde_max(s, x, NDE_ALL_AXES, false), out, 1);
 }

@@ -1,4 +1,5 @@
 /* Counts and refuses the library's system allocations: mk/tests.mk links this program with --wrap. */
+#include "ops/rows/rows.h"
 #include "support/engines.h"
 #include "support/gate.h"
 #include "support/harness.h"
@@ -6,6 +7,7 @@
 
 #include <errno.h>
 #include <limits.h>
+#include <string.h>
 #include <sys/mman.h>
 
 /* Check allocates too, so nothing may be asserted between watch and stop_watching. */
@@ -30,8 +32,8 @@ static bool refuse(void)
 {
     if (!atomic_load(&watching))
         return false;
-    long number = atomic_fetch_add(&allocations, 1) + 1;
-    if (number < atomic_load(&first_refused) || number > atomic_load(&last_refused))
+    long nth = atomic_fetch_add(&allocations, 1) + 1;
+    if (nth < atomic_load(&first_refused) || nth > atomic_load(&last_refused))
         return false;
     errno = ENOMEM;
     return true;
@@ -166,9 +168,9 @@ typedef struct workload {
 static nde_status increment_target(nde_task *task, void *payload)
 {
     workload *w = payload;
-    int32_t *values = nde_task_data(task, w->target);
+    int32_t *elements = nde_task_data(task, w->target);
     for (int64_t i = 0; i < nde_size(w->target); i++)
-        values[i]++;
+        elements[i]++;
     return NDE_OK;
 }
 
@@ -299,6 +301,55 @@ START_TEST(running_out_of_memory_while_sharing_loses_nothing)
 }
 END_TEST
 
+/* Returns whether the call got as far as allocation `nth`. A write must then be whole, or not made at all. */
+static bool row_survives_refusal(int mode, const row *r, const written_call *c, const operand *want, long nth)
+{
+    nde_scope *s = open_scope_in_mode(mode);
+    nde_array *inputs[MAX_OPERANDS], *outputs[MAX_OPERANDS];
+    for (int32_t i = 0; i < c->n_inputs; i++)
+        inputs[i] = operand_array(s, &c->inputs[i]);
+    nde_wait_all(s);
+
+    watch(nth, nth);
+    int32_t count = call_typed(s, c, inputs, outputs);
+    for (int32_t i = 0; i < count; i++)
+        nde_wait(s, outputs[i]);
+    if (count == 0)
+        nde_wait(s, inputs[0]);
+    bool refused = stop_watching() >= nth, failed = nde_scope_status(s) != NDE_OK;
+
+    if (failed && (!refused || nde_scope_status(s) != NDE_ERROR_MEMORY))
+        ck_abort_msg("%s, allocation %ld: %s", r->call, nth, nde_scope_message(s));
+    nde_scope_clear_error(s);
+    for (int32_t i = 0; !failed && i < count + (count == 0); i++)
+        expect_values(s, count ? outputs[i] : inputs[0], &want[i].values, (tolerance){4, false}, "%s, allocation %ld",
+                      r->call, nth);
+    if (failed && c->n_inputs > 0 && !c->inputs[0].weak) {
+        nde_clear_failure(s, inputs[0]);
+        expect_values(s, inputs[0], &c->inputs[0].values, EXACTLY, "%s, allocation %ld: input", r->call, nth);
+    }
+    close_scope(s);
+    return refused;
+}
+
+START_TEST(every_operator_gives_its_result_or_an_error)
+{
+    for (int i = 0; i < row_count(); i++) {
+        const row *r = row_at(i);
+        if (strchr(r->want, ':') || skips_turn(i))
+            continue;
+        written_call c;
+        operand want[MAX_OPERANDS];
+        parse_call(r->call, &c);
+        int32_t n_want = parse_operands(r->want + (*r->want == '~'), want);
+        for (long nth = 1; row_survives_refusal(_i ? N_MODES - 1 : 0, r, &c, want, nth);)
+            nth++;
+        free_operands(c.inputs, c.n_inputs);
+        free_operands(want, n_want);
+    }
+}
+END_TEST
+
 void add_tests(TCase *tc)
 {
     ignore_scheduling_variables();
@@ -309,4 +360,5 @@ void add_tests(TCase *tc)
     tcase_add_loop_test(tc, starting_an_engine_without_memory_is_an_error, 0, N_MODES);
     tcase_add_loop_test(tc, running_out_of_memory_anywhere_gives_the_result_or_an_error, 0, 2 * N_MODES);
     tcase_add_loop_test(tc, running_out_of_memory_while_sharing_loses_nothing, 0, N_MODES);
+    tcase_add_loop_test(tc, every_operator_gives_its_result_or_an_error, 0, 2);
 }

@@ -104,7 +104,8 @@ START_TEST(agrees_with_its_reference_on_edge_values)
     for (int kind = 0; kind < engine_kinds(); kind++) {
         nde_scope *s = open_scope_of_kind(kind);
         for (nde_dtype dtype = 0; dtype < N_DTYPES; dtype++)
-            expect_edge_values_agree(s, engine_kind_name(kind), &elementwise_ops[_i], dtype, dtype);
+            if (!skips_dtype(dtype, _i))
+                expect_edge_values_agree(s, engine_kind_name(kind), &elementwise_ops[_i], dtype, dtype);
         close_scope(s);
     }
 }
@@ -128,6 +129,28 @@ START_TEST(pow_keeps_its_special_cases_for_common_exponents)
         free_values(&want);
     }
     free_values(&base);
+    close_scope(s);
+}
+END_TEST
+
+/* Where logaddexp is near 0 the ULP are those of 1, which the table of references cannot say. */
+START_TEST(logaddexp_and_gelu_are_within_4_ulp)
+{
+    nde_dtype dtype = _i ? NDE_FLOAT64 : NDE_FLOAT32;
+    nde_scope *s = open_scope(NULL);
+    values a = random_values(1, dtype, -12, 12, NDE_SHAPE(999)), b = random_values(2, dtype, -12, 12, NDE_SHAPE(999));
+    values sums = read_values(s, nde_logaddexp(s, to_array(s, &a), to_array(s, &b)));
+
+    for (int64_t i = 0; i < a.size; i++) {
+        number want = logl(expl(a.at[i]) + expl(b.at[i]));
+        if (!(fabsl(sums.at[i] - want) <= 4 * ulp_at(dtype, fmaxl(fabsl(want), 1))))
+            ck_abort_msg("logaddexp(%La, %La) is %La, not %La", a.at[i], b.at[i], sums.at[i], want);
+        b.at[i] = a.at[i] * erfcl(-a.at[i] / sqrtl(2)) / 2;
+    }
+    expect_values(s, nde_gelu(s, to_array(s, &a)), &b, (tolerance){4, false}, "gelu of %s", nde_dtype_name(dtype));
+    free_values(&a);
+    free_values(&b);
+    free_values(&sums);
     close_scope(s);
 }
 END_TEST
@@ -207,6 +230,7 @@ void add_tests(TCase *tc)
     tcase_add_loop_test(tc, gives_the_answer_worked_by_hand, 0, COUNT(worked_cases));
     tcase_add_loop_test(tc, agrees_with_its_reference_on_edge_values, 0, N_ELEMENTWISE_OPS);
     tcase_add_loop_test(tc, pow_keeps_its_special_cases_for_common_exponents, 0, 2);
+    tcase_add_loop_test(tc, logaddexp_and_gelu_are_within_4_ulp, 0, 2);
     tcase_add_test(tc, pow_of_integers_refuses_a_negative_weak_exponent);
     tcase_add_loop_test(tc, where_takes_a_condition_of_any_dtype, 0, N_DTYPES);
     tcase_add_loop_test(tc, where_broadcasts_all_three_and_promotes_two, 0, engine_kinds());

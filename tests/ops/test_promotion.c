@@ -110,7 +110,7 @@ START_TEST(every_binary_operator_takes_a_weak_scalar_on_either_side)
     nde_array *array = to_array(s, &x), *scalar = nde_int(s, 3);
 
     for (const elementwise_op *op = elementwise_ops; op < elementwise_ops + N_ELEMENTWISE_OPS; op++) {
-        if (!op->binary)
+        if (!op->binary || elementwise_dtype(op, _i, three.dtype) == NO_DTYPE)
             continue;
         values right = reference_elementwise(op, &x, &three), left = reference_elementwise(op, &three, &x);
         expect_values(s, op->binary(s, array, scalar), &right, op->within, "%s(%s, 3)", op->name, nde_dtype_name(_i));

@@ -124,13 +124,14 @@ static nde_array *operand_for(program *p, nde_array *x)
 static nde_array *extend(program *p, nde_array *value, nde_array *like)
 {
     static nde_array *(*const unary[])(nde_scope *, nde_array *) = {
-        nde_negative, nde_abs,  nde_square, nde_sqrt,  nde_exp,  nde_log,  nde_tanh,
-        nde_floor,    nde_ceil, nde_trunc,  nde_round, nde_copy, nde_tanh, nde_logical_not,
+        nde_negative, nde_abs,  nde_square, nde_sqrt,  nde_exp,     nde_log,  nde_tanh,
+        nde_floor,    nde_ceil, nde_trunc,  nde_round, nde_copy,    nde_tanh, nde_logical_not,
+        nde_sign,     nde_sin,  nde_erf,    nde_relu,  nde_sigmoid, nde_gelu,
     };
     static nde_array *(*const binary[])(nde_scope *, nde_array *, nde_array *) = {
-        nde_add,           nde_subtract,  nde_multiply,     nde_divide,      nde_minimum,    nde_maximum,
-        nde_pow,           nde_remainder, nde_floor_divide, nde_less,        nde_less_equal, nde_greater,
-        nde_greater_equal, nde_equal,     nde_not_equal,    nde_logical_and, nde_logical_or,
+        nde_add,       nde_subtract,     nde_multiply,   nde_divide,     nde_minimum,  nde_maximum,       nde_pow,
+        nde_remainder, nde_floor_divide, nde_less,       nde_less_equal, nde_greater,  nde_greater_equal, nde_equal,
+        nde_not_equal, nde_logical_and,  nde_logical_or, nde_hypot,      nde_copysign, nde_logaddexp,
     };
     enum { N_ARITHMETIC = 4 };
     dice *d = &p->dice;
@@ -221,12 +222,10 @@ static nde_array *step_reduce(program *p)
     return keepdims && one_in(d, 3) ? nde_subtract(p->s, x, result) : result;
 }
 
-static nde_array *step_take(program *p)
+/* Now and then one is out of range. */
+static nde_array *indices_into(program *p, int64_t extent)
 {
     dice *d = &p->dice;
-    nde_array *x = pick_or_view(p);
-    extents shape = extents_of(x);
-    int64_t axis = roll(d, shape.ndim), extent = shape.items[axis];
     extents list = {{1 + roll(d, extent)}, 1};
     nde_array *numbers = nde_astype(p->s, operand_of_shape(p, &list), NDE_INT64);
     nde_array *spread = nde_multiply(p->s, numbers, nde_int(p->s, 7919));
@@ -234,7 +233,53 @@ static nde_array *step_take(program *p)
         nde_subtract(p->s, nde_remainder(p->s, spread, nde_int(p->s, 2 * extent)), nde_int(p->s, extent));
     if (one_in(d, 6))
         nde_assign(p->s, carve(p->s, d, indices, &(extents){{1}, 1}), nde_int(p->s, extent));
-    return nde_take(p->s, x, indices, axis);
+    return indices;
+}
+
+static nde_array *step_take(program *p)
+{
+    nde_array *x = pick_or_view(p);
+    extents shape = extents_of(x);
+    int64_t axis = roll(&p->dice, shape.ndim);
+    return nde_take(p->s, x, indices_into(p, shape.items[axis]), axis);
+}
+
+static nde_array *step_scatter(program *p)
+{
+    nde_array *target = pick_writable(p);
+    extents shape = extents_of(target);
+    int64_t axis = roll(&p->dice, shape.ndim);
+    nde_array *indices = indices_into(p, shape.items[axis]);
+    shape.items[axis] = nde_size(indices);
+    if (!indices)
+        return NULL;
+    nde_array *own = one_in(&p->dice, 3) ? carve(p->s, &p->dice, target, &shape) : NULL;
+    nde_array *updates = own ? own : nde_astype(p->s, operand_of_shape(p, &shape), nde_dtype_of(target));
+    (one_in(&p->dice, 2) ? nde_put : nde_scatter_add)(p->s, target, indices, updates, axis);
+    return NULL;
+}
+
+static nde_array *step_along_axis(program *p)
+{
+    nde_array *x = one_in(&p->dice, 3) ? step_chain(p) : pick_or_view(p);
+    int64_t axis = roll(&p->dice, nde_ndim(x));
+    bool option = one_in(&p->dice, 2);
+    switch (roll(&p->dice, 6)) {
+    case 0:
+        return nde_sort(p->s, x, axis, option);
+    case 1:
+        return nde_take_along_axis(p->s, x, nde_argsort(p->s, x, axis, option), axis);
+    case 2:
+        return nde_cumulative_sum(p->s, x, axis, option);
+    case 3:
+        return nde_softmax(p->s, x, axis);
+    case 4:
+        return nde_roll(p->s, x, NDE_SHAPE(option ? 1 : -5), NDE_AXES(axis));
+    default: {
+        nde_array *half = nde_slice(p->s, x, axis, 0, NDE_NONE, 2);
+        return nde_concat(p->s, (nde_array *[]){half, chain_from(p, half)}, 2, axis);
+    }
+    }
 }
 
 /* Integers only: the last bits of a float product may depend on the thread count. */
@@ -366,6 +411,8 @@ static const struct step_kind {
     {"outer", step_outer, 2},
     {"reduce", step_reduce, 10},
     {"take", step_take, 5},
+    {"scatter", step_scatter, 4},
+    {"along an axis", step_along_axis, 6},
     {"matmul", step_matmul, 2},
     {"assign", step_assign, 7},
     {"update in place", step_update_in_place, 7},

@@ -25,15 +25,13 @@ static number real_quotient(number a, number b)
     return (double)a / (double)b;
 }
 
-static number real_square(number a, number b)
+static number real_square(number a)
 {
-    (void)b;
     return real_product(a, a);
 }
 
-static number real_negative(number a, number b)
+static number real_negative(number a)
 {
-    (void)b;
     return -a;
 }
 
@@ -62,60 +60,6 @@ static number real_power(number a, number b)
     return isinf(a) ? pow((double)a, (double)b) : powl(a, b);
 }
 
-static number real_abs(number a, number b)
-{
-    (void)b;
-    return fabsl(a);
-}
-
-static number real_sqrt(number a, number b)
-{
-    (void)b;
-    return sqrtl(a);
-}
-
-static number real_exp(number a, number b)
-{
-    (void)b;
-    return expl(a);
-}
-
-static number real_log(number a, number b)
-{
-    (void)b;
-    return logl(a);
-}
-
-static number real_tanh(number a, number b)
-{
-    (void)b;
-    return tanhl(a);
-}
-
-static number real_floor(number a, number b)
-{
-    (void)b;
-    return floorl(a);
-}
-
-static number real_ceil(number a, number b)
-{
-    (void)b;
-    return ceill(a);
-}
-
-static number real_trunc(number a, number b)
-{
-    (void)b;
-    return truncl(a);
-}
-
-static number real_round(number a, number b)
-{
-    (void)b;
-    return rintl(a);
-}
-
 static number smaller(number a, number b)
 {
     return isnan(a) || a < b ? a : b;
@@ -124,6 +68,37 @@ static number smaller(number a, number b)
 static number larger(number a, number b)
 {
     return isnan(a) || a > b ? a : b;
+}
+
+static number positive_part(number a)
+{
+    return larger(a, 0);
+}
+
+static number real_sign(number a)
+{
+    return a > 0 ? 1 : a < 0 ? -1 : a;
+}
+
+static number real_reciprocal(number a)
+{
+    return real_quotient(1, a);
+}
+
+static number real_sigmoid(number a)
+{
+    return 1 / (1 + expl(-a));
+}
+
+static number itself(number a)
+{
+    return a;
+}
+
+static number zero(number a)
+{
+    (void)a;
+    return 0;
 }
 
 static number equal(number a, number b)
@@ -166,10 +141,34 @@ static number either(number a, number b)
     return a != 0 || b != 0;
 }
 
-static number is_zero(number a, number b)
+static number is_zero(number a)
 {
-    (void)b;
     return a == 0;
+}
+
+static number just_one(number a, number b)
+{
+    return (a != 0) != (b != 0);
+}
+
+static number is_finite(number a)
+{
+    return isfinite(a) != 0;
+}
+
+static number is_infinite(number a)
+{
+    return isinf(a) != 0;
+}
+
+static number is_nan(number a)
+{
+    return isnan(a) != 0;
+}
+
+static number has_sign(number a)
+{
+    return signbit(a) != 0;
 }
 
 static uint64_t wrapping_sum(number a, number b)
@@ -219,38 +218,110 @@ static uint64_t wrapping_power(number a, number b)
     return power;
 }
 
+static uint64_t wrapping_and(number a, number b)
+{
+    return integer_bits(a) & integer_bits(b);
+}
+
+static uint64_t wrapping_or(number a, number b)
+{
+    return integer_bits(a) | integer_bits(b);
+}
+
+static uint64_t wrapping_xor(number a, number b)
+{
+    return integer_bits(a) ^ integer_bits(b);
+}
+
+static uint64_t wrapping_left_shift(number a, number b)
+{
+    return b < 0 || b >= 64 ? 0 : integer_bits(a) << (int)b;
+}
+
+static uint64_t wrapping_right_shift(number a, number b)
+{
+    return integer_bits(floorl(ldexpl(a, b < 0 || b > 64 ? -64 : -(int)b)));
+}
+
+#define UNARY(op, dtypes, ...)                                                                                         \
+    {                                                                                                                  \
+#op, .unary = nde_##op, .rule = dtypes, .of_one = __VA_ARGS__                                                  \
+    }
+#define BINARY(op, dtypes, ...)                                                                                        \
+    {                                                                                                                  \
+#op, .binary = nde_##op, .rule = dtypes, .of_two = __VA_ARGS__                                                 \
+    }
+#define MATH(op, function) UNARY(op, NARROWEST_FLOAT, function, .within.ulps = 4)
+
 const elementwise_op elementwise_ops[] = {
-    {"add", NULL, nde_add, PROMOTED, real_sum, wrapping_sum, {0, false}},
-    {"subtract", NULL, nde_subtract, BOOL_REFUSED, real_difference, wrapping_difference, {0, false}},
-    {"multiply", NULL, nde_multiply, PROMOTED, real_product, wrapping_product, {0, false}},
-    {"negative", nde_negative, NULL, BOOL_REFUSED, real_negative, wrapping_negative, {0, false}},
-    {"abs", nde_abs, NULL, PROMOTED, real_abs, NULL, {0, false}},
-    {"square", nde_square, NULL, BOOL_AS_INT8, real_square, wrapping_square, {0, false}},
-    {"divide", NULL, nde_divide, INTEGERS_AS_FLOAT64, real_quotient, NULL, {0, false}},
+    BINARY(add, PROMOTED, real_sum, wrapping_sum),
+    BINARY(subtract, BOOL_REFUSED, real_difference, wrapping_difference),
+    BINARY(multiply, PROMOTED, real_product, wrapping_product),
+    UNARY(negative, BOOL_REFUSED, real_negative, .wrapping = wrapping_negative),
+    UNARY(abs, PROMOTED, fabsl),
+    UNARY(square, BOOL_AS_INT8, real_square, .wrapping = wrapping_square),
+    UNARY(sign, PROMOTED, real_sign, .within.either_zero = true),
+    UNARY(positive, PROMOTED, itself),
+    UNARY(real, PROMOTED, itself),
+    UNARY(conj, PROMOTED, itself),
+    UNARY(imag, PROMOTED, zero),
+    BINARY(divide, INTEGERS_AS_FLOAT64, real_quotient),
+    UNARY(reciprocal, INTEGERS_AS_FLOAT64, real_reciprocal),
     /* NumPy's algorithm rounds twice, which shows once the quotient nears the end of the significand. */
-    {"floor_divide", NULL, nde_floor_divide, BOOL_AS_INT8, real_floor_quotient, wrapping_floor_quotient, {2, false}},
-    {"remainder", NULL, nde_remainder, BOOL_AS_INT8, real_remainder, wrapping_remainder, {0, false}},
-    {"pow", NULL, nde_pow, BOOL_AS_INT8, real_power, wrapping_power, {4, false}},
-    {"sqrt", nde_sqrt, NULL, NARROWEST_FLOAT, real_sqrt, NULL, {4, false}},
-    {"exp", nde_exp, NULL, NARROWEST_FLOAT, real_exp, NULL, {4, false}},
-    {"log", nde_log, NULL, NARROWEST_FLOAT, real_log, NULL, {4, false}},
-    {"tanh", nde_tanh, NULL, NARROWEST_FLOAT, real_tanh, NULL, {4, false}},
-    {"floor", nde_floor, NULL, PROMOTED, real_floor, NULL, {0, false}},
-    {"ceil", nde_ceil, NULL, PROMOTED, real_ceil, NULL, {0, false}},
-    {"trunc", nde_trunc, NULL, PROMOTED, real_trunc, NULL, {0, false}},
-    {"round", nde_round, NULL, PROMOTED, real_round, NULL, {0, false}},
+    BINARY(floor_divide, BOOL_AS_INT8, real_floor_quotient, wrapping_floor_quotient, .within.ulps = 2),
+    BINARY(remainder, BOOL_AS_INT8, real_remainder, wrapping_remainder),
+    BINARY(pow, BOOL_AS_INT8, real_power, wrapping_power, .within.ulps = 4),
+    MATH(sqrt, sqrtl),
+    MATH(exp, expl),
+    MATH(expm1, expm1l),
+    MATH(log, logl),
+    MATH(log1p, log1pl),
+    MATH(log2, log2l),
+    MATH(log10, log10l),
+    MATH(sin, sinl),
+    MATH(cos, cosl),
+    MATH(tan, tanl),
+    MATH(asin, asinl),
+    MATH(acos, acosl),
+    MATH(atan, atanl),
+    MATH(sinh, sinhl),
+    MATH(cosh, coshl),
+    MATH(tanh, tanhl),
+    MATH(asinh, asinhl),
+    MATH(acosh, acoshl),
+    MATH(atanh, atanhl),
+    MATH(erf, erfl),
+    MATH(sigmoid, real_sigmoid),
+    BINARY(atan2, NARROWEST_FLOAT, atan2l, .within.ulps = 4),
+    BINARY(hypot, NARROWEST_FLOAT, hypotl, .within.ulps = 4),
+    BINARY(copysign, NARROWEST_FLOAT, copysignl),
+    UNARY(floor, PROMOTED, floorl),
+    UNARY(ceil, PROMOTED, ceill),
+    UNARY(trunc, PROMOTED, truncl),
+    UNARY(round, PROMOTED, rintl),
     /* The standard leaves the order of 0 and -0 open. */
-    {"minimum", NULL, nde_minimum, PROMOTED, smaller, NULL, {0, true}},
-    {"maximum", NULL, nde_maximum, PROMOTED, larger, NULL, {0, true}},
-    {"equal", NULL, nde_equal, COMPARISON, equal, NULL, {0, false}},
-    {"not_equal", NULL, nde_not_equal, COMPARISON, not_equal, NULL, {0, false}},
-    {"less", NULL, nde_less, COMPARISON, less, NULL, {0, false}},
-    {"less_equal", NULL, nde_less_equal, COMPARISON, less_equal, NULL, {0, false}},
-    {"greater", NULL, nde_greater, COMPARISON, greater, NULL, {0, false}},
-    {"greater_equal", NULL, nde_greater_equal, COMPARISON, greater_equal, NULL, {0, false}},
-    {"logical_and", NULL, nde_logical_and, LOGICAL, both, NULL, {0, false}},
-    {"logical_or", NULL, nde_logical_or, LOGICAL, either, NULL, {0, false}},
-    {"logical_not", nde_logical_not, NULL, LOGICAL, is_zero, NULL, {0, false}},
+    BINARY(minimum, PROMOTED, smaller, .within.either_zero = true),
+    BINARY(maximum, PROMOTED, larger, .within.either_zero = true),
+    UNARY(relu, PROMOTED, positive_part, .within.either_zero = true),
+    BINARY(equal, COMPARISON, equal),
+    BINARY(not_equal, COMPARISON, not_equal),
+    BINARY(less, COMPARISON, less),
+    BINARY(less_equal, COMPARISON, less_equal),
+    BINARY(greater, COMPARISON, greater),
+    BINARY(greater_equal, COMPARISON, greater_equal),
+    BINARY(logical_and, LOGICAL, both),
+    BINARY(logical_or, LOGICAL, either),
+    BINARY(logical_xor, LOGICAL, just_one),
+    UNARY(logical_not, LOGICAL, is_zero),
+    UNARY(isfinite, LOGICAL, is_finite),
+    UNARY(isinf, LOGICAL, is_infinite),
+    UNARY(isnan, LOGICAL, is_nan),
+    UNARY(signbit, LOGICAL, has_sign),
+    BINARY(bitwise_and, FLOATS_REFUSED, NULL, wrapping_and),
+    BINARY(bitwise_or, FLOATS_REFUSED, NULL, wrapping_or),
+    BINARY(bitwise_xor, FLOATS_REFUSED, NULL, wrapping_xor),
+    BINARY(bitwise_left_shift, SHIFT, NULL, wrapping_left_shift),
+    BINARY(bitwise_right_shift, SHIFT, NULL, wrapping_right_shift),
 };
 
 const elementwise_op *elementwise_op_named(const char *name)
@@ -273,13 +344,22 @@ nde_dtype elementwise_dtype(const elementwise_op *op, nde_dtype a, nde_dtype b)
     case INTEGERS_AS_FLOAT64:
         return is_float(common) ? common : NDE_FLOAT64;
     case NARROWEST_FLOAT:
-        return is_float(common) ? common : promoted_dtype(common, NDE_FLOAT16);
+        return is_float(common) ? common : promoted_dtype(promoted_dtype(a, NDE_FLOAT16), b);
+    case FLOATS_REFUSED:
+        return is_float(common) ? NO_DTYPE : common;
+    case SHIFT:
+        return is_float(common) ? NO_DTYPE : common == NDE_BOOL ? NDE_INT8 : common;
     case COMPARISON:
     case LOGICAL:
         return NDE_BOOL;
     default:
         return common;
     }
+}
+
+static number apply(const elementwise_op *op, number a, number b)
+{
+    return op->unary ? op->of_one(a) : op->of_two(a, b);
 }
 
 values reference_elementwise(const elementwise_op *op, const values *a, const values *b)
@@ -295,9 +375,9 @@ values reference_elementwise(const elementwise_op *op, const values *a, const va
     for (int64_t i = 0; i < out.size; i++) {
         number x = left.at[i], y = right.at[i];
         if (is_float(working))
-            out.at[i] = op->real(rounded_to(working, x), rounded_to(working, y));
+            out.at[i] = apply(op, rounded_to(working, x), rounded_to(working, y));
         else
-            out.at[i] = wrapped_to(out.dtype, op->wrapping ? op->wrapping(x, y) : integer_bits(op->real(x, y)));
+            out.at[i] = wrapped_to(out.dtype, op->wrapping ? op->wrapping(x, y) : integer_bits(apply(op, x, y)));
     }
     free_values(&left);
     free_values(&right);
@@ -312,8 +392,8 @@ nde_array *call_elementwise(nde_scope *s, const elementwise_op *op, nde_array *a
 void expect_edge_values_agree(nde_scope *s, const char *setup, const elementwise_op *op, nde_dtype a, nde_dtype b)
 {
     values column = edge_values(a), row = edge_values(b);
-    const int64_t shape[] = {column.size, row.size};
-    values left = strided_values(&column, 0, (const int64_t[]){1, 0}, shape, 2);
+    const int64_t shape[] = {op->unary ? 3 : column.size, row.size};
+    values left = strided_values(&column, 0, (const int64_t[]){!op->unary, !!op->unary}, shape, 2);
     values right = broadcast_values(&row, shape, 2);
 
     nde_array *got = call_elementwise(s, op, to_array(s, &left), to_array(s, &right));
@@ -321,7 +401,7 @@ void expect_edge_values_agree(nde_scope *s, const char *setup, const elementwise
     if (elementwise_dtype(op, a, b) == NO_DTYPE) {
         expect_named_refusal(s, op->name, got, NDE_ERROR_DTYPE, op->name);
     } else {
-        values want = reference_elementwise(op, &left, op->unary ? &left : &right);
+        values want = reference_elementwise(op, &left, &right);
         expect_values(s, got, &want, op->within, "%s of %s and %s edge values, %d a row, %s", op->name,
                       nde_dtype_name(a), nde_dtype_name(b), (int)row.size, setup);
         free_values(&want);

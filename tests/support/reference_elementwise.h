@@ -10,22 +10,25 @@ typedef enum dtype_rule {
     BOOL_AS_INT8, /* NumPy has no loop for bools */
     INTEGERS_AS_FLOAT64,
     NARROWEST_FLOAT,
+    FLOATS_REFUSED,
+    SHIFT, /* the same, with bools as int8 */
     COMPARISON,
     LOGICAL
 } dtype_rule;
 
-/* Unary operators have only the first of the library's functions, and their scalar versions ignore b. */
+/* Unary operators have only the first of the library's functions, and `wrapping` ignores b for them. */
 typedef struct elementwise_op {
     const char *name;
     nde_array *(*unary)(nde_scope *s, nde_array *x);
     nde_array *(*binary)(nde_scope *s, nde_array *a, nde_array *b);
     dtype_rule rule;
-    number (*real)(number a, number b);
-    uint64_t (*wrapping)(number a, number b); /* for integers, where `real` would not do */
+    number (*of_one)(number a);
+    number (*of_two)(number a, number b);
+    uint64_t (*wrapping)(number a, number b); /* for integers, where those would not do */
     tolerance within;
 } elementwise_op;
 
-enum { N_ELEMENTWISE_OPS = 29 };
+enum { N_ELEMENTWISE_OPS = 66 };
 extern const elementwise_op elementwise_ops[N_ELEMENTWISE_OPS];
 
 const elementwise_op *elementwise_op_named(const char *name);

@@ -36,6 +36,11 @@ nde_scope *open_scope_of_kind(int kind)
     return open_scope_with(&config);
 }
 
+bool skips_dtype(nde_dtype dtype, int turn)
+{
+    return getenv("NDE_TEST_STAND_IN") && dtype != NDE_FLOAT32 && (dtype + turn) % 4 != 0;
+}
+
 nde_scope *open_scope_on_isa(const char *isa)
 {
     const char *forced = getenv("NDE_ISA");

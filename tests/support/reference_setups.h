@@ -12,6 +12,10 @@ int engine_kinds(void);
 const char *engine_kind_name(int kind);
 nde_scope *open_scope_of_kind(int kind);
 
+/* The emulated GPU is slow to compile a kernel, so there a case takes float32 and a quarter of the other dtypes.
+ * Which quarter depends on the turn. */
+bool skips_dtype(nde_dtype dtype, int turn);
+
 enum { N_ISAS = 2 };
 extern const char *const isa_names[N_ISAS];
 

@@ -1,0 +1,55 @@
+#include "ops/rows/rows.h"
+
+const row reduction_rows[] = {
+    {"sum(f32[[1 2] [3 4]], axes=(0), keepdims=true)", "f32[[4 6]]"},
+    {"prod(f32[[1 2] [3 4]])", "f32<>[24]"},
+    {"mean(f32[[1 2] [3 4]], axes=(1))", "f32[1.5 3.5]"},
+    {"var(f32[1 3 5], correction=1.0)", "f32<>[4]"},
+    {"min(f32[2 1 3])", "f32<>[1]"},
+    {"max(f32[2 1 3])", "f32<>[3]"},
+    {"argmin(f32[2 1 3])", "i64<>[1]"},
+    {"argmax(f32[2 1 3])", "i64<>[2]"},
+    {"any(b[0 1])", "b<>[1]"},
+    {"all(b[0 1])", "b<>[0]"},
+
+    {"std(f32[2 4 4 4 5 5 7 9])", "f32<>[2]"},
+    {"std(f32[[1 3 5] [0 0 0]], axes=(1), keepdims=true, correction=1.0)", "f32[[2] [0]]"},
+    {"std(i32[1 5])", "f64<>[2]"},
+    /* Their variances are too large for their dtypes. */
+    {"std(f16[-1024 1024])", "f16<>[1024]"},
+    {"std(f32[-0x1p100 0x1p100])", "f32<>[0x1p100]"},
+    {"std(f32[])", "f32<>[nan]"},
+    {"std(f32[1 2], correction=-1.0)", "ARGUMENT: std"},
+
+    {"count_nonzero(f32[0 -0 nan 0x1p-149 2])", "i64<>[3]"},
+    {"count_nonzero(f32[[0 1] [2 3]], axes=(0), keepdims=true)", "i64[[1 2]]"},
+    {"count_nonzero(f32<0 2>[], axes=(0))", "i64[0 0]"},
+    {"count_nonzero(f32[1], axes=(1))", "ARGUMENT: count_nonzero"},
+
+    {"cumulative_sum(f32[1 2 3], axis=none)", "f32[1 3 6]"},
+    {"cumulative_sum(f32[[1 2] [3 4]], axis=0, include_initial=true)", "f32[[0 0] [1 2] [4 6]]"},
+    {"cumulative_sum(f32[[1 2] [3 4]], axis=-1)", "f32[[1 3] [3 7]]"},
+    /* In float32 the two ones would be lost. */
+    {"cumulative_sum(f32[16777216 1 1], axis=0)", "f32[16777216 16777216 16777218]"},
+    {"cumulative_sum(f32[1 inf -inf 1], axis=0)", "f32[1 inf nan nan]"},
+    {"cumulative_sum(b[1 0 1], axis=0)", "i64[1 1 2]"},
+    {"cumulative_sum(u8[255 255], axis=0)", "u64[255 510]"},
+    {"cumulative_sum(i64[9223372036854775807 1], axis=0)", "i64[9223372036854775807 -9223372036854775808]"},
+    {"cumulative_sum(f32[], axis=0)", "f32[]"},
+    {"cumulative_sum(f32<2 0>[], axis=1, include_initial=true)", "f32[[0] [0]]"},
+    {"cumulative_sum(f32[[1 2]], axis=none)", "ARGUMENT: cumulative_sum"},
+    {"cumulative_sum(f32<>[1], axis=0)", "f32[1]"},
+    {"cumulative_prod(i32[2 -3 4], axis=0, include_initial=true)", "i64[1 2 -6 -24]"},
+    {"cumulative_prod(f32[0x1p100 0x1p100 0x1p-100], axis=0)", "f32[0x1p100 inf 0x1p100]"},
+    {"cumulative_prod(f32[], axis=0, include_initial=true)", "f32[1]"},
+
+    {"diff(i32[1 4 9 16], axis=0, n=1)", "i32[3 5 7]"},
+    {"diff(i32[1 4 9 16], axis=-1, n=2)", "i32[2 2]"},
+    {"diff(i32[[1 2] [5 3]], axis=0, n=1)", "i32[[4 1]]"},
+    {"diff(i32[1 4], axis=0, n=0)", "i32[1 4]"},
+    {"diff(i32[1 4], axis=0, n=9223372036854775807)", "i32[]"},
+    {"diff(b[1 1 0 1], axis=0, n=1)", "b[0 1 1]"},
+    {"diff(i32[1 4], axis=0, n=-1)", "ARGUMENT: diff"},
+    {"diff(i32<>[1], axis=0, n=1)", "ARGUMENT: diff"},
+    {NULL, NULL},
+};

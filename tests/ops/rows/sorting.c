@@ -1,0 +1,55 @@
+#include "ops/rows/rows.h"
+
+const row sorting_rows[] = {
+    {"sort(f32[nan 2 0 -inf -0 inf -nan], axis=0)", "f32[-inf 0 -0 2 inf nan nan]"},
+    {"sort(f32[1 -0 nan 0], axis=0, descending=true)", "f32[nan 1 -0 0]"},
+    {"sort(f32[[3 1] [2 4]], axis=0)", "f32[[2 1] [3 4]]"},
+    {"sort(f32[[3 1] [2 4]])", "f32[[1 3] [2 4]]"},
+    {"sort(f32<2 0>[], axis=1)", "f32<2 0>[]"},
+    {"sort(f32[1], axis=1)", "ARGUMENT: sort"},
+    {"argsort(f32[nan 0 -nan -0 -1], axis=0)", "i64[4 1 3 0 2]"},
+    {"argsort(i32[1 2 1 -2147483648 2], axis=0, descending=true)", "i64[1 4 0 2 3]"},
+    {"argsort(f32<0 2>[], axis=1)", "i64<0 2>[]"},
+    {"argsort(f32<>[1], axis=0)", "ARGUMENT: argsort"},
+
+    {"top_k(f32[1 3 nan 3 2], k=3, axis=0, largest=true)", "f32[nan 3 3], i64[2 1 3]"},
+    {"top_k(f32[[3 1] [2 4] [2 0]], k=2, axis=0, largest=false)", "f32[[2 0] [2 1]], i64[[1 2] [2 0]]"},
+    {"top_k(f32[1 2], k=0, axis=0, largest=true)", "f32[], i64[]"},
+    {"top_k(f32[1 2], k=3, axis=0, largest=true)", "ARGUMENT: top_k"},
+    {"top_k(f32[1 2], k=-1, axis=0, largest=true)", "ARGUMENT: top_k"},
+
+    {"searchsorted(f32[0 2 2 nan], f32[[-0 2] [inf nan]], right=false)", "i64[[0 1] [3 3]]"},
+    {"searchsorted(f32[0 2 2 nan], f32[[-0 2] [inf nan]], right=true)", "i64[[1 3] [3 4]]"},
+    {"searchsorted(i32[1 2 3], 2.5, right=false)", "i64<>[2]"},
+    {"searchsorted(f32[], f32[1 2], right=true)", "i64[0 0]"},
+    {"searchsorted(f32[1], f32[], right=true)", "i64[]"},
+    {"searchsorted(f32[[1 2]], f32[1], right=false)", "SHAPE: searchsorted"},
+
+    {"isin(f32[[1 nan] [-0 9]], f32[[nan 0] [1 1]], invert=false)", "b[[1 0] [1 0]]"},
+    {"isin(f32[1 nan 9], f32[nan 1], invert=true)", "b[0 1 1]"},
+    {"isin(f32[1 2], 2, invert=false)", "b[0 1]"},
+    {"isin(2, f32[1 2], invert=false)", "b<>[1]"},
+    {"isin(f32[0 2], f32[], invert=false)", "b[0 0]"},
+    {"isin(f32[0 2], f32[], invert=true)", "b[1 1]"},
+    /* Equal as for nde_equal, which compares any two integers exactly. */
+    {"isin(i64[9007199254740993 -1 5], u64[9007199254740992 18446744073709551615 5], invert=false)", "b[0 0 1]"},
+    {"isin(u8[0 44], 300, invert=false)", "b[0 0]"},
+
+    {"argwhere(f32[[0 nan -0] [2 0 3]])", "i64[[0 1] [1 0] [1 2]]"},
+    {"argwhere(f32[0 0])", "i64<0 1>[]"},
+    {"argwhere(f32<>[1])", "i64<1 0>[]"},
+    {"argwhere(f32<>[0])", "i64<0 0>[]"},
+    {"argwhere(f32<2 0>[])", "i64<0 2>[]"},
+    {"nonzero(f32[[0 1 0] [2 0 3]])", "i64[0 1 1], i64[1 0 2]"},
+    {"nonzero(f32[])", "i64[]"},
+    {"nonzero(f32<>[1])", "SHAPE: nonzero"},
+
+    {"unique_values(f32[[2 nan 0] [-0 nan 2]])", "f32[0 2 nan nan]"},
+    {"unique_values(f32<>[2])", "f32[2]"},
+    {"unique_counts(f32[3 1 3 3])", "f32[1 3], i64[1 3]"},
+    {"unique_inverse(f32[[3 1] [2 3]])", "f32[1 2 3], i64[[2 0] [1 2]]"},
+    {"unique_all(f32[[5 nan 1] [5 nan 1]])", "f32[1 5 nan nan], i64[2 0 1 4], i64[[1 2 0] [1 3 0]], i64[2 2 1 1]"},
+    {"unique_all(f32<>[5])", "f32[5], i64[0], i64<>[0], i64[1]"},
+    {"unique_all(f32<0 2>[])", "f32[], i64[], i64<0 2>[], i64[]"},
+    {NULL, NULL},
+};
