@@ -23,7 +23,9 @@ LAYERS = (
     ("src/cpu", "src/cuda"),
     ("src/ndarray",),
     ("src/ops",),
-    ("src/sequence", "src/graph", "src/io"),
+    ("src/graph",),
+    ("src/sequence",),
+    ("src/io",),
 )
 LEVELS = {folder: level for level, row in enumerate(LAYERS) for folder in row}
 # These see the library as any other program does.

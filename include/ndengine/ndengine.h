@@ -31,6 +31,7 @@
 #include <ndengine/elementwise.h>
 #include <ndengine/engine.h>
 #include <ndengine/files.h>
+#include <ndengine/graph.h>
 #include <ndengine/indexing.h>
 #include <ndengine/inference.h>
 #include <ndengine/invoke.h>
@@ -43,8 +44,10 @@
 #include <ndengine/random.h>
 #include <ndengine/reductions.h>
 #include <ndengine/scope.h>
+#include <ndengine/sequences.h>
 #include <ndengine/sharing.h>
 #include <ndengine/sorting.h>
+#include <ndengine/sparse.h>
 #include <ndengine/task.h>
 #include <ndengine/typed.h>
 #include <ndengine/types.h>

@@ -10,6 +10,8 @@ typedef struct nde_engine nde_engine;
 typedef struct nde_scope nde_scope;
 typedef struct nde_array nde_array;
 typedef struct nde_task nde_task;
+typedef struct nde_sequences nde_sequences;
+typedef struct nde_graph nde_graph;
 
 typedef int32_t nde_status;
 enum {
@@ -81,7 +83,7 @@ template <typename... T> nde_list<sizeof...(T)> nde_make_list(T... items)
 #define NDE_SCALAR NULL, 0    /* the shape of rank 0 */
 #define NDE_ALL_AXES NULL, -1 /* a count of 0 reduces nothing */
 #define NDE_NONE INT64_MIN    /* an omitted slice bound, or axis */
-#define NDE_OPEN (-2)         /* in a reshape, the input's extent on the same axis */
+#define NDE_OPEN (-2)         /* an extent that each graph run decides; in a reshape, the input's own */
 
 #ifdef __cplusplus
 extern "C" {
