@@ -32,6 +32,7 @@
     X(reading)                                                                                                         \
     X(nested)                                                                                                          \
     X(buffers)                                                                                                         \
+    X(files)                                                                                                           \
     X(dlpack)
 
 #define NDPY_DECLARE_PART(name) bool ndpy_add_##name(PyObject *module);

@@ -20,6 +20,7 @@ from ._creation import *
 from ._devices import *
 from ._dlpack import *
 from ._dtypes import *
+from ._files import *
 from ._indexing import *
 from ._info import *
 from ._invoke import *

@@ -1,0 +1,213 @@
+"""Arrays in .npy, .npz, .safetensors and MXNet .params files."""
+
+import errno
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import IO, Any, NamedTuple, TypeAlias
+
+from . import _core
+from ._conversion import asarray
+from ._core import Array, DType
+from ._typing import Operand
+
+__all__ = ["ArrayFile", "StoredArray", "load", "open_file", "save", "save_bytes"]
+
+Path: TypeAlias = str | os.PathLike[str] | os.PathLike[bytes]
+Source: TypeAlias = Path | bytes | bytearray | memoryview | IO[bytes]
+Arrays: TypeAlias = Operand | Mapping[str, Operand] | Sequence[Array]
+
+_NUL = b"\xc0\x80"  # as the library spells it
+
+
+def _encode(text: str) -> bytes:
+    if not isinstance(text, str):
+        raise TypeError(f"names and metadata must be strings, not {type(text).__name__}")
+    return text.encode(errors="surrogateescape").replace(b"\0", _NUL)
+
+
+def _decode(text: bytes) -> str:
+    return text.replace(_NUL, b"\0").decode(errors="surrogateescape")
+
+
+@contextmanager
+def _with_errno() -> Iterator[None]:
+    """Makes an OSError a FileNotFoundError and so on. The library's message ends in the system's."""
+    try:
+        yield
+    except OSError as error:
+        for number in errno.errorcode if error.errno is None else ():
+            if str(error).lower().endswith(f" {os.strerror(number).lower()}"):
+                raise OSError(number, str(error)) from None
+        raise
+
+
+class StoredArray(NamedTuple):
+    """What a file's header says of an array. One that cannot be loaded has only `refusal`, which says why."""
+
+    dtype: DType | None
+    shape: tuple[int, ...] | None
+    refusal: str | None
+
+
+class ArrayFile(Mapping[str, Array]):
+    """An open file, as `open_file` gives it: a mapping in file order, which loads an array each time it is asked.
+
+    `format` is "npy", "npz", "safetensors" or "params", and `metadata` a dict of strings. Threads may share it.
+    """
+
+    def __init__(self, handle: object, device: str | None, /) -> None:
+        self._handle: object | None = handle
+        self._device = device
+        self.format, names, metadata = _core.file_contents(handle)
+        self._names = {_decode(name): name for name in names}
+        self.metadata = {_decode(key): _decode(value) for key, value in metadata}
+
+    def _open_handle(self) -> object:
+        if (handle := self._handle) is None:
+            raise ValueError("the file is closed")
+        return handle
+
+    def describe(self, name: str, /) -> StoredArray:
+        """An array's dtype and shape, without reading it."""
+        return StoredArray(*_core.file_describe(self._open_handle(), self._names[name]))
+
+    def close(self) -> None:
+        """Arrays that were loaded stay valid, mapped ones too."""
+        self._handle = None
+
+    def __getitem__(self, name: str) -> Array:
+        if not isinstance(name, str):
+            raise KeyError(name)
+        return _core.file_load(self._open_handle(), _encode(name), self._device)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._names)
+
+    def __len__(self) -> int:
+        return len(self._names)
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._names
+
+    def __enter__(self) -> "ArrayFile":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        return f"<ArrayFile: {self.format}, {len(self)} array{'' if len(self) == 1 else 's'}>"
+
+    # A mapping's own would load everything.
+    __eq__ = object.__eq__
+    __hash__ = object.__hash__
+
+
+def open_file(
+    source: Source, /, *, device: str | None = None, mmap: bool = False, max_decompressed_bytes: int | None = None
+) -> ArrayFile:
+    """Checks a file's headers and reads no elements, so that its arrays can be listed, and loaded one by one.
+
+    The arguments are those of `load`. Close the result, or use it in a `with` statement.
+    """
+    path, contents = None, None
+    if isinstance(source, (str, os.PathLike)):
+        path = os.fsencode(source)
+    elif isinstance(source, (bytes, bytearray, memoryview)):
+        contents = source
+    elif hasattr(source, "read"):
+        contents = source.read()
+    else:
+        raise TypeError(f"the source must be a path, bytes or a binary file, not {type(source).__name__}")
+    if max_decompressed_bytes is not None and max_decompressed_bytes < 1:
+        raise ValueError(f"max_decompressed_bytes must be at least 1, not {max_decompressed_bytes}")
+    with _with_errno():
+        return ArrayFile(_core.file_open(path, contents, mmap, max_decompressed_bytes or 0), device)
+
+
+def load(
+    source: Source,
+    /,
+    name: str | None = None,
+    *,
+    device: str | None = None,
+    mmap: bool = False,
+    max_decompressed_bytes: int | None = None,
+) -> Any:
+    """The Array of a .npy file, or a dict in file order for .npz, .safetensors and .params. With `name`, only that one.
+
+    `source` is a path, a file's contents as bytes, or a binary file object; the format is recognised by content.
+    Arrays without names are "0", "1", and so on. Dtypes are kept, and pickles are never run.
+
+    With `mmap`, arrays are read-only and lie in the file's own pages, where the format allows. Saving over that file
+    with `save` is safe, but no other program may rewrite it in place. An archive that would expand to more than
+    `max_decompressed_bytes` (64 GiB) is refused.
+
+    A bad file raises ValueError, naming the file and the cause, and an unknown name KeyError.
+    """
+    with open_file(source, device=device, mmap=mmap, max_decompressed_bytes=max_decompressed_bytes) as file:
+        if name is None and file.format == "npy":
+            name = "0"
+        return dict(file) if name is None else file[name]
+
+
+def _choose_format(path: bytes | None, format: str | None) -> str:
+    if chosen := _core.file_format_for(path if format is None else os.fsencode(f".{format}")):
+        return chosen
+    if path is None or format is not None:
+        raise ValueError(f"save: the format must be 'npy', 'npz', 'safetensors' or 'params', not {format!r}")
+    raise ValueError(f"save: {os.fsdecode(path)}: the extension must be .npy, .npz, .safetensors or .params")
+
+
+def _save(
+    path: bytes | None, arrays: Arrays, format: str | None, metadata: Mapping[str, str] | None, compress: bool
+) -> Any:
+    format = _choose_format(path, format)
+    names = None
+    items: Sequence[object] = [arrays]
+    if isinstance(arrays, Mapping):
+        if format == "npy":
+            raise ValueError("save: .npy holds one array and no names; use .npz, .safetensors or .params for a dict")
+        names, items = tuple(map(_encode, arrays)), list(arrays.values())
+    elif isinstance(arrays, (list, tuple)) and format != "npy" and all(hasattr(a, "__dlpack__") for a in arrays):
+        items = arrays
+    keys, values = tuple(map(_encode, metadata or {})), tuple(map(_encode, (metadata or {}).values()))
+    handles = tuple(item if type(item) is Array else asarray(item) for item in items)
+    with _with_errno():
+        return _core.file_save(path, f".{format}", names, handles, keys, values, compress)
+
+
+def save(
+    target: Path | IO[bytes],
+    arrays: Arrays,
+    /,
+    *,
+    format: str | None = None,
+    metadata: Mapping[str, str] | None = None,
+    compress: bool = False,
+) -> None:
+    """Waits for an array, a dict of them or a list of unnamed ones, and writes them with their dtypes kept.
+
+    The path's extension chooses among .npy (one array), .npz, .safetensors and .params, unless `format` does; a binary
+    file object needs `format`. Only .safetensors takes `metadata`, and only .npz `compress`.
+
+    A path is replaced only once the new file is whole and synced, so a failure or a kill leaves the old one as it was.
+    """
+    if isinstance(target, (str, os.PathLike)):
+        _save(os.fsencode(target), arrays, format, metadata, compress)
+    elif hasattr(target, "write"):
+        unwritten = memoryview(_save(None, arrays, format, metadata, compress))
+        while unwritten:  # a raw file may take only a part
+            written = target.write(unwritten)
+            unwritten = unwritten[len(unwritten) if written is None else written :]
+    else:
+        raise TypeError(f"save: the target must be a path or a binary file, not {type(target).__name__}")
+
+
+def save_bytes(
+    arrays: Arrays, /, format: str, *, metadata: Mapping[str, str] | None = None, compress: bool = False
+) -> bytes:
+    """What `save` would write in that format: "npy", "npz", "safetensors" or "params". `load` takes it back."""
+    saved: bytes = _save(None, arrays, format, metadata, compress)
+    return saved
