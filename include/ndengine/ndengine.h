@@ -51,6 +51,7 @@
 #include <ndengine/task.h>
 #include <ndengine/typed.h>
 #include <ndengine/types.h>
+#include <ndengine/values.h>
 #include <ndengine/views.h>
 
 #endif
