@@ -4,6 +4,8 @@ Where a peer has several ordinary spellings, it is timed on the one that proves 
 float64 operands, is also the reference.
 """
 
+from collections.abc import Callable
+from statistics import NormalDist
 from typing import NamedTuple
 
 
@@ -11,6 +13,7 @@ class Spellings(NamedTuple):
     numpy: list[str]
     torch: list[str]
     numpy_tolerance: float = 0.0  # where NumPy is less accurate than the row allows
+    quantile: Callable[[float], float] | None = None  # of a random row, which is judged by its distribution
 
 
 def both(expression: str) -> Spellings:
@@ -21,6 +24,13 @@ ADD = both("a + b")
 CHAIN = both("(a * b + c) * (a - b) * 0.5 + 1")
 SUM = both("a.sum()")
 MATMUL = both("a @ b")
+TAKE = Spellings(["a[b]", "a.take(b, 0)"], ["a[b]", "a.index_select(0, b)"])
+SORT = Spellings(["np.sort(a)"], ["a.sort().values"])
+ADD_AT = "(np.add.at(t := a.copy(), b, c), t)[1]"
+SCATTER_ADD = Spellings(
+    [ADD_AT, "a + np.bincount(b, c, len(a)).astype(a.dtype)"], ["a.index_add(0, b, c)", "a.scatter_add(0, b, c)"]
+)
+SOFTMAX = Spellings(["(e := np.exp(a - a.max(1, keepdims=True))) / e.sum(1, keepdims=True)"], ["a.softmax(1)"])
 
 EXPRESSIONS = {
     "add_tiny": ADD,
@@ -58,7 +68,33 @@ EXPRESSIONS = {
     "max": Spellings(["a.max()"], ["a.max()", "a.amax()"]),
     "argmax_axis1": Spellings(["a.argmax(1)"], ["a.argmax(1)", "a.max(1).indices"]),
     "var_axis1": Spellings(["a.var(1)"], ["a.var(1, correction=0)"]),
-    "take_rows": Spellings(["a[b]", "a.take(b, 0)"], ["a[b]", "a.index_select(0, b)"]),
+    "take_rows": TAKE,
+    "take_elements": Spellings(TAKE.numpy, [*TAKE.torch, "a.take(b)", "a.gather(0, b)"]),
+    "scatter_add_bins": SCATTER_ADD,
+    "scatter_add_large": SCATTER_ADD,
+    "scatter_add_rows": Spellings([ADD_AT], ["a.index_add(0, b, c)", "a.scatter_add(0, b[:, None].expand_as(c), c)"]),
+    "concat": Spellings(["np.concatenate((a, b), 1)"], ["torch.cat((a, b), 1)"]),
+    "sort": SORT,
+    "sort_rows": SORT,
+    # No two elements are equal, so the peers need not be stable.
+    "argsort": both("a.argsort()"),
+    "top_k": Spellings(["np.sort(np.partition(a, -10)[:, -10:])[:, ::-1]"], ["a.topk(10).values"]),
+    "cumulative_sum": both("a.cumsum(0)"),
+    "cumulative_axis0": both("a.cumsum(0)"),
+    "softmax": SOFTMAX,
+    "softmax_short": SOFTMAX,
+    "layer_norm": Spellings(
+        ["(d := a - a.mean(1, keepdims=True)) / np.sqrt((d * d).mean(1, keepdims=True) + 1e-5) * b + c"],
+        ["torch.nn.functional.layer_norm(a, b.shape, b, c)"],
+    ),
+    "random_uniform": Spellings(
+        ["np.random.default_rng(1).random(a.shape, np.float32)"], ["torch.rand_like(a)"], quantile=lambda share: share
+    ),
+    "random_normal": Spellings(
+        ["np.random.default_rng(1).standard_normal(a.shape, np.float32)"],
+        ["torch.randn_like(a)"],
+        quantile=NormalDist().inv_cdf,
+    ),
     "matmul_256": MATMUL,
     "matmul_1024": MATMUL,
     "matmul_transposed": both("a.T @ b"),

@@ -1,9 +1,22 @@
 """The right answer for a row, from NumPy in float64 or exact integers, and how far a result may be from it."""
 
+import math
+from collections.abc import Callable
+
 import numpy as np
 from expressions import EXPRESSIONS
 from inputs import BLOCK, Array, generate_inputs
 from rows import Row
+
+
+def wrong_distribution(draws: Array, quantile: Callable[[float], float]) -> str | None:
+    """Chance exceeds six standard deviations about once in 10^9."""
+    for share in (0.01, 0.1, 0.3, 0.5, 0.7, 0.9, 0.99):
+        found = float(np.mean(draws < quantile(share)))
+        if abs(found - share) > 6 * math.sqrt(share * (1 - share) / draws.size):
+            return f"{found:.2%} of the draws are below {quantile(share):.3f}, not {share:.0%}"
+    correlation = float(np.corrcoef(draws[1:], draws[:-1])[0, 1])
+    return None if abs(correlation) < 6 / math.sqrt(draws.size) else f"neighbours have correlation {correlation:.3f}"
 
 
 class Reference:
@@ -21,6 +34,8 @@ class Reference:
         """What is wrong with the result, if anything."""
         if (result.dtype, result.shape) != (self.expected.dtype, self.expected.shape):
             return f"the result is {result.dtype} {result.shape}, not {self.expected.dtype} {self.expected.shape}"
+        if quantile := EXPRESSIONS[self.row["name"]].quantile:
+            return wrong_distribution(result.ravel(), quantile)
         tolerance = self.row["tolerance"]
         if library == "NumPy":
             tolerance = max(tolerance, EXPRESSIONS[self.row["name"]].numpy_tolerance)

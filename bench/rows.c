@@ -101,6 +101,58 @@ static nde_array *take_rows(nde_scope *s, nde_array *const *x)
     return nde_take(s, x[0], x[1], 0);
 }
 
+static nde_array *sort_rows(nde_scope *s, nde_array *const *x)
+{
+    return nde_sort(s, x[0], -1, false);
+}
+
+static nde_array *argsort_rows(nde_scope *s, nde_array *const *x)
+{
+    return nde_argsort(s, x[0], -1, false);
+}
+
+static nde_array *top_ten(nde_scope *s, nde_array *const *x)
+{
+    return nde_top_k(s, x[0], 10, -1, true, NULL);
+}
+
+static nde_array *cumulative_sum(nde_scope *s, nde_array *const *x)
+{
+    return nde_cumulative_sum(s, x[0], 0, false);
+}
+
+static nde_array *concat_columns(nde_scope *s, nde_array *const *x)
+{
+    return nde_concat(s, x, 2, -1);
+}
+
+static nde_array *softmax(nde_scope *s, nde_array *const *x)
+{
+    return nde_softmax(s, x[0], -1);
+}
+
+static nde_array *layer_norm(nde_scope *s, nde_array *const *x)
+{
+    return nde_layer_norm(s, x[0], x[1], x[2], 1e-5);
+}
+
+static nde_array *uniform_like(nde_scope *s, nde_array *const *x)
+{
+    return nde_random_uniform(s, 1, 0, 1, nde_dtype_of(x[0]), nde_shape(x[0]), nde_ndim(x[0]));
+}
+
+static nde_array *normal_like(nde_scope *s, nde_array *const *x)
+{
+    return nde_random_normal(s, 1, 0, 1, nde_dtype_of(x[0]), nde_shape(x[0]), nde_ndim(x[0]));
+}
+
+static nde_array *scatter_add(nde_scope *s, nde_array *const *x)
+{
+    nde_array *sums = nde_copy(s, x[0]);
+    nde_scatter_add(s, sums, x[1], x[2], 0);
+    return sums;
+}
+
 static nde_array *matmul(nde_scope *s, nde_array *const *x)
 {
     return nde_matmul(s, x[0], x[1]);
@@ -171,6 +223,28 @@ static const bench_row rows[] = {
     {"argmax_axis1",      KIND_REDUCTION, argmax_axis1,       ON(F32(SIDE_ODD, SIDE_ODD))},
     {"var_axis1",         KIND_REDUCTION, var_axis1,          ON(F32(SIDE, SIDE)), .tolerance = 1e-5},
     {"take_rows",         KIND_GATHER,    take_rows,          ON(F32(RECORDS, 64), INDICES(RECORDS))},
+    {"take_elements",     KIND_CACHED,    take_rows,          ON(F32(1000003), INDICES(1000003))},
+    {"scatter_add_bins",  KIND_CACHED,    scatter_add,        ON(F32(1000), INDICES(2000003), F32(2000003)),
+                          .tolerance = 1e-5},
+    {"scatter_add_large", KIND_CACHED,    scatter_add,        ON(F32(4000037), INDICES(2000003), F32(2000003)),
+                          .tolerance = 1e-6},
+    {"scatter_add_rows",  KIND_CACHED,    scatter_add,        ON(F32(30000, 64), INDICES(100003), F32(100003, 64)),
+                          .tolerance = 1e-6},
+    {"concat",            KIND_STREAMING, concat_columns,     ON(F32(RECORDS, 40), F32(RECORDS, 24))},
+    {"sort",              KIND_CACHED,    sort_rows,          ON(F32(1000003))},
+    {"sort_rows",         KIND_CACHED,    sort_rows,          ON(F64(10000, 100))},
+    {"argsort",           KIND_CACHED,    argsort_rows,       ON(F64(1000003))},
+    {"top_k",             KIND_CACHED,    top_ten,            ON(F32(256, 10000))},
+    {"cumulative_sum",    KIND_STREAMING, cumulative_sum,     ON(F64(LARGE_ODD)), .tolerance = 1e-11},
+    {"cumulative_axis0",  KIND_CACHED,    cumulative_sum,     ON(F32(1000, 784)), .tolerance = 1e-5},
+    {"softmax",           KIND_CACHED,    softmax,            ON(RANGE(NDE_FLOAT32, -4, 4, 1000, 1000)),
+                          .tolerance = 2e-6},
+    {"softmax_short",     KIND_CACHED,    softmax,            ON(RANGE(NDE_FLOAT32, -4, 4, 60000, 10)),
+                          .tolerance = 2e-6},
+    {"layer_norm",        KIND_CACHED,    layer_norm,         ON(F32(4096, 384), F32(384), F32(384)),
+                          .tolerance = 2e-6},
+    {"random_uniform",    KIND_CACHED,    uniform_like,       ON(F32(1000003))},
+    {"random_normal",     KIND_CACHED,    normal_like,        ON(F32(1000003))},
     {"matmul_256",        KIND_MATMUL,    matmul,             ON(F32(256, 256), F32(256, 256)),
                           .tolerance = 2e-5, .only_on = NDE_CPU},
     {"matmul_1024",       KIND_MATMUL,    matmul,             ON(F32(1024, 1024), F32(1024, 1024)),

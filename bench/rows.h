@@ -10,7 +10,7 @@ typedef enum { SCALE_CPU, SCALE_GPU, SCALE_CHECK } bench_scale;
 
 /* Decides a row's limit, and whether a GPU runs it. */
 typedef enum {
-    KIND_CACHED,    /* fits in cache: no limit, CPU only */
+    KIND_CACHED,    /* fits in cache, or is not bound by memory: no limit, CPU only */
     KIND_STREAMING, /* reads and writes main memory */
     KIND_REDUCTION, /* reads main memory and writes next to nothing */
     KIND_GATHER,    /* streaming, but in random order, so no target applies */

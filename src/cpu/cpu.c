@@ -22,7 +22,9 @@ static bool has_avx2(void)
 
 /* clang-format off */
 #define LOOPS_OF(isa) {#isa, &nde_step_loops_##isa, &nde_cast_loops_##isa, &nde_move_loops_##isa, \
-                       &nde_fold_loops_##isa, &nde_product_loops_##isa}
+                       &nde_fold_loops_##isa, &nde_product_loops_##isa, &nde_key_loops_##isa, \
+                       &nde_sort_loops_##isa, &nde_scan_loops_##isa, &nde_pick_loops_##isa, \
+                       &nde_sparse_loops_##isa, &nde_norm_loops_##isa, &nde_constant_loops_##isa}
 /* clang-format on */
 
 /* Best first. */
@@ -82,8 +84,18 @@ void nde_cpu_share(const nde_cpu *cpu, int64_t count, int64_t item_cost,
     nde_scheduler_parallel(cpu->backend.scheduler, nde_pieces(count, items.per_chunk), run_chunk, &items);
 }
 
+void nde_cpu_each(const nde_cpu *cpu, int64_t count, void (*body)(void *context, int64_t i), void *context)
+{
+    if (count > 1 && cpu->threads > 1)
+        nde_scheduler_parallel(cpu->backend.scheduler, count, body, context);
+    else
+        for (int64_t i = 0; i < count; i++)
+            body(context, i);
+}
+
 static void destroy(nde_backend *backend)
 {
+    nde_cpu_trim(backend);
     nde_cpu_free_scratch((nde_cpu *)backend);
     nde_free(backend);
 }
@@ -104,6 +116,7 @@ static const nde_backend_type cpu_type = {
                    [NDE_SPARSE_MATMUL] = nde_cpu_sparse_matmul,
                    [NDE_NORMALIZE] = nde_cpu_normalize},
     .run_direct = nde_cpu_run_direct,
+    .trim = nde_cpu_trim,
     .destroy = destroy,
 };
 
@@ -133,7 +146,9 @@ nde_backend *nde_cpu_create(nde_scheduler *scheduler, const nde_engine_config *c
         .threads = config->synchronous ? 1 : config->threads,
         .grain = config->grain,
         .streaming_bytes = usable_cache(),
+        .max_spare_bytes = config->max_cached_bytes / 4,
         .keep_blas_threads = config->keep_blas_threads,
     };
+    nde_list_init(&cpu->spare_rooms);
     return &cpu->backend;
 }

@@ -5,7 +5,7 @@
 #include <string.h>
 
 /* From memory, shorter tiles keep loads, arithmetic and stores all in flight together. */
-enum { LONGEST_TILE = 1024, FETCHING_TILE = 256, FETCH_AHEAD = 1536 };
+enum { LONGEST_TILE = 4096, FETCHING_TILE = 256, FETCH_AHEAD = 1536 };
 
 /* Shorter rows share a tile. So do somewhat longer ones, if that makes nothing need copying. */
 enum { LONG_ROW = 64, LONG_PACKED_ROW = 256 };
@@ -20,6 +20,20 @@ static nde_step_loop loop_of(const nde_loops *loops, const nde_program *program,
     return loops->steps->arithmetic[step->kind][nde_loop_dtype(input)];
 }
 
+static void add_step(nde_evaluator *e, const nde_program *program, int value)
+{
+    const nde_step *step = &program->steps[value];
+    nde_step_loop loop = loop_of(e->loops, program, step);
+    nde_step_loop by_constant = e->loops->by_constant->arithmetic[step->kind][nde_value_dtype(program, step->in[0])];
+    if (by_constant && program->steps[step->in[1]].kind == NDE_STEP_CONSTANT)
+        loop = by_constant;
+    e->steps[e->n_steps++] =
+        (nde_tile_step){loop, by_constant, (uint8_t)value, {step->in[0], step->in[1], step->in[2]}};
+    /* A unary step's other inputs are 0, which can only set a bit too many. */
+    e->read_whole |= UINT64_C(1) << step->in[0] | (uint64_t)!by_constant << step->in[1] |
+                     (uint64_t)(step->kind == NDE_STEP_WHERE) << step->in[2];
+}
+
 void nde_evaluator_init(nde_evaluator *e, const nde_loops *loops, const nde_call *call, int64_t most)
 {
     const nde_program *program = &call->program;
@@ -32,6 +46,7 @@ void nde_evaluator_init(nde_evaluator *e, const nde_loops *loops, const nde_call
     e->itemsize = nde_itemsize(nde_value_dtype(program, program->result));
     e->streams = e->fetches = false;
     e->n_steps = 0;
+    e->read_whole = UINT64_C(1) << program->result;
     e->tile = LONGEST_TILE;
     while (e->tile * bytes_an_element > NDE_TILE_SPACE)
         e->tile /= 2;
@@ -51,8 +66,7 @@ void nde_evaluator_init(nde_evaluator *e, const nde_loops *loops, const nde_call
         } else if (step->kind == NDE_STEP_CONSTANT) {
             nde_spread_constant(e->tiles[i], step->constant, itemsize, e->tile);
         } else {
-            e->steps[e->n_steps++] =
-                (nde_tile_step){loop_of(loops, program, step), (uint8_t)i, {step->in[0], step->in[1], step->in[2]}};
+            add_step(e, program, i);
         }
     }
 }
@@ -73,16 +87,6 @@ static bool is_packed(const nde_panel *panel, int64_t rows, int64_t cols)
     return panel->col_stride == 1 && (rows == 1 || panel->row_stride == cols);
 }
 
-static void count_into(int64_t *tile, const nde_tile_load *load, int64_t row, int64_t col, int64_t rows, int64_t cols)
-{
-    const int64_t step = load->panel.col_stride;
-    for (int64_t r = 0; r < rows; r++) {
-        int64_t first = load->count_from + (row + r) * load->panel.row_stride + col * step;
-        for (int64_t c = 0; c < cols; c++)
-            *tile++ = first + c * step;
-    }
-}
-
 /* Packs an operand's part of the panel into its tile. */
 static void stage(const nde_evaluator *e, nde_tile_load *load, int64_t row, int64_t col, int64_t rows, int64_t cols)
 {
@@ -101,7 +105,8 @@ static void stage(const nde_evaluator *e, nde_tile_load *load, int64_t row, int6
     if (count % NDE_LANES)
         nde_pad_lanes(tile + (count & -(int64_t)NDE_LANES) * itemsize, itemsize);
     if (!from.data)
-        count_into((int64_t *)tile, load, row, col, rows, cols);
+        e->loops->moves->count((int64_t *)tile, load->count_from + row * from.row_stride + col * from.col_stride, &from,
+                               rows, cols);
     else if (is_packed(&from, rows, cols))
         memcpy(tile, from.data, (size_t)(count * itemsize));
     else
@@ -112,6 +117,7 @@ static void run_tile(nde_evaluator *e, const nde_panel *out, int64_t row, int64_
 {
     const int64_t count = rows * cols, lanes = nde_whole_lanes(count), bytes = count * e->itemsize;
     const nde_value_id result = e->call->program.result;
+    uint64_t single = 0;
 
     for (int i = 0; i < e->call->n_operands; i++) {
         nde_tile_load *load = &e->loads[i];
@@ -119,6 +125,9 @@ static void run_tile(nde_evaluator *e, const nde_panel *out, int64_t row, int64_
             e->values[load->value] = nde_panel_at(&load->panel, row, col, load->itemsize).data;
             for (int64_t at = 0; e->fetches && at < count * load->itemsize; at += NDE_CACHE_LINE)
                 nde_fetch(e->values[load->value], FETCH_AHEAD + at);
+        } else if (rows == 1 && load->panel.data && !load->panel.col_stride && !(e->read_whole >> load->value & 1)) {
+            e->values[load->value] = nde_panel_at(&load->panel, row, 0, load->itemsize).data;
+            single |= UINT64_C(1) << load->value;
         } else {
             stage(e, load, row, col, rows, cols);
             e->values[load->value] = e->tiles[load->value];
@@ -132,7 +141,8 @@ static void run_tile(nde_evaluator *e, const nde_panel *out, int64_t row, int64_
     for (int i = 0; i < e->n_steps; i++) {
         const nde_tile_step *step = &e->steps[i];
         char *value = direct && step->value == result ? to.data : e->tiles[step->value];
-        step->loop(value, e->values[step->in[0]], e->values[step->in[1]], e->values[step->in[2]], lanes);
+        nde_step_loop loop = single >> step->in[1] & 1 ? step->by_constant : step->loop;
+        loop(value, e->values[step->in[0]], e->values[step->in[1]], e->values[step->in[2]], lanes);
         e->values[step->value] = value;
     }
 

@@ -18,7 +18,7 @@ typedef struct nde_tile_load {
 } nde_tile_load;
 
 typedef struct nde_tile_step {
-    nde_step_loop loop;
+    nde_step_loop loop, by_constant;
     uint8_t value, in[3];
 } nde_tile_step;
 
@@ -30,6 +30,7 @@ typedef struct nde_evaluator {
     /* The caller may set these, if the operands or the output are too large for the cache. It must then fence. */
     bool fetches, streams;
     int n_steps;
+    uint64_t read_whole; /* a bit for each value that must be spread even if it is the same along a row */
     nde_tile_load loads[NDE_MAX_OPERANDS];
     nde_tile_step steps[NDE_MAX_STEPS];
     const char *values[NDE_MAX_STEPS]; /* where each value of the current tile is */

@@ -16,17 +16,11 @@ typedef struct gather_plan {
     const nde_call *call;
     nde_axis slice; /* the innermost axis, if one index serves all of it */
     nde_axis picks; /* the innermost axis but for that one */
+    bool is_vector;
     int64_t block;
     nde_layout blocks;
     _Atomic int64_t first_fault; /* the offset of the earliest bad index, so that timing cannot change the message */
 } gather_plan;
-
-static void note_fault(gather_plan *plan, int64_t offset)
-{
-    int64_t first = atomic_load(&plan->first_fault);
-    while (offset < first && !atomic_compare_exchange_weak(&plan->first_fault, &first, offset))
-        continue;
-}
 
 /* Out of range, it is at least the extent. */
 static inline uint64_t wrapped(int64_t index, uint64_t wrap)
@@ -66,19 +60,43 @@ static inline __attribute__((always_inline)) int64_t copy_slices(const gather_pl
     return count;
 }
 
+/* The same for packed indices into one packed vector. */
+static inline __attribute__((always_inline)) int64_t copy_elements(const gather_plan *plan, const nde_cursor *at,
+                                                                   int64_t count, int64_t size)
+{
+    const nde_call *call = plan->call;
+    if (!plan->is_vector)
+        return copy_slices(plan, at, count, size);
+    const uint64_t extent = (uint64_t)call->gather.extent, wrap = call->operands[1].dtype == NDE_INT64 ? extent : 0;
+    const int64_t *indices = (const int64_t *)nde_view_data(&call->operands[1]) + at->offsets[INDICES];
+    const char *source = nde_view_data(&call->operands[0]) + at->offsets[SOURCE] * size;
+    char *out = nde_view_data(&call->out) + at->offsets[NDE_OUT] * size;
+    const int64_t fetching = call->gather.extent * size > NDE_NEAR_BYTES ? count - NDE_ELEMENTS_AHEAD : 0;
+#pragma GCC unroll 4
+    for (int64_t i = 0; i < count; i++) {
+        uint64_t index = (uint64_t)indices[i];
+        if (__builtin_expect(index >= extent, 0) && (index = wrapped(indices[i], wrap)) >= extent)
+            return i;
+        if (i < fetching)
+            nde_fetch(source, (int64_t)((uint64_t)indices[i + NDE_ELEMENTS_AHEAD] * (uint64_t)size));
+        memcpy(out + i * size, source + (int64_t)index * size, (size_t)size);
+    }
+    return count;
+}
+
 static int64_t copy_block(const gather_plan *plan, const nde_cursor *at, int64_t count)
 {
     bool contiguous = plan->slice.extent == 1 || plan->slice.strides[SOURCE] == 1;
     int64_t bytes = contiguous ? plan->slice.extent * nde_itemsize(plan->call->out.dtype) : 0;
     switch (bytes) {
     case 1:
-        return copy_slices(plan, at, count, 1);
+        return copy_elements(plan, at, count, 1);
     case 2:
-        return copy_slices(plan, at, count, 2);
+        return copy_elements(plan, at, count, 2);
     case 4:
-        return copy_slices(plan, at, count, 4);
+        return copy_elements(plan, at, count, 4);
     case 8:
-        return copy_slices(plan, at, count, 8);
+        return copy_elements(plan, at, count, 8);
     default:
         return copy_slices(plan, at, count, bytes);
     }
@@ -93,7 +111,7 @@ static void run_blocks(void *context, int64_t first, int64_t end)
         int64_t count = nde_lesser(plan->block, plan->picks.extent - cursor.index[plan->blocks.ndim - 1] * plan->block);
         int64_t done = copy_block(plan, &cursor, count);
         if (done < count)
-            note_fault(plan, cursor.offsets[INDICES] + done * plan->picks.strides[INDICES]);
+            nde_lower_atomically(&plan->first_fault, cursor.offsets[INDICES] + done * plan->picks.strides[INDICES]);
     }
 }
 
@@ -112,6 +130,9 @@ nde_status nde_cpu_gather(nde_backend *backend, const nde_call *call, nde_work *
     int32_t axis = layout->ndim - 1;
     nde_layout_remove(layout, axis >= 0 && layout->axes[axis].strides[INDICES] == 0 ? axis : -1, &plan.slice);
     nde_layout_remove(layout, layout->ndim - 1, &plan.picks);
+    const int64_t *steps = plan.picks.strides;
+    plan.is_vector = plan.slice.extent == 1 && call->gather.stride == 1 && steps[NDE_OUT] == 1 && steps[SOURCE] == 0 &&
+                     steps[INDICES] == 1;
     int64_t cost = plan.slice.extent + COST_OF_A_PICK;
     plan.block = nde_clamp(nde_cpu_chunk_cost(plan.cpu) / cost, 1, plan.picks.extent);
     nde_layout_append_blocks(layout, &plan.picks, plan.block);

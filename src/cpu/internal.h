@@ -15,7 +15,9 @@ typedef struct nde_cpu {
     int64_t streaming_bytes; /* a map that moves more than this cannot keep its result in cache anyway */
     bool keep_blas_threads;
     nde_latch scratch_latch;
-    void *spare_scratch; /* each begins with the address of the next */
+    void *spare_scratch;  /* each begins with the address of the next */
+    nde_link spare_rooms; /* oldest first */
+    int64_t spare_bytes, max_spare_bytes;
 } nde_cpu;
 
 nde_buffer *nde_cpu_allocate(nde_backend *backend, int64_t capacity, nde_error *error);
@@ -26,6 +28,17 @@ enum { NDE_SCRATCH_BYTES = 96 << 10 };
 void *nde_cpu_take_scratch(nde_cpu *cpu);
 void nde_cpu_give_scratch(nde_cpu *cpu, void *block); /* accepts NULL */
 void nde_cpu_free_scratch(nde_cpu *cpu);
+
+/* Working space of any size. Large ones are kept too, within a quarter of the cache's limit, until a trim. */
+typedef struct nde_room {
+    char *data;
+    nde_buffer *buffer; /* NULL for a block of scratch */
+} nde_room;
+
+bool nde_cpu_take_room(nde_cpu *cpu, nde_room *room, int64_t bytes);
+void nde_cpu_give_room(nde_cpu *cpu, const nde_room *room); /* accepts one of zeros */
+nde_status nde_cpu_lacked_room(nde_error *error);
+void nde_cpu_trim(nde_backend *backend);
 
 nde_status nde_cpu_map(nde_backend *backend, const nde_call *call, nde_work *work, nde_error *error);
 nde_status nde_cpu_reduce(nde_backend *backend, const nde_call *call, nde_work *work, nde_error *error);
@@ -45,6 +58,19 @@ void nde_cpu_run_direct(const nde_backend *backend, const nde_direct_step *step)
  * The cost of an item is in elements of a plain add. */
 void nde_cpu_share(const nde_cpu *cpu, int64_t count, int64_t item_cost,
                    void (*body)(void *context, int64_t first, int64_t end), void *context);
+
+/* Calls body(context, i) for each i below `count`, beginning them in order, on all the threads. */
+void nde_cpu_each(const nde_cpu *cpu, int64_t count, void (*body)(void *context, int64_t i), void *context);
+
+static inline void nde_lower_atomically(_Atomic int64_t *least, int64_t value)
+{
+    int64_t held = atomic_load(least);
+    while (value < held && !atomic_compare_exchange_weak(least, &held, value))
+        continue;
+}
+
+/* Single elements at random among more bytes than this are fetched ahead, by so many. */
+enum { NDE_NEAR_BYTES = 256 << 10, NDE_ELEMENTS_AHEAD = 48 };
 
 /* The least cost that is worth a chunk of its own. */
 static inline int64_t nde_cpu_chunk_cost(const nde_cpu *cpu)

@@ -2,6 +2,7 @@
 #ifndef NDE_CPU_LOOPS_H
 #define NDE_CPU_LOOPS_H
 
+#include "cpu/combinations.h"
 #include "kernel/call.h"
 
 /* Step loops have no tails: they take whole groups of this many elements. So every element goes through
@@ -15,6 +16,11 @@ typedef struct nde_step_loops {
     nde_step_loop arithmetic[NDE_N_STEP_KINDS][NDE_N_DTYPES]; /* by the inputs' dtype */
     nde_step_loop where[9];                                   /* by element size */
 } nde_step_loops;
+
+/* For some steps, a loop whose `b` is a single element. */
+typedef struct nde_constant_loops {
+    nde_step_loop arithmetic[NDE_N_STEP_KINDS][NDE_N_DTYPES];
+} nde_constant_loops;
 
 typedef struct nde_cast_loops {
     nde_step_loop from_to[NDE_N_DTYPES][NDE_N_DTYPES];
@@ -32,6 +38,8 @@ enum { NDE_CACHE_LINE = 64 };
 
 typedef struct nde_move_loops {
     nde_copy_loop copy[9]; /* by element size */
+    /* Packs the offsets of a panel's elements, counting from `first`. */
+    void (*count)(int64_t *to, int64_t first, const nde_panel *from, int64_t rows, int64_t cols);
     /* Writes whole, aligned cache lines without reading them first. Needs `fence` before others may look. */
     void (*stream)(void *to, const void *from, int64_t bytes);
     void (*fence)(void);
@@ -70,6 +78,107 @@ typedef struct nde_product_loops {
     nde_product_loop of[NDE_N_DTYPES];
 } nde_product_loops;
 
+/* Of some sort keys (keys.h). */
+typedef struct nde_key_range {
+    int64_t low, high;
+    bool loses_bits;
+} nde_key_range;
+
+/* How a key and a position share a word. */
+typedef struct nde_packing {
+    int64_t low;
+    int lost_bits, position_bits;
+} nde_packing;
+
+static inline int64_t nde_pack(const nde_packing *p, int64_t key, int64_t position)
+{
+    return (int64_t)(((uint64_t)key - (uint64_t)p->low) >> p->lost_bits << p->position_bits) | position;
+}
+
+/* Pairs are for keys of 32 and 64 bits. Keys are XORed with `flip`. A search that finds nothing gives its count. */
+typedef struct nde_key_loops {
+    struct {
+        /* To keys of the dtype's own width, or widened. */
+        nde_key_range (*encode[2])(void *keys, const void *x, int64_t count, int64_t flip);
+        void (*decode)(void *out, const void *keys, int64_t count, int64_t flip); /* perhaps in place */
+    } of[NDE_N_DTYPES];
+    /* Each row's positions count from `first`. */
+    void (*pack)(int64_t *keys, int64_t rows, int64_t cols, int64_t first, const nde_packing *packing);
+    void (*unpack)(int64_t *positions, const int64_t *words, int64_t count, int position_bits);
+    int64_t (*find_tie)(const int64_t *words, int64_t pairs, int position_bits);
+    int64_t (*find_descent[2])(const void *keys, int64_t pairs);
+    int64_t (*find_at_most[2])(const void *keys, int64_t count, int64_t limit);
+    void (*lower[2])(void *least, const void *keys, int64_t count);
+} nde_key_loops;
+
+enum { NDE_LARGEST_LEAF = 256 };
+
+typedef struct nde_sorter {
+    /* Sorts a few keys within those bounds. False if they are too many, as more than NDE_LARGEST_LEAF always are. */
+    bool (*leaf)(void *keys, int64_t count, int64_t low, int64_t high);
+    /* For more than a leaf: moves the keys below the pivot to the front, and counts them. */
+    int64_t (*partition)(void *keys, int64_t count, int64_t pivot);
+} nde_sorter;
+
+typedef struct nde_sort_loops {
+    nde_sorter of[2];
+} nde_sort_loops;
+
+typedef struct nde_scanner {
+    /* Writes `base` combined with the running totals of each packed row. Gives the last total, without `base`. */
+    nde_scalar (*line)(void *out, const void *x, int64_t rows, int64_t cols, nde_scalar base);
+    /* What `line` would give; NULL for products. */
+    nde_scalar (*total)(const void *x, int64_t count);
+    /* `room` has eight bytes for each column. */
+    void (*columns)(void *out, const void *x, int64_t rows, int64_t cols, int64_t stride, void *room);
+} nde_scanner;
+
+typedef struct nde_scan_loops {
+    nde_scanner of[NDE_PROD + 1][NDE_N_DTYPES];
+} nde_scan_loops;
+
+typedef struct nde_pick_loops {
+    int64_t (*count_true)(const uint8_t *mask, int64_t count);
+    void (*select_true)(int64_t *out, int64_t wanted, const uint8_t *mask, int64_t first, int64_t end);
+    bool (*are_within)(const int64_t *indices, int64_t count, int64_t step, int64_t low, int64_t high);
+    void (*combine_row[NDE_N_COMBINERS])(void *out, const void *values, int64_t count);
+} nde_pick_loops;
+
+typedef struct nde_sparse_product {
+    const int64_t *starts;
+    const void *columns, *values, *dense;
+    void *out;
+    int64_t n, last_entry;
+    bool wide; /* whether the columns are int64 */
+} nde_sparse_product;
+
+typedef void (*nde_sparse_loop)(const nde_sparse_product *product, int64_t first_row, int64_t end_row);
+
+typedef struct nde_sparse_loops {
+    nde_sparse_loop of[NDE_N_DTYPES];
+} nde_sparse_loops;
+
+typedef struct nde_norm {
+    nde_normalization kind;
+    int64_t n;
+    double epsilon;
+    const void *weights, *biases;
+} nde_norm;
+
+enum { NDE_TURNED_ROWS = 64 };
+
+typedef struct nde_normalizer {
+    /* At most NDE_LANES rows, of at least as many elements. */
+    void (*rows)(const nde_norm *norm, void *out, const void *x, int64_t rows);
+    /* In place, on NDE_TURNED_ROWS rows that have been turned into columns. */
+    void (*turned)(const nde_norm *norm, void *tile);
+} nde_normalizer;
+
+/* For float32 and float64. */
+typedef struct nde_norm_loops {
+    nde_normalizer softmax[2], layer_norm[2];
+} nde_norm_loops;
+
 typedef struct nde_loops {
     const char *isa;
     const nde_step_loops *steps;
@@ -77,6 +186,13 @@ typedef struct nde_loops {
     const nde_move_loops *moves;
     const nde_fold_loops *folds;
     const nde_product_loops *products;
+    const nde_key_loops *keys;
+    const nde_sort_loops *sorts;
+    const nde_scan_loops *scans;
+    const nde_pick_loops *picks;
+    const nde_sparse_loops *sparse;
+    const nde_norm_loops *norms;
+    const nde_constant_loops *by_constant;
 } nde_loops;
 
 #define NDE_DECLARE_LOOPS(isa)                                                                                         \
@@ -84,7 +200,14 @@ typedef struct nde_loops {
     extern const nde_cast_loops nde_cast_loops_##isa;                                                                  \
     extern const nde_move_loops nde_move_loops_##isa;                                                                  \
     extern const nde_fold_loops nde_fold_loops_##isa;                                                                  \
-    extern const nde_product_loops nde_product_loops_##isa;
+    extern const nde_product_loops nde_product_loops_##isa;                                                            \
+    extern const nde_key_loops nde_key_loops_##isa;                                                                    \
+    extern const nde_sort_loops nde_sort_loops_##isa;                                                                  \
+    extern const nde_scan_loops nde_scan_loops_##isa;                                                                  \
+    extern const nde_pick_loops nde_pick_loops_##isa;                                                                  \
+    extern const nde_sparse_loops nde_sparse_loops_##isa;                                                              \
+    extern const nde_norm_loops nde_norm_loops_##isa;                                                                  \
+    extern const nde_constant_loops nde_constant_loops_##isa;
 
 NDE_DECLARE_LOOPS(baseline)
 NDE_DECLARE_LOOPS(avx2)

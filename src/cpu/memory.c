@@ -43,6 +43,8 @@ nde_buffer *nde_cpu_allocate(nde_backend *backend, int64_t capacity, nde_error *
             return &host->buffer;
     }
     nde_free(host);
+    /* The cache tries once more. */
+    nde_cpu_trim(backend);
     nde_error_set(error, NDE_ERROR_MEMORY, "out of memory for %" PRId64 " bytes", capacity);
     return NULL;
 }
@@ -80,4 +82,71 @@ void nde_cpu_free_scratch(nde_cpu *cpu)
 {
     while (cpu->spare_scratch)
         nde_free(nde_cpu_take_scratch(cpu));
+}
+
+static void shrink_spare_rooms(nde_cpu *cpu, int64_t bytes)
+{
+    for (;;) {
+        nde_buffer *oldest = NULL;
+        nde_latch_lock(&cpu->scratch_latch);
+        if (cpu->spare_bytes > bytes) {
+            oldest = NDE_CONTAINER(cpu->spare_rooms.next, nde_buffer, age_link);
+            nde_list_remove(&oldest->age_link);
+            cpu->spare_bytes -= oldest->capacity;
+        }
+        nde_latch_unlock(&cpu->scratch_latch);
+        if (!oldest)
+            return;
+        nde_cpu_free(&cpu->backend, oldest);
+    }
+}
+
+void nde_cpu_trim(nde_backend *backend)
+{
+    shrink_spare_rooms((nde_cpu *)backend, 0);
+}
+
+bool nde_cpu_take_room(nde_cpu *cpu, nde_room *room, int64_t bytes)
+{
+    *room = (nde_room){0};
+    if (bytes <= NDE_SCRATCH_BYTES) {
+        room->data = nde_cpu_take_scratch(cpu);
+        return room->data;
+    }
+    nde_latch_lock(&cpu->scratch_latch);
+    for (nde_link *link = cpu->spare_rooms.prev; link != &cpu->spare_rooms; link = link->prev) {
+        nde_buffer *spare = NDE_CONTAINER(link, nde_buffer, age_link);
+        if (spare->capacity >= bytes) {
+            nde_list_remove(link);
+            cpu->spare_bytes -= spare->capacity;
+            room->buffer = spare;
+            break;
+        }
+    }
+    nde_latch_unlock(&cpu->scratch_latch);
+    if (!room->buffer) {
+        nde_error ignored;
+        nde_cpu_trim(&cpu->backend);
+        room->buffer = nde_cpu_allocate(&cpu->backend, bytes, &ignored);
+    }
+    room->data = room->buffer ? room->buffer->data : NULL;
+    return room->data;
+}
+
+void nde_cpu_give_room(nde_cpu *cpu, const nde_room *room)
+{
+    if (!room->buffer) {
+        nde_cpu_give_scratch(cpu, room->data);
+        return;
+    }
+    nde_latch_lock(&cpu->scratch_latch);
+    nde_list_append(&cpu->spare_rooms, &room->buffer->age_link);
+    cpu->spare_bytes += room->buffer->capacity;
+    nde_latch_unlock(&cpu->scratch_latch);
+    shrink_spare_rooms(cpu, cpu->max_spare_bytes);
+}
+
+nde_status nde_cpu_lacked_room(nde_error *error)
+{
+    return nde_error_set(error, NDE_ERROR_MEMORY, "out of memory for working space");
 }

@@ -86,7 +86,38 @@ START_TEST(is_within_4_ulp)
 }
 END_TEST
 
+static const interval gaussian_intervals[] = {
+    {EVEN, -16, 16}, {EVEN, -4.5, 4.5}, {EVEN, -0.3, 0.3}, {POWERS_OF_2, -149, 128}, {NEGATIVE_POWERS_OF_2, -149, 128},
+};
+
+START_TEST(float32_erf_and_gelu_are_within_4_ulp)
+{
+    values x = sample(3, NDE_FLOAT32, gaussian_intervals[_i]);
+    values erfs = sample(3, NDE_FLOAT32, gaussian_intervals[_i]),
+           gelus = sample(3, NDE_FLOAT32, gaussian_intervals[_i]);
+    for (int i = 0; i < SAMPLES; i++) {
+        erfs.at[i] = erf((double)x.at[i]);
+        gelus.at[i] = x.at[i] * erfc((double)x.at[i] / -sqrt(2)) / 2;
+    }
+
+    bool on_cpu = test_device() == NDE_CPU;
+    for (int isa = 0; isa < (on_cpu ? N_ISAS : 1); isa++) {
+        nde_scope *s = on_cpu ? open_scope_on_isa(isa_names[isa]) : open_scope(NULL);
+        if (!s)
+            continue;
+        const char *name = on_cpu ? isa_names[isa] : "GPU";
+        expect_values(s, nde_erf(s, to_array(s, &x)), &erfs, (tolerance){4, false}, "erf, %s", name);
+        expect_values(s, nde_gelu(s, to_array(s, &x)), &gelus, (tolerance){4, false}, "gelu, %s", name);
+        close_scope(s);
+    }
+    free_values(&x);
+    free_values(&erfs);
+    free_values(&gelus);
+}
+END_TEST
+
 void add_tests(TCase *tc)
 {
     tcase_add_loop_test(tc, is_within_4_ulp, 0, COUNT(accuracy_cases));
+    tcase_add_loop_test(tc, float32_erf_and_gelu_are_within_4_ulp, 0, COUNT(gaussian_intervals));
 }

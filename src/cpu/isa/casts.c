@@ -36,7 +36,37 @@ NDE_STEP_LOOP_HEAD(narrow_to_float16)
 #define IN_HARDWARE(from, to, otherwise) otherwise
 #endif
 
+/* Forms of casts.h's conversions that the compiler can vectorise, or does so better. */
+NDE_INLINE int32_t clamped(float x, float lowest, float highest)
+{
+    x = lowest == 0 || x == x ? x : 0;
+    x = x > lowest ? x : lowest;
+    return (int32_t)(x < highest ? x : highest);
+}
+
+/* Each half goes into the digits of a float, and only their sum rounds. */
+NDE_INLINE double float_of_halves(uint64_t x)
+{
+    double low = nde_f64_of_bits((x & UINT32_MAX) | nde_bits_of_f64(0x1p52));
+    double high = nde_f64_of_bits(x >> 32 ^ nde_bits_of_f64(0x1p84 + 0x1p63));
+    return high - (0x1p84 + 0x1p63 + 0x1p52) + low;
+}
+
+NDE_STEP_LOOP(clamp_to_int8, int8_t, clamped(NDE_ITEM(float, a), INT8_MIN, INT8_MAX))
+NDE_STEP_LOOP(clamp_to_uint8, uint8_t, clamped(NDE_ITEM(float, a), 0, UINT8_MAX))
+NDE_STEP_LOOP(clamp_to_int16, int16_t, clamped(NDE_ITEM(float, a), INT16_MIN, INT16_MAX))
+NDE_STEP_LOOP(clamp_to_uint16, uint16_t, clamped(NDE_ITEM(float, a), 0, UINT16_MAX))
+NDE_STEP_LOOP(join_halves, double, float_of_halves(NDE_ITEM(uint64_t, a)))
+
+#define OWN_OR(from, to, otherwise)                                                                                    \
+    ((from) == NDE_FLOAT32 && (to) == NDE_INT8     ? clamp_to_int8                                                     \
+     : (from) == NDE_FLOAT32 && (to) == NDE_UINT8  ? clamp_to_uint8                                                    \
+     : (from) == NDE_FLOAT32 && (to) == NDE_INT16  ? clamp_to_int16                                                    \
+     : (from) == NDE_FLOAT32 && (to) == NDE_UINT16 ? clamp_to_uint16                                                   \
+     : (from) == NDE_INT64 && (to) == NDE_FLOAT64  ? join_halves                                                       \
+                                                   : IN_HARDWARE(from, to, otherwise))
+
 #define ENTRY(to_constant, to, to_type, to_compute, from_constant, from, from_type, compute)                           \
-    [from_constant][to_constant] = IN_HARDWARE(from_constant, to_constant, from##_to_##to),
+    [from_constant][to_constant] = OWN_OR(from_constant, to_constant, from##_to_##to),
 
 const nde_cast_loops NDE_FOR_THIS_ISA(nde_cast_loops) = {{FOR_PAIRS(ENTRY)}};

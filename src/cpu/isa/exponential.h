@@ -17,21 +17,33 @@ NDE_INLINE float multiply_add(float a, float b, float c)
 #endif
 }
 
-/* Writes x as n ln 2 + r, with r at most half of ln 2, and returns e^r - 1. */
-NDE_INLINE float split_exponential(float x, int32_t *n)
-{
-    /* Adding this leaves an integer in the low bits. The high part of ln 2 is short, so its multiples are exact. */
-    const float rounder = 0x1.8p23F, log2_e = 0x1.715476p0F, ln2_high = 0x1.62e4p-1F, ln2_low = 0x1.7f7d1cp-20F;
-    float shifted = multiply_add(x, log2_e, rounder), whole = shifted - rounder;
-    float r = multiply_add(whole, -ln2_low, multiply_add(whole, -ln2_high, x));
-    *n = (int32_t)(nde_bits_of_f32(shifted) - nde_bits_of_f32(rounder));
+/* Adding ROUNDER leaves an integer in the low bits. The high part of ln 2 is short, so its multiples are exact. */
+#define ROUNDER 0x1.8p23F
+#define LOG2_E 0x1.715476p0F
+#define LN2_HIGH 0x1.62e4p-1F
+#define LN2_LOW 0x1.7f7d1cp-20F
 
-    /* A least-squares fit of (e^r - 1 - r) / r^2 at Chebyshev points. */
+NDE_INLINE int32_t rounded_integer(float shifted)
+{
+    return (int32_t)(nde_bits_of_f32(shifted) - nde_bits_of_f32(ROUNDER));
+}
+
+/* For r of at most half of ln 2, from a least-squares fit of (e^r - 1 - r) / r^2 at Chebyshev points. */
+NDE_INLINE float exp_less_one(float r)
+{
     float fit = multiply_add(0x1.6d5f16p-10F, r, 0x1.121ca4p-7F);
     fit = multiply_add(fit, r, 0x1.5554c8p-5F);
     fit = multiply_add(fit, r, 0x1.5554c2p-3F);
     fit = multiply_add(fit, r, 0x1.p-1F);
     return multiply_add(fit, r * r, r);
+}
+
+/* Writes x as n ln 2 + r, and returns e^r - 1. */
+NDE_INLINE float split_exponential(float x, int32_t *n)
+{
+    float shifted = multiply_add(x, LOG2_E, ROUNDER), whole = shifted - ROUNDER;
+    *n = rounded_integer(shifted);
+    return exp_less_one(multiply_add(whole, -LN2_LOW, multiply_add(whole, -LN2_HIGH, x)));
 }
 
 NDE_INLINE float power_of_two(int32_t n)
@@ -46,6 +58,41 @@ NDE_INLINE float exp_of(float x)
     x = fabsf(x) > 105 ? copysignf(105, x) : x;
     float mantissa = 1 + split_exponential(x, &n);
     return mantissa * power_of_two(n >> 1) * power_of_two(n - (n >> 1));
+}
+
+/* For a softmax: e^x times RAISED_BY, for x of at most 0. The factor keeps every result that matters normal,
+ * and the least is 0 once it is divided out. */
+#define RAISED_BY_f32 0x1p64
+#define RAISED_BY_f64 0x1p128
+
+NDE_INLINE float raised_exp_f32(float x)
+{
+    int32_t n;
+    float rest = split_exponential(x < -110 ? -110 : x, &n), scale = power_of_two(n + 64);
+    return multiply_add(rest, scale, scale);
+}
+
+NDE_INLINE double multiply_add_wide(double a, double b, double c)
+{
+#ifdef __FMA__
+    return __builtin_fma(a, b, c);
+#else
+    return a * b + c;
+#endif
+}
+
+NDE_INLINE double raised_exp_f64(double x)
+{
+    const double rounder = 0x1.8p52, log2_e = 0x1.71547652b82fep0, ln2_high = 0x1.62e42feep-1,
+                 ln2_low = 0x1.a39ef35793c76p-33;
+    const double factorials[] = {479001600, 39916800, 3628800, 362880, 40320, 5040, 720, 120, 24, 6, 2, 1, 1};
+    x = x < -760 ? -760 : x;
+    double shifted = multiply_add_wide(x, log2_e, rounder), whole = shifted - rounder, series = 1 / 6227020800.0;
+    double r = multiply_add_wide(whole, -ln2_low, multiply_add_wide(whole, -ln2_high, x));
+#pragma GCC unroll 13
+    for (int i = 0; i < 13; i++)
+        series = multiply_add_wide(series, r, 1 / factorials[i]);
+    return series * nde_f64_of_bits((nde_bits_of_f64(shifted) + 1023 + 128) << 52);
 }
 
 /* From e^2x - 1, which does not cancel near 0. Past 10 the result rounds to 1. */

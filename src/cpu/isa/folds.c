@@ -1,6 +1,6 @@
 /* The loops of each reduction and dtype. */
 #include "base/integers.h"
-#include "cpu/isa/isa.h"
+#include "cpu/isa/extremes.h"
 #include "kernel/casts.h"
 #include "kernel/scalar.h"
 
@@ -9,17 +9,14 @@ static void finish_f64(void *accumulators, int64_t count, double divisor)
 {
     double *values = accumulators;
     if (divisor != 1)
-        for (int64_t i = 0; i < count; i++)
-            values[i] /= divisor;
-    for (int64_t i = 0; i < count; i++)
-        values[i] = values[i] != values[i] ? NAN : values[i];
+        NDE_ROLLED for (int64_t i = 0; i < count; i++) values[i] /= divisor;
+    NDE_ROLLED for (int64_t i = 0; i < count; i++) values[i] = values[i] != values[i] ? NAN : values[i];
 }
 
 static void finish_f32(void *accumulators, int64_t count, NDE_UNUSED double divisor)
 {
     float *values = accumulators;
-    for (int64_t i = 0; i < count; i++)
-        values[i] = values[i] != values[i] ? NAN : values[i];
+    NDE_ROLLED for (int64_t i = 0; i < count; i++) values[i] = values[i] != values[i] ? NAN : values[i];
 }
 
 static void finish_integers(NDE_UNUSED void *accumulators, NDE_UNUSED int64_t count, NDE_UNUSED double divisor)
@@ -28,7 +25,8 @@ static void finish_integers(NDE_UNUSED void *accumulators, NDE_UNUSED int64_t co
 
 static void finish_candidates(void *accumulators, int64_t count, NDE_UNUSED double divisor)
 {
-    for (int64_t i = 0; i < count; i++) {
+    NDE_ROLLED for (int64_t i = 0; i < count; i++)
+    {
         int64_t position = ((const nde_candidate *)accumulators)[i].position;
         memcpy((int64_t *)accumulators + i, &position, sizeof position);
     }
@@ -61,7 +59,8 @@ __attribute__((noinline)) static void fetch_next_group(const void *group, int64_
 #define FOLD_COLUMNS(name, T, A, combine)                                                                              \
     NDE_INLINE void name##_group(A *restrict totals, const T *restrict x, int64_t rows, int64_t cols, int64_t stride)  \
     {                                                                                                                  \
-        for (int64_t col = 0; col < cols; col++) {                                                                     \
+        NDE_ROLLED for (int64_t col = 0; col < cols; col++)                                                            \
+        {                                                                                                              \
             A total = totals[col];                                                                                     \
             _Pragma("GCC unroll 8") for (int64_t row = 0; row < rows; row++) total =                                   \
                 (A)combine((A)x[row * stride + col], total);                                                           \
@@ -123,8 +122,7 @@ enum { FETCH_AHEAD = 2048 };
     FOLD_LINE(name, T, A, combine, identity, (int)LANES(A))                                                            \
     static void name##_start(void *totals, int64_t count)                                                              \
     {                                                                                                                  \
-        for (int64_t i = 0; i < count; i++)                                                                            \
-            ((A *)totals)[i] = identity;                                                                               \
+        NDE_ROLLED for (int64_t i = 0; i < count; i++)((A *)totals)[i] = identity;                                     \
     }                                                                                                                  \
     static void name##_rows(void *totals, const void *x, int64_t rows, int64_t cols, int64_t stride)                   \
     {                                                                                                                  \
@@ -134,8 +132,8 @@ enum { FETCH_AHEAD = 2048 };
     static void name##_merge(void *restrict totals, const void *restrict others, int64_t count,                        \
                              NDE_UNUSED int64_t shift)                                                                 \
     {                                                                                                                  \
-        for (int64_t i = 0; i < count; i++)                                                                            \
-            ((A *)totals)[i] = (A)combine(NDE_ITEM(A, others), NDE_ITEM(A, totals));                                   \
+        NDE_ROLLED for (int64_t i = 0; i < count; i++)((A *)totals)[i] =                                               \
+            (A)combine(NDE_ITEM(A, others), NDE_ITEM(A, totals));                                                      \
     }
 
 /* ---- Positions of extremes ---- */
@@ -155,8 +153,8 @@ enum { CANDIDATES_AT_ONCE = 128 };
     }                                                                                                                  \
     static void name##_start(void *best, int64_t count)                                                                \
     {                                                                                                                  \
-        for (int64_t i = 0; i < count; i++)                                                                            \
-            ((nde_candidate *)best)[i] = (nde_candidate){.value.dtype = identity, .position = NO_POSITION};            \
+        NDE_ROLLED for (int64_t i = 0; i < count; i++)((nde_candidate *)best)[i] =                                     \
+            (nde_candidate){.value.dtype = identity, .position = NO_POSITION};                                         \
     }                                                                                                                  \
     static void name##_columns(void *best, const void *x, int64_t rows, int64_t cols, int64_t stride, int64_t first,   \
                                int64_t step)                                                                           \
@@ -168,34 +166,41 @@ enum { CANDIDATES_AT_ONCE = 128 };
             int32_t found_in[CANDIDATES_AT_ONCE] = {0};                                                                \
             memcpy(values, group, (size_t)count * sizeof(T));                                                          \
             for (int32_t row = 1; row < rows; row++) {                                                                 \
-                for (int64_t i = 0; i < count; i++) {                                                                  \
+                NDE_ROLLED for (int64_t i = 0; i < count; i++)                                                         \
+                {                                                                                                      \
                     T value = group[row * stride + i], held = values[i];                                               \
                     int32_t wins = -(int32_t)beats(value, held);                                                       \
                     values[i] = nde_##extreme(value, held);                                                            \
                     found_in[i] = (row & wins) | (found_in[i] & ~wins);                                                \
                 }                                                                                                      \
             }                                                                                                          \
-            for (int64_t i = 0; i < count; i++)                                                                        \
+            NDE_ROLLED for (int64_t i = 0; i < count; i++)                                                             \
                 name##_offer((nde_candidate *)best + start + i, values[i], first + found_in[i] * step);                \
         }                                                                                                              \
     }                                                                                                                  \
     static void name##_merge(void *best, const void *others, int64_t count, int64_t shift)                             \
     {                                                                                                                  \
         const nde_candidate *other = others;                                                                           \
-        for (int64_t i = 0; i < count; i++)                                                                            \
+        NDE_ROLLED for (int64_t i = 0; i < count; i++)                                                                 \
             name##_offer((nde_candidate *)best + i, other[i].value.dtype, other[i].position + shift);                  \
     }
 
 /* The extreme comes from the fast loop for it. Then the row, by now in cache, is searched for its first match. */
-#define FIND_IN_ROWS(name, extreme_rows, dtype, T, beats)                                                              \
+#define FIND_IN_ROWS(name, extreme_rows, first_extreme, dtype, T, beats)                                               \
     static void name##_rows(void *best, const void *x, int64_t rows, int64_t cols, int64_t stride)                     \
     {                                                                                                                  \
         for (int64_t row = 0; row < rows; row++) {                                                                     \
             const T *line = (const T *)x + row * stride;                                                               \
+            const int64_t at = first_extreme(line, cols);                                                              \
+            if (at >= 0) {                                                                                             \
+                ((nde_candidate *)best)[row] = (nde_candidate){.value.dtype = line[at], .position = at};               \
+                continue;                                                                                              \
+            }                                                                                                          \
             T extreme;                                                                                                 \
             extreme_rows(&extreme, line, 1, cols, 0);                                                                  \
             int32_t first = INT32_MAX;                                                                                 \
-            for (int32_t i = 0; i < (int32_t)cols; i++) {                                                              \
+            NDE_ROLLED for (int32_t i = 0; i < (int32_t)cols; i++)                                                     \
+            {                                                                                                          \
                 int32_t found = i | (-(int32_t)beats(extreme, line[i]) & INT32_MAX);                                   \
                 first = found < first ? found : first;                                                                 \
             }                                                                                                          \
@@ -211,7 +216,8 @@ enum { CANDIDATES_AT_ONCE = 128 };
 #define EXTREME(side, extreme, identity, dtype, T, compute, LANES)                                                     \
     FOLD(side##_##dtype, T, T, nde_##extreme##_##compute, identity, LANES)                                             \
     FOLD_POSITIONS(arg##side##_##dtype, extreme##_##compute, dtype, T, nde_beats_##extreme##_##compute, identity)      \
-    FIND_IN_ROWS(arg##side##_##dtype, side##_##dtype##_rows, dtype, T, nde_beats_##extreme##_##compute)
+    FIND_IN_ROWS(arg##side##_##dtype, side##_##dtype##_rows, first_##extreme##_##compute, dtype, T,                    \
+                 nde_beats_##extreme##_##compute)
 
 #define DEFINE_FOLDS(constant, dtype, T, compute, A, add, LANES)                                                       \
     FOLD(sum_##dtype, T, A, add, 0, LANES)                                                                             \
@@ -223,13 +229,34 @@ NDE_FOR_INTEGERS(DEFINE_FOLDS, uint64_t, nde_add_u64, INTEGER_LANES)
 FOLD(prod_floats, double, double, nde_multiply_f64, 1, FLOAT_LANES)
 FOLD(prod_integers, uint64_t, uint64_t, nde_multiply_u64, 1, INTEGER_LANES)
 
+/* Counting bools comes here too. */
+static void sum_bytes(void *totals, const void *x, int64_t rows, int64_t cols, int64_t stride)
+{
+#ifdef __AVX2__
+    for (int64_t row = 0; row < rows; row++) {
+        const uint8_t *line = (const uint8_t *)x + row * stride;
+        __m256i sums = _mm256_setzero_si256();
+        int64_t i = 0;
+        for (; i + 32 <= cols; i += 32)
+            sums += _mm256_sad_epu8(_mm256_loadu_si256((const __m256i *)(line + i)), _mm256_setzero_si256());
+        uint64_t total = (uint64_t)(sums[0] + sums[1] + sums[2] + sums[3]);
+        NDE_ROLLED for (; i < cols; i++) total += line[i];
+        ((uint64_t *)totals)[row] = total;
+    }
+#else
+    sum_uint8_rows(totals, x, rows, cols, stride);
+#endif
+}
+
 #define finish_i64 finish_integers
 #define finish_u64 finish_integers
 
 /* clang-format off */
 #define ENTRY(name, A, finish) {sizeof(A), name##_start, name##_columns, name##_rows, name##_merge, finish}
 #define ENTRIES(constant, dtype, T, compute, finish_sum)                             \
-    [NDE_SUM][constant] = ENTRY(sum_##dtype, uint64_t, finish_sum),                  \
+    [NDE_SUM][constant] = {sizeof(uint64_t), sum_##dtype##_start, sum_##dtype##_columns, \
+                           (constant) == NDE_UINT8 ? sum_bytes : sum_##dtype##_rows,  \
+                           sum_##dtype##_merge, finish_sum},                         \
     [NDE_MIN][constant] = ENTRY(min_##dtype, T, finish_##compute),                   \
     [NDE_MAX][constant] = ENTRY(max_##dtype, T, finish_##compute),                   \
     [NDE_ARGMIN][constant] = ENTRY(argmin_##dtype, nde_candidate, finish_candidates), \

@@ -15,6 +15,9 @@
 #define NDE_INLINE static inline __attribute__((always_inline))
 #define NDE_UNUSED __attribute__((unused))
 
+/* Before a loop that is vectorised: keeps its tail a loop, where it would be written out for each element. */
+#define NDE_ROLLED _Pragma("GCC unroll 1")
+
 #ifdef __AVX2__
 enum { NDE_VECTOR_BYTES = 32 };
 #else

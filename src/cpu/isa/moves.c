@@ -172,6 +172,14 @@ COPY_LOOP(2)
 COPY_LOOP(4)
 COPY_LOOP(8)
 
+static void count_offsets(int64_t *to, int64_t first, const nde_panel *from, int64_t rows, int64_t cols)
+{
+    const nde_panel steps = *from;
+    for (int64_t row = 0; row < rows; row++, to += cols)
+        for (int64_t col = 0, offset = first + row * steps.row_stride; col < cols; col++, offset += steps.col_stride)
+            to[col] = offset;
+}
+
 static void stream(void *to, const void *from, int64_t bytes)
 {
 #if defined(__AVX2__)
@@ -194,6 +202,7 @@ static void fence(void)
 
 const nde_move_loops NDE_FOR_THIS_ISA(nde_move_loops) = {
     .copy = {[1] = copy_1, [2] = copy_2, [4] = copy_4, [8] = copy_8},
+    .count = count_offsets,
     .stream = stream,
     .fence = fence,
 };

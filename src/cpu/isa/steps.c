@@ -1,8 +1,8 @@
 /* A loop for each arithmetic step and dtype. */
 #define NDE_STEP_UNROLLING _Pragma("GCC unroll 2")
 
-#include "cpu/isa/exponential.h"
-#include "cpu/isa/isa.h"
+#include "cpu/isa/gaussian.h"
+#include "cpu/isa/vectors.h"
 #include "kernel/scalar.h"
 
 #define LOOP_UNARY(constant, dtype, type, compute, step)                                                               \
@@ -17,9 +17,6 @@
 
 /* glibc's libmvec, which -lm brings in, has all of these from 2.35. The names are the vector ABI's. */
 #if defined(__x86_64__) && defined(__GLIBC__) && (__GLIBC__ > 2 || __GLIBC_MINOR__ >= 35)
-typedef float vector_f32 __attribute__((vector_size(NDE_VECTOR_BYTES), aligned(4), may_alias));
-typedef double vector_f64 __attribute__((vector_size(NDE_VECTOR_BYTES), aligned(8), may_alias));
-
 #ifdef __AVX2__
 #define VECTOR_NAME_f32(arguments, function) "_ZGVdN8" arguments "_" #function "f"
 #define VECTOR_NAME_f64(arguments, function) "_ZGVdN4" arguments "_" #function
@@ -66,10 +63,54 @@ WHERE_LOOP(64)
 
 NDE_STEP_LOOP(own_exp, float, exp_of(NDE_ITEM(float, a)))
 NDE_STEP_LOOP(own_tanh, float, tanh_of(NDE_ITEM(float, a)))
+NDE_STEP_LOOP(own_erf, float, erf_of(NDE_ITEM(float, a)))
+#ifdef __FMA__
+NDE_STEP_LOOP(own_gelu, float, gelu_of(NDE_ITEM(float, a)))
+#else
+#define own_gelu gelu_float32
+#endif
 
+/* The compiler does not narrow these from 64 bits by itself. */
+#define NARROW_LOOPS(dtype, T, U, is_signed)                                                                           \
+    NDE_STEP_LOOP(own_abs_##dtype, T,                                                                                  \
+                  !(is_signed) || NDE_ITEM(T, a) > (T)(0U - NDE_ITEM(U, a)) ? NDE_ITEM(T, a)                           \
+                                                                            : (T)(0U - NDE_ITEM(U, a)))                \
+    NDE_STEP_LOOP(own_shift_left_##dtype, T, shift_left_32(NDE_ITEM(U, a), NDE_ITEM(U, b)))                            \
+    NDE_STEP_LOOP(own_shift_right_##dtype, T, shift_right_32((uint32_t)NDE_ITEM(T, a), NDE_ITEM(U, b), is_signed))
+
+NDE_INLINE uint32_t shift_left_32(uint32_t a, uint32_t by)
+{
+    return by < 32 ? a << (by & 31) : 0;
+}
+
+NDE_INLINE uint32_t shift_right_32(uint32_t a, uint32_t by, bool is_signed)
+{
+    return is_signed ? (uint32_t)((int32_t)a >> (by < 31 ? by : 31)) : by < 32 ? a >> (by & 31) : 0;
+}
+
+NARROW_LOOPS(int8, int8_t, uint8_t, true)
+NARROW_LOOPS(int16, int16_t, uint16_t, true)
+NARROW_LOOPS(int32, int32_t, uint32_t, true)
+NARROW_LOOPS(uint8, uint8_t, uint8_t, false)
+NARROW_LOOPS(uint16, uint16_t, uint16_t, false)
+NARROW_LOOPS(uint32, uint32_t, uint32_t, false)
+
+#define NARROW_OR(step, constant, otherwise)                                                                           \
+    ((constant) == NDE_INT8     ? own_##step##_int8                                                                    \
+     : (constant) == NDE_INT16  ? own_##step##_int16                                                                   \
+     : (constant) == NDE_INT32  ? own_##step##_int32                                                                   \
+     : (constant) == NDE_UINT8  ? own_##step##_uint8                                                                   \
+     : (constant) == NDE_UINT16 ? own_##step##_uint16                                                                  \
+     : (constant) == NDE_UINT32 ? own_##step##_uint32                                                                  \
+                                : (otherwise))
 #define OWN_OR(kind, constant, otherwise)                                                                              \
     ((constant) == NDE_FLOAT32 && (kind) == NDE_STEP_EXP    ? own_exp                                                  \
      : (constant) == NDE_FLOAT32 && (kind) == NDE_STEP_TANH ? own_tanh                                                 \
+     : (constant) == NDE_FLOAT32 && (kind) == NDE_STEP_ERF  ? own_erf                                                  \
+     : (constant) == NDE_FLOAT32 && (kind) == NDE_STEP_GELU ? own_gelu                                                 \
+     : (kind) == NDE_STEP_ABS                               ? NARROW_OR(abs, constant, otherwise)                      \
+     : (kind) == NDE_STEP_SHIFT_LEFT                        ? NARROW_OR(shift_left, constant, otherwise)               \
+     : (kind) == NDE_STEP_SHIFT_RIGHT                       ? NARROW_OR(shift_right, constant, otherwise)              \
                                                             : (otherwise))
 #define ENTRY(constant, dtype, type, compute, kind, step) [kind][constant] = OWN_OR(kind, constant, step##_##dtype),
 #define ENTRIES(kind, step, form, dtypes) NDE_FOR_##dtypes(ENTRY, kind, step)

@@ -1,0 +1,61 @@
+/* The position of the first extreme in a row of floats, with the processor's own minimum and maximum. */
+#ifndef NDE_CPU_ISA_EXTREMES_H
+#define NDE_CPU_ISA_EXTREMES_H
+
+#include "base/integers.h"
+#include "cpu/isa/vectors.h"
+
+/* Each gives -1 for a row that is short or has a NaN, which is left to the general loop. */
+#define first_minimum_i64(line, count) (-1)
+#define first_maximum_i64(line, count) (-1)
+#define first_minimum_u64(line, count) (-1)
+#define first_maximum_u64(line, count) (-1)
+
+#ifdef __AVX2__
+/* The last group of vectors is moved back to end with the row. */
+#define FIRST_EXTREME(name, compute, T, choose, suffix)                                                                \
+    NDE_INLINE int64_t first_##name##_##compute(const T *line, int64_t count)                                          \
+    {                                                                                                                  \
+        enum { W = LANES_##compute, GROUP = 4 * W };                                                                   \
+        if (count < GROUP)                                                                                             \
+            return -1;                                                                                                 \
+        vector_##compute best = load_##compute(line), unordered = {0};                                                 \
+        for (int64_t next = 0; next < count; next += GROUP) {                                                          \
+            const T *x = line + nde_lesser(next, count - GROUP);                                                       \
+            vector_##compute a = load_##compute(x), b = load_##compute(x + W), c = load_##compute(x + 2 * W),          \
+                             d = load_##compute(x + 3 * W);                                                            \
+            nde_fetch(x, 2048);                                                                                        \
+            nde_fetch(x, 2048 + NDE_CACHE_LINE);                                                                       \
+            best = choose##_##suffix(best, choose##_##suffix(choose##_##suffix(a, b), choose##_##suffix(c, d)));       \
+            unordered = _mm256_or_##suffix(unordered, _mm256_or_##suffix(_mm256_cmp_##suffix(a, b, _CMP_UNORD_Q),      \
+                                                                         _mm256_cmp_##suffix(c, d, _CMP_UNORD_Q)));    \
+        }                                                                                                              \
+        if (_mm256_movemask_##suffix(unordered))                                                                       \
+            return -1;                                                                                                 \
+        best = choose##_##suffix(best, _mm256_permute2f128_##suffix(best, best, 1));                                   \
+        best = choose##_##suffix(best, (vector_##compute)_mm256_permute_pd((__m256d)best, 5));                         \
+        if (sizeof(T) == 4)                                                                                            \
+            best = choose##_##suffix(best, (vector_##compute)_mm256_permute_ps((__m256)best, 0xb1));                   \
+        for (int64_t next = 0; next < count; next += 2 * W) {                                                          \
+            const int64_t at = nde_lesser(next, count - 2 * W);                                                        \
+            int found = _mm256_movemask_##suffix(_mm256_cmp_##suffix(load_##compute(line + at), best, _CMP_EQ_OQ)) |   \
+                        _mm256_movemask_##suffix(_mm256_cmp_##suffix(load_##compute(line + at + W), best, _CMP_EQ_OQ)) \
+                            << W;                                                                                      \
+            if (found)                                                                                                 \
+                return at + __builtin_ctz((unsigned)found);                                                            \
+        }                                                                                                              \
+        return -1;                                                                                                     \
+    }
+
+FIRST_EXTREME(minimum, f32, float, _mm256_min, ps)
+FIRST_EXTREME(maximum, f32, float, _mm256_max, ps)
+FIRST_EXTREME(minimum, f64, double, _mm256_min, pd)
+FIRST_EXTREME(maximum, f64, double, _mm256_max, pd)
+#else
+#define first_minimum_f32(line, count) (-1)
+#define first_maximum_f32(line, count) (-1)
+#define first_minimum_f64(line, count) (-1)
+#define first_maximum_f64(line, count) (-1)
+#endif
+
+#endif

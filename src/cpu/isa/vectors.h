@@ -1,0 +1,65 @@
+/* Whole vectors of floats, for loops that the compiler would not vectorise well by itself. */
+#ifndef NDE_CPU_ISA_VECTORS_H
+#define NDE_CPU_ISA_VECTORS_H
+
+#include "cpu/isa/isa.h"
+
+/* These may lie wherever their elements may. */
+typedef float vector_f32 __attribute__((vector_size(NDE_VECTOR_BYTES), aligned(4), may_alias));
+typedef double vector_f64 __attribute__((vector_size(NDE_VECTOR_BYTES), aligned(8), may_alias));
+
+enum { LANES_f32 = NDE_VECTOR_BYTES / 4, LANES_f64 = NDE_VECTOR_BYTES / 8 };
+
+#ifdef __AVX2__
+#define FUSED(suffix, a, b, c) _mm256_fmadd_##suffix(a, b, c)
+#else
+#define FUSED(suffix, a, b, c) ((a) * (b) + (c))
+#endif
+
+#define VECTOR_FUNCTIONS(compute, T, suffix)                                                                           \
+    NDE_INLINE vector_##compute load_##compute(const T *x)                                                             \
+    {                                                                                                                  \
+        return *(const vector_##compute *)x;                                                                           \
+    }                                                                                                                  \
+    NDE_INLINE void store_##compute(T *out, vector_##compute v)                                                        \
+    {                                                                                                                  \
+        *(vector_##compute *)out = v;                                                                                  \
+    }                                                                                                                  \
+    NDE_INLINE vector_##compute spread_##compute(T value)                                                              \
+    {                                                                                                                  \
+        return value - (vector_##compute){0};                                                                          \
+    }                                                                                                                  \
+    NDE_INLINE vector_##compute multiply_add_##compute(vector_##compute a, vector_##compute b, vector_##compute c)     \
+    {                                                                                                                  \
+        return FUSED(suffix, a, b, c);                                                                                 \
+    }
+
+VECTOR_FUNCTIONS(f32, float, ps)
+VECTOR_FUNCTIONS(f64, double, pd)
+
+/* One vector of float64, from either dtype. */
+NDE_INLINE vector_f64 load_wide_f32(const float *x)
+{
+#ifdef __AVX2__
+    return _mm256_cvtps_pd(_mm_loadu_ps(x));
+#else
+    return (vector_f64){x[0], x[1]};
+#endif
+}
+
+NDE_INLINE vector_f64 load_wide_f64(const double *x)
+{
+    return load_f64(x);
+}
+
+NDE_INLINE double sum_of_lanes(vector_f64 v)
+{
+#ifdef __AVX2__
+    __m128d halves = _mm256_castpd256_pd128(v) + _mm256_extractf128_pd(v, 1);
+    return halves[0] + halves[1];
+#else
+    return v[0] + v[1];
+#endif
+}
+
+#endif

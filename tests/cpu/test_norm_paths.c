@@ -1,0 +1,124 @@
+/* Softmax and layer norm on turned rows, whole vectors and every remainder, against long double. */
+#include "kernels.h"
+
+#include <float.h>
+#include <math.h>
+
+typedef enum { SOFTMAX, LOG_SOFTMAX, LAYER_NORM } norm;
+
+enum { N_ROW_KINDS = 9 };
+
+/* All are exact in float32. */
+static double element(int64_t row, int64_t i, int64_t n, uint64_t *state)
+{
+    const double x = round(next_real(state) * 256) / 64;
+    const bool is_last = i == n - 1;
+    switch (row % N_ROW_KINDS) {
+    case 0:
+        return x + 65536;
+    case 1:
+        return x * 32;
+    case 2:
+        return x * 256;
+    case 3:
+        return is_last ? NAN : x;
+    case 4:
+        return i % 2 ? -INFINITY : x;
+    case 5:
+        return is_last ? INFINITY : x;
+    case 6:
+        return x * 0x1p125;
+    case 7:
+        return 3;
+    default:
+        return x;
+    }
+}
+
+static void reference(norm kind, const double *x, const double *weights, int64_t n, long double *want)
+{
+    long double largest = -INFINITY, mean = 0, total = 0;
+    for (int64_t i = 0; i < n; i++) {
+        largest = x[i] > largest ? x[i] : largest;
+        mean += (long double)x[i] - x[0];
+    }
+    mean /= n;
+    for (int64_t i = 0; i < n; i++)
+        total += kind == LAYER_NORM ? powl((long double)x[i] - x[0] - mean, 2) : expl(x[i] - largest);
+    for (int64_t i = 0; i < n; i++)
+        want[i] = kind == SOFTMAX ? expl(x[i] - largest) / total
+                  : kind == LOG_SOFTMAX
+                      ? x[i] - largest - logl(total)
+                      : ((long double)x[i] - x[0] - mean) / sqrtl(total / n + 1e-5) * weights[i] + weights[n + i];
+}
+
+static nde_array *compute(nde_scope *s, norm kind, nde_dtype dtype, const double *x, const double *weights,
+                          int64_t rows, int64_t n)
+{
+    nde_array *a = nde_astype(s, nde_from_host(s, x, rows * n, NDE_FLOAT64, NDE_SHAPE(rows, n)), dtype);
+    nde_array *result = kind == SOFTMAX ? nde_softmax(s, a, 1)
+                        : kind == LOG_SOFTMAX
+                            ? nde_log_softmax(s, a, 1)
+                            : nde_layer_norm(s, a, nde_from_host(s, weights, n, NDE_FLOAT64, &n, 1),
+                                             nde_from_host(s, weights + n, n, NDE_FLOAT64, &n, 1), 1e-5);
+    return nde_astype(s, result, NDE_FLOAT64);
+}
+
+static void expect_rows(nde_scope *alone, nde_scope *shared, norm kind, nde_dtype dtype, int64_t rows, int64_t n)
+{
+    const bool narrow = dtype == NDE_FLOAT32;
+    const long double unit = narrow ? FLT_EPSILON : DBL_EPSILON, least = narrow ? FLT_TRUE_MIN : DBL_TRUE_MIN;
+    double *x = new_items(rows * n, sizeof *x), *weights = new_items(2 * n, sizeof *weights);
+    long double *want = new_items(n, sizeof *want);
+    uint64_t state = (uint64_t)n;
+    for (int64_t i = 0; i < rows * n; i++)
+        x[i] = element(i / n, i % n, n, &state);
+    for (int64_t i = 0; i < 2 * n; i++)
+        weights[i] = (float)next_real(&state);
+
+    double *got = read_items(alone, compute(alone, kind, dtype, x, weights, rows, n));
+    double *again = read_items(shared, compute(shared, kind, dtype, x, weights, rows, n));
+    for (int64_t row = 0; row < rows; row++) {
+        reference(kind, x + row * n, weights, n, want);
+        for (int64_t i = 0, at = row * n; i < n; i++, at++) {
+            long double allowed = 6 * unit * (fabsl(want[i]) + (kind != SOFTMAX)) + least;
+            bool agrees = isnan(want[i])
+                              ? isnan(got[at])
+                              : got[at] == (narrow ? (float)want[i] : want[i]) || fabsl(got[at] - want[i]) <= allowed;
+            if (!agrees || (got[at] != again[at] && !isnan(got[at])))
+                ck_abort_msg("kind %d, %s, [%d, %d] of %d: %.17g and %.17g, not %.17Lg", kind, nde_dtype_name(dtype),
+                             (int)row, (int)i, (int)n, got[at], again[at], want[i]);
+        }
+    }
+    nde_scope_reset(alone);
+    nde_scope_reset(shared);
+    free(x);
+    free(weights);
+    free(want);
+    free(got);
+    free(again);
+}
+
+START_TEST(rows_agree_with_the_reference_on_any_threads)
+{
+    nde_scope *alone = open_setup(2 * _i), *shared = open_setup(2 * _i + 1);
+    if (!alone)
+        return;
+    for (norm kind = SOFTMAX; kind <= LAYER_NORM; kind++) {
+        for (int wide = 0; wide < 2; wide++) {
+            for (int64_t n = 1; n <= 49; n++)
+                expect_rows(alone, shared, kind, wide ? NDE_FLOAT64 : NDE_FLOAT32, n % 11 ? N_ROW_KINDS : 131, n);
+            expect_rows(alone, shared, kind, wide ? NDE_FLOAT64 : NDE_FLOAT32, N_ROW_KINDS, 1031);
+        }
+    }
+    close_scope(alone);
+    close_scope(shared);
+}
+END_TEST
+
+void add_tests(TCase *tc)
+{
+    if (test_device() != NDE_CPU)
+        return;
+    tcase_add_loop_test(tc, rows_agree_with_the_reference_on_any_threads, 0, N_ISAS);
+}
