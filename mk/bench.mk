@@ -17,4 +17,4 @@ bench-program: $(BENCH)
 
 bench: $(BENCH) $(if $(filter $(BENCH_OWN_VENV),$(BENCH_VENV)),$(BENCH_OWN_VENV)/installed)
 	@$(BENCH_VENV)/bin/python bench/compare.py --program $(BENCH) $(BENCH_ARGS)
-	@$(if $(filter --only% --device% --check-only,$(BENCH_ARGS)),,$(MAKE) --no-print-directory bench-files)
+	@$(if $(filter --only% --device% --check-only,$(BENCH_ARGS)),,$(MAKE) --no-print-directory bench-files bench-python)

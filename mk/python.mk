@@ -1,6 +1,7 @@
 # make python       the package, to use in place: PYTHONPATH=build/python/site
 # make python-env   what the Python tests need, PyTorch included if there is micromamba; it can run beside a build
 # make test-python  installs the package there with pip, and runs tests/python; PYTEST_ARGS goes to pytest
+# make bench-python small calls beside NumPy, and exchange at two sizes; also the end of `make bench`
 
 # setup.py names another folder, since its Python may be another one.
 PYTHON_BUILD := $(BUILD)
@@ -70,3 +71,8 @@ test-python: python-env $(LIBRARY)
 	$(PYTHON_ENV)/bin/python -m pip install --quiet --disable-pip-version-check --no-build-isolation --no-deps \
 	    --force-reinstall .
 	$(PYTHON_ENV)/bin/python -m pytest $(PYTEST_ARGS)
+
+.PHONY: bench-python
+bench-python: $(if $(filter $(BENCH_OWN_VENV),$(BENCH_VENV)),$(BENCH_OWN_VENV)/installed)
+	@$(MAKE) --no-print-directory python PYTHON=$(BENCH_VENV)/bin/python
+	@PYTHONPATH=$(dir $(PYTHON_SITE)) $(BENCH_VENV)/bin/python bench/from_python.py

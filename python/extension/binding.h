@@ -31,7 +31,7 @@
     X(engine)                                                                                                          \
     X(reading)                                                                                                         \
     X(nested)                                                                                                          \
-    X(buffers)                                                                                                         \
+    X(buffer_import)                                                                                                   \
     X(files)                                                                                                           \
     X(dlpack)
 
@@ -154,6 +154,11 @@ bool ndpy_is_dtype(const PyObject *object);
 
 /* None is NDE_DEFAULT_DTYPE. */
 int ndpy_to_dtype(PyObject *object, nde_dtype *dtype);
+
+/* ---- buffer_import.c ---- */
+
+/* A copy of a buffer of rank 0, such as one of NumPy's scalars. Anything else gives NULL, without an exception. */
+nde_array *ndpy_scalar_of_buffer(nde_scope *s, PyObject *object);
 
 /* ---- dlpack.c ---- */
 

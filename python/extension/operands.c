@@ -39,6 +39,10 @@ static PyObject *find_peer(PyObject *const *objects, Py_ssize_t count)
 
 static nde_array *converted_operand(ndpy_call *call, PyObject *object, PyObject *peer, int flags)
 {
+    bool on_cpu = !call->has_device && (peer == Py_None || nde_device_of(ndpy_handle(peer)) == NDE_CPU);
+    nde_array *scalar = on_cpu ? ndpy_scalar_of_buffer(call->scope, object) : NULL;
+    if (scalar)
+        return scalar;
     PyObject *converted = ndpy_call_python("ndengine._conversion", "as_operand", "(OOO)", object, peer,
                                            flags & NDPY_COMPARED ? Py_True : Py_False);
     if (!ndpy_keep(call, converted))

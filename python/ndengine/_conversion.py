@@ -12,6 +12,8 @@ from ._typing import DTypeLike, Operand
 
 __all__ = ["asarray", "astype", "copy"]
 
+_PLAIN_TYPES = frozenset((list, tuple, bool, int, float))
+
 
 def _from_foreign(obj: Any, may_copy: bool) -> tuple[Array, bool] | None:
     """An array on the object's memory where that can be, and whether it is a copy."""
@@ -34,11 +36,11 @@ def _from_foreign(obj: Any, may_copy: bool) -> tuple[Array, bool] | None:
 
 def _from_items(items: Any, dtype: DTypeLike | None, device: str | None) -> Array:
     """From a number, or lists of numbers and arrays."""
-    if isinstance(items, range):
-        items = list(items)
     made = _core.from_numbers(items, dtype, device)
     if made is not None:
         return made
+    if isinstance(items, range):
+        return _from_items(list(items), dtype, device)
     if isinstance(items, float):
         return _from_items(float(items), dtype, device)
     if not isinstance(items, (list, tuple)):
@@ -64,7 +66,7 @@ def asarray(
     may_copy = copy is None or bool(copy)
     if type(obj) is Array:
         x, is_copy = obj, False
-    elif type(obj) not in (list, tuple, float, int) and (found := _from_foreign(obj, may_copy)):
+    elif type(obj) not in _PLAIN_TYPES and (found := _from_foreign(obj, may_copy)):
         x, is_copy = found
     elif may_copy:
         return _from_items(obj, dtype, device)
@@ -102,16 +104,15 @@ def copy(x: Operand, /) -> Array:
 
 def as_operand(obj: Any, peer: Array | None, compared: bool) -> Array | int | float | None:
     """An array or a weak number to use beside `peer`, or None if the object is neither."""
-    device = None if peer is None else peer.device
     if isinstance(obj, (list, tuple, range)):
-        return _from_items(obj, None, device)
+        return _from_items(obj, None, peer.device if peer is not None else None)
     if isinstance(obj, int):
         return _as_weak_integer(int(obj), peer, compared)
     if not hasattr(type(obj), "__array__") or isinstance(obj, str):
         return float(obj) if isinstance(obj, float) else None
     x = asarray(obj)
     # A scalar has no device of its own.
-    return asarray(x, device=device) if x.ndim == 0 else x
+    return asarray(x, device=peer.device) if x.ndim == 0 and peer is not None else x
 
 
 def _as_weak_integer(value: int, peer: Array | None, compared: bool) -> int | float:

@@ -6,14 +6,16 @@ from typing import Literal
 
 from ._constants import float64, int64
 from ._conversion import asarray
-from ._core import Array, ops
-from ._dtypes import is_float, result_type
+from ._core import Array, DType, ops
+from ._dtypes import as_dtype, is_float
 from ._typing import DTypeLike, Integers, Operand
 
 __all__ = [
     "arange", "empty", "empty_like", "eye", "full", "full_like", "linspace", "meshgrid", "ones", "ones_like", "tril",
     "triu", "zeros", "zeros_like",
 ]  # fmt: skip
+
+_DTYPES_OF_NUMBERS: dict[type, DType] = {kind: as_dtype(kind) for kind in (bool, int, float)}
 
 
 def zeros(shape: Integers, *, dtype: DTypeLike | None = None, device: str | None = None) -> Array:
@@ -33,9 +35,11 @@ def empty(shape: Integers, *, dtype: DTypeLike | None = None, device: str | None
 
 def full(shape: Integers, fill_value: Operand, *, dtype: DTypeLike | None = None, device: str | None = None) -> Array:
     """An array with `fill_value` everywhere, and by default of its dtype."""
-    if type(fill_value) not in (bool, float) and not (type(fill_value) is int and fill_value.bit_length() < 64):
+    default = _DTYPES_OF_NUMBERS.get(type(fill_value))
+    if default is None or (type(fill_value) is int and fill_value.bit_length() > 63):
         fill_value = asarray(fill_value, dtype=dtype, device=device)
-    return ops.full(fill_value, shape=shape, dtype=result_type(fill_value) if dtype is None else dtype, device=device)
+        default = fill_value.dtype
+    return ops.full(fill_value, shape=shape, dtype=default if dtype is None else dtype, device=device)
 
 
 def zeros_like(x: Operand, /, *, dtype: DTypeLike | None = None, device: str | None = None) -> Array:

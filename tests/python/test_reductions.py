@@ -20,7 +20,7 @@ def float_dtype(x):
 
 def ulps_of_sum(dtype, count):
     """Narrow floats add up in float64 and round once; float64 itself, here and in NumPy, rounds at each step."""
-    return 4 + count if dtype == np.float64 else 1
+    return 4 + count if np.dtype(dtype) == np.float64 else 1
 
 
 @pytest.mark.parametrize("name", ["min", "max", "any", "all", "count_nonzero"])
