@@ -56,21 +56,27 @@ PYTHON_OWN_ENV := $(BUILD)/python/env
 PYTHON_ENV ?= $(PYTHON_OWN_ENV)
 MICROMAMBA ?= $(shell command -v micromamba)
 PYTEST_ARGS ?=
+PIP_QUIETLY := --quiet --disable-pip-version-check --root-user-action=ignore
 
 $(PYTHON_OWN_ENV)/installed: tests/python/requirements.txt | $(AFTER_DEPS)
 	@rm -rf $(@D)
 	$(if $(MICROMAMBA),$(MICROMAMBA) create --quiet --yes --no-pyc --prefix $(abspath $(@D)) --channel conda-forge \
 	    python=3.11 pip pytorch-cpu nomkl,$(PYTHON) -m venv $(@D))
-	$(@D)/bin/python -m pip install --quiet --disable-pip-version-check --no-compile --requirement $<
+	$(@D)/bin/python -m pip install $(PIP_QUIETLY) --no-compile --requirement $<
 	@touch $@
 
 python-env: $(if $(filter $(PYTHON_OWN_ENV),$(PYTHON_ENV)),$(PYTHON_OWN_ENV)/installed)
 
+# The tests' GPU, where the toolkit allows. It is built apart, so that test-cuda may run at the same time.
+PYTHON_STANDIN := $(STANDIN:$(BUILD)/%=$(BUILD)/python/%)
+WITH_PYTHON_STANDIN := $(foreach library,DRIVER NVRTC CUBLAS,NDE_CUDA_$(library)=$(abspath $(PYTHON_STANDIN))) \
+    NDE_CACHE_DIR=$(abspath $(BUILD))/python/stand-in-kernels
+
 # setup.py runs make in build/, so the library's objects are reused.
 test-python: python-env $(LIBRARY)
-	$(PYTHON_ENV)/bin/python -m pip install --quiet --disable-pip-version-check --no-build-isolation --no-deps \
-	    --force-reinstall .
-	$(PYTHON_ENV)/bin/python -m pytest $(PYTEST_ARGS)
+	$(if $(MISSING_TOOLKIT_FILES),,$(MAKE) --no-print-directory BUILD=$(BUILD)/python $(PYTHON_STANDIN))
+	$(PYTHON_ENV)/bin/python -m pip install $(PIP_QUIETLY) --no-build-isolation --no-deps --force-reinstall .
+	$(if $(MISSING_TOOLKIT_FILES),,$(WITH_PYTHON_STANDIN)) $(PYTHON_ENV)/bin/python -m pytest $(PYTEST_ARGS)
 
 .PHONY: bench-python
 bench-python: $(if $(filter $(BENCH_OWN_VENV),$(BENCH_VENV)),$(BENCH_OWN_VENV)/installed)

@@ -131,22 +131,29 @@ def linspace(
     return ops.linspace(start=start, stop=stop, num=num, endpoint=endpoint, dtype=dtype, device=device)
 
 
+def _diagonal(k: int) -> int:
+    """Beyond int64, one diagonal is as far outside the matrix as another."""
+    return max(1 - 2**63, min(operator.index(k), 2**63 - 1))
+
+
 def eye(
     n_rows: int, n_cols: int | None = None, /, *, k: int = 0, dtype: DTypeLike | None = None, device: str | None = None
 ) -> Array:
     """A matrix with ones on diagonal k, which lies above the main one for k > 0."""
     n_cols = n_rows if n_cols is None else n_cols
-    return ops.eye(n_rows=n_rows, n_cols=n_cols, k=k, dtype=float64 if dtype is None else dtype, device=device)
+    return ops.eye(
+        n_rows=n_rows, n_cols=n_cols, k=_diagonal(k), dtype=float64 if dtype is None else dtype, device=device
+    )
 
 
 def tril(x: Operand, /, *, k: int = 0) -> Array:
     """The matrices of the last two axes, with zeros above diagonal k."""
-    return ops.tril(x, k=k)
+    return ops.tril(x, k=_diagonal(k))
 
 
 def triu(x: Operand, /, *, k: int = 0) -> Array:
     """The matrices of the last two axes, with zeros below diagonal k."""
-    return ops.triu(x, k=k)
+    return ops.triu(x, k=_diagonal(k))
 
 
 def meshgrid(*arrays: Operand, indexing: Literal["xy", "ij"] = "xy") -> tuple[Array, ...]:

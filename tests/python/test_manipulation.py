@@ -59,6 +59,13 @@ def test_diagonals(draw):
     assert_same(nd.eye(rows, columns, k=k, dtype=x.nd.dtype), np.eye(rows, columns, k, x.np.dtype))
 
 
+def test_diagonals_far_outside():
+    x = nd.ones((3, 3))
+    for k in (2**63 - 1, 2**63, 2**100):
+        sums = [nd.eye(3, k=k), nd.eye(3, k=-k), nd.tril(x, k=k), nd.tril(x, k=-k), nd.triu(x, k=k), nd.triu(x, k=-k)]
+        assert [int(nd.sum(matrix)) for matrix in sums] == [0, 0, 9, 0, 0, 9]
+
+
 @given(draws)
 def test_meshgrid(draw):
     dtype, indexing = draw.choice(NUMBERS), draw.choice(["xy", "ij"])
