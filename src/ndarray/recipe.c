@@ -139,6 +139,9 @@ static bool queue_snapshot(nde_storage *snapshot, nde_storage *source, nde_ledge
     nde_work_add_access(&queued->work, &source->var, NDE_READS);
     nde_work_add_access(&queued->work, &snapshot->var, NDE_WRITES);
     nde_scheduler_push(source->engine->scheduler, &queued->work);
+    /* No worker would ever run it. */
+    if (source->engine->config.synchronous)
+        nde_scheduler_wait_var(source->engine->scheduler, &snapshot->var);
     return true;
 }
 

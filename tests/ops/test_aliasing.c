@@ -202,6 +202,17 @@ START_TEST(what_a_failure_left_unwritten_reads_as_zero)
 }
 END_TEST
 
+/* Nothing waits for the result itself, so synchronous mode must not have left any of the work in a queue. */
+START_TEST(a_failed_concat_is_reported_by_waiting_for_all)
+{
+    nde_scope *s = open_scope_in_mode(_i);
+    nde_concat(s, (nde_array *[]){ramp(s, 0, 1, 3), failed_take(s, engine_modes[_i].count, -999999)}, 2, 0);
+    nde_wait_all(s);
+    expect_error(s, NDE_ERROR_INDEX, "-999999");
+    close_scope(s);
+}
+END_TEST
+
 /* x is n - 1, ... 1, 0 halved, so each value comes twice. */
 START_TEST(sets_and_masks_hold_at_every_size)
 {
@@ -234,5 +245,6 @@ void add_tests(TCase *tc)
     tcase_add_loop_test(tc, repeated_indices_apply_in_order, 0, N_MODES);
     tcase_add_loop_test(tc, a_bad_last_index_leaves_the_whole_target_as_it_was, 0, N_MODES);
     tcase_add_loop_test(tc, what_a_failure_left_unwritten_reads_as_zero, 0, N_MODES);
+    tcase_add_loop_test(tc, a_failed_concat_is_reported_by_waiting_for_all, 0, N_MODES);
     tcase_add_loop_test(tc, sets_and_masks_hold_at_every_size, 0, N_MODES);
 }
