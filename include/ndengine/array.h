@@ -43,7 +43,7 @@ nde_array *nde_bool(nde_scope *s, bool value);
 nde_dtype nde_dtype_of(const nde_array *a);
 int32_t nde_ndim(const nde_array *a);
 const int64_t *nde_shape(const nde_array *a);   /* valid as long as the handle */
-const int64_t *nde_strides(const nde_array *a); /* the same; in elements */
+const int64_t *nde_strides(const nde_array *a); /* the same; in elements; NULL for a sparse array or a symbol */
 int64_t nde_size(const nde_array *a);
 nde_device_type nde_device_of(const nde_array *a);
 int32_t nde_device_id(const nde_array *a);

@@ -19,8 +19,14 @@ static nde_spares *spares_for(nde_scope *s, int32_t ndim)
 
 void nde_refuse_array(nde_scope *s, const char *call, const nde_array *a)
 {
-    nde_scope_fail(s, NDE_ERROR_ARGUMENT, "%s: an array %s", call,
-                   a ? "belongs to another engine than the scope's" : "is NULL");
+    if (nde_is_object(a, NDE_SPARSE_ARRAY) && nde_storage_of(a)->engine == s->engine)
+        nde_scope_fail(s, NDE_ERROR_UNSUPPORTED, "%s: not supported for a sparse array; nde_to_dense makes a dense one",
+                       call);
+    else if (nde_is_object(a, NDE_SYMBOL))
+        nde_scope_fail(s, NDE_ERROR_ARGUMENT, "%s: a symbol has no elements; run its graph, or use nde_value", call);
+    else
+        nde_scope_fail(s, NDE_ERROR_ARGUMENT, "%s: an array %s", call,
+                       a ? "belongs to another engine than the scope's" : "is NULL");
 }
 
 bool nde_check_writable(nde_scope *s, const char *call, const nde_array *a)
@@ -130,13 +136,62 @@ nde_array *nde_array_view(nde_scope *s, const char *call, const nde_array *base,
     return view;
 }
 
+nde_array *nde_object_new(nde_scope *s, const char *call, nde_object_kind kind, size_t size, int64_t n_parts,
+                          nde_dtype dtype, const int64_t *shape, int32_t ndim)
+{
+    int64_t least[NDE_MAX_NDIM];
+    for (int32_t axis = 0; axis < ndim; axis++)
+        least[axis] = shape[axis] == NDE_OPEN ? 1 : shape[axis];
+    size_t parts_at = (size_t)nde_round_up((int64_t)size, sizeof(nde_array *));
+    nde_object *object = nde_scope_is_ok(s) ? nde_calloc(parts_at + (size_t)n_parts * sizeof(nde_array *)) : NULL;
+    nde_array *a = object ? new_handle(s, call, dtype, least, ndim) : NULL;
+    if (!a) {
+        nde_free(object);
+        return nde_scope_fail(s, NDE_ERROR_MEMORY, "%s: out of memory for a handle", call);
+    }
+    *object = (nde_object){kind, kind == NDE_SPARSE_ARRAY, a, n_parts, (nde_array **)((char *)object + parts_at)};
+    a->object = object;
+    for (int32_t axis = 0; axis < ndim; axis++) {
+        a->shape[axis] = shape[axis];
+        a->strides[axis] = 0;
+        a->size = shape[axis] == NDE_OPEN && a->size != 0 ? NDE_OPEN : a->size;
+    }
+    return a;
+}
+
+static inline void destroy(nde_array *a, nde_scope *s)
+{
+    if (a->storage)
+        nde_storage_release(a->storage, s ? &s->spare_storages : NULL);
+    nde_spares_give(spares_for(s, a->ndim), a, handle_size(a->ndim));
+}
+
+/* Through a list, since a chain of symbols may be far deeper than the stack. */
+static void destroy_with_parts(nde_array *dead, nde_scope *s)
+{
+    for (dead->next_dead = NULL; dead;) {
+        nde_array *a = dead;
+        dead = a->next_dead;
+        for (int64_t i = 0; a->object && i < a->object->n_parts; i++) {
+            nde_array *part = a->object->parts[i];
+            if (part && nde_unref(&part->references)) {
+                part->next_dead = dead;
+                dead = part;
+            }
+        }
+        nde_free(a->object);
+        destroy(a, s);
+    }
+}
+
 void nde_array_release(nde_array *a, nde_scope *s)
 {
     if (!nde_unref_unlisted(&a->references))
         return;
-    if (a->storage)
-        nde_storage_release(a->storage, s ? &s->spare_storages : NULL);
-    nde_spares_give(spares_for(s, a->ndim), a, handle_size(a->ndim));
+    if (a->object)
+        destroy_with_parts(a, s);
+    else
+        destroy(a, s);
 }
 
 void nde_array_release_locked(nde_array *a)
@@ -209,7 +264,7 @@ const int64_t *nde_shape(const nde_array *a)
 
 const int64_t *nde_strides(const nde_array *a)
 {
-    return a ? a->strides : NULL;
+    return a && !a->object ? a->strides : NULL;
 }
 
 int64_t nde_size(const nde_array *a)
@@ -219,12 +274,12 @@ int64_t nde_size(const nde_array *a)
 
 nde_device_type nde_device_of(const nde_array *a)
 {
-    return !a ? -1 : a->storage ? a->storage->device->type : NDE_CPU;
+    return !a || nde_is_object(a, NDE_SYMBOL) ? -1 : nde_is_weak(a) ? NDE_CPU : nde_storage_of(a)->device->type;
 }
 
 int32_t nde_device_id(const nde_array *a)
 {
-    return !a ? -1 : a->storage ? a->storage->device->id : 0;
+    return !a || nde_is_object(a, NDE_SYMBOL) ? -1 : nde_is_weak(a) ? 0 : nde_storage_of(a)->device->id;
 }
 
 int32_t nde_is_read_only(const nde_array *a)
@@ -234,5 +289,5 @@ int32_t nde_is_read_only(const nde_array *a)
 
 int32_t nde_is_contiguous(const nde_array *a)
 {
-    return a ? nde_array_is_contiguous(a) : -1;
+    return a ? !a->object && nde_array_is_contiguous(a) : -1;
 }

@@ -1,4 +1,5 @@
-/* A handle: a strided view of a storage, or a weak scalar. It never changes once it has been returned. */
+/* A handle: a strided view of a storage, a weak scalar, or an object made of other handles. It never changes once it
+ * has been returned. */
 #ifndef NDE_NDARRAY_ARRAY_H
 #define NDE_NDARRAY_ARRAY_H
 
@@ -7,12 +8,27 @@
 
 #include <ndengine/array.h>
 
+typedef enum { NDE_SPARSE_ARRAY, NDE_SYMBOL, NDE_SEQUENCES, NDE_GRAPH } nde_object_kind;
+
+/* The start of one block of memory, which a higher layer lays out. It is freed with its handle. */
+typedef struct nde_object {
+    nde_object_kind kind;
+    bool is_sparse; /* also a symbol may be */
+    nde_array *handle;
+    int64_t n_parts;
+    nde_array **parts; /* a reference to each, which may be NULL; those of a sparse array are dense, values first */
+} nde_object;
+
 struct nde_array {
     nde_refcount references;
     const nde_scope *owner; /* with `slot`, which only that scope touches, finds it in nde_drop */
     int64_t slot;
-    nde_storage *storage; /* NULL for a weak scalar */
-    nde_scalar value;     /* of a weak scalar */
+    nde_storage *storage; /* NULL unless it is dense */
+    nde_object *object;
+    union {
+        nde_scalar value;     /* of a weak scalar */
+        nde_array *next_dead; /* while an object's parts are released */
+    };
     int64_t offset, size;
     int64_t *strides;
     nde_dtype dtype;
@@ -23,17 +39,28 @@ struct nde_array {
 
 static inline bool nde_is_weak(const nde_array *a)
 {
-    return !a->storage;
+    return !a->storage && !a->object;
+}
+
+static inline bool nde_is_object(const nde_array *a, nde_object_kind kind)
+{
+    return a && a->object && a->object->kind == kind;
+}
+
+/* That of a dense array, or of a sparse one's values; otherwise NULL. */
+static inline nde_storage *nde_storage_of(const nde_array *a)
+{
+    return nde_is_object(a, NDE_SPARSE_ARRAY) ? a->object->parts[0]->storage : a->storage;
 }
 
 /* These checks, like all functions that take a `call`, leave their error in the scope, under that name. */
 
 void nde_refuse_array(nde_scope *s, const char *call, const nde_array *a);
 
-/* Not NULL, and of this scope's engine. */
+/* Dense and of this scope's engine, or weak. */
 static inline bool nde_check_array(nde_scope *s, const char *call, const nde_array *a)
 {
-    if (a && (!a->storage || a->storage->engine == s->engine))
+    if (a && (a->storage ? a->storage->engine == s->engine : !a->object))
         return true;
     nde_refuse_array(s, call, a);
     return false;
@@ -58,6 +85,10 @@ nde_array *nde_array_new(nde_scope *s, const char *call, nde_device *device, nde
 
 /* Another handle on base's storage, at its offset. The caller sets the strides. */
 nde_array *nde_array_view(nde_scope *s, const char *call, const nde_array *base, const int64_t *shape, int32_t ndim);
+
+/* A handle for a zeroed object of `size` bytes, with room for its parts after those. Extents may be NDE_OPEN. */
+nde_array *nde_object_new(nde_scope *s, const char *call, nde_object_kind kind, size_t size, int64_t n_parts,
+                          nde_dtype dtype, const int64_t *shape, int32_t ndim);
 
 /* `s`, if not NULL, keeps the freed memory for its next arrays. */
 void nde_array_release(nde_array *a, nde_scope *s);

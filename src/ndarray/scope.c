@@ -25,34 +25,61 @@ nde_scope *nde_scope_open(nde_engine *engine)
     return s;
 }
 
+/* Only a handle's first scope writes its slot, which is just a hint: others may hold it too, and it may be held twice.
+ */
+static inline void place(nde_scope *s, int64_t slot, nde_array *a)
+{
+    s->handles[slot] = a;
+    if (a->owner == s)
+        a->slot = slot;
+}
+
+/* -1 if the scope does not hold it. */
+static int64_t find(const nde_scope *s, const nde_array *a, int64_t first)
+{
+    if (a->owner == s && a->slot >= first && a->slot < s->n_handles && s->handles[a->slot] == a)
+        return a->slot;
+    int64_t slot = s->n_handles - 1;
+    while (slot >= first && s->handles[slot] != a)
+        slot--;
+    return slot >= first ? slot : -1;
+}
+
+nde_array *nde_scope_hold(nde_scope *s, nde_array *a)
+{
+    if (!a || !nde_scope_is_ok(s))
+        return NULL;
+    if (s->n_handles == s->capacity && !nde_scope_grow(s))
+        return nde_scope_fail(s, NDE_ERROR_MEMORY, "out of memory for a handle");
+    return s->handles[s->n_handles++] = nde_retain(a);
+}
+
 nde_array *nde_scope_keep_only(nde_scope *s, int64_t mark, nde_array *result)
 {
     bool kept = false;
     /* Newest first, so that a recipe goes before the arrays that it holds. */
     while (s->n_handles > mark) {
         nde_array *a = s->handles[--s->n_handles];
-        if (result && a == result)
+        if (result && a == result && !kept)
             kept = true;
         else
             nde_array_release(a, s);
     }
-    if (kept) {
-        result->slot = mark;
-        s->handles[s->n_handles++] = result;
-    }
+    if (kept)
+        place(s, s->n_handles++, result);
     return result;
 }
 
 void nde_scope_keep_these(nde_scope *s, int64_t mark, nde_array **results, int32_t count)
 {
     for (int32_t i = 0; i < count; i++) {
-        if (!nde_scope_is_ok(s)) {
+        int64_t slot = nde_scope_is_ok(s) ? find(s, results[i], mark) : -1;
+        if (slot < 0) {
             results[i] = NULL;
             continue;
         }
-        nde_array *displaced = s->handles[mark];
-        s->handles[displaced->slot = results[i]->slot] = displaced;
-        s->handles[results[i]->slot = mark++] = results[i];
+        place(s, slot, s->handles[mark]);
+        place(s, mark++, results[i]);
     }
     nde_scope_keep_only(s, mark, NULL);
 }
@@ -139,12 +166,12 @@ void nde_drop(nde_scope *s, nde_array *a)
 {
     if (!s)
         return;
-    if (!a || a->owner != s || a->slot >= s->n_handles || s->handles[a->slot] != a) {
+    int64_t slot = a ? find(s, a, 0) : -1;
+    if (slot < 0) {
         nde_scope_fail(s, NDE_ERROR_ARGUMENT, "drop: the array %s", a ? "does not belong to this scope" : "is NULL");
         return;
     }
-    nde_array *last = s->handles[--s->n_handles];
-    s->handles[a->slot] = last;
-    last->slot = a->slot;
+    s->n_handles--;
+    place(s, slot, s->handles[s->n_handles]);
     nde_array_release(a, s);
 }

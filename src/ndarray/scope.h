@@ -40,10 +40,14 @@ static inline bool nde_scope_enter(nde_scope *s, const char *call)
 /* Makes room for one more handle. */
 bool nde_scope_grow(nde_scope *s);
 
+/* Gives the scope a reference to a handle that already exists, and returns that. Passes NULL on. */
+nde_array *nde_scope_hold(nde_scope *s, nde_array *a);
+
 /* Releases the handles made since there were `mark`, but for `result`, which is returned. */
 nde_array *nde_scope_keep_only(nde_scope *s, int64_t mark, nde_array *result);
 
-/* The same for several, each of which is new. After an error none is kept, and each becomes NULL. */
+/* The same for several, each of which it has taken since, as often as it is listed. After an error none is kept, and
+ * each becomes NULL. */
 void nde_scope_keep_these(nde_scope *s, int64_t mark, nde_array **results, int32_t count);
 
 #endif

@@ -7,8 +7,17 @@ static inline bool has_storage(nde_scope *s, const char *call, const nde_array *
     return nde_scope_enter(s, call) && nde_check_array(s, call, a) && !nde_is_weak(a);
 }
 
+static nde_status for_each_part(nde_scope *s, const nde_array *sparse, nde_status (*call)(nde_scope *s, nde_array *a))
+{
+    for (int64_t i = 0; i < sparse->object->n_parts; i++)
+        call(s, sparse->object->parts[i]);
+    return nde_scope_status(s);
+}
+
 nde_status nde_start(nde_scope *s, nde_array *a)
 {
+    if (nde_is_object(a, NDE_SPARSE_ARRAY))
+        return for_each_part(s, a, nde_start);
     if (!has_storage(s, "start", a))
         return nde_scope_status(s);
     nde_scheduler *scheduler = s->engine->scheduler;
@@ -31,6 +40,8 @@ static void wait_for_streams(nde_scope *s, const char *call, nde_device *device,
 
 nde_status nde_wait(nde_scope *s, nde_array *a)
 {
+    if (nde_is_object(a, NDE_SPARSE_ARRAY))
+        return for_each_part(s, a, nde_wait);
     if (!has_storage(s, "wait", a) || nde_variable_is_settled(&a->storage->var))
         return nde_scope_status(s);
     nde_scheduler *scheduler = s->engine->scheduler;

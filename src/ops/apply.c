@@ -1,8 +1,6 @@
 #include "ndarray/copy.h"
 #include "ops/shapes.h"
-
-#include <math.h>
-#include <string.h>
+#include "ops/symbol.h"
 
 enum { FEW_OUTPUTS = 4 };
 
@@ -19,9 +17,16 @@ static bool check_inputs(nde_application *call)
     nde_device *device = NULL;
     for (int32_t i = 0; i < call->n_inputs; i++) {
         const nde_array *input = call->inputs[i];
+        if (input && input->object) {
+            call->has_sparse |= input->object->is_sparse;
+            call->has_symbols |= input->object->kind == NDE_SYMBOL;
+            if (input->object->kind == NDE_SYMBOL)
+                continue;
+            input = input->object->parts[0];
+        }
         if (!nde_check_array(s, op->name, input))
             return false;
-        if (nde_is_weak(input))
+        if (!input->storage)
             continue;
         if (device && device != input->storage->device && !op->crosses_devices)
             return nde_refuse(call, NDE_ERROR_DEVICE, "the arrays are on %s and %s; move one with nde_to_device",
@@ -30,6 +35,23 @@ static bool check_inputs(nde_application *call)
     }
     call->device = device ? device : s->device;
     return true;
+}
+
+static bool check_objects(const nde_application *call)
+{
+    const nde_op *op = call->op;
+    if (op->writes_first_input && call->has_symbols)
+        return nde_refuse(call, NDE_ERROR_UNSUPPORTED,
+                          "a graph cannot write in place; nde_value gives a parameter's array");
+    if (op->writes_first_input && !nde_check_writable(call->scope, op->name, call->inputs[0]))
+        return false;
+    return !call->has_sparse || op->on_sparse ||
+           nde_refuse(call, NDE_ERROR_UNSUPPORTED, "not supported for a sparse array; nde_to_dense makes a dense one");
+}
+
+static inline nde_array *run(const nde_application *call)
+{
+    return call->has_sparse ? call->op->on_sparse->run(call) : call->op->run(call);
 }
 
 static bool needs_weak_stored(const nde_application *call)
@@ -53,7 +75,7 @@ static nde_array *run_with_weak_stored(nde_application *call)
             stored[i]->read_only = true;
     }
     call->inputs = stored;
-    nde_array *result = nde_scope_is_ok(s) ? call->op->run(call) : NULL;
+    nde_array *result = nde_scope_is_ok(s) ? run(call) : NULL;
     nde_free((void *)stored);
     return result;
 }
@@ -68,7 +90,18 @@ static inline bool begin(nde_application *call, nde_scope *s, const nde_op *op, 
     call->inputs = inputs;
     call->n_inputs = n_inputs;
     call->n_outputs = op->n_outputs;
-    return nde_scope_enter(s, op->name) && check_inputs(call) && (!op->infer || op->infer(call));
+    call->gives_sparse = op->gives_sparse;
+    call->has_symbols = call->has_sparse = false;
+    if (!nde_scope_enter(s, op->name) || !check_inputs(call) ||
+        ((call->has_symbols || call->has_sparse) && !check_objects(call)) || (op->infer && !op->infer(call)))
+        return false;
+    return !call->has_sparse || !op->on_sparse->check || op->on_sparse->check(call);
+}
+
+bool nde_describe(nde_application *call, nde_scope *s, const nde_op *op, nde_array *const *inputs, int32_t n_inputs,
+                  const nde_attributes *attributes)
+{
+    return begin(call, s, op, inputs, n_inputs, attributes);
 }
 
 nde_array *nde_apply_to(nde_scope *s, const nde_op *op, nde_array *const *inputs, int32_t n_inputs,
@@ -85,7 +118,7 @@ nde_array *nde_apply_to(nde_scope *s, const nde_op *op, nde_array *const *inputs
     int64_t mark = s->n_handles;
     nde_device *own = s->device;
     s->device = call.device;
-    result = needs_weak_stored(&call) ? run_with_weak_stored(&call) : op->run(&call);
+    result = call.has_symbols ? nde_record(&call) : needs_weak_stored(&call) ? run_with_weak_stored(&call) : run(&call);
     s->device = own;
     return nde_scope_keep_only(s, mark, nde_scope_is_ok(s) ? result : NULL);
 }
@@ -108,7 +141,10 @@ int32_t nde_expand(nde_scope *s, const nde_op *op, nde_array *const *inputs, int
         int64_t mark = s->n_handles;
         nde_device *own = s->device;
         s->device = call.device;
-        op->expand(&call, made);
+        if (call.has_symbols)
+            nde_record_expansion(&call, made);
+        else
+            op->expand(&call, made);
         s->device = own;
         nde_scope_keep_these(s, mark, made, call.n_outputs);
     }
@@ -132,66 +168,4 @@ nde_array *nde_expand_into(nde_scope *s, const nde_op *op, nde_array *x, const n
             nde_drop(s, outputs[i]);
     }
     return outputs[0];
-}
-
-bool nde_refuse(const nde_application *call, nde_status status, const char *format, ...)
-{
-    if (!nde_scope_is_ok(call->scope))
-        return false;
-    va_list values;
-    va_start(values, format);
-    nde_error_vset(&call->scope->error, status, format, values);
-    va_end(values);
-    nde_scope_blame(call->scope, call->op->name);
-    return false;
-}
-
-nde_array *nde_constant_result(const nde_application *call, double value)
-{
-    nde_array *result = nde_scope_is_ok(call->scope) ? nde_new_result(call) : NULL;
-    if (!result)
-        return NULL;
-    nde_job job;
-    nde_begin_job(&job, call, NDE_MAP, call->shape, call->ndim);
-    nde_scalar constant = nde_cast_scalar((nde_scalar){.float64 = value}, NDE_FLOAT64, call->dtype);
-    job.call.program.result = nde_emit_constant(&job.call.program, constant, call->dtype);
-    for (int32_t i = 0; i < call->n_inputs; i++)
-        if (!nde_is_weak(call->inputs[i]))
-            nde_job_add_dependency(&job, call->inputs[i]);
-    nde_job_set_result(&job, result);
-    nde_job_submit_or_defer(&job);
-    return result;
-}
-
-nde_array *nde_packed(const nde_application *call, nde_array *x, nde_dtype dtype)
-{
-    if (!x || !nde_scope_is_ok(call->scope))
-        return NULL;
-    bool suits = x->dtype == dtype && !nde_is_weak(x) && nde_array_is_contiguous(x);
-    return suits ? x : nde_array_copy(call->scope, call->op->name, x, dtype);
-}
-
-nde_array *nde_strided(const nde_application *call, const nde_array *base, const int64_t *shape, const int64_t *strides,
-                       int32_t ndim)
-{
-    nde_array *view = base ? nde_array_view(call->scope, call->op->name, base, shape, ndim) : NULL;
-    if (view && ndim > 0)
-        memcpy(view->strides, strides, (size_t)ndim * sizeof(int64_t));
-    return view;
-}
-
-double nde_weak_value(const nde_array *x)
-{
-    return nde_is_weak(x) ? nde_cast_scalar(x->value, x->dtype, NDE_FLOAT64).float64 : NAN;
-}
-
-nde_array **nde_inputs_with(nde_scope *s, nde_array *const *inputs, int32_t count, int32_t position, nde_array *extra)
-{
-    nde_array **longer = (nde_array **)nde_malloc(((size_t)count + 1) * sizeof(nde_array *));
-    if (!longer)
-        return (nde_array **)nde_scope_fail(s, NDE_ERROR_MEMORY, "out of memory for a list of %d arrays", count);
-    for (int32_t i = 0; i < count; i++)
-        longer[i + (i >= position)] = inputs[i];
-    longer[position] = extra;
-    return longer;
 }

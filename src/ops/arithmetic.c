@@ -1,6 +1,7 @@
 /* Arithmetic and powers. */
 #include "ops/adjoints.h"
 #include "ops/elementwise_rules.h"
+#include "ops/sparse.h"
 
 #include <math.h>
 #include <ndengine/ndengine.h>
@@ -32,7 +33,7 @@ static nde_array *multiply_gradient(nde_scope *s, const nde_backward *b)
 }
 
 static const nde_op multiply_op = {NDE_BINARY_OP("multiply", NDE_RULE_SAME, "a * b."), .step = NDE_STEP_MULTIPLY,
-                                   .gradient = multiply_gradient};
+                                   .gradient = multiply_gradient, .on_sparse = &nde_sparse_multiply};
 
 nde_array *nde_multiply(nde_scope *s, nde_array *a, nde_array *b)
 {

@@ -2,6 +2,7 @@
 #include "ops/adjoints.h"
 #include "ops/families.h"
 #include "ops/shapes.h"
+#include "ops/sparse.h"
 
 #include <ndengine/ndengine.h>
 
@@ -49,8 +50,11 @@ static bool infer_permute_dims(nde_application *call)
 }
 
 static const nde_op permute_dims_op = {NDE_OPERATOR("permute_dims", 1, "x", "A view with the axes in another order."),
-                                       NDE_TAKES(NDE_SOME_AXES), .infer = infer_permute_dims, .run = run_ordered,
-                                       .gradient = ordered_gradient};
+                                       NDE_TAKES(NDE_SOME_AXES),
+                                       .infer = infer_permute_dims,
+                                       .run = run_ordered,
+                                       .gradient = ordered_gradient,
+                                       .on_sparse = &nde_sparse_transpose};
 
 nde_array *nde_permute_dims(nde_scope *s, nde_array *x, const int64_t *axes, int32_t n_axes)
 {
@@ -64,7 +68,7 @@ static bool infer_matrix_transpose(nde_application *call)
 
 static const nde_op matrix_transpose_op = {
     NDE_OPERATOR("matrix_transpose", 1, "x", "A view with the last two axes swapped."), .infer = infer_matrix_transpose,
-    .run = run_ordered, .gradient = ordered_gradient};
+    .run = run_ordered, .gradient = ordered_gradient, .on_sparse = &nde_sparse_transpose};
 
 nde_array *nde_matrix_transpose(nde_scope *s, nde_array *x)
 {

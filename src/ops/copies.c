@@ -3,6 +3,7 @@
 #include "ops/adjoints.h"
 #include "ops/families.h"
 #include "ops/shapes.h"
+#include "ops/sparse.h"
 
 #include <ndengine/ndengine.h>
 
@@ -18,8 +19,12 @@ static nde_array *run_copy(const nde_application *call)
     return nde_array_copy(call->scope, call->op->name, call->inputs[0], call->dtype);
 }
 
-static const nde_op copy_op = {NDE_OPERATOR("copy", 1, "x", "A writable copy."), .takes_weak = true,
-                               .infer = nde_infer_same, .run = run_copy, .gradient = nde_same_gradient};
+static const nde_op copy_op = {NDE_OPERATOR("copy", 1, "x", "A writable copy."),
+                               .takes_weak = true,
+                               .infer = nde_infer_same,
+                               .run = run_copy,
+                               .gradient = nde_same_gradient,
+                               .on_sparse = &nde_sparse_copy};
 
 nde_array *nde_copy(nde_scope *s, nde_array *x)
 {
@@ -31,7 +36,8 @@ static const nde_op astype_op = {NDE_OPERATOR("astype", 1, "x", "A copy in anoth
                                  .takes_weak = true,
                                  .infer = infer_astype,
                                  .run = run_copy,
-                                 .gradient = nde_same_gradient};
+                                 .gradient = nde_same_gradient,
+                                 .on_sparse = &nde_sparse_copy};
 
 nde_array *nde_astype(nde_scope *s, nde_array *x, nde_dtype dtype)
 {
@@ -80,7 +86,8 @@ static const nde_op to_device_op = {
     .takes_weak = true,
     .infer = infer_to_device,
     .run = run_to_device,
-    .gradient = to_device_gradient};
+    .gradient = to_device_gradient,
+    .on_sparse = &nde_sparse_copy};
 
 nde_array *nde_to_device(nde_scope *s, nde_array *x, nde_device_type device, int32_t device_id)
 {

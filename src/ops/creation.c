@@ -3,6 +3,7 @@
 #include "ops/adjoints.h"
 #include "ops/families.h"
 #include "ops/shapes.h"
+#include "ops/sparse.h"
 
 #include <ndengine/ndengine.h>
 
@@ -84,8 +85,11 @@ static nde_array *run_ones_like(const nde_application *call)
 }
 
 static const nde_op zeros_like_op = {NDE_OPERATOR("zeros_like", 1, "x", "Zeros in x's shape."),
-                                     NDE_TAKES(NDE_A_DTYPE(NDE_DEFAULT_DTYPE)), .takes_weak = true, .infer = infer_like,
-                                     .run = run_zeros_like};
+                                     NDE_TAKES(NDE_A_DTYPE(NDE_DEFAULT_DTYPE)),
+                                     .takes_weak = true,
+                                     .infer = infer_like,
+                                     .run = run_zeros_like,
+                                     .on_sparse = &nde_sparse_as_dense};
 
 nde_array *nde_zeros_like(nde_scope *s, nde_array *x, nde_dtype dtype)
 {

@@ -34,7 +34,11 @@
     X(nde_set_ops) \
     X(nde_matmul_ops) \
     X(nde_contraction_ops) \
-    X(nde_adjoint_ops)
+    X(nde_adjoint_ops) \
+    X(nde_sparse_creation_ops) \
+    X(nde_sparse_conversion_ops) \
+    X(nde_sparse_row_ops) \
+    X(nde_segment_ops)
 /* clang-format on */
 
 #define NDE_DECLARE_FAMILY(name) extern const nde_op *const name[];

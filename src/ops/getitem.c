@@ -3,6 +3,7 @@
 #include "ops/families.h"
 #include "ops/selection.h"
 #include "ops/shapes.h"
+#include "ops/sparse.h"
 
 #include <ndengine/ndengine.h>
 
@@ -55,7 +56,8 @@ static const nde_op getitem_op = {
     .n_optional = NDE_ANY_NUMBER,
     .infer = nde_infer_selected,
     .run = run_getitem,
-    .gradient = getitem_gradient};
+    .gradient = getitem_gradient,
+    .on_sparse = &nde_sparse_getitem};
 
 nde_array *nde_getitem(nde_scope *s, nde_array *x, const nde_index *items, int32_t count)
 {
@@ -191,6 +193,9 @@ nde_array *nde_getitem_adjoint(nde_scope *s, nde_array *like, const nde_index *i
 static nde_array *getitem_gradient(nde_scope *s, const nde_backward *b)
 {
     const nde_application *call = b->call;
+    if (b->wants_rows && call->attributes->count == NDE_ITEM_WORDS && call->n_inputs == 2 &&
+        b->other->dtype != NDE_BOOL)
+        return nde_rows_of_take(s, b->x, b->other, b->upstream);
     nde_array **inputs = nde_inputs_with(s, call->inputs, call->n_inputs, 1, b->upstream);
     nde_array *gradient = nde_apply_to(s, &getitem_adjoint_op, inputs, call->n_inputs + 1, call->attributes);
     nde_free((void *)inputs);

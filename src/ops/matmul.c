@@ -4,6 +4,7 @@
 #include "ops/families.h"
 #include "ops/promote.h"
 #include "ops/shapes.h"
+#include "ops/sparse.h"
 
 #include <ndengine/ndengine.h>
 
@@ -117,6 +118,18 @@ static nde_array *matmul_gradient(nde_scope *s, const nde_backward *b)
 {
     nde_array *left = b->call->inputs[0], *right = b->call->inputs[1], *upstream = b->upstream;
     const bool left_is_vector = left->ndim == 1, right_is_vector = right->ndim == 1;
+    if (b->input == 1 && nde_is_sparse(left)) {
+        nde_array *rows =
+            nde_rows_of_product(s, left, right_is_vector ? nde_expand_dims(s, upstream, NDE_AXES(-1)) : upstream);
+        return right_is_vector ? nde_squeeze(s, nde_to_dense(s, rows), NDE_AXES(-1)) : rows;
+    }
+    if (b->input == 0 && right_is_vector && nde_is_sparse(right))
+        return nde_multiply(s, nde_expand_dims(s, upstream, NDE_AXES(-1)), nde_to_dense(s, right));
+    /* Only the other input's elements matter. */
+    if (b->input == 0)
+        left = b->x;
+    else
+        right = b->x;
     /* One product over the whole batch, rather than one for each matrix and then a sum. */
     if (b->input == 1 && left->ndim > 2 && right->ndim <= 2) {
         int64_t batch[NDE_MAX_NDIM];
@@ -138,7 +151,8 @@ static nde_array *matmul_gradient(nde_scope *s, const nde_backward *b)
 }
 
 static const nde_op matmul_op = {NDE_OPERATOR("matmul", 2, "a, b", "The matrix product over the last two axes."),
-                                 .infer = infer_matmul, .run = run_matmul, .gradient = matmul_gradient};
+                                 .infer = infer_matmul, .run = run_matmul, .gradient = matmul_gradient,
+                                 .on_sparse = &nde_sparse_matmul};
 
 nde_array *nde_matmul(nde_scope *s, nde_array *a, nde_array *b)
 {

@@ -15,6 +15,7 @@ typedef struct nde_application {
     nde_array *const *inputs;
     int32_t n_inputs;
     nde_device *device; /* that of the inputs, or else the scope's */
+    bool has_symbols, has_sparse;
 
     /* What `infer` finds. */
     nde_dtype dtype;
@@ -22,6 +23,7 @@ typedef struct nde_application {
     uint64_t axes;           /* a bit for each axis that was named */
     int32_t axis;            /* the attribute, counted from 0 */
     int32_t n_outputs;
+    bool gives_sparse;
     int32_t ndim;
     int64_t shape[NDE_MAX_NDIM]; /* NDE_OPEN where an input's extent is, or where the data decide */
 } nde_application;
@@ -34,6 +36,7 @@ typedef struct nde_backward {
     nde_array *other;    /* of two inputs, the other one */
     nde_array *y;        /* the result */
     nde_array *upstream; /* the gradient of the result */
+    bool wants_rows;     /* x is a parameter, whose gradient may be row-sparse */
 } nde_backward;
 
 /* How an element-wise operator finds its dtypes. See elementwise_rules.c. */
@@ -51,6 +54,13 @@ typedef enum {
     NDE_RULE_CHOICE,
 } nde_dtype_rule;
 
+/* What an operator does when an input is sparse. */
+typedef struct nde_sparse_rule {
+    /* After `infer`: refuses what it cannot do, and sets call->gives_sparse. May be NULL. */
+    bool (*check)(nde_application *call);
+    nde_array *(*run)(const nde_application *call);
+} nde_sparse_rule;
+
 struct nde_operator {
     const char *name, *summary, *input_names;
     int32_t n_inputs;
@@ -62,6 +72,11 @@ struct nde_operator {
     bool crosses_devices;
     /* It has no result. */
     bool writes_first_input;
+
+    /* Its result is sparse; and is the row-sparse gradient of a parameter. */
+    bool gives_sparse, gives_rows;
+    /* NULL if it takes no sparse input. */
+    const nde_sparse_rule *on_sparse;
 
     /* Checks the call and finds the result's dtype and shape, from those of the inputs alone. */
     bool (*infer)(nde_application *call);
@@ -88,6 +103,10 @@ struct nde_operator {
 /* The start of a descriptor. */
 #define NDE_OPERATOR(op_name, count, names, text)                                                                      \
     .name = (op_name), .n_inputs = (count), .input_names = (names), .summary = (text)
+
+/* Checks a call and infers its result, without running it. */
+bool nde_describe(nde_application *call, nde_scope *s, const nde_op *op, nde_array *const *inputs, int32_t n_inputs,
+                  const nde_attributes *attributes);
 
 /* For an operator with at most one result. */
 nde_array *nde_apply_to(nde_scope *s, const nde_op *op, nde_array *const *inputs, int32_t n_inputs,

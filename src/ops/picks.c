@@ -103,7 +103,7 @@ nde_array *nde_check_indices(const nde_application *call, nde_array *indices, in
     return gather(call, &picks);
 }
 
-static nde_array *copy_after(const nde_application *call, nde_array *x, const nde_array *check)
+nde_array *nde_copy_after(const nde_application *call, nde_array *x, const nde_array *check)
 {
     nde_array *copy =
         x && check ? nde_array_new(call->scope, call->op->name, call->device, x->dtype, x->shape, x->ndim) : NULL;
@@ -129,7 +129,7 @@ nde_array *nde_unless(const nde_application *call, nde_array *x, nde_array *viol
         return NULL;
     picks.status = status;
     picks.complaint = complaint;
-    return copy_after(call, x, gather(call, &picks));
+    return nde_copy_after(call, x, gather(call, &picks));
 }
 
 static bool picks_nothing(const nde_picks *picks)
@@ -143,7 +143,7 @@ nde_array *nde_gather(const nde_application *call, const nde_picks *picks)
     nde_array *result = gather(call, picks);
     if (!result || result->size > 0 || picks->indices->size == 0)
         return result;
-    return copy_after(call, result, nde_check_indices(call, picks->indices, picks->extent, picks->axis, true));
+    return nde_copy_after(call, result, nde_check_indices(call, picks->indices, picks->extent, picks->axis, true));
 }
 
 static void scatter_nothing(const nde_application *call, const nde_picks *picks, const nde_array *values)

@@ -42,6 +42,9 @@ void nde_scatter(const nde_application *call, const nde_picks *picks, nde_array 
 /* False in the indices' shape, but failed if one is out of range. Negative ones count from the end if `wraps`. */
 nde_array *nde_check_indices(const nde_application *call, nde_array *indices, int64_t extent, int32_t axis, bool wraps);
 
+/* A copy of x, which fails if `check` does. Passes NULL on. */
+nde_array *nde_copy_after(const nde_application *call, nde_array *x, const nde_array *check);
+
 /* A copy of x, which fails with that error if any element of `violated` is true. The complaint is a literal. */
 nde_array *nde_unless(const nde_application *call, nde_array *x, nde_array *violated, nde_status status,
                       const char *complaint);

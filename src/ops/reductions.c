@@ -3,6 +3,7 @@
 #include "ops/families.h"
 #include "ops/reduce.h"
 #include "ops/shapes.h"
+#include "ops/sparse.h"
 
 #include <ndengine/ndengine.h>
 
@@ -44,7 +45,8 @@ static const nde_op sum_op = {NDE_OPERATOR("sum", 1, "x", "The sum over some axe
                               .infer = infer_total,
                               .run = run_total,
                               .reduction = NDE_SUM,
-                              .gradient = sum_gradient};
+                              .gradient = sum_gradient,
+                              .on_sparse = &nde_sparse_sum};
 
 nde_array *nde_sum(nde_scope *s, nde_array *x, const int64_t *axes, int32_t n_axes, bool keepdims)
 {

@@ -2,6 +2,7 @@
 #include "ops/adjoints.h"
 #include "ops/families.h"
 #include "ops/shapes.h"
+#include "ops/sparse.h"
 
 #include <ndengine/ndengine.h>
 
@@ -54,7 +55,10 @@ static const nde_op slice_op = {NDE_OPERATOR("slice", 1, "x", "A view of start:s
                                 NDE_TAKES(NDE_AN_AXIS(0), NDE_OPTIONAL("start", INT, start, .integer = NDE_NONE),
                                           NDE_OPTIONAL("stop", INT, stop, .integer = NDE_NONE),
                                           NDE_OPTIONAL("step", INT, step, .integer = NDE_NONE)),
-                                .infer = infer_slice, .run = run_slice, .gradient = slice_gradient};
+                                .infer = infer_slice,
+                                .run = run_slice,
+                                .gradient = slice_gradient,
+                                .on_sparse = &nde_sparse_slice};
 
 nde_array *nde_slice(nde_scope *s, nde_array *x, int64_t axis, int64_t start, int64_t stop, int64_t step)
 {

@@ -3,6 +3,7 @@
 #include "ops/families.h"
 #include "ops/picks.h"
 #include "ops/shapes.h"
+#include "ops/sparse.h"
 
 #include <ndengine/ndengine.h>
 
@@ -38,12 +39,17 @@ static nde_array *run_take(const nde_application *call)
 
 static nde_array *take_gradient(nde_scope *s, const nde_backward *b)
 {
+    if (b->wants_rows && b->call->axis == 0)
+        return nde_rows_of_take(s, b->x, b->other, b->upstream);
     return nde_take_adjoint(s, b->x, b->other, b->upstream, b->call->axis);
 }
 
 static const nde_op take_op = {NDE_OPERATOR("take", 2, "x, indices", "The slices at some positions along an axis."),
-                               NDE_TAKES(NDE_AN_AXIS(0)), .infer = infer_take, .run = run_take,
-                               .gradient = take_gradient};
+                               NDE_TAKES(NDE_AN_AXIS(0)),
+                               .infer = infer_take,
+                               .run = run_take,
+                               .gradient = take_gradient,
+                               .on_sparse = &nde_sparse_take};
 
 nde_array *nde_take(nde_scope *s, nde_array *x, nde_array *indices, int64_t axis)
 {

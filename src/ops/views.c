@@ -3,6 +3,8 @@
 #include "ops/adjoints.h"
 #include "ops/families.h"
 #include "ops/shapes.h"
+#include "ops/sparse.h"
+#include "ops/symbol.h"
 
 #include <ndengine/ndengine.h>
 
@@ -199,11 +201,34 @@ nde_array *nde_broadcast_to(nde_scope *s, nde_array *x, const int64_t *shape, in
 }
 
 static const nde_op as_read_only_op = {NDE_OPERATOR("as_read_only", 1, "x", "A view that refuses writes."),
-                                       .infer = nde_infer_same, .run = run_read_only, .gradient = nde_same_gradient};
+                                       .infer = nde_infer_same, .run = run_read_only, .gradient = nde_same_gradient,
+                                       .on_sparse = &nde_sparse_view};
 
 nde_array *nde_as_read_only(nde_scope *s, nde_array *x)
 {
     return nde_apply(s, &as_read_only_op, &x, NULL);
+}
+
+static nde_array *run_alias(const nde_application *call)
+{
+    return view_of(call, call->inputs[0], call->inputs[0]->strides);
+}
+
+const nde_op nde_alias_op = {NDE_OPERATOR("alias", 1, "x", "x itself, under a new handle."), .infer = nde_infer_same,
+                             .run = run_alias, .gradient = nde_same_gradient, .on_sparse = &nde_sparse_view};
+
+nde_array *nde_alias(nde_scope *s, nde_array *x)
+{
+    return nde_apply(s, &nde_alias_op, &x, NULL);
+}
+
+static const nde_op stop_gradient_op = {
+    NDE_OPERATOR("stop_gradient", 1, "x", "x itself, but no gradient passes through."), .infer = nde_infer_same,
+    .run = run_alias, .on_sparse = &nde_sparse_view};
+
+nde_array *nde_stop_gradient(nde_scope *s, nde_array *x)
+{
+    return nde_apply(s, &stop_gradient_op, &x, NULL);
 }
 
 static bool infer_broadcast_arrays(nde_application *call)
@@ -269,5 +294,6 @@ nde_status nde_meshgrid(nde_scope *s, nde_array *const *vectors, int32_t count, 
     return nde_scope_status(s);
 }
 
-const nde_op *const nde_view_ops[] = {&reshape_op,      &expand_dims_op,      &squeeze_op,  &broadcast_to_op,
-                                      &as_read_only_op, &broadcast_arrays_op, &meshgrid_op, NULL};
+const nde_op *const nde_view_ops[] = {
+    &reshape_op,   &expand_dims_op,   &squeeze_op,          &broadcast_to_op, &as_read_only_op,
+    &nde_alias_op, &stop_gradient_op, &broadcast_arrays_op, &meshgrid_op,     NULL};

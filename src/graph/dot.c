@@ -1,0 +1,76 @@
+/* A graph in Graphviz's DOT language. */
+#include "base/integers.h"
+#include "base/text.h"
+#include "graph/graph.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+/* The length of the well-formed UTF-8 sequence that begins there, or 0. */
+static int sequence_length(const unsigned char *at)
+{
+    const int length = at[0] < 0x80 ? 1 : at[0] < 0xc2 ? 0 : at[0] < 0xe0 ? 2 : at[0] < 0xf0 ? 3 : at[0] < 0xf5 ? 4 : 0;
+    for (int i = 1; i < length; i++)
+        if ((at[i] & 0xc0) != 0x80)
+            return 0;
+    return length;
+}
+
+/* Graphviz reads backslashes and HTML entities in a label. What is not printable is shown as \xNN. */
+static void add_escaped(nde_text *text, const char *name)
+{
+    for (const unsigned char *at = (const unsigned char *)name; *at;) {
+        const int length = sequence_length(at);
+        if (*at == '"' || *at == '\\')
+            nde_text_add(text, "\\%c", *at);
+        else if (*at == '&')
+            nde_text_add(text, "&amp;");
+        else if (length == 0 || *at < ' ' || *at == 0x7f)
+            nde_text_add(text, "\\\\x%02x", *at);
+        else
+            nde_text_add(text, "%.*s", length, (const char *)at);
+        at += nde_larger(length, 1);
+    }
+}
+
+static void add_node(nde_text *text, const nde_graph *graph, int64_t position)
+{
+    static const char *const kinds[] = {
+        [NDE_NODE_INPUT] = "input", [NDE_NODE_PARAMETER] = "parameter", [NDE_NODE_CONSTANT] = "constant"};
+    const nde_graph_entry *entry = &graph->nodes[position];
+    const nde_node *node = nde_node_at(graph, position);
+    nde_text_add(text, "    n%" PRId64 " [shape=%s%s, label=\"", position, node->op ? "box" : "ellipse",
+                 entry->last_use == NDE_NOWHERE ? ", peripheries=2" : "");
+    add_escaped(text, node->name);
+    nde_text_add(text, "%s%s\\n%s%s %s\"];\n", node->name[0] ? "\\n" : "",
+                 node->op ? node->op->name : kinds[node->kind], node->object.is_sparse ? "sparse " : "",
+                 nde_dtype_name(entry->symbol->dtype), NDE_SHAPE_TEXT(entry->symbol));
+    for (int32_t i = 0; i < nde_node_input_count(entry->symbol); i++) {
+        const int64_t input = graph->inputs[entry->first_input + i];
+        if (input != NDE_NOWHERE)
+            nde_text_add(text, "    n%" PRId64 " -> n%" PRId64 ";\n", input, position);
+        else
+            nde_text_add(text,
+                         "    s%" PRId64 "_%d [shape=plaintext, label=\"%g\"];\n    s%" PRId64 "_%d -> n%" PRId64 ";\n",
+                         position, i, nde_weak_value(node->object.parts[i]), position, i, position);
+    }
+}
+
+int64_t nde_graph_to_dot(nde_scope *s, nde_graph *graph, char *buffer, int64_t capacity)
+{
+    if (capacity < 0 || (capacity > 0 && !buffer))
+        nde_scope_fail(s, NDE_ERROR_ARGUMENT, "graph_to_dot: the buffer is NULL, or its capacity negative");
+    if (!nde_check_graph(s, "graph_to_dot", graph))
+        return -1;
+    nde_text text = {0};
+    nde_text_add(&text, "digraph {\n");
+    for (int64_t i = 0; i < graph->n_nodes; i++)
+        add_node(&text, graph, i);
+    nde_text_add(&text, "}\n");
+    if (text.failed)
+        nde_scope_fail(s, NDE_ERROR_MEMORY, "graph_to_dot: out of memory for the text");
+    else if (capacity > 0)
+        (void)snprintf(buffer, (size_t)capacity, "%s", text.data);
+    nde_free(text.data);
+    return text.failed ? -1 : (int64_t)text.length;
+}

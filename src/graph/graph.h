@@ -1,0 +1,35 @@
+/* A graph: the nodes that some outputs depend on, each after its inputs. */
+#ifndef NDE_GRAPH_GRAPH_H
+#define NDE_GRAPH_GRAPH_H
+
+#include "ops/symbol.h"
+
+/* An output's last use, and the position of a weak scalar. */
+enum { NDE_NOWHERE = -1 };
+
+typedef struct nde_graph_entry {
+    nde_array *symbol;
+    int64_t first_input; /* in the graph's `inputs` */
+    int64_t last_use;    /* the position of the last node that reads it */
+} nde_graph_entry;
+
+struct nde_graph {
+    nde_object object; /* its parts are the outputs, which keep the other nodes alive */
+    int64_t n_nodes, most_inputs;
+    nde_graph_entry *nodes;
+    int64_t *inputs; /* the position of each input of each node */
+
+    /* From a symbol to its position plus 1, by open addressing. */
+    int64_t *table;
+    uint64_t table_mask;
+};
+
+static inline const nde_node *nde_node_at(const nde_graph *graph, int64_t position)
+{
+    return nde_node_of(graph->nodes[position].symbol);
+}
+
+/* The first check of a call on a graph. */
+bool nde_check_graph(nde_scope *s, const char *call, const nde_graph *graph);
+
+#endif
