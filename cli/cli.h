@@ -45,7 +45,7 @@ typedef struct meter {
 } meter;
 
 meter start_meter(const char *verb, int64_t total_bytes, bool quiet);
-nde_status advance_meter(void *m, int64_t done_bytes, int64_t total_bytes);
+nde_status advance_meter(void *context, int64_t done_bytes, int64_t total_bytes);
 void end_meter(meter *m);
 
 #endif

@@ -86,7 +86,9 @@ static PyObject *file_open(PyObject *Py_UNUSED(module), PyObject *arguments)
         return NULL;
     options.map = map;
     open_file *opened = PyMem_Calloc(1, sizeof *opened);
-    PyObject *capsule = opened ? PyCapsule_New(opened, CAPSULE_NAME, close_file) : PyErr_NoMemory();
+    if (!opened)
+        return PyErr_NoMemory();
+    PyObject *capsule = PyCapsule_New(opened, CAPSULE_NAME, close_file);
     if (!capsule)
         PyMem_Free(opened);
     else if (!open_into(opened, path, contents, &options))

@@ -167,7 +167,9 @@ static nde_array *read_onto_gpu(nde_scope *s, reading *r, const int64_t *shape, 
     if (!flat)
         return NULL;
     char *staging = nde_malloc((size_t)nde_lesser(stored->bytes, CHUNK_BYTES));
-    bool ok = staging || nde_file_fail_memory(r->fault);
+    bool ok = staging != NULL;
+    if (!ok)
+        nde_file_fail_memory(r->fault);
     for (int64_t first = 0; ok && first < stored->bytes; first += r->bytes)
         ok = read_part(r, first, CHUNK_BYTES, staging) && send_part(s, r, flat) &&
              nde_progress_advance(progress, r->bytes, r->fault);
