@@ -24,6 +24,6 @@ const row *row_at(int position);
 int row_count(void);
 
 /* As nde_invoke, but through the operator's own function if it has one. */
-int32_t call_typed(nde_scope *s, const written_call *call, nde_array *const *inputs, nde_array **outputs);
+int32_t call_typed(nde_scope *s, const written_call *c, nde_array *const *x, nde_array **out);
 
 #endif
