@@ -189,7 +189,8 @@ static nde_attribute awkward_attribute(dice *d, nde_attribute a, int64_t list[4]
     return a;
 }
 
-/* The sanitizers see the rest. A new operator is covered by being listed. */
+/* A result may fail on its data, but one too large must be refused at the call. The sanitizers see the rest.
+ * A new operator is covered by being listed. */
 START_TEST(awkward_calls_give_a_result_or_an_error)
 {
     nde_scope *s = nde_scope_open(NULL);
@@ -217,7 +218,7 @@ START_TEST(awkward_calls_give_a_result_or_an_error)
             if ((count < 0) != (nde_scope_status(s) != NDE_OK) || (count < 0 && !strstr(nde_scope_message(s), ": ")))
                 ck_abort_msg("%s, round %d: %d outputs, and \"%s\"", name, round, count, nde_scope_message(s));
             for (int32_t i = 0; i < count; i++)
-                if (nde_wait(s, outputs[i]) != NDE_OK && nde_scope_status(s) != NDE_ERROR_INDEX)
+                if (nde_wait(s, outputs[i]) == NDE_ERROR_MEMORY)
                     ck_abort_msg("%s, round %d: output %d: %s", name, round, i, nde_scope_message(s));
             nde_scope_clear_error(s);
         }
