@@ -1,4 +1,4 @@
-"""Times ndengine beside NumPy, PyTorch and the machine's limit. docs/benchmarks.md gives the method."""
+"""Times ndengine beside other libraries and the machine's limit. docs/benchmarks.md gives the method."""
 
 import argparse
 import importlib.util
@@ -8,8 +8,10 @@ import sys
 from contextlib import ExitStack
 from pathlib import Path
 
+from chart import draw_chart
 from expressions import EXPRESSIONS
-from measurement import LIMIT, OURS, WrongResultError, load_and_check, measure
+from libraries import LIBRARIES
+from measurement import EAGER, LIMIT, OURS, WrongResultError, load_and_check, measure
 from other_load import DISTURBING_CORES
 from report import Table, format_verdict, row_as_json
 from rows import Row
@@ -28,14 +30,27 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("--only", metavar="REGEX", default="", help="only the rows whose names match")
     parser.add_argument("--rounds", metavar="N", type=int, default=5, help="the median of N rounds (default: 5)")
     parser.add_argument("--json", metavar="FILE", type=Path, help="also write every round's time here")
+    parser.add_argument("--chart", metavar="FILE", type=Path, help="also draw the ratios here, as SVG")
+    parser.add_argument(
+        "--libraries",
+        metavar="NAME",
+        nargs="+",
+        choices=LIBRARIES,
+        default=list(LIBRARIES),
+        help="the columns beside ndengine's own (default: all of %(choices)s)",
+    )
+    parser.add_argument(
+        "--mxnet-python", metavar="FILE", help="the Python of an environment with MXNet, which is otherwise left out"
+    )
     parser.add_argument("--check-only", action="store_true", help="check each row at a small size; time nothing")
     options = parser.parse_args()
     if options.rounds < 1:
         parser.error("--rounds must be at least 1")
-    if options.json and options.check_only:
-        parser.error("--check-only has no times for --json")
-    if options.json and not options.json.parent.is_dir():
-        parser.error(f"--json: there is no folder {options.json.parent}")
+    for flag, path in (("--json", options.json), ("--chart", options.chart)):
+        if path and options.check_only:
+            parser.error(f"--check-only has no times for {flag}")
+        if path and not path.parent.is_dir():
+            parser.error(f"{flag}: there is no folder {path.parent}")
     return options
 
 
@@ -44,9 +59,14 @@ def start_workers(stack: ExitStack, options: argparse.Namespace) -> list[Worker]
     flags = ["--device", options.device] + (["--check-only"] if options.check_only else [])
     ours = stack.enter_context(start_worker(OURS, [options.program, "--serve", *flags, "--", options.only]))
     threads = ours.greeting["threads"]
-    names = ["NumPy", "PyTorch"] if options.device == "cpu" else ["PyTorch"] * bool(importlib.util.find_spec("torch"))
-    command = [sys.executable, str(Path(__file__).with_name("peer.py")), *flags, "--threads", str(threads)]
-    peers = [stack.enter_context(start_worker(name, [*command, name], threads)) for name in names]
+    names = options.libraries if options.device == "cpu" else ["PyTorch"] * bool(importlib.util.find_spec("torch"))
+    pythons = {name: options.mxnet_python if name == "MXNet" else sys.executable for name in names}
+    command = [str(Path(__file__).with_name("peer.py")), *flags, "--threads", str(threads)]
+    peers = [
+        stack.enter_context(start_worker(name, [python, *command, name], threads))
+        for name, python in pythons.items()
+        if python
+    ]
     return [ours, *(peer for peer in peers if peer.greeting["description"])]
 
 
@@ -66,10 +86,17 @@ def compare(rows: list[Row], workers: list[Worker], options: argparse.Namespace)
         measurements.append(measure(row, workers, options.rounds))
         print(table.line(measurements[-1]), flush=True)
 
-    mean = geometric_mean(measurements)
+    mean = geometric_mean(measurements, OURS, EAGER)
     verdicts = judge(measurements, options.device, all_rows=not options.only)
-    print(f"\nGeometric mean against the faster peer: {mean:.2f}x\n" if mean else "\nNo PyTorch with CUDA is here.\n")
+    print(f"\nGeometric mean against the faster eager peer: {mean:.2f}x\n" if mean else "\nNo eager peer has run.\n")
     print("\n".join(map(format_verdict, verdicts)))
+    inexact = [
+        f"{name} in {m.row['name']}" for m in measurements for name, notes in m.notes.items() if "mismatch" in notes
+    ]
+    if inexact:
+        print(f"\nOutside the row's tolerance, or of another dtype, but timed all the same: {', '.join(inexact)}.")
+    if options.chart:
+        options.chart.write_text(draw_chart(measurements))
     if disturbed := [m.row["name"] for m in measurements if m.other_load > DISTURBING_CORES]:
         print(f"\nOther programs were running, so do not trust these rows: {', '.join(disturbed)}.")
     if options.json:

@@ -1,4 +1,4 @@
-"""What the peers run for each row of rows.c, on its operands a, b and c.
+"""What NumPy and PyTorch run for each row of rows.c, on its operands a, b and c.
 
 Where a peer has several ordinary spellings, it is timed on the one that proves fastest. NumPy's first spelling, on
 float64 operands, is also the reference.
@@ -43,16 +43,21 @@ EXPRESSIONS = {
     "broadcast_row": ADD,
     "broadcast_column": both("a / b"),
     "broadcast_nx3": ADD,
+    "outer_difference": both("a[:, None] - b"),
     "add_transposed": both("a.T + b"),
     "slice_stepped": both("a[0::2] + a[1::2]"),
     "slice_shifted": both("a[:, 1:] - a[:, :-1]"),
+    "stencil": both("(a[:-2, 1:-1] + a[2:, 1:-1] + a[1:-1, :-2] + a[1:-1, 2:]) * 0.25"),
     "where": Spellings(["np.where(a > 0, a, b)"], ["torch.where(a > 0, a, b)"]),
     "cast_to_int32": Spellings(["a.astype(np.int32)"], ["a.to(torch.int32)"]),
+    "floor_divide": both("a // 7"),
     "chain_cached": CHAIN,
     "chain_large": CHAIN,
     "exp": Spellings(["np.exp(a)"], ["a.exp()"]),
     "log": Spellings(["np.log(a)"], ["a.log()"]),
     "tanh": Spellings(["np.tanh(a)"], ["a.tanh()"]),
+    "sin": Spellings(["np.sin(a)"], ["a.sin()"]),
+    "sigmoid": Spellings(["1 / (1 + np.exp(-a))"], ["a.sigmoid()"]),
     "sum_small": Spellings(["a.sum()", "np.add.reduce(a)"], ["a.sum()"]),
     "sum_cached": SUM,
     "sum_large": SUM,
@@ -68,6 +73,14 @@ EXPRESSIONS = {
     "max": Spellings(["a.max()"], ["a.max()", "a.amax()"]),
     "argmax_axis1": Spellings(["a.argmax(1)"], ["a.argmax(1)", "a.max(1).indices"]),
     "var_axis1": Spellings(["a.var(1)"], ["a.var(1, correction=0)"]),
+    "squared_error": Spellings(
+        ["((a - b) ** 2).mean()", "(d := a - b) @ d / len(a)"],
+        ["((a - b) ** 2).mean()", "torch.nn.functional.mse_loss(a, b)"],
+    ),
+    "normalize_rows": Spellings(
+        ["a / np.sqrt((a * a).sum(1, keepdims=True))", "a / np.sqrt(np.einsum('ij,ij->i', a, a))[:, None]"],
+        ["a / (a * a).sum(1, keepdim=True).sqrt()", "a / a.norm(dim=1, keepdim=True)"],
+    ),
     "take_rows": TAKE,
     "take_elements": Spellings(TAKE.numpy, [*TAKE.torch, "a.take(b)", "a.gather(0, b)"]),
     "scatter_add_bins": SCATTER_ADD,
@@ -98,6 +111,8 @@ EXPRESSIONS = {
     "matmul_256": MATMUL,
     "matmul_1024": MATMUL,
     "matmul_transposed": both("a.T @ b"),
+    "matmul_skinny": MATMUL,
+    "matmul_vector": MATMUL,
     "matmul_batched": Spellings(["a @ b"], ["a @ b", "a.bmm(b)"]),
     "matmul_4096": MATMUL,
     "queue_add": ADD,

@@ -36,7 +36,9 @@ double limit_time(const bench_limit *limit)
 
 double limit_target(const bench_row *row, nde_device_type device)
 {
-    if (device == NDE_CPU || row->kind == KIND_GATHER || row->kind == KIND_QUEUEING)
+    if (device == NDE_CPU)
+        return row->kind == KIND_STREAMING || row->kind == KIND_REDUCTION ? 0.85 : 0;
+    if (row->kind == KIND_GATHER || row->kind == KIND_QUEUEING)
         return 0;
     return row->kind == KIND_MATMUL ? 0.97 : 0.85;
 }

@@ -10,6 +10,9 @@ from rows import Row
 from workers import Worker
 
 OURS = "ndengine"
+FROM_PYTHON = "from Python"
+EAGER = ["NumPy", "PyTorch"]
+COMPILING = ["jax.jit", "torch.compile"]
 LIMIT = "limit"
 
 
@@ -27,14 +30,18 @@ class Measurement:
     def seconds(self, column: str) -> float | None:
         return statistics.median(self.rounds[column]) if column in self.rounds else None
 
-    def relative_speed(self, columns: list[str]) -> float | None:
+    def relative_speed(self, columns: list[str], own: str = OURS) -> float | None:
         """How many times faster ndengine is than the fastest of these."""
         times = [seconds for column in columns if (seconds := self.seconds(column))]
-        return min(times) / statistics.median(self.rounds[OURS]) if times else None
+        return min(times) / statistics.median(self.rounds[own]) if times and own in self.rounds else None
+
+    def spread(self, column: str) -> float:
+        """The slowest round less the fastest, over the median."""
+        return (max(self.rounds[column]) - min(self.rounds[column])) / statistics.median(self.rounds[column])
 
     @property
     def speedup(self) -> float | None:
-        return self.relative_speed([column for column in self.rounds if column not in (OURS, LIMIT)])
+        return self.relative_speed(EAGER)
 
     @property
     def share_of_limit(self) -> float | None:
@@ -46,8 +53,13 @@ def load_and_check(row: Row, workers: list[Worker]) -> Measurement:
     notes = {}
     for worker in workers:
         result, notes[worker.name] = worker.load(row)
+        if notes[worker.name].get("expression", "") is None:
+            continue
         if mismatch := reference.mismatch(worker.name, result):
-            raise WrongResultError(f"{row['name']}: {worker.name}: {mismatch}")
+            if worker.name in (OURS, FROM_PYTHON, *EAGER):
+                raise WrongResultError(f"{row['name']}: {worker.name}: {mismatch}")
+            # Its time still counts, which can only be to ndengine's disadvantage.
+            notes[worker.name]["mismatch"] = mismatch
     return Measurement(row, notes)
 
 

@@ -1,13 +1,12 @@
 """The results as a Markdown table, and as JSON."""
 
-import statistics
 from typing import Any
 
-from measurement import Measurement
+from measurement import COMPILING, OURS, Measurement
 from targets import Verdict
 
-CELL_WIDTH = 9
-RATIO_TITLE = "vs faster peer"
+CELL_WIDTH = 7
+RATIO_TITLES = ["vs eager", "vs compiled", "spread"]
 
 
 def format_seconds(seconds: float | None) -> str:
@@ -23,16 +22,22 @@ class Table:
 
     def __init__(self, labels: list[str], columns: list[str]) -> None:
         self.columns = columns
-        self.widths = [max(map(len, labels)), *[CELL_WIDTH] * len(columns), len(RATIO_TITLE)]
+        self.widths = [
+            max(map(len, labels)),
+            *(max(CELL_WIDTH, len(column)) for column in columns),
+            *map(len, RATIO_TITLES),
+        ]
 
     def heading(self) -> str:
         rules = ["-" * self.widths[0], *("-" * (width - 1) + ":" for width in self.widths[1:])]
-        return self._join(["row", *self.columns, RATIO_TITLE]) + "\n" + self._join(rules)
+        return self._join(["row", *self.columns, *RATIO_TITLES]) + "\n" + self._join(rules)
 
     def line(self, measurement: Measurement) -> str:
         times = [format_seconds(measurement.seconds(column)) for column in self.columns]
-        ratio = f"{measurement.speedup:.2f}x" if measurement.speedup else ""
-        return self._join([measurement.row["label"], *times, ratio])
+        ratios = [
+            f"{ratio:.2f}x" if ratio else "" for ratio in (measurement.speedup, measurement.relative_speed(COMPILING))
+        ]
+        return self._join([measurement.row["label"], *times, *ratios, f"{measurement.spread(OURS):.0%}"])
 
     def _join(self, cells: list[str]) -> str:
         numbers = (cell.rjust(width) for cell, width in zip(cells[1:], self.widths[1:], strict=True))
@@ -44,20 +49,18 @@ def format_verdict(verdict: Verdict) -> str:
     return f"- {verdict['target']}: {word}" + (f" ({verdict['measured']})" if verdict["measured"] else "")
 
 
-def summarise(rounds: list[float]) -> dict[str, Any]:
-    median = statistics.median(rounds)
-    return {"seconds": median, "spread": (max(rounds) - min(rounds)) / median, "rounds": rounds}
-
-
 def row_as_json(measurement: Measurement) -> dict[str, Any]:
     return {
         "name": measurement.row["name"],
+        "label": measurement.row["label"],
         "operands": measurement.row["operands"],
         "speedup": measurement.speedup,
+        "speedup_over_compiled": measurement.relative_speed(COMPILING),
         "share_of_limit": measurement.share_of_limit,
         "other_load": measurement.other_load,
         "times": {
-            column: summarise(rounds) | measurement.notes.get(column, {})
+            column: {"seconds": measurement.seconds(column), "spread": measurement.spread(column), "rounds": rounds}
+            | measurement.notes.get(column, {})
             for column, rounds in measurement.rounds.items()
         },
     }

@@ -34,6 +34,51 @@ static nde_array *column_differences(nde_scope *s, nde_array *const *x)
     return nde_subtract(s, nde_slice(s, x[0], 1, 1, NDE_NONE, 1), nde_slice(s, x[0], 1, 0, -1, 1));
 }
 
+static nde_array *outer_difference(nde_scope *s, nde_array *const *x)
+{
+    return nde_subtract(s, nde_expand_dims(s, x[0], NDE_AXES(1)), x[1]);
+}
+
+/* The part of a matrix that lies one step from its inner elements, in some direction. */
+static nde_array *neighbours(nde_scope *s, nde_array *x, int64_t down, int64_t right)
+{
+    const nde_index items[] = {NDE_RANGE(1 + down, down > 0 ? NDE_NONE : down - 1, 1),
+                               NDE_RANGE(1 + right, right > 0 ? NDE_NONE : right - 1, 1)};
+    return nde_getitem(s, x, items, 2);
+}
+
+static nde_array *stencil(nde_scope *s, nde_array *const *x)
+{
+    nde_array *vertical = nde_add(s, neighbours(s, x[0], -1, 0), neighbours(s, x[0], 1, 0));
+    nde_array *sum = nde_add(s, nde_add(s, vertical, neighbours(s, x[0], 0, -1)), neighbours(s, x[0], 0, 1));
+    return nde_multiply(s, sum, nde_float(s, 0.25));
+}
+
+static nde_array *normalize_rows(nde_scope *s, nde_array *const *x)
+{
+    return nde_divide(s, x[0], nde_sqrt(s, nde_sum(s, nde_multiply(s, x[0], x[0]), NDE_AXES(1), true)));
+}
+
+static nde_array *squared_error(nde_scope *s, nde_array *const *x)
+{
+    return nde_mean(s, nde_square(s, nde_subtract(s, x[0], x[1])), NDE_ALL_AXES, false);
+}
+
+static nde_array *sevenths(nde_scope *s, nde_array *const *x)
+{
+    return nde_floor_divide(s, x[0], nde_int(s, 7));
+}
+
+static nde_array *sin_of(nde_scope *s, nde_array *const *x)
+{
+    return nde_sin(s, x[0]);
+}
+
+static nde_array *sigmoid(nde_scope *s, nde_array *const *x)
+{
+    return nde_sigmoid(s, x[0]);
+}
+
 static nde_array *where_positive(nde_scope *s, nde_array *const *x)
 {
     return nde_where(s, nde_greater(s, x[0], nde_int(s, 0)), x[0], x[1]);
@@ -199,11 +244,14 @@ static const bench_row rows[] = {
     {"broadcast_row",     KIND_STREAMING, add,                ON(F32(SIDE, SIDE), F32(SIDE))},
     {"broadcast_column",  KIND_CACHED,    divide,             ON(F32(1000, 784), RANGE(NDE_FLOAT32, 1, 2, 1000, 1))},
     {"broadcast_nx3",     KIND_STREAMING, add,                ON(F32(POINTS, 3), F32(3))},
+    {"outer_difference",  KIND_STREAMING, outer_difference,   ON(F32(SIDE_ODD), F32(SIDE_ODD))},
     {"add_transposed",    KIND_STREAMING, add_transposed,     ON(F32(SIDE_ODD, SIDE_ODD), F32(SIDE_ODD, SIDE_ODD))},
     {"slice_stepped",     KIND_STREAMING, even_plus_odd,      ON(F32(LARGE))},
     {"slice_shifted",     KIND_CACHED,    column_differences, ON(F64(500, 501))},
+    {"stencil",           KIND_STREAMING, stencil,            ON(F32(SIDE_ODD, SIDE_ODD)), .tolerance = 1e-6},
     {"where",             KIND_STREAMING, where_positive,     ON(F32(LARGE), F32(LARGE))},
     {"cast_to_int32",     KIND_STREAMING, to_int32,           ON(RANGE(NDE_FLOAT32, -1000, 1000, LARGE))},
+    {"floor_divide",      KIND_CACHED,    sevenths,           ON(I32(1000003))},
     {"chain_cached",      KIND_CACHED,    chain,              ON(F32(262144), F32(262144), F32(262144)),
                           .tolerance = 1e-6},
     {"chain_large",       KIND_STREAMING, chain,              ON(F32(LARGE), F32(LARGE), F32(LARGE)),
@@ -211,6 +259,8 @@ static const bench_row rows[] = {
     {"exp",               KIND_MATH,      exp_of,             ON(RANGE(NDE_FLOAT32, -4, 4, MATH)), .tolerance = 1e-6},
     {"log",               KIND_MATH,      log_of,             ON(RANGE(NDE_FLOAT32, 0.1, 9, MATH)), .tolerance = 1e-6},
     {"tanh",              KIND_MATH,      tanh_of,            ON(RANGE(NDE_FLOAT32, -4, 4, MATH)), .tolerance = 1e-6},
+    {"sin",               KIND_MATH,      sin_of,             ON(RANGE(NDE_FLOAT64, -4, 4, MATH)), .tolerance = 1e-15},
+    {"sigmoid",           KIND_MATH,      sigmoid,            ON(RANGE(NDE_FLOAT32, -4, 4, MATH)), .tolerance = 1e-6},
     {"sum_small",         KIND_CACHED,    sum_all,            ON(F64(1000)), .tolerance = 1e-13},
     {"sum_cached",        KIND_CACHED,    sum_all,            ON(F32(262144)), .tolerance = 1e-5},
     {"sum_large",         KIND_REDUCTION, sum_all,            ON(F32(LARGE)), .tolerance = 1e-5},
@@ -222,6 +272,8 @@ static const bench_row rows[] = {
     {"max",               KIND_REDUCTION, max_all,            ON(F32(LARGE))},
     {"argmax_axis1",      KIND_REDUCTION, argmax_axis1,       ON(F32(SIDE_ODD, SIDE_ODD))},
     {"var_axis1",         KIND_REDUCTION, var_axis1,          ON(F32(SIDE, SIDE)), .tolerance = 1e-5},
+    {"squared_error",     KIND_REDUCTION, squared_error,      ON(F64(LARGE_ODD), F64(LARGE_ODD)), .tolerance = 1e-11},
+    {"normalize_rows",    KIND_CACHED,    normalize_rows,     ON(F32(10007, 128)), .tolerance = 1e-6},
     {"take_rows",         KIND_GATHER,    take_rows,          ON(F32(RECORDS, 64), INDICES(RECORDS))},
     {"take_elements",     KIND_CACHED,    take_rows,          ON(F32(1000003), INDICES(1000003))},
     {"scatter_add_bins",  KIND_CACHED,    scatter_add,        ON(F32(1000), INDICES(2000003), F32(2000003)),
@@ -251,6 +303,9 @@ static const bench_row rows[] = {
                           .tolerance = 2e-5, .only_on = NDE_CPU},
     {"matmul_transposed", KIND_MATMUL,    matmul_transposed,  ON(F32(2000, 784), F32(2000, 300)),
                           .tolerance = 2e-5, .only_on = NDE_CPU, .transposes_first = true},
+    {"matmul_skinny",     KIND_MATMUL,    matmul,             ON(F32(20000, 256), F32(256, 10)),
+                          .tolerance = 2e-5, .only_on = NDE_CPU},
+    {"matmul_vector",     KIND_CACHED,    matmul,             ON(F32(2000, 2000), F32(2000)), .tolerance = 2e-5},
     {"matmul_batched",    KIND_CACHED,    matmul,             ON(F32(512, 32, 32), F32(512, 32, 32)),
                           .tolerance = 2e-5},
     {"matmul_4096",       KIND_MATMUL,    matmul,             ON(F32(4096, 4096), F32(4096, 4096)),

@@ -3,9 +3,15 @@
 import statistics
 from typing import TypedDict
 
-from measurement import OURS, Measurement
+from measurement import COMPILING, EAGER, FROM_PYTHON, OURS, Measurement
 
-MEAN_TARGET = 1.5
+# The subject, its column, the peers, and how many times faster than the faster of those.
+MEAN_TARGETS = [
+    ("geometric mean against NumPy and PyTorch, from C", OURS, EAGER, 2.5),
+    ("the same from Python", FROM_PYTHON, EAGER, 2.5),
+    ("geometric mean against jax.jit and torch.compile", OURS, COMPILING, 1.0),
+]
+WORST_ROW_TARGET = 0.9
 # How many times faster than the faster peer.
 SPEEDUP_TARGETS = {
     "cpu": {"add_tiny": 3.0, "add_large": 2.0, "chain_large": 5.0, "matmul_1024": 0.95},
@@ -19,9 +25,16 @@ class Verdict(TypedDict):
     met: bool | None  # None if this run could not tell
 
 
-def geometric_mean(measurements: list[Measurement]) -> float | None:
-    speedups = [m.speedup for m in measurements if m.speedup]
+def geometric_mean(measurements: list[Measurement], own: str, peers: list[str]) -> float | None:
+    speedups = [speedup for m in measurements if (speedup := m.relative_speed(peers, own))]
     return statistics.geometric_mean(speedups) if speedups else None
+
+
+def worst_row_verdict(measurements: list[Measurement]) -> Verdict:
+    speedups = sorted((m.speedup or 0.0, m.row["name"]) for m in measurements)
+    missed = [pair for pair in speedups if pair[0] < WORST_ROW_TARGET]
+    measured = ", ".join(f"{name} {speedup:.2f}x" for speedup, name in missed or speedups[:1])
+    return Verdict(target=f"every row, at least {WORST_ROW_TARGET}x", measured=measured, met=not missed)
 
 
 def speedup_verdict(subject: str, speedup: float | None, least: float) -> Verdict:
@@ -44,8 +57,11 @@ def judge(measurements: list[Measurement], device: str, all_rows: bool) -> list[
     by_name = {m.row["name"]: m for m in measurements}
     verdicts = []
     if device == "cpu":
-        mean = geometric_mean(measurements) if all_rows else None
-        verdicts.append(speedup_verdict("geometric mean of all rows", mean, MEAN_TARGET))
+        for subject, own, peers, least in MEAN_TARGETS:
+            verdicts.append(
+                speedup_verdict(subject, geometric_mean(measurements, own, peers) if all_rows else None, least)
+            )
+        verdicts.append(worst_row_verdict(measurements))
     for name, least in SPEEDUP_TARGETS[device].items():
         verdicts.append(speedup_verdict(name, by_name[name].speedup if name in by_name else None, least))
     lean = by_name["chain_large"].notes[OURS]["allocated_only_result"] if "chain_large" in by_name else None

@@ -12,9 +12,26 @@ $(BENCH_OWN_VENV)/installed: bench/requirements.txt | $(AFTER_DEPS)
 	$(@D)/bin/pip install --quiet --disable-pip-version-check -r $<
 	@touch $@
 
-.PHONY: bench bench-program
+# The same for MXNet's. With BENCH_MXNET_VENV empty, it is left out.
+BENCH_OWN_MXNET_VENV := $(BUILD)/bench/mxnet-venv
+BENCH_MXNET_VENV ?= $(if $(filter x86_64%,$(MACHINE)),$(BENCH_OWN_MXNET_VENV))
+
+$(BENCH_OWN_MXNET_VENV)/installed: bench/requirements-mxnet.txt | $(AFTER_DEPS)
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/pip install --quiet --disable-pip-version-check -r $<
+	@touch $@
+
+BENCH_PYTHON = PYTHONPATH=$(dir $(PYTHON_SITE)) $(BENCH_VENV)/bin/python
+
+.PHONY: bench bench-program bench-package bench-scaling
 bench-program: $(BENCH)
 
-bench: $(BENCH) $(if $(filter $(BENCH_OWN_VENV),$(BENCH_VENV)),$(BENCH_OWN_VENV)/installed)
-	@$(BENCH_VENV)/bin/python bench/compare.py --program $(BENCH) $(BENCH_ARGS)
-	@$(if $(filter --only% --device% --check-only,$(BENCH_ARGS)),,$(MAKE) --no-print-directory bench-files bench-python)
+bench-package: $(if $(filter $(BENCH_OWN_VENV),$(BENCH_VENV)),$(BENCH_OWN_VENV)/installed)
+	@$(MAKE) --no-print-directory python PYTHON=$(BENCH_VENV)/bin/python
+
+bench-scaling: bench-package
+	@$(BENCH_PYTHON) bench/scaling.py
+
+bench: $(BENCH) bench-package $(if $(filter $(BENCH_OWN_MXNET_VENV),$(BENCH_MXNET_VENV)),$(BENCH_OWN_MXNET_VENV)/installed)
+	@$(BENCH_PYTHON) bench/compare.py --program $(BENCH) $(BENCH_MXNET_VENV:%=--mxnet-python %/bin/python) $(BENCH_ARGS)
+	@$(if $(filter --only% --device% --check-only,$(BENCH_ARGS)),,$(MAKE) --no-print-directory bench-scaling bench-files bench-python)

@@ -79,6 +79,5 @@ test-python: python-env $(LIBRARY)
 	$(if $(MISSING_TOOLKIT_FILES),,$(WITH_PYTHON_STANDIN)) $(PYTHON_ENV)/bin/python -m pytest $(PYTEST_ARGS)
 
 .PHONY: bench-python
-bench-python: $(if $(filter $(BENCH_OWN_VENV),$(BENCH_VENV)),$(BENCH_OWN_VENV)/installed)
-	@$(MAKE) --no-print-directory python PYTHON=$(BENCH_VENV)/bin/python
-	@PYTHONPATH=$(dir $(PYTHON_SITE)) $(BENCH_VENV)/bin/python bench/from_python.py
+bench-python: bench-package
+	@$(BENCH_PYTHON) bench/from_python.py
