@@ -7,6 +7,7 @@ from measurement import COMPILING, Measurement
 
 WIDTH, ROW_HEIGHT, TOP = 840, 15, 62
 PARITY, OCTAVE = 420, 92  # where 1x lies, and the width of a doubling
+FONT = 'font-family="sans-serif" font-size="11"'
 TICKS = (0.5, 1, 2, 4, 8, 16)
 GAIN, LOSS, INK, GRID = "#2b7bba", "#d1495b", "#222", "#ddd"
 
@@ -25,10 +26,11 @@ def marker(x: float, y: float) -> str:
 
 def draw_row(measurement: Measurement, speedup: float, y: int) -> str:
     left, right = sorted((PARITY, position(speedup)))
+    colour = GAIN if speedup >= 1 else LOSS
     parts = [
         text(225, y + 10, measurement.row["label"], "end"),
         text(272, y + 10, f"{speedup:.2f}x", "end"),
-        f'<rect x="{left}" y="{y + 1}" width="{right - left:.1f}" height="11" fill="{GAIN if speedup >= 1 else LOSS}"/>',
+        f'<rect x="{left}" y="{y + 1}" width="{right - left:.1f}" height="11" fill="{colour}"/>',
     ]
     if compiled := measurement.relative_speed(COMPILING):
         parts.append(marker(position(compiled), y + 6.5))
@@ -39,7 +41,7 @@ def draw_chart(measurements: list[Measurement]) -> str:
     rows = sorted(((m.speedup, m) for m in measurements if m.speedup), key=lambda pair: -pair[0])
     height = TOP + ROW_HEIGHT * len(rows) + 8
     lines = [
-        f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {WIDTH} {height}" font-family="sans-serif" font-size="11">',
+        f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {WIDTH} {height}" {FONT}>',
         f'<rect width="{WIDTH}" height="{height}" fill="white"/>',
         f'<rect x="12" y="9" width="16" height="11" fill="{GAIN}"/>',
         text(34, 18, "How many times faster ndengine is than the faster of NumPy and PyTorch"),
