@@ -1,4 +1,4 @@
-# make        the static library and the examples
+# make        the static and shared libraries, the nde command and the examples
 # make deps   the system packages (Debian or Ubuntu)
 # make run    k-means on the digits
 # make test   the tests; SANITIZE=address or SANITIZE=thread builds them apart
@@ -31,6 +31,7 @@ EXAMPLES := $(patsubst %.c,$(BUILD)/%,$(wildcard examples/*.c))
 all: $(LIBRARY) $(EXAMPLES)
 
 include mk/deps.mk mk/library.mk
+-include mk/shared.mk
 -include mk/tests.mk mk/lint.mk mk/bench.mk mk/standin.mk mk/cuda.mk
 -include mk/files.mk mk/fuzz.mk
 -include mk/python.mk

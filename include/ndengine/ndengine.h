@@ -52,6 +52,7 @@
 #include <ndengine/typed.h>
 #include <ndengine/types.h>
 #include <ndengine/values.h>
+#include <ndengine/version.h>
 #include <ndengine/views.h>
 
 #endif
