@@ -32,7 +32,7 @@ all: $(LIBRARY) $(EXAMPLES)
 
 include mk/deps.mk mk/library.mk
 -include mk/shared.mk
--include mk/tests.mk mk/lint.mk mk/bench.mk mk/standin.mk mk/cuda.mk
+-include mk/tests.mk mk/lint.mk mk/bench.mk mk/standin.mk mk/cuda.mk mk/docs.mk
 -include mk/files.mk mk/fuzz.mk
 -include mk/python.mk
 

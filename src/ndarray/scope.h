@@ -9,6 +9,7 @@
 struct nde_scope {
     nde_engine *engine; /* NULL if the default one could not start; then the error stays */
     nde_device *device;
+    const char *outermost; /* the operator that is running others, and whose name their refusals take */
     nde_ledger *ledger;
     nde_array **handles;
     int64_t n_handles, capacity;

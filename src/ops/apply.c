@@ -104,6 +104,27 @@ bool nde_describe(nde_application *call, nde_scope *s, const nde_op *op, nde_arr
     return begin(call, s, op, inputs, n_inputs, attributes);
 }
 
+/* What the scope had before an operator, which may call others, took it over. */
+typedef struct setting {
+    nde_device *device;
+    const char *outermost;
+} setting;
+
+static inline setting enter(const nde_application *call)
+{
+    nde_scope *s = call->scope;
+    const setting outside = {s->device, s->outermost};
+    s->device = call->device;
+    s->outermost = outside.outermost ? outside.outermost : call->op->name;
+    return outside;
+}
+
+static inline void leave(nde_scope *s, setting outside)
+{
+    s->device = outside.device;
+    s->outermost = outside.outermost;
+}
+
 nde_array *nde_apply_to(nde_scope *s, const nde_op *op, nde_array *const *inputs, int32_t n_inputs,
                         const nde_attributes *attributes)
 {
@@ -116,10 +137,9 @@ nde_array *nde_apply_to(nde_scope *s, const nde_op *op, nde_array *const *inputs
     if (!begin(&call, s, op, inputs, n_inputs, attributes))
         return NULL;
     int64_t mark = s->n_handles;
-    nde_device *own = s->device;
-    s->device = call.device;
+    setting outside = enter(&call);
     result = call.has_symbols ? nde_record(&call) : needs_weak_stored(&call) ? run_with_weak_stored(&call) : run(&call);
-    s->device = own;
+    leave(s, outside);
     return nde_scope_keep_only(s, mark, nde_scope_is_ok(s) ? result : NULL);
 }
 
@@ -139,13 +159,12 @@ int32_t nde_expand(nde_scope *s, const nde_op *op, nde_array *const *inputs, int
         ready = nde_refuse(&call, NDE_ERROR_MEMORY, "out of memory for the outputs");
     if (ready) {
         int64_t mark = s->n_handles;
-        nde_device *own = s->device;
-        s->device = call.device;
+        setting outside = enter(&call);
         if (call.has_symbols)
             nde_record_expansion(&call, made);
         else
             op->expand(&call, made);
-        s->device = own;
+        leave(s, outside);
         nde_scope_keep_these(s, mark, made, call.n_outputs);
     }
     bool ok = ready && nde_scope_is_ok(s);

@@ -14,7 +14,7 @@ bool nde_refuse(const nde_application *call, nde_status status, const char *form
     va_start(values, format);
     nde_error_vset(&call->scope->error, status, format, values);
     va_end(values);
-    nde_scope_blame(call->scope, call->op->name);
+    nde_scope_blame(call->scope, call->scope->outermost ? call->scope->outermost : call->op->name);
     return false;
 }
 
