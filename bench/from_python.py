@@ -5,10 +5,9 @@ import sys
 import timeit
 from typing import Any
 
+import ndengine as nd
 import numpy as np
 from timing import compile_loop, time_on_cpu
-
-import ndengine as nd
 
 ROUNDS = 9
 SMALL, LARGE = 16, 2**24
@@ -42,8 +41,8 @@ def print_table(headings: list[str], expressions: list[str], settings: list[dict
     print(f"\n| {' | '.join(headings)} |\n|{' --- |' * len(headings)}")
     ratios = {}
     for expression in expressions:
-        values = [np.asarray(eval(expression, names)).ravel()[:SMALL] for names in map(dict, settings)]
-        if not np.allclose(*values):
+        one, other = [np.asarray(eval(expression, names)).ravel()[:SMALL] for names in map(dict, settings)]
+        if not np.allclose(one, other):
             sys.exit(f"bench: the results of {expression} differ")
         first, second = nanoseconds([compile_loop(expression, names) for names in settings])
         ratios[expression] = second / first

@@ -142,7 +142,8 @@ bool ndpy_operands(ndpy_call *call, PyObject *const *objects, Py_ssize_t count, 
 
 enum {
     NDPY_MAY_DECLINE = 1, /* an object of an unknown type gives false without an exception */
-    NDPY_COMPARED = 2     /* an integer of any size will do */
+    NDPY_COMPARED = 2,    /* an integer of any size will do */
+    NDPY_AS_FLOATS = 4    /* so will any that a float can hold */
 };
 
 bool ndpy_operands_with(ndpy_call *call, PyObject *const *objects, Py_ssize_t count, nde_array **handles, int flags);

@@ -94,6 +94,7 @@ PyObject *ndpy_binary(ndpy_binary_function *function, PyObject *a, PyObject *b, 
     if (!call)
         return NULL;
     nde_array *inputs[2], *result;
+    flags |= function == nde_divide ? NDPY_AS_FLOATS : 0;
     if (!ndpy_operands_with(call, (PyObject *[]){a, b}, 2, inputs, flags))
         return ndpy_end(call) ? Py_NewRef(Py_NotImplemented) : NULL;
     NDPY_WITHOUT_GIL(result = function(call->scope, inputs[0], inputs[1]));

@@ -75,18 +75,6 @@ static PyObject *integer_info(PyObject *Py_UNUSED(module), PyObject *object)
     return ndpy_end(call) ? Py_BuildValue("(iKL)", info.bits, (unsigned long long)info.max, (long long)info.min) : NULL;
 }
 
-static int32_t parse_shape(PyObject *object, int64_t *shape)
-{
-    if (!PyTuple_Check(object) || PyTuple_GET_SIZE(object) > NDE_MAX_NDIM)
-        return ndpy_integers(object, shape, NDE_MAX_NDIM);
-    for (Py_ssize_t axis = 0; axis < PyTuple_GET_SIZE(object); axis++) {
-        shape[axis] = NDE_OPEN;
-        if (PyTuple_GET_ITEM(object, axis) != Py_None && !ndpy_to_int64(PyTuple_GET_ITEM(object, axis), &shape[axis]))
-            return -1;
-    }
-    return (int32_t)PyTuple_GET_SIZE(object);
-}
-
 static PyObject *broadcast_shapes(PyObject *Py_UNUSED(module), PyObject *const *shapes, Py_ssize_t count)
 {
     ndpy_call *call = ndpy_begin();
@@ -95,7 +83,7 @@ static PyObject *broadcast_shapes(PyObject *Py_UNUSED(module), PyObject *const *
     int64_t shape[NDE_MAX_NDIM] = {0}, other[NDE_MAX_NDIM];
     int32_t ndim = 0;
     for (Py_ssize_t i = 0; ndim >= 0 && i < count; i++) {
-        int32_t other_ndim = parse_shape(shapes[i], other);
+        int32_t other_ndim = ndpy_integers(shapes[i], other, NDE_MAX_NDIM);
         ndim = other_ndim < 0 ? -1 : nde_broadcast_shapes(call->scope, shape, ndim, other, other_ndim, shape);
     }
     return ndpy_end(call) ? ndpy_shape_tuple(shape, ndim) : NULL;

@@ -26,15 +26,22 @@ static nde_array *plain_operand(nde_scope *s, PyObject *object)
     return PyBool_Check(object) ? nde_bool(s, object == Py_True) : NULL;
 }
 
-/* An Array that the others may have to suit, or None. A float one comes first. */
+/* The first Array, whose device the others follow, or None. */
 static PyObject *find_peer(PyObject *const *objects, Py_ssize_t count)
 {
-    PyObject *peer = Py_None;
     for (Py_ssize_t i = 0; i < count; i++)
-        if (ndpy_is_array(objects[i]) &&
-            (peer == Py_None || nde_isdtype(nde_dtype_of(ndpy_handle(objects[i])), NDE_FLOATS)))
-            peer = objects[i];
-    return peer;
+        if (ndpy_is_array(objects[i]))
+            return objects[i];
+    return Py_None;
+}
+
+static bool has_floats(PyObject *const *objects, Py_ssize_t count)
+{
+    for (Py_ssize_t i = 0; i < count; i++)
+        if (ndpy_is_array(objects[i]) ? nde_isdtype(nde_dtype_of(ndpy_handle(objects[i])), NDE_FLOATS)
+                                      : PyFloat_Check(objects[i]))
+            return true;
+    return false;
 }
 
 static nde_array *converted_operand(ndpy_call *call, PyObject *object, PyObject *peer, int flags)
@@ -43,8 +50,9 @@ static nde_array *converted_operand(ndpy_call *call, PyObject *object, PyObject 
     nde_array *scalar = on_cpu ? ndpy_scalar_of_buffer(call->scope, object) : NULL;
     if (scalar)
         return scalar;
-    PyObject *converted = ndpy_call_python("ndengine._conversion", "as_operand", "(OOO)", object, peer,
-                                           flags & NDPY_COMPARED ? Py_True : Py_False);
+    PyObject *converted =
+        ndpy_call_python("ndengine._conversion", "as_operand", "(OOOO)", object, peer,
+                         flags & NDPY_COMPARED ? Py_True : Py_False, flags & NDPY_AS_FLOATS ? Py_True : Py_False);
     if (!ndpy_keep(call, converted))
         return NULL;
     if (converted != Py_None)
@@ -61,7 +69,10 @@ bool ndpy_operands_with(ndpy_call *call, PyObject *const *objects, Py_ssize_t co
         handles[i] = plain_operand(call->scope, objects[i]);
         if (handles[i])
             continue;
-        peer = peer ? peer : find_peer(objects, count);
+        if (!peer) {
+            peer = find_peer(objects, count);
+            flags |= has_floats(objects, count) ? NDPY_AS_FLOATS : 0;
+        }
         handles[i] = converted_operand(call, objects[i], peer, flags);
         if (!handles[i])
             return false;

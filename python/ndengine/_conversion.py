@@ -102,12 +102,12 @@ def copy(x: Operand, /) -> Array:
 # The extension calls the rest, for the objects that it does not handle itself.
 
 
-def as_operand(obj: Any, peer: Array | None, compared: bool) -> Array | int | float | None:
+def as_operand(obj: Any, peer: Array | None, compared: bool, as_float: bool) -> Array | int | float | None:
     """An array or a weak number to use beside `peer`, or None if the object is neither."""
     if isinstance(obj, (list, tuple, range)):
         return _from_items(obj, None, peer.device if peer is not None else None)
     if isinstance(obj, int):
-        return _as_weak_integer(int(obj), peer, compared)
+        return _as_weak_integer(int(obj), peer, compared, as_float)
     if not hasattr(type(obj), "__array__") or isinstance(obj, str):
         return float(obj) if isinstance(obj, float) else None
     x = asarray(obj)
@@ -115,12 +115,12 @@ def as_operand(obj: Any, peer: Array | None, compared: bool) -> Array | int | fl
     return asarray(x, device=peer.device) if x.ndim == 0 and peer is not None else x
 
 
-def _as_weak_integer(value: int, peer: Array | None, compared: bool) -> int | float:
+def _as_weak_integer(value: int, peer: Array | None, compared: bool, as_float: bool) -> int | float:
     if -(2**63) <= value < 2**64:
         return value
-    if peer is not None and is_float(peer.dtype):
+    if as_float:
         return float(value)
-    if peer is not None and compared:
+    if compared and peer is not None:
         return math.inf if value > 0 else -math.inf
     raise OverflowError(f"an integer of {value.bit_length()} bits does not fit any integer dtype")
 

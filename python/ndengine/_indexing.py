@@ -4,7 +4,7 @@ Negative indices count from the end. One out of range raises IndexError when the
 is read or waited for.
 """
 
-from ._conversion import asarray
+from ._conversion import as_index, asarray
 from ._core import Array, ops
 from ._typing import Operand
 
@@ -18,26 +18,31 @@ def _only_axis(name: str, x: Operand) -> int:
     return 0
 
 
+def _positions(x: Operand, indices: Operand) -> Operand:
+    """As in x[indices], an empty list holds integers."""
+    return as_index(indices, asarray(x)) if isinstance(indices, (list, tuple, range)) else indices
+
+
 def take(x: Operand, indices: Operand, /, *, axis: int | None = None) -> Array:
     """Copies the slices at `indices` along the axis, which only a vector may omit."""
-    return ops.take(x, indices, axis=_only_axis("take", x) if axis is None else axis)
+    return ops.take(x, _positions(x, indices), axis=_only_axis("take", x) if axis is None else axis)
 
 
 def take_along_axis(x: Operand, indices: Operand, /, *, axis: int = -1) -> Array:
     """Picks one element along the axis for each index. `indices` has x's rank, as the result of argsort does."""
-    return ops.take_along_axis(x, indices, axis=axis)
+    return ops.take_along_axis(x, _positions(x, indices), axis=axis)
 
 
 def put(x: Array, indices: Operand, values: Operand, /, *, axis: int | None = None) -> None:
     """Writes the elements of x that take would read. Of repeated indices, the last wins."""
-    ops.put(x, indices, values, axis=_only_axis("put", x) if axis is None else axis)
+    ops.put(x, _positions(x, indices), values, axis=_only_axis("put", x) if axis is None else axis)
 
 
 def put_along_axis(x: Array, indices: Operand, values: Operand, /, *, axis: int = -1) -> None:
     """Writes the elements of x that take_along_axis would read."""
-    ops.put_along_axis(x, indices, values, axis=axis)
+    ops.put_along_axis(x, _positions(x, indices), values, axis=axis)
 
 
 def scatter_add(x: Array, indices: Operand, values: Operand, /, *, axis: int = 0) -> None:
     """Adds, in place, to the slices of x at `indices` along the axis. Every repeated index counts."""
-    ops.scatter_add(x, indices, values, axis=axis)
+    ops.scatter_add(x, _positions(x, indices), values, axis=axis)

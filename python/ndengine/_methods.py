@@ -69,6 +69,14 @@ def _complex(self: Array, /) -> complex:
     return complex(float(self))
 
 
+@method("__round__")
+def _round(self: Array, ndigits: int | None = None, /) -> Any:
+    """Rounds an array of rank 0 to a Python number."""
+    if self.ndim > 0:
+        raise TypeError(f"round() needs an array of rank 0, not of shape {self.shape}; use ndengine.round")
+    return round(self.item(), ndigits)
+
+
 @method("__contains__")
 def _contains(self: Array, value: Operand, /) -> bool:
     return bool(ops.any(self == value))

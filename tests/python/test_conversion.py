@@ -124,6 +124,7 @@ def test_an_object_with_only_an_array_method():
 def test_python_numbers():
     assert int(nd.asarray(2**64 - 1)) == 2**64 - 1
     assert (int(nd.asarray(-2.9)), float(nd.asarray(True)), complex(nd.asarray(2))) == (-2, 1.0, 2 + 0j)
+    assert (round(nd.asarray(2.5)), round(nd.asarray(2.345, dtype=nd.float32), 1)) == (2, 2.3)
     assert type(int(nd.asarray(True))) is int
     assert [bool(nd.asarray(value)) for value in (0, -0.0, math.nan, [[3]])] == [False, False, True, True]
     assert operator.index(nd.asarray(2, dtype=nd.uint8)) == 2

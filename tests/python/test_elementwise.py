@@ -198,6 +198,8 @@ def test_integers_beyond_64_bits():
     top = nd.asarray([2**64 - 1])
     assert (top < 2**64).tolist() == nd.greater(top, -(2**70)).tolist() == [True]
     assert (nd.ones(1) * 2**70).tolist() == nd.full(1, 2**70, dtype=nd.float32).tolist() == [2.0**70]
+    assert (nd.asarray([2]) / 2**70).tolist() == [2.0**-69]
+    assert nd.where([True, False], 2**70, 0.5).tolist() == [2.0**70, 0.5]
 
 
 def round_to_bfloat16(x):

@@ -4,10 +4,9 @@ import ctypes
 import os
 import pickle
 
+import ndengine as nd
 import numpy as np
 import pytest
-
-import ndengine as nd
 
 GPU = "cuda:0"
 

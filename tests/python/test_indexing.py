@@ -121,6 +121,10 @@ def test_keys_of_other_types(key):
     assert_same(nd.asarray(x)[key], x[key])
 
 
+def test_an_empty_list_of_indices():
+    assert nd.take(nd.ones((2, 3)), [], axis=1).shape == (2, 0)
+
+
 def test_one_element_is_a_copy_and_a_row_is_a_view():
     x = nd.asarray([[1, 2], [3, 4]])
     x[0, 0], x[0, 1] = x[0, 1], x[0, 0]
