@@ -55,7 +55,8 @@ nde_array *nde_from_rows(nde_scope *s, nde_array *row_indices, nde_array *values
 #define NDE_SKIP (-1)
 nde_array *nde_one_hot(nde_scope *s, nde_array *indices, int64_t depth, nde_dtype dtype);
 
-/* The elements that are not zero, of an array with at least one axis. Waits for x. Accepts a sparse array too. */
+/* The elements that are not zero, of an array with at least one axis. Waits for x.
+ * Accepts a sparse array too. Here and below, a zero that one stores stays an entry. */
 nde_array *nde_to_sparse(nde_scope *s, nde_array *x);
 
 /* The same elements in another shape without -1, still sparse. */

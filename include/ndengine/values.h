@@ -99,7 +99,7 @@ typedef struct nde_host_buffer {
     int64_t count; /* set by the call */
 } nde_host_buffer;
 
-/* values.count is the number of non-zeros, and starts.count - 1 that of rows, columns or steps. */
+/* values.count is the number of entries, and starts.count - 1 that of rows, columns or steps. */
 typedef struct nde_sparse_buffers {
     nde_host_buffer starts, indices, values;
 } nde_sparse_buffers;

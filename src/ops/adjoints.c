@@ -25,11 +25,6 @@ nde_array *nde_same_gradient(nde_scope *s, const nde_backward *b)
     return b->upstream;
 }
 
-nde_array *nde_no_gradient(nde_scope *s, const nde_backward *b)
-{
-    return nde_scope_fail(s, NDE_ERROR_UNSUPPORTED, "grad: the gradient of %s is not offered", b->call->op->name);
-}
-
 static nde_array *first_input_gradient(nde_scope *s, const nde_backward *b)
 {
     (void)s;

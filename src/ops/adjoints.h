@@ -26,9 +26,6 @@ nde_array *nde_same_gradient(nde_scope *s, const nde_backward *b);
 nde_array *nde_reshape_gradient(nde_scope *s, const nde_backward *b);
 nde_array *nde_movement_gradient(nde_scope *s, const nde_backward *b);
 
-/* For an operator that has a gradient which is not offered: an error. */
-nde_array *nde_no_gradient(nde_scope *s, const nde_backward *b);
-
 /* Zeros in the shape of `like`, to which `values` are added at the indices. */
 nde_array *nde_take_adjoint(nde_scope *s, nde_array *like, nde_array *indices, nde_array *values, int64_t axis);
 nde_array *nde_take_along_axis_adjoint(nde_scope *s, nde_array *like, nde_array *indices, nde_array *values,

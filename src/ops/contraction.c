@@ -1,4 +1,5 @@
 /* The relatives of the matrix product. */
+#include "ops/adjoints.h"
 #include "ops/families.h"
 #include "ops/promote.h"
 #include "ops/reduce.h"
@@ -106,6 +107,7 @@ static bool infer_vecdot(nde_application *call)
     const nde_array *a = call->inputs[0], *b = call->inputs[1];
     int64_t lengths[2], others[NDE_MAX_NDIM];
     bool broadcasts = true;
+    call->dtype = nde_promote(a, b);
     call->ndim = 0;
     for (int input = 0; input < 2; input++) {
         const nde_array *x = call->inputs[input];
@@ -121,19 +123,32 @@ static bool infer_vecdot(nde_application *call)
                       broadcasts ? "differ on that axis" : "do not broadcast");
 }
 
-static void expand_vecdot(const nde_application *call, nde_array **result)
+static nde_array *as_lines(const nde_application *call, nde_array *x)
 {
-    nde_scope *s = call->scope;
-    const nde_dtype dtype = nde_promote(call->inputs[0], call->inputs[1]), wide = nde_without_halves(dtype);
-    nde_array *lines[2];
-    for (int i = 0; i < 2; i++)
-        lines[i] = nde_moveaxis(s, nde_in_dtype(s, call->inputs[i], wide), &call->attributes->axis, 1, NDE_AXES(-1));
-    *result = nde_in_dtype(s, nde_sum_as(s, nde_multiply(s, lines[0], lines[1]), NDE_AXES(-1), false, wide), dtype);
+    return nde_moveaxis(call->scope, x, &call->attributes->axis, 1, NDE_AXES(-1));
 }
 
+static nde_array *run_vecdot(const nde_application *call)
+{
+    nde_scope *s = call->scope;
+    const nde_dtype wide = nde_without_halves(call->dtype);
+    nde_array *lines[2];
+    for (int i = 0; i < 2; i++)
+        lines[i] = as_lines(call, nde_in_dtype(s, call->inputs[i], wide));
+    return nde_in_dtype(s, nde_sum_as(s, nde_multiply(s, lines[0], lines[1]), NDE_AXES(-1), false, wide), call->dtype);
+}
+
+static nde_array *vecdot_gradient(nde_scope *s, const nde_backward *b)
+{
+    nde_array *lines = nde_multiply(s, nde_expand_dims(s, b->upstream, NDE_AXES(-1)), as_lines(b->call, b->other));
+    return nde_moveaxis(s, nde_sum_like(s, lines, as_lines(b->call, b->x)), NDE_AXES(-1), &b->call->attributes->axis,
+                        1);
+}
+
+/* A node of its own, so that a run compares extents that were open: the product alone would broadcast them. */
 static const nde_op vecdot_op = {NDE_OPERATOR("vecdot", 2, "a, b", "Dot products along an axis."),
-                                 NDE_TAKES(NDE_AN_AXIS(-1)), .n_outputs = 1, .infer = infer_vecdot,
-                                 .expand = expand_vecdot};
+                                 NDE_TAKES(NDE_AN_AXIS(-1)), .infer = infer_vecdot, .run = run_vecdot,
+                                 .gradient = vecdot_gradient};
 
 nde_array *nde_vecdot(nde_scope *s, nde_array *a, nde_array *b, int64_t axis)
 {

@@ -127,7 +127,16 @@ static bool infer_diff(nde_application *call)
     if (call->n_inputs != 1 + given->prepend + given->append)
         return nde_refuse(call, NDE_ERROR_ARGUMENT, "there are %d inputs, but prepend and append call for %d",
                           call->n_inputs, 1 + given->prepend + given->append);
-    return nde_infer_along_axis(call);
+    if (!nde_infer_along_axis(call))
+        return false;
+    /* Each order is recorded as nodes of its own, and only a known extent ends them early. */
+    enum { HIGHEST_OPEN_ORDER = 65536 };
+    bool is_open = false;
+    for (int32_t i = 0; i < call->n_inputs; i++)
+        is_open |= call->axis < call->inputs[i]->ndim && call->inputs[i]->shape[call->axis] == NDE_OPEN;
+    return !is_open || given->n <= HIGHEST_OPEN_ORDER ||
+           nde_refuse(call, NDE_ERROR_UNSUPPORTED, "the order is %" PRId64 ", but on an open axis at most %d", given->n,
+                      HIGHEST_OPEN_ORDER);
 }
 
 /* A scalar stands for one slice. */

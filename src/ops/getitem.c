@@ -197,6 +197,8 @@ static nde_array *getitem_gradient(nde_scope *s, const nde_backward *b)
         b->other->dtype != NDE_BOOL)
         return nde_rows_of_take(s, b->x, b->other, b->upstream);
     nde_array **inputs = nde_inputs_with(s, call->inputs, call->n_inputs, 1, b->upstream);
+    if (inputs)
+        inputs[0] = b->x;
     nde_array *gradient = nde_apply_to(s, &getitem_adjoint_op, inputs, call->n_inputs + 1, call->attributes);
     nde_free((void *)inputs);
     return gradient;

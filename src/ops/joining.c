@@ -106,6 +106,20 @@ static nde_array *run_concat_part(const nde_application *call)
     return part_for(call, call->inputs[call->n_inputs - 1], call->inputs[call->attributes->k], &at);
 }
 
+static nde_array *concat_part_gradient(nde_scope *s, const nde_backward *b)
+{
+    const nde_application *call = b->call;
+    const int32_t count = call->n_inputs - 1;
+    nde_array **parts = b->input == count ? nde_inputs_with(s, call->inputs, count, count, NULL) : NULL;
+    if (!parts)
+        return NULL;
+    for (int32_t i = 0; i < count; i++)
+        parts[i] = i == call->attributes->k ? b->upstream : nde_zeros_like(s, parts[i], b->upstream->dtype);
+    nde_array *joined = nde_concat(s, parts, count, call->attributes->axis);
+    nde_free((void *)parts);
+    return joined;
+}
+
 static const nde_op concat_part_op = {
     NDE_OPERATOR("concat_part", 2, "parts..., joined",
                  "A view of the part of a joined array where concat puts the k-th of the others."),
@@ -114,7 +128,7 @@ static const nde_op concat_part_op = {
     .takes_weak = true,
     .infer = infer_concat_part,
     .run = run_concat_part,
-    .gradient = nde_no_gradient};
+    .gradient = concat_part_gradient};
 
 static nde_array *concat_gradient(nde_scope *s, const nde_backward *b)
 {

@@ -270,8 +270,11 @@ static bool infer_mask(nde_application *call)
 static nde_array *run_mask(const nde_application *call)
 {
     nde_scope *s = call->scope;
-    return nde_less(s, nde_arange(s, 0, call->shape[1], 1, NDE_INT64),
-                    nde_expand_dims(s, call->inputs[1], NDE_AXES(1)));
+    nde_array *lengths = call->inputs[1];
+    nde_array *is_bad =
+        nde_logical_or(s, nde_less(s, lengths, nde_int(s, 0)), nde_greater(s, lengths, nde_int(s, call->shape[1])));
+    lengths = nde_unless(call, lengths, is_bad, NDE_ERROR_SHAPE, "a length is negative, or longer than the rows");
+    return nde_less(s, nde_arange(s, 0, call->shape[1], 1, NDE_INT64), nde_expand_dims(s, lengths, NDE_AXES(1)));
 }
 
 static const nde_op segment_mask_op = {

@@ -50,9 +50,9 @@ static nde_array *multiply(const nde_application *call)
     const bool is_first = nde_sparse_of(call->inputs[0]);
     nde_array *x = call->inputs[!is_first], *other = call->inputs[is_first];
     if (!nde_sparse_of(other) && (other->size == 1 || x->size == 0)) {
-        nde_array *scalar = other->ndim == 0 ? other
-                            : other->size    ? nde_reshape(s, other, NDE_SCALAR)
-                                             : nde_zeros(s, other->dtype, NDE_SCALAR);
+        nde_array *scalar = other->ndim == 0   ? other
+                            : other->size == 1 ? nde_reshape(s, other, NDE_SCALAR)
+                                               : nde_zeros(s, other->dtype, NDE_SCALAR);
         return nde_sparse_with_values(call, x, nde_multiply(s, nde_part(x, NDE_VALUES), scalar));
     }
     nde_entries entries = nde_entries_of(s, x);
