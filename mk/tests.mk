@@ -17,7 +17,7 @@ $(TEST_PROGRAMS): %: %.o $(TEST_SUPPORT) $(LIBRARY)
 	$(LINK) $(FAST_LINKER) $(filter %.o,$^) $(LIBRARY) $(TEST_LINK_FLAGS) $(CHECK_LIBS) $(LIBS) -o $@
 
 ROWS := $(patsubst %.c,$(BUILD)/%.o,$(wildcard tests/ops/rows/*.c))
-$(BUILD)/tests/ops/test_rows $(BUILD)/tests/ndarray/test_allocation: $(ROWS)
+$(BUILD)/tests/ops/test_rows $(BUILD)/tests/graph/test_recording $(BUILD)/tests/ndarray/test_allocation: $(ROWS)
 
 ALLOCATORS := malloc calloc realloc posix_memalign aligned_alloc mmap
 $(BUILD)/tests/ndarray/test_allocation: TEST_LINK_FLAGS := $(ALLOCATORS:%=-Wl,--wrap=%)
@@ -28,7 +28,8 @@ export TSAN_OPTIONS ?= allocator_may_return_null=1:halt_on_error=1:atexit_sleep_
 
 # These compare arithmetic or text on small arrays, so threads have no part in them that other programs do not cover.
 WITHOUT_THREADS := cpu/test_accuracy cpu/test_isa io/test_format io/test_npy_errors ops/test_casts ops/test_creation \
-    ops/test_elementwise ops/test_inference ops/test_invoke ops/test_promotion ops/test_reductions ops/test_views
+    ops/test_elementwise ops/test_inference ops/test_invoke ops/test_promotion ops/test_reductions ops/test_views \
+    graph/test_gradients graph/test_recording graph/test_symbols
 SKIPPED_thread := $(addprefix $(BUILD)/tests/,$(WITHOUT_THREADS))
 TEST_JOBS ?= 2
 

@@ -350,6 +350,46 @@ START_TEST(every_operator_gives_its_result_or_an_error)
 }
 END_TEST
 
+/* From host sequences, through a graph and an embedding's gradient, and back to the host. */
+static bool training_survives_refusal(int mode, long nth)
+{
+    nde_scope *s = open_scope_in_mode(mode);
+    nde_array *weights = nde_ones(s, NDE_FLOAT32, NDE_SHAPE(3, 2));
+    nde_array *inputs[NDE_SEQUENCE_INPUTS], *given[NDE_SEQUENCE_INPUTS], *symbol, *gradient;
+    nde_host_data words[] = {{(int32_t[]){2, 0}, 2, NDE_INT32}, {(int32_t[]){2}, 1, NDE_INT32}};
+    float got[6] = {0};
+    nde_host_buffer out = {got, 6, NDE_FLOAT32, 0};
+    nde_wait_all(s);
+
+    watch(nth, nth);
+    nde_sequences *x = nde_sequences_input(s, "x", NDE_FLOAT32, NDE_SHAPE(3), true);
+    nde_array *w = nde_parameter(s, "w", weights), *embedded = nde_matmul(s, nde_sequences_steps(s, x), w);
+    nde_array *means = nde_sequences_mean(s, nde_sequences_with_steps(s, x, embedded));
+    nde_grad(s, nde_sum(s, means, NDE_ALL_AXES, false), &w, 1, &symbol);
+    nde_graph *graph = nde_graph_create(s, &symbol, 1);
+    nde_graph_to_dot(s, graph, NULL, 0);
+    nde_sequences *batch = nde_sequences_for_input(s, graph, "x", NULL, words, NULL, 2);
+    nde_graph_run(s, graph, inputs, given, nde_sequences_bind(s, graph, "x", batch, inputs, given), &gradient, 1);
+    nde_status status =
+        nde_sequences_read_dense(s, nde_sequences_create(s, gradient, (int64_t[]){3}, NULL, 1), &out, 1);
+    bool refused = stop_watching() >= nth;
+
+    ck_assert_msg(status == NDE_OK ? got[0] == 0.5 && got[2] == 0 && got[5] == 1.5
+                                   : refused && status == NDE_ERROR_MEMORY,
+                  "allocation %ld: status %d: %s", nth, status, nde_scope_message(s));
+    nde_scope_close(s);
+    return refused;
+}
+
+START_TEST(running_out_of_memory_in_a_graph_gives_the_result_or_an_error)
+{
+    long nth = 1;
+    while (training_survives_refusal(_i ? N_MODES - 1 : 0, nth))
+        nth += THREAD_SANITIZED ? 5 : 1;
+    ck_assert_int_gt(nth, 10);
+}
+END_TEST
+
 void add_tests(TCase *tc)
 {
     ignore_scheduling_variables();
@@ -360,5 +400,6 @@ void add_tests(TCase *tc)
     tcase_add_loop_test(tc, starting_an_engine_without_memory_is_an_error, 0, N_MODES);
     tcase_add_loop_test(tc, running_out_of_memory_anywhere_gives_the_result_or_an_error, 0, 2 * N_MODES);
     tcase_add_loop_test(tc, running_out_of_memory_while_sharing_loses_nothing, 0, N_MODES);
+    tcase_add_loop_test(tc, running_out_of_memory_in_a_graph_gives_the_result_or_an_error, 0, 2);
     tcase_add_loop_test(tc, every_operator_gives_its_result_or_an_error, 0, 2);
 }

@@ -25,5 +25,16 @@ const row by_name_rows[] = {
     {"@take_along_axis_adjoint(f32[[9 9] [9 9]], i64[[1 1] [0 1]], f32[[1 2] [4 8]])", "f32[[0 3] [4 8]]"},
     {"@getitem_adjoint(f32[9 9 9], f32[1 2], index={::-2})", "f32[2 0 1]"},
     {"@getitem_adjoint(f32[9 9 9], f32[1 2], i64[1 1], index={by})", "f32[0 3 0]"},
+
+    {"@segment_lengths(f32[0 0 0], i32[1 0 2], true)", "i64[1 0 2]"},
+    {"@segment_lengths(f32[0 0 0], i64[1 1], true)", "later SHAPE: do not add up"},
+    {"@segment_nonempty(i64[1 2])", "i64[1 2]"},
+    {"@segment_nonempty(i64[1 0])", "later SHAPE: empty"},
+    {"@segment_ids(f32[0 0 0], i64[0 1 0 2])", "i64[1 3 3]"},
+    {"@segment_sum(f32[1 2 4], i64[0 1 2])", "f32[0 1 6]"},
+    {"@segment_max(f32[-1 4 2], i64[1 2])", "f32[-1 4]"},
+    {"@segment_pad(f32[1 2 4], i64[1 2])", "f32[[1 0] [2 4]]"},
+    {"@segment_mask(f32[[0 0] [0 0]], i64[1 2])", "b[[1 0] [1 1]]"},
+    {"@segment_mask(f32[[0 0] [0 0]], i64[1 3])", "later SHAPE: longer"},
     {NULL, NULL},
 };
