@@ -1,6 +1,7 @@
 """Has the Makefile build the extension, so that there is one description of how the library is compiled."""
 
 import os
+import re
 import shlex
 import shutil
 import subprocess
@@ -12,6 +13,11 @@ from setuptools.command.build_ext import build_ext
 from setuptools.errors import CompileError
 
 BUILT = "build/pip/python/site/ndengine/_core.so"
+
+
+def version() -> str:
+    header = Path("include/ndengine/version.h").read_text(encoding="utf-8")
+    return ".".join(re.findall(r"#define NDE_VERSION_(?:MAJOR|MINOR|PATCH) (\d+)", header))
 
 
 def make(*arguments: str) -> None:
@@ -37,4 +43,4 @@ class BuildWithMake(build_ext):  # type: ignore[misc]
             subprocess.run(["strip", "--strip-debug", target], check=True)
 
 
-setup(ext_modules=[Extension("ndengine._core", sources=[])], cmdclass={"build_ext": BuildWithMake})
+setup(version=version(), ext_modules=[Extension("ndengine._core", sources=[])], cmdclass={"build_ext": BuildWithMake})

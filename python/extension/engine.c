@@ -113,5 +113,6 @@ static PyMethodDef functions[] = {
 bool ndpy_add_engine(PyObject *module)
 {
     return PyModule_AddFunctions(module, helpers) == 0 && ndpy_publish(module, functions) &&
+           PyModule_AddStringConstant(module, "VERSION", nde_version()) == 0 &&
            PyModule_AddIntConstant(module, "MAX_NDIM", NDE_MAX_NDIM) == 0;
 }

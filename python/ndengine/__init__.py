@@ -8,7 +8,7 @@
 An operator may return before its work is done. Reading an array waits for it, and raises if that work failed.
 """
 
-from . import _methods  # noqa: F401 - completes Array
+from . import _core, _methods  # noqa: F401 - _methods completes Array
 from . import random as random
 from ._constants import *
 from ._conversion import *
@@ -29,4 +29,4 @@ from ._math import *
 from ._reductions import *
 from ._sorting import *
 
-__version__ = "0.1.0"
+__version__ = _core.VERSION

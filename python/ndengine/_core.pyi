@@ -302,6 +302,7 @@ class _Operators:
 ops: _Operators
 dtypes: dict[str, DType]
 MAX_NDIM: int
+VERSION: str
 
 def result_type(operands: tuple[object, ...], dtypes: tuple[object, ...], /) -> DType: ...
 def can_cast(from_: DTypeLike, to: DTypeLike, /) -> bool: ...

@@ -1,0 +1,18 @@
+cmake_minimum_required(VERSION 3.19)
+project(consumer C CXX)
+
+foreach(unmet 999 0.0.1...0.0.9 0.0.1...<${WANTED})
+    find_package(ndengine ${unmet} QUIET)
+    if(ndengine_FOUND)
+        message(FATAL_ERROR "version ${ndengine_VERSION} was taken for ${unmet}")
+    endif()
+endforeach()
+find_package(ndengine 0.0.1 REQUIRED)
+find_package(ndengine ${WANTED} EXACT REQUIRED)
+
+foreach(library ndengine static)
+    add_executable(c_${library} dense.c)
+    target_link_libraries(c_${library} PRIVATE ndengine::${library})
+    add_executable(cpp_${library} files.cpp)
+    target_link_libraries(cpp_${library} PRIVATE ndengine::${library})
+endforeach()
