@@ -6,7 +6,9 @@
 # make lint   formatting, linters, type checks and layering
 # make bench  the comparison with NumPy and PyTorch
 # make fuzz   the file parsers under libFuzzer; see mk/fuzz.mk
+# make install, make dist: see mk/install.mk and docs/install.md
 # make test-cuda and make gpu-check are described in mk/cuda.mk
+# The other files of mk/ begin with their own targets.
 
 SANITIZE ?=
 BUILD ?= build$(if $(SANITIZE),/$(SANITIZE))
@@ -35,6 +37,7 @@ include mk/deps.mk mk/library.mk
 -include mk/tests.mk mk/lint.mk mk/bench.mk mk/standin.mk mk/cuda.mk mk/docs.mk
 -include mk/files.mk mk/fuzz.mk
 -include mk/python.mk
+-include mk/install.mk mk/compatibility.mk mk/portable.mk mk/coverage.mk
 
 $(BUILD)/%.o: %.c | $(AFTER_DEPS)
 	@mkdir -p $(@D)
@@ -49,4 +52,4 @@ run: $(BUILD)/examples/kmeans
 clean:
 	rm -rf build
 
--include $(shell find $(BUILD) -name env -prune -o -name '*.d' -print 2>/dev/null)
+-include $(shell find $(BUILD) \( -name env -o -name sysroot \) -prune -o -name '*.d' -print 2>/dev/null)

@@ -33,6 +33,12 @@ WITHOUT_THREADS := cpu/test_accuracy cpu/test_isa io/test_format io/test_npy_err
 SKIPPED_thread := $(addprefix $(BUILD)/tests/,$(WITHOUT_THREADS))
 TEST_JOBS ?= 2
 
+# Patterns, as in `make test TESTS="ops/test_take cpu/%"`.
+TESTS ?= %
+SKIPPED_TESTS ?=
+chosen_tests = $(filter $(addprefix $(BUILD)/tests/,$(TESTS)), \
+    $(filter-out $(addprefix $(BUILD)/tests/,$(SKIPPED_TESTS)),$(1)))
+
 .PHONY: test
-test: $(filter-out $(SKIPPED_$(SANITIZE)),$(TEST_PROGRAMS)) | $(EXAMPLES)
+test: $(call chosen_tests,$(filter-out $(SKIPPED_$(SANITIZE)),$(TEST_PROGRAMS))) | $(EXAMPLES)
 	@tools/run_tests.sh $(TEST_JOBS) 1200 $^

@@ -2,6 +2,7 @@
 # usage: run_tests.sh JOBS SECONDS PROGRAM...
 # Runs test programs side by side, and stops those that are left after SECONDS in all.
 # Each one's output is kept in PROGRAM.log, and printed in one piece when it ends.
+# TEST_EMULATOR is a command to put before each.
 set -uo pipefail
 
 run_one() {
@@ -9,7 +10,7 @@ run_one() {
     : >"$program.log"
     if ((left > 0)); then
         # Check passes a TERM on to its whole process group, so it gets one of its own, and we forward interrupts.
-        timeout --kill-after=5 "$left" "$program" >"$program.log" 2>&1 &
+        timeout --kill-after=5 "$left" ${TEST_EMULATOR:-} "$program" >"$program.log" 2>&1 &
         trap 'kill $!' INT TERM
         wait $!
         status=$?

@@ -22,6 +22,24 @@ static inline void nde_float_mode_leave(nde_float_mode mode)
     if ((mode & ~(unsigned)NDE_MXCSR_FLAGS) != NDE_MXCSR_DEFAULT)
         _mm_setcsr(mode);
 }
+#elif defined(__aarch64__)
+/* FPCR holds no flags, and 0 is its default. */
+typedef unsigned long nde_float_mode;
+
+static inline nde_float_mode nde_float_mode_enter(void)
+{
+    nde_float_mode mode;
+    __asm__ volatile("mrs %0, fpcr" : "=r"(mode));
+    if (mode != 0)
+        __asm__ volatile("msr fpcr, xzr" ::: "memory");
+    return mode;
+}
+
+static inline void nde_float_mode_leave(nde_float_mode mode)
+{
+    if (mode != 0)
+        __asm__ volatile("msr fpcr, %0" : : "r"(mode) : "memory");
+}
 #else
 #include <fenv.h>
 

@@ -1,0 +1,28 @@
+# make coverage  runs the C tests, and fails if they reach under 90% of src/'s lines; needs gcovr
+# The report, line by line, is build/coverage/report/index.html.
+LEAST_COVERAGE := 90
+COVERAGE := $(BUILD)/coverage
+
+# Built as a sanitizer is. Threads share the counters.
+SANITIZE_coverage := --coverage -fprofile-update=atomic
+$(BUILD)/tests/%.o $(BUILD)/examples/%.o $(BUILD)/cli/%.o: SANITIZE_coverage :=
+
+# On the emulated GPU, the back end's own tests and one program that calls every operator.
+COVERAGE_ON_GPU = $(call chosen_tests,$(DEVICE_TESTS) $(HOOKED_TESTS) $(BUILD)/tests/ops/test_rows)
+
+.PHONY: coverage coverage-on-gpu coverage-report
+coverage-on-gpu: $(STANDIN) $(COVERAGE_ON_GPU)
+	@$(ON_STAND_IN) tools/run_tests.sh $(TEST_JOBS) 1200 $(COVERAGE_ON_GPU)
+
+# One process for each program, since every process ends by rewriting all the counts.
+coverage:
+	@[ ! -d $(COVERAGE) ] || find $(COVERAGE) -name '*.gcda' -delete
+	@CK_FORK=no $(MAKE) --no-print-directory BUILD=$(COVERAGE) SANITIZE=coverage CFLAGS=-Og test \
+	    $(if $(MISSING_TOOLKIT_FILES),,coverage-on-gpu)
+	@$(MAKE) --no-print-directory coverage-report
+
+coverage-report:
+	@mkdir -p $(COVERAGE)/report
+	$(if $(MISSING_TOOLKIT_FILES),@echo "There is no CUDA toolkit so src/cuda/ is left out.")
+	@gcovr --filter src/ $(if $(MISSING_TOOLKIT_FILES),--exclude src/cuda/) --txt $(COVERAGE)/report/files.txt \
+	    --html-details $(COVERAGE)/report/index.html --print-summary --fail-under-line $(LEAST_COVERAGE) $(COVERAGE)/src

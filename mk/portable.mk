@@ -1,0 +1,27 @@
+# make test-clang    the tests, built with clang
+# make test-aarch64  the tests, cross-compiled and run under qemu-user; on an ARM machine, plain `make test` does that
+# Each builds in a folder of its own. TESTS="ops/test_take cpu/%" picks programs, here as for `make test`.
+.PHONY: test-clang test-aarch64 has-neon-loops
+
+test-clang:
+	@$(MAKE) --no-print-directory BUILD=$(BUILD)/clang CC=clang all test
+
+# make deps EXTRA_PACKAGES="gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user"
+ARM_TOOLS := aarch64-linux-gnu-
+ARM_SYSROOT ?= $(abspath $(BUILD))/sysroot
+ARM_EMULATOR := qemu-aarch64 -cpu cortex-a72 -L $(ARM_SYSROOT)
+# The first two start other ARM programs, which qemu-user cannot. It also ignores a limit on address space.
+NOT_EMULATED := examples/% io/test_cli cpu/test_tight_limits
+
+$(ARM_SYSROOT)/unpacked:
+	tools/make_sysroot.sh $(@D) arm64 libc6-dev libopenblas-pthread-dev libdlpack-dev libjansson-dev libzip-dev check
+	@touch $@
+
+test-aarch64: $(ARM_SYSROOT)/unpacked
+	@PKG_CONFIG_SYSROOT_DIR=$(ARM_SYSROOT) PKG_CONFIG_LIBDIR=$(ARM_SYSROOT)/usr/lib/aarch64-linux-gnu/pkgconfig \
+	    TEST_EMULATOR='$(ARM_EMULATOR)' $(MAKE) --no-print-directory BUILD=$(BUILD)/aarch64 AR=$(ARM_TOOLS)ar \
+	    CC='$(ARM_TOOLS)gcc --sysroot=$(ARM_SYSROOT)' FAST_LINKER= SKIPPED_TESTS='$(NOT_EMULATED)' all has-neon-loops test
+	$(ARM_EMULATOR) $(BUILD)/aarch64/examples/kmeans examples/data/digits.npy 10 | grep -x 'inertia 1167859.4'
+
+has-neon-loops: $(LIBRARY)
+	@OBJDUMP=$(ARM_TOOLS)objdump tests/install/check_neon.sh $(BUILD)/src/cpu/isa
