@@ -38,6 +38,7 @@ include mk/deps.mk mk/library.mk
 -include mk/files.mk mk/fuzz.mk
 -include mk/python.mk
 -include mk/install.mk mk/compatibility.mk mk/portable.mk mk/coverage.mk
+-include mk/unload.mk
 
 $(BUILD)/%.o: %.c | $(AFTER_DEPS)
 	@mkdir -p $(@D)

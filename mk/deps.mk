@@ -1,6 +1,7 @@
 PACKAGES := gcc g++ libc6-dev pkg-config libopenblas-pthread-dev libdlpack-dev check python3 python3-venv $(EXTRA_PACKAGES)
 PACKAGES += libjansson-dev libzip-dev
 PACKAGES += python3-dev
+PACKAGES += valgrind
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 
 # Under make -j, nothing may compile before the packages are there.

@@ -36,7 +36,7 @@ typedef struct nde_engine_config {
     int64_t max_queued_tasks;
 
     /* The same for the bytes of the arrays that queued tasks use, each counted once.
-     * Default: an eighth of the machine's memory. */
+     * Default: an eighth of the machine's memory, or half of max_memory_bytes if that is less. */
     int64_t max_queued_bytes;
 
     /* Freed buffers kept for reuse, for each device; -1 keeps none.
@@ -47,10 +47,35 @@ typedef struct nde_engine_config {
      * queued and split among threads at multiples of it. Results never depend on
      * it. At most 2^40. Default: 8192. */
     int64_t grain;
+
+    /* The most memory that the engine holds on each device (NDE_MAX_MEMORY, in bytes or with K, M or G).
+     * Default: no limit.
+     *
+     * What counts is what `allocate` is or would be asked for: the buffers of arrays, live or
+     * cached and rounded up by at most an eighth, and the CPU kernels' working space. On a GPU,
+     * only the buffers. At the limit the cache is emptied and the queue drains, callers' tasks
+     * included, before anything fails with NDE_ERROR_MEMORY. */
+    int64_t max_memory_bytes;
+
+    /* Both or neither: the source of host memory for arrays' elements and kernels' working space.
+     * Handles, scopes, queued work and other records still come from malloc, as does what other
+     * libraries allocate. Wrapped, imported and mapped memory stays its owner's.
+     *
+     * `allocate` gives a block at a multiple of `alignment`, a power of two, or NULL, which is
+     * treated like reaching the limit. `deallocate` is told the same `bytes`. They are called on
+     * any thread, several at once, and maybe under the engine's locks, so they must not call
+     * this library, fork, or wait for a thread that does either. */
+    void *(*allocate)(void *context, size_t bytes, size_t alignment);
+    void (*deallocate)(void *context, void *block, size_t bytes);
+    void *allocator_context;
+
+    /* May be NULL. Called once, on any thread, after the last `deallocate`: an engine can outlive its
+     * last release. Also called if nde_engine_create fails, unless `size` was wrong. */
+    void (*release_allocator)(void *context);
 } nde_engine_config;
 
 /* clang-format off */
-#define NDE_ENGINE_CONFIG_INIT {sizeof(nde_engine_config), 0, false, false, false, NULL, 0, 0, 0, 0}
+#define NDE_ENGINE_CONFIG_INIT {sizeof(nde_engine_config), 0, false, false, false, NULL, 0, 0, 0, 0, 0, NULL, NULL, NULL, NULL}
 /* clang-format on */
 
 /* Makes an engine with its own threads, queue and cache. `config` may be NULL.
@@ -63,6 +88,16 @@ nde_status nde_engine_create(const nde_engine_config *config, nde_engine **engin
 /* Gives up the creator's reference and never waits. Scopes, arrays and queued
  * work keep the engine alive. Accepts NULL. */
 void nde_engine_release(nde_engine *engine);
+
+/* Waits for all queued work, then ends the default engine, joins the library's threads and frees all
+ * that it holds. After NDE_OK the library may be unloaded, or used again. A program that only
+ * exits need not call it.
+ *
+ * No other thread may be calling the library. If an engine, scope, array or export is still held, it
+ * gives NDE_ERROR_ARGUMENT and ends nothing. Inside a task it gives NDE_ERROR_UNSUPPORTED.
+ * `message` is as for nde_engine_create.
+ */
+nde_status nde_shutdown(char *message, size_t capacity);
 
 /* Fills in the settings that the scope's engine runs with. Set config->size first. */
 nde_status nde_get_engine_config(nde_scope *s, nde_engine_config *config);

@@ -49,6 +49,7 @@
 #include <ndengine/sorting.h>
 #include <ndengine/sparse.h>
 #include <ndengine/task.h>
+#include <ndengine/trace.h>
 #include <ndengine/typed.h>
 #include <ndengine/types.h>
 #include <ndengine/values.h>

@@ -22,6 +22,7 @@ typedef nde_status (*nde_task_fn)(nde_task *task, void *payload);
  *
  * `free_payload` may be NULL. It is called exactly once, even if this call fails
  * or the task is skipped: on any thread, and maybe after a wait has returned.
+ * A forked child calls neither function for the tasks that it inherits.
  */
 nde_status nde_push(nde_scope *s, nde_task_fn run, void *payload, void (*free_payload)(void *), nde_array *const *reads,
                     int32_t n_reads, nde_array *const *writes, int32_t n_writes);

@@ -14,7 +14,6 @@ PyObject *ndpy_wrap(nde_array *handle)
         return NULL;
     array->handle = nde_retain(handle);
     array->weak_references = NULL;
-    array->generation = ndpy_generation;
     return (PyObject *)array;
 }
 
@@ -23,8 +22,7 @@ static void destroy(PyObject *self)
     ndpy_array *array = (ndpy_array *)self;
     if (array->weak_references)
         PyObject_ClearWeakRefs(self);
-    if (array->generation == ndpy_generation)
-        nde_release(array->handle);
+    nde_release(array->handle);
     PyObject_Free(self);
     Py_DECREF(ndpy_array_type);
 }

@@ -21,7 +21,6 @@
 /* Each file's ndpy_add_NAME adds its functions and types to the module, in this order. */
 #define NDPY_PARTS(X)                                                                                                  \
     X(errors)                                                                                                          \
-    X(calls)                                                                                                           \
     X(dtypes)                                                                                                          \
     X(array)                                                                                                           \
     X(elementwise)                                                                                                     \
@@ -33,6 +32,7 @@
     X(nested)                                                                                                          \
     X(buffer_import)                                                                                                   \
     X(files)                                                                                                           \
+    X(trace)                                                                                                           \
     X(dlpack)
 
 #define NDPY_DECLARE_PART(name) bool ndpy_add_##name(PyObject *module);
@@ -65,12 +65,8 @@ typedef struct ndpy_call {
     nde_scope *scope;
     PyObject *temporaries; /* a list of what must outlive the call, or NULL */
     struct ndpy_call *next;
-    unsigned generation;
     bool is_busy, has_device;
 } ndpy_call;
-
-/* Counts forks. What an earlier generation made belongs to the parent's engine, whose threads are gone. */
-extern unsigned ndpy_generation;
 
 ndpy_call *ndpy_begin(void);
 
@@ -98,7 +94,6 @@ typedef struct ndpy_array {
     PyObject ob_base;
     nde_array *handle;
     PyObject *weak_references;
-    unsigned generation;
 } ndpy_array;
 
 extern PyTypeObject *ndpy_array_type;

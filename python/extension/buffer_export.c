@@ -18,7 +18,6 @@ static const char *const formats[] = {[NDE_BOOL] = "?",
 
 typedef struct exported {
     struct DLManagedTensorVersioned *tensor; /* keeps the memory shared */
-    unsigned generation;
     Py_ssize_t shape_and_strides[];
 } exported;
 
@@ -67,7 +66,6 @@ static bool share(nde_array *x, exported *export)
     if (!call)
         return false;
     NDPY_WITHOUT_GIL(export->tensor = nde_to_dlpack(call->scope, x, -1, 0));
-    export->generation = ndpy_generation;
     return ndpy_end_exchange(call);
 }
 
@@ -104,8 +102,7 @@ static int get_buffer(PyObject *self, Py_buffer *view, int flags)
 static void release_buffer(PyObject *Py_UNUSED(self), Py_buffer *view)
 {
     exported *export = view->internal;
-    if (export->generation == ndpy_generation)
-        nde_dlpack_delete(export->tensor);
+    nde_dlpack_delete(export->tensor);
     PyMem_Free(export);
 }
 

@@ -5,21 +5,14 @@
  */
 #include "binding.h"
 
-#include <pthread.h>
-
 /* Past this many scopes of threads that have ended, new threads take them over. */
 enum { MOST_ENDED = 64 };
 
 static const char THREAD_KEY[] = "ndengine.scopes";
 
-unsigned ndpy_generation;
-
 static _Thread_local ndpy_call *own;
 static ndpy_call *ended;
 static int n_ended;
-
-static nde_engine *engine; /* NULL, the default one, until a fork */
-static bool has_started;
 
 static void add_ended(ndpy_call *call)
 {
@@ -45,31 +38,19 @@ static void end_thread(PyObject *capsule)
     /* A busy one is a daemon thread's, at shutdown. */
     for (ndpy_call *next; call; call = next) {
         next = call->next;
-        if (!call->is_busy && call->generation == ndpy_generation)
+        if (!call->is_busy)
             add_ended(call);
     }
-}
-
-static bool start_engine_of_child(void)
-{
-    char message[256];
-    nde_status status = nde_engine_create(NULL, &engine, message, sizeof message);
-    if (status != NDE_OK)
-        ndpy_raise(status, message);
-    return status == NDE_OK;
 }
 
 static ndpy_call *open_call(void)
 {
     if (n_ended >= MOST_ENDED)
         return take_ended();
-    if (ndpy_generation > 0 && !engine && !start_engine_of_child())
-        return NULL;
-    nde_scope *scope = nde_scope_open(engine);
+    nde_scope *scope = nde_scope_open(NULL);
     ndpy_call *call = nde_scope_status(scope) == NDE_OK ? PyMem_RawMalloc(sizeof *call) : NULL;
     if (call) {
-        *call = (ndpy_call){.scope = scope, .generation = ndpy_generation};
-        has_started = true;
+        *call = (ndpy_call){.scope = scope};
         return call;
     }
     if (nde_scope_status(scope) == NDE_OK)
@@ -224,35 +205,4 @@ bool ndpy_wait_all(void)
         PyMem_RawFree(call);
     }
     return true;
-}
-
-/* The parent's engine may be locked for good, so the child leaves all of it alone and starts its own. */
-static void forget_parent(void)
-{
-    if (!has_started)
-        return;
-    ndpy_generation++;
-    own = ended = NULL;
-    n_ended = 0;
-    engine = NULL;
-    has_started = false;
-}
-
-/* OpenBLAS frees its buffers at exit, even under a running product. By now Python has dropped its arrays, and with
- * them the work that had not been queued. */
-static void drain_queue(void)
-{
-    if (!has_started)
-        return;
-    nde_scope *scope = nde_scope_open(engine);
-    nde_wait_all(scope);
-    nde_scope_close(scope);
-}
-
-bool ndpy_add_calls(PyObject *Py_UNUSED(module))
-{
-    if (pthread_atfork(NULL, NULL, forget_parent) == 0 && Py_AtExit(drain_queue) == 0)
-        return true;
-    PyErr_SetString(PyExc_RuntimeError, "ndengine cannot register its handlers for fork and exit");
-    return false;
 }

@@ -34,11 +34,7 @@ static PyObject *exception_type(nde_status status, const char *message)
 
 void ndpy_raise(nde_status status, const char *message)
 {
-    if (ndpy_generation > 0 && strstr(message, "belongs to another engine"))
-        PyErr_Format(PyExc_RuntimeError, "%s: it was made before this process was forked; pass it by pickling",
-                     message);
-    else
-        PyErr_Format(exception_type(status, message), "%s", message);
+    PyErr_Format(exception_type(status, message), "%s", message);
 }
 
 bool ndpy_add_errors(PyObject *module)

@@ -28,5 +28,6 @@ from ._manipulation import *
 from ._math import *
 from ._reductions import *
 from ._sorting import *
+from ._tracing import *
 
 __version__ = _core.VERSION

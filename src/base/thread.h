@@ -5,12 +5,35 @@
 
 #include <pthread.h>
 #include <stdbool.h>
+#include <time.h>
 
-/* Starts a detached thread with every signal blocked, so that the host's handlers never run on it. */
+/* Starts a thread with signals blocked, so that the host's handlers never run on it. */
 bool nde_thread_start(void *(*run)(void *), void *argument);
 
-/* Names the calling thread, for debuggers and `top`. */
-void nde_thread_name(const char *name);
+/* The first and the last thing that such a thread does. The name is for debuggers and `top`. */
+void nde_thread_begin(const char *name);
+void *nde_thread_end(void);
+
+/* NULL on a caller's thread. */
+const char *nde_thread_name(void);
+
+/* Returns once every thread has ended. */
+void nde_threads_join(void);
+
+/* How long an exit waits for something that might never happen. */
+static inline struct timespec nde_deadline_for_exit(void)
+{
+    struct timespec deadline;
+    clock_gettime(CLOCK_REALTIME, &deadline);
+    deadline.tv_sec++;
+    return deadline;
+}
+
+/* Nothing will be joined any more. */
+void nde_threads_note_exit(void);
+
+/* In the child, where only this thread is left. */
+void nde_threads_note_fork(void);
 
 /* Our locks are held for well under a microsecond, and sleeping on one costs tens. */
 static inline void nde_lock(pthread_mutex_t *mutex)

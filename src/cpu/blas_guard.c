@@ -12,6 +12,7 @@ enum { MOST_CALLS = 48, BUFFER_BYTES = 129 << 20 };
 
 static sem_t turns;
 static atomic_int n_calls, n_buffers;
+static atomic_bool is_closed;
 
 static void count_turns(void)
 {
@@ -34,6 +35,8 @@ static void give_turn(void)
 bool nde_blas_enter(void)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
+    if (is_closed)
+        return false;
     pthread_once(&once, count_turns);
     while (sem_wait(&turns) != 0)
         continue;
@@ -50,4 +53,9 @@ void nde_blas_leave(void)
     if (at_once > known)
         atomic_compare_exchange_strong(&n_buffers, &known, at_once);
     give_turn();
+}
+
+void nde_blas_close(void)
+{
+    is_closed = true;
 }

@@ -8,4 +8,7 @@
 bool nde_blas_enter(void);
 void nde_blas_leave(void);
 
+/* No more calls get a turn, since OpenBLAS frees its buffers as the process exits. */
+void nde_blas_close(void);
+
 #endif

@@ -96,7 +96,6 @@ void nde_cpu_each(const nde_cpu *cpu, int64_t count, void (*body)(void *context,
 static void destroy(nde_backend *backend)
 {
     nde_cpu_trim(backend);
-    nde_cpu_free_scratch((nde_cpu *)backend);
     nde_free(backend);
 }
 
@@ -148,6 +147,9 @@ nde_backend *nde_cpu_create(nde_scheduler *scheduler, const nde_engine_config *c
         .streaming_bytes = usable_cache(),
         .max_spare_bytes = config->max_cached_bytes / 4,
         .keep_blas_threads = config->keep_blas_threads,
+        .allocate = config->allocate,
+        .deallocate = config->deallocate,
+        .allocator_context = config->allocator_context,
     };
     nde_list_init(&cpu->spare_rooms);
     return &cpu->backend;

@@ -14,7 +14,11 @@ typedef struct nde_cpu {
     int64_t grain;
     int64_t streaming_bytes; /* a map that moves more than this cannot keep its result in cache anyway */
     bool keep_blas_threads;
-    nde_latch scratch_latch;
+    void *(*allocate)(void *context, size_t bytes, size_t alignment);
+    void (*deallocate)(void *context, void *block, size_t bytes);
+    void *allocator_context;
+
+    /* Under the back end's latch. */
     void *spare_scratch;  /* each begins with the address of the next */
     nde_link spare_rooms; /* oldest first */
     int64_t spare_bytes, max_spare_bytes;
@@ -23,11 +27,13 @@ typedef struct nde_cpu {
 nde_buffer *nde_cpu_allocate(nde_backend *backend, int64_t capacity, nde_error *error);
 void nde_cpu_free(nde_backend *backend, nde_buffer *buffer);
 
+/* The buffer whose elements begin at `data`, if it is no larger than a block of scratch. */
+nde_buffer *nde_cpu_buffer_of_small(void *data);
+
 /* Working space that would be too much for a caller's stack. Blocks are kept, so a warm engine allocates none. */
 enum { NDE_SCRATCH_BYTES = 96 << 10 };
 void *nde_cpu_take_scratch(nde_cpu *cpu);
 void nde_cpu_give_scratch(nde_cpu *cpu, void *block); /* accepts NULL */
-void nde_cpu_free_scratch(nde_cpu *cpu);
 
 /* Working space of any size. Large ones are kept too, within a quarter of the cache's limit, until a trim. */
 typedef struct nde_room {

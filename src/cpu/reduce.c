@@ -3,7 +3,6 @@
  * A block of the main axis (see panels.h) is folded in order, either through one lane or through NDE_LANES that
  * then merge by halves. The partial results merge by halves too. Strides only decide whether a panel is walked
  * along its rows or its columns, and both give the same bits. */
-#include "base/alloc.h"
 #include "cpu/evaluator.h"
 #include "kernel/panels.h"
 
@@ -254,9 +253,10 @@ nde_status nde_cpu_reduce(nde_backend *backend, const nde_call *call, nde_work *
 
     _Alignas(NDE_CACHE_LINE) char small_partials[SMALL_PARTIALS];
     int64_t bytes = nde_saturating_product(plan.panels.n_partials * plan.panels.n_results, plan.fold->accumulator_size);
-    plan.partials = plan.panels.n_partials == 1 ? NULL
-                    : bytes <= SMALL_PARTIALS   ? small_partials
-                                                : nde_malloc((size_t)bytes);
+    nde_room room = {0};
+    if (plan.panels.n_partials > 1 && bytes > SMALL_PARTIALS)
+        nde_cpu_take_room((nde_cpu *)backend, &room, bytes);
+    plan.partials = plan.panels.n_partials == 1 ? NULL : bytes <= SMALL_PARTIALS ? small_partials : room.data;
     if (plan.panels.n_partials > 1 && !plan.partials)
         return nde_error_set(error, NDE_ERROR_MEMORY, "out of memory for %" PRId64 " bytes of partial results", bytes);
 
@@ -266,8 +266,7 @@ nde_status nde_cpu_reduce(nde_backend *backend, const nde_call *call, nde_work *
     if (plan.partials && !plan.lacked_memory)
         nde_cpu_share(plan.cpu, nde_pieces(plan.panels.n_results, MERGED_AT_ONCE),
                       plan.panels.n_partials * MERGED_AT_ONCE, merge_partials, &plan);
-    if (plan.partials != small_partials)
-        nde_free(plan.partials);
+    nde_cpu_give_room((nde_cpu *)backend, &room);
     if (plan.lacked_memory)
         return nde_error_set(error, NDE_ERROR_MEMORY, "out of memory for %d bytes of working space", NDE_SCRATCH_BYTES);
     return NDE_OK;

@@ -45,8 +45,7 @@ nde_status nde_cuda_end(nde_cuda *cuda, int stream, const nde_uses *uses, bool s
     return succeeded ? NDE_OK : error->status;
 }
 
-/* It is too late to call the driver. What is left stays reachable, so that no leak checker blames it. */
-static void abandon(nde_cuda *cuda)
+void nde_cuda_abandon(nde_cuda *cuda)
 {
     static nde_cuda *_Atomic newest;
     cuda->abandoned_before = atomic_exchange(&newest, cuda);
@@ -57,7 +56,7 @@ static void tear_down(nde_cuda *cuda)
 {
     nde_error ignored;
     if (!nde_delay_exit()) {
-        abandon(cuda);
+        nde_cuda_abandon(cuda);
         return;
     }
     if (nde_gpu_enter(cuda->gpu, &ignored)) {
@@ -74,10 +73,15 @@ static void tear_down(nde_cuda *cuda)
 /* Tearing down waits for the streams, which a release must not, so this thread does it. */
 static void *serve(void *cuda)
 {
-    nde_thread_name("nde-cuda");
+    nde_thread_begin("nde-cuda");
     nde_cuda_run_endings(cuda);
     tear_down(cuda);
-    return NULL;
+    return nde_thread_end();
+}
+
+static int stream_of(const nde_buffer *buffer)
+{
+    return ((const nde_gpu_buffer *)buffer)->writer;
 }
 
 static void destroy(nde_backend *backend)
@@ -110,6 +114,8 @@ static const nde_backend_type cuda_type = {
     .handover = {.describe = nde_cuda_describe_buffer, .receive = nde_cuda_receive, .send = nde_cuda_send},
     .set_alias = nde_cuda_set_alias,
     .trim = nde_cuda_trim,
+    .stream_of = stream_of,
+    .note_fork = nde_cuda_note_fork,
     .destroy = destroy,
 };
 

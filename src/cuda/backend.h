@@ -13,4 +13,7 @@ nde_status nde_cuda_describe(int32_t id, nde_device_info *info, nde_error *error
 
 nde_backend *nde_cuda_create(nde_scheduler *scheduler, int32_t id, bool allow_tf32, nde_error *error);
 
+/* Unloads the kernels, once no engine or thread is left. */
+void nde_cuda_shut_down(void);
+
 #endif

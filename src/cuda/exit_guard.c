@@ -7,6 +7,7 @@
 static pthread_rwlock_t delays = PTHREAD_RWLOCK_INITIALIZER;
 static _Atomic bool is_exiting;
 static _Atomic pid_t guarded_process;
+static _Thread_local int depth;
 
 static void await_delays(void)
 {
@@ -14,6 +15,9 @@ static void await_delays(void)
     if (getpid() != guarded_process)
         return;
     is_exiting = true;
+    /* A signal handler has called exit in the middle of a use. */
+    if (depth > 0)
+        return;
     pthread_rwlock_wrlock(&delays);
     pthread_rwlock_unlock(&delays);
 }
@@ -26,15 +30,16 @@ void nde_guard_exit(void)
 
 bool nde_delay_exit(void)
 {
-    if (pthread_rwlock_rdlock(&delays) != 0)
+    if (depth == 0 && (is_exiting || pthread_rwlock_rdlock(&delays) != 0))
         return false;
-    if (!is_exiting)
+    if (depth++ > 0 || !is_exiting)
         return true;
-    pthread_rwlock_unlock(&delays);
+    nde_allow_exit();
     return false;
 }
 
 void nde_allow_exit(void)
 {
-    pthread_rwlock_unlock(&delays);
+    if (--depth == 0)
+        pthread_rwlock_unlock(&delays);
 }

@@ -3,6 +3,7 @@
 #include "base/alloc.h"
 #include "cuda/backend.h"
 #include "cuda/exit_guard.h"
+#include "cuda/modules.h"
 
 /* The largest kernels have over 4 KiB of arguments, which CUDA 12.1 was the first to allow. */
 enum { MOST_GPUS = 64, OLDEST_DRIVER = 12010 };
@@ -10,17 +11,31 @@ enum { MOST_GPUS = 64, OLDEST_DRIVER = 12010 };
 static pthread_mutex_t starting = PTHREAD_MUTEX_INITIALIZER;
 static int n_gpus, driver_version; /* 0 until the driver has started */
 static nde_gpu *gpus[MOST_GPUS];
-static bool is_forked_child;
+static bool is_forked_child, watches_for_forks;
 
+/* Another thread may have been half-way through starting the driver. */
 static void note_fork(void)
 {
-    is_forked_child = true;
+    if (n_gpus || pthread_mutex_trylock(&starting) != 0)
+        is_forked_child = true;
+    else
+        pthread_mutex_unlock(&starting);
+}
+
+static void watch_for_forks(void)
+{
+    watches_for_forks = pthread_atfork(NULL, NULL, note_fork) == 0;
+}
+
+nde_status nde_gpu_blame_fork(nde_error *error)
+{
+    return nde_error_set(error, NDE_ERROR_DEVICE, "CUDA cannot be used in a child that was forked after it started");
 }
 
 static bool check_process(nde_error *error)
 {
     if (is_forked_child)
-        nde_error_set(error, NDE_ERROR_DEVICE, "CUDA cannot be used in a child that was forked after it started");
+        nde_gpu_blame_fork(error);
     return !is_forked_child;
 }
 
@@ -42,7 +57,7 @@ static bool start_driver(nde_error *error)
     else if (driver_version < OLDEST_DRIVER)
         nde_error_set(error, NDE_ERROR_DEVICE, "the driver is for CUDA %d.%d, and 12.1 is needed",
                       driver_version / 1000, driver_version % 1000 / 10);
-    else if (pthread_atfork(NULL, NULL, note_fork) != 0)
+    else if (!watches_for_forks)
         nde_error_set(error, NDE_ERROR_MEMORY, "out of memory for a fork handler");
     else
         n_gpus = count < MOST_GPUS ? count : MOST_GPUS;
@@ -51,8 +66,10 @@ static bool start_driver(nde_error *error)
 
 static int count_gpus(nde_error *error)
 {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
     if (!check_process(error))
         return 0;
+    pthread_once(&once, watch_for_forks);
     pthread_mutex_lock(&starting);
     int count = start_driver(error) ? n_gpus : 0;
     pthread_mutex_unlock(&starting);
@@ -124,11 +141,48 @@ nde_gpu *nde_gpu_open(int32_t id, nde_error *error)
 
 bool nde_gpu_enter(const nde_gpu *gpu, nde_error *error)
 {
-    return check_process(error) && NDE_CU(error, cuCtxPushCurrent_v2, gpu->context);
+    if (!check_process(error))
+        return false;
+    if (!nde_delay_exit()) {
+        nde_error_set(error, NDE_ERROR_DEVICE, "CUDA cannot be used while the process exits");
+        return false;
+    }
+    if (NDE_CU(error, cuCtxPushCurrent_v2, gpu->context))
+        return true;
+    nde_allow_exit();
+    return false;
 }
 
 void nde_gpu_leave(void)
 {
     nde_cu_context popped;
     nde_cu.cuCtxPopCurrent_v2(&popped);
+    nde_allow_exit();
+}
+
+/* The primary context stays: the host may be sharing it without having retained it. */
+static void close_gpu(nde_gpu *gpu)
+{
+    nde_error ignored;
+    bool entered = nde_gpu_enter(gpu, &ignored);
+    for (int bucket = 0; bucket < NDE_MODULE_BUCKETS; bucket++) {
+        for (nde_module *module = gpu->modules[bucket], *next; module; module = next) {
+            next = module->next;
+            if (entered && module->loaded)
+                nde_cu.cuModuleUnload(module->loaded);
+            nde_free(module);
+        }
+    }
+    if (entered)
+        nde_gpu_leave();
+    nde_free(gpu);
+}
+
+void nde_cuda_shut_down(void)
+{
+    for (int id = 0; id < n_gpus; id++) {
+        if (gpus[id])
+            close_gpu(gpus[id]);
+        gpus[id] = NULL;
+    }
 }

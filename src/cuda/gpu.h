@@ -17,11 +17,13 @@ typedef struct nde_gpu {
     struct nde_module *_Atomic modules[NDE_MODULE_BUCKETS]; /* lists that only grow, and are read without a lock */
 } nde_gpu;
 
-/* Lives as long as the process, since making a context takes a good part of a second. */
+/* Lives until a shutdown, since making a context takes a good part of a second. */
 nde_gpu *nde_gpu_open(int32_t id, nde_error *error);
 
-/* Makes the context current on this thread, and then restores the caller's. */
+/* Makes the context current on this thread, and then restores the caller's. An exit waits meanwhile. */
 bool nde_gpu_enter(const nde_gpu *gpu, nde_error *error);
 void nde_gpu_leave(void);
+
+nde_status nde_gpu_blame_fork(nde_error *error);
 
 #endif

@@ -51,6 +51,13 @@ int nde_cuda_begin(nde_cuda *cuda, const nde_call *call, nde_uses *uses, nde_err
 /* Notes the work and unlocks. Returns the status of a primitive. */
 nde_status nde_cuda_end(nde_cuda *cuda, int stream, const nde_uses *uses, bool succeeded, const nde_error *error);
 
+/* It is too late to call the driver. What is left stays reachable, so that no leak checker blames it. */
+void nde_cuda_abandon(nde_cuda *cuda);
+
+/* ---- forked.c ---- */
+
+void nde_cuda_note_fork(nde_backend *backend);
+
 /* ---- waiting.c ---- */
 
 bool nde_cuda_await(nde_cu_event event, nde_error *error);

@@ -30,6 +30,8 @@ bool nde_cuda_reserve(nde_cuda *cuda, int stream, int64_t bytes, nde_cu_pointer 
 nde_buffer *nde_cuda_allocate(nde_backend *backend, int64_t capacity, nde_error *error)
 {
     nde_cuda *cuda = (nde_cuda *)backend;
+    if (!nde_budget_spend(&backend->budget, capacity, error))
+        return NULL;
     nde_gpu_buffer *made = nde_calloc(sizeof *made);
     if (!made)
         nde_error_set(error, NDE_ERROR_MEMORY, "out of memory for a buffer");
@@ -42,6 +44,7 @@ nde_buffer *nde_cuda_allocate(nde_backend *backend, int64_t capacity, nde_error 
         nde_cuda_unlock(cuda);
     }
     if (!memory) {
+        nde_budget_refund(&backend->budget, capacity);
         nde_free(made);
         return NULL;
     }
@@ -62,6 +65,7 @@ void nde_cuda_free(nde_backend *backend, nde_buffer *buffer)
             nde_cu.cuMemFreeAsync((uintptr_t)buffer->data, cuda->streams.of[NDE_ALLOCATIONS].handle);
         nde_cuda_end(cuda, NDE_ALLOCATIONS, &uses, true, &ignored);
     }
+    nde_budget_refund(&backend->budget, buffer->capacity);
     nde_free(buffer);
 }
 

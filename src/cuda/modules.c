@@ -24,6 +24,7 @@ static bool load(nde_gpu *gpu, nde_module *module, const nde_cubin *cubin, nde_e
     }
     if (has_module && !ok)
         nde_cu.cuModuleUnload(loaded);
+    module->loaded = ok ? loaded : NULL;
     nde_gpu_leave();
     return ok;
 }

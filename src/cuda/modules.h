@@ -10,6 +10,7 @@ typedef struct nde_module {
     nde_key key;
     pthread_mutex_t building; /* so that threads wait for one compilation, and for no other module's */
     _Atomic bool is_ready;
+    nde_cu_module loaded;
     nde_cu_function kernels[NDE_MAX_KERNELS];
 } nde_module;
 

@@ -17,19 +17,31 @@ struct nde_failure {
 /* Past this many failures that only the ledger can still report, later ones are forgotten. */
 enum { MAX_ORPHANS = 1024, FIRST_PRUNE = 64 };
 
-/* Shared by all engines, so never written. */
+/* These are in no ledger. All engines share them, so they are never written. */
 static nde_failure no_memory = {.status = NDE_ERROR_MEMORY, .message = "out of memory while recording a failure"};
+static nde_failure forked = {.status = NDE_ERROR_TASK,
+                             .message = "another thread was writing the array when the process forked"};
+
+static bool is_shared(const nde_failure *failure)
+{
+    return failure->ledger_id == 0;
+}
+
+nde_failure *nde_failure_of_fork(void)
+{
+    return &forked;
+}
 
 nde_failure *nde_failure_retain(nde_failure *failure)
 {
-    if (failure != &no_memory)
+    if (!is_shared(failure))
         nde_ref(&failure->references);
     return failure;
 }
 
 void nde_failure_release(nde_failure *failure)
 {
-    while (failure && failure != &no_memory && nde_unref(&failure->references)) {
+    while (failure && !is_shared(failure) && nde_unref(&failure->references)) {
         nde_failure *origin = failure->origin;
         nde_free(failure);
         failure = origin;
@@ -40,7 +52,7 @@ static nde_status report_alone(nde_failure *failure, nde_error *error)
 {
     if (!failure)
         return NDE_OK;
-    if (failure != &no_memory)
+    if (!is_shared(failure))
         failure->seen = true;
     return nde_error_set(error, failure->status, "%s", failure->message);
 }
@@ -122,7 +134,7 @@ nde_failure *nde_ledger_inherit(nde_ledger *ledger, uint64_t sequence, nde_failu
     if (cause->ledger_id == ledger->id)
         return nde_failure_retain(cause);
     nde_failure *failure = nde_ledger_record(ledger, sequence, cause->status, cause->message);
-    if (failure != &no_memory && cause != &no_memory)
+    if (!is_shared(failure) && !is_shared(cause))
         failure->origin = nde_failure_retain(cause->origin ? cause->origin : cause);
     return failure;
 }

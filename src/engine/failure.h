@@ -33,6 +33,9 @@ nde_status nde_ledger_report(nde_ledger *ledger, nde_error *error);
 /* Copies a failure out, after which it counts as seen. NULL gives NDE_OK. */
 nde_status nde_failure_report(nde_failure *failure, nde_error *error);
 
+/* The mark of a write that a fork left half done. Needs no reference. */
+nde_failure *nde_failure_of_fork(void);
+
 nde_failure *nde_failure_retain(nde_failure *failure);
 void nde_failure_release(nde_failure *failure);
 

@@ -40,17 +40,48 @@ struct nde_scheduler {
     nde_link regions;
     nde_link idle_workers, waiters;
     int n_workers, n_busy_workers, n_foreign_workers, n_spinning_workers, n_busy_waiters, n_summoned;
-    int n_disposing; /* threads inside the clean-up of foreign work */
+    int n_disposing; /* workers inside the clean-up of foreign work */
+    int n_computing; /* pieces of built-in work that are running, and not remote */
+    int n_waiting, n_starved, n_errands;
     bool has_pushed; /* since nde_scheduler_lock */
-    bool stopping;
+    bool stopping, is_paused, is_exiting;
+    pthread_cond_t pause_changed;
+    nde_trace *trace;
 };
 
-/* The built-in work that this thread is running, if any. */
-extern _Thread_local nde_work *nde_current_work;
+typedef struct nde_thread_state {
+    const nde_work *work;  /* that it is running or helping with, if any */
+    nde_scheduler *serves; /* if it is a worker */
+    nde_scheduler *errand_for;
+    bool is_disposing; /* and so counted in the n_disposing of the one that it serves */
+} nde_thread_state;
+
+/* Its address also tells threads apart. */
+extern _Thread_local nde_thread_state nde_this_thread;
+
+/* Any thread can fail abandoned work. */
+static inline bool nde_needs_worker(const nde_work *work)
+{
+    return work->type->foreign && !work->is_abandoned;
+}
+
+/* For a trace: 0 if there is none. */
+static inline int64_t nde_trace_time(const nde_scheduler *scheduler)
+{
+    return scheduler->trace ? nde_nanoseconds() : 0;
+}
+
+/* Records a stretch of this thread's time that ends now, and is no task. */
+void nde_trace_interval(nde_scheduler *scheduler, const char *category, const char *label, int64_t started_at);
 
 /* ---- order.c ---- */
 
 void nde_order_enqueue(nde_scheduler *scheduler, nde_work *work);
+
+void nde_order_make_ready(nde_scheduler *scheduler, nde_work *work);
+
+/* Takes out work whose caller is gone, and calls none of its functions. */
+void nde_order_cancel(nde_scheduler *scheduler, nde_work *work);
 
 /* Takes the first of a ready list; NULL if it is empty. */
 nde_work *nde_order_take(nde_scheduler *scheduler, nde_link *ready);
@@ -60,6 +91,8 @@ nde_work *nde_order_take(nde_scheduler *scheduler, nde_link *ready);
 nde_status nde_order_execute(nde_scheduler *scheduler, nde_work *work, int *busy, nde_error *error);
 
 /* ---- pool.c ---- */
+
+void nde_init_thread_lists(nde_scheduler *scheduler);
 
 void nde_parker_init(nde_parker *parker);
 void nde_parker_wake(nde_parker *parker);
@@ -82,6 +115,17 @@ void nde_wake_finished_waiters(nde_scheduler *scheduler);
 
 /* Summons one waiting caller that would help with such work. */
 bool nde_summon_waiter(nde_scheduler *scheduler, bool for_wanted, bool for_built_in);
+
+/* ---- starvation.c ---- */
+
+void nde_starve(nde_scheduler *scheduler, nde_work *work);
+
+/* Gives the oldest starved work its last try, if nothing that was queued when it starved can run any more. */
+void nde_review_starved(nde_scheduler *scheduler);
+
+/* ---- process.c ---- */
+
+void nde_await_resumption(nde_scheduler *scheduler);
 
 /* ---- parallel.c ---- */
 

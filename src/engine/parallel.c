@@ -45,14 +45,19 @@ bool nde_help_region(nde_scheduler *scheduler, bool only_wanted, int *busy)
     r->n_helpers++;
     ++*busy;
     nde_pool_dispatch(scheduler, 0);
+    int64_t started_at = nde_trace_time(scheduler);
     nde_unlock(&scheduler->mutex);
 
     nde_float_mode mode = nde_float_mode_enter();
+    nde_this_thread.work = r->work;
     run_chunks(r, backwards);
+    nde_this_thread.work = NULL;
     nde_float_mode_leave(mode);
 
     nde_lock(&scheduler->mutex);
     --*busy;
+    if (started_at)
+        nde_trace_interval(scheduler, "help", r->work->name, started_at);
     if (--r->n_helpers == 0)
         nde_parker_wake(&r->owner);
     return true;
@@ -66,7 +71,7 @@ void nde_scheduler_parallel(nde_scheduler *scheduler, int64_t count, void (*body
             body(context, chunk);
         return;
     }
-    region r = {.work = nde_current_work, .body = body, .context = context, .count = count};
+    region r = {.work = nde_this_thread.work, .body = body, .context = context, .count = count};
     nde_parker_init(&r.owner);
 
     nde_lock(&scheduler->mutex);

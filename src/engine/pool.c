@@ -6,30 +6,39 @@
 /* Waking a sleeping thread costs tens of microseconds, so a thread first spins for about that long. */
 enum { SPIN_NANOSECONDS = 100000, PAUSES_BETWEEN_CLOCKS = 32, HEAD_START_NANOSECONDS = 1000 };
 
-nde_scheduler *nde_scheduler_create(int threads, int64_t max_tasks, int64_t max_bytes)
+void nde_init_thread_lists(nde_scheduler *scheduler)
 {
-    nde_scheduler *scheduler = nde_malloc(sizeof *scheduler);
-    if (!scheduler)
-        return NULL;
-    *scheduler = (nde_scheduler){
-        .mutex = PTHREAD_MUTEX_INITIALIZER, .threads = threads, .max_tasks = max_tasks, .max_bytes = max_bytes};
-    nde_list_init(&scheduler->unfinished);
     nde_list_init(&scheduler->ready_wanted);
     nde_list_init(&scheduler->ready_built_in);
     nde_list_init(&scheduler->ready_foreign);
     nde_list_init(&scheduler->regions);
     nde_list_init(&scheduler->idle_workers);
     nde_list_init(&scheduler->waiters);
+}
+
+nde_scheduler *nde_scheduler_create(int threads, int64_t max_tasks, int64_t max_bytes)
+{
+    nde_scheduler *scheduler = nde_malloc(sizeof *scheduler);
+    if (!scheduler)
+        return NULL;
+    *scheduler = (nde_scheduler){.mutex = PTHREAD_MUTEX_INITIALIZER,
+                                 .pause_changed = PTHREAD_COND_INITIALIZER,
+                                 .threads = threads,
+                                 .max_tasks = max_tasks,
+                                 .max_bytes = max_bytes};
+    nde_list_init(&scheduler->unfinished);
+    nde_init_thread_lists(scheduler);
     return scheduler;
 }
 
 /* The last to leave a stopping scheduler frees it. */
 static void leave(nde_scheduler *scheduler)
 {
-    bool last = scheduler->n_workers == 0;
+    bool last = scheduler->stopping && scheduler->n_workers == 0 && scheduler->n_errands == 0;
     nde_unlock(&scheduler->mutex);
     if (last) {
         pthread_mutex_destroy(&scheduler->mutex);
+        pthread_cond_destroy(&scheduler->pause_changed);
         nde_free(scheduler);
     }
 }
@@ -38,14 +47,40 @@ void nde_scheduler_destroy(nde_scheduler *scheduler)
 {
     nde_lock(&scheduler->mutex);
     scheduler->stopping = true;
+    scheduler->trace = NULL;
     while (!nde_list_is_empty(&scheduler->idle_workers))
         nde_pool_summon(scheduler, NDE_CONTAINER(scheduler->idle_workers.next, nde_parker, link));
     leave(scheduler);
 }
 
+void nde_scheduler_begin_errand(nde_scheduler *scheduler)
+{
+    scheduler->n_errands++;
+}
+
+void nde_scheduler_take_errand(nde_scheduler *scheduler)
+{
+    nde_this_thread.errand_for = scheduler;
+}
+
+void nde_scheduler_end_errand(nde_scheduler *scheduler)
+{
+    nde_lock(&scheduler->mutex);
+    nde_this_thread.errand_for = NULL;
+    scheduler->n_errands--;
+    leave(scheduler);
+}
+
+void nde_scheduler_set_trace(nde_scheduler *scheduler, nde_trace *trace)
+{
+    scheduler->trace = trace;
+}
+
 void nde_scheduler_lock(nde_scheduler *scheduler)
 {
     nde_lock(&scheduler->mutex);
+    if (scheduler->is_paused)
+        nde_await_resumption(scheduler);
     scheduler->has_pushed = false;
 }
 
@@ -127,6 +162,8 @@ void nde_park(nde_scheduler *scheduler, nde_parker *parker, bool spin, int *spin
 
 static int free_cores(const nde_scheduler *scheduler)
 {
+    if (scheduler->is_exiting && scheduler->n_waiting == 0)
+        return 0;
     return scheduler->threads - scheduler->n_busy_workers - scheduler->n_busy_waiters;
 }
 
@@ -165,7 +202,8 @@ static void *work_until_stopped(void *argument)
     nde_scheduler *scheduler = argument;
     nde_parker parker;
     nde_parker_init(&parker);
-    nde_thread_name("nde-worker");
+    nde_thread_begin("nde-worker");
+    nde_this_thread.serves = scheduler;
 
     nde_lock(&scheduler->mutex);
     scheduler->n_summoned--;
@@ -180,7 +218,7 @@ static void *work_until_stopped(void *argument)
     pthread_cond_destroy(&parker.wakeup);
     scheduler->n_workers--;
     leave(scheduler);
-    return NULL;
+    return nde_thread_end();
 }
 
 static bool start_worker(nde_scheduler *scheduler, int most)

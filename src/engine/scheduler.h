@@ -9,6 +9,7 @@
 
 #include "base/list.h"
 #include "engine/failure.h"
+#include "engine/trace.h"
 
 typedef struct nde_scheduler nde_scheduler;
 typedef struct nde_work nde_work;
@@ -26,6 +27,7 @@ enum {
     NDE_WRITES = 2,   /* exclusive; a failure of the work marks the variable */
     NDE_CLEARS = 4,   /* with NDE_WRITES: the old mark goes */
     NDE_UNMARKED = 8, /* with NDE_WRITES: a failure leaves no mark */
+    NDE_FILLS = 16,   /* with NDE_WRITES: without this work, the variable would have no contents */
 };
 
 typedef struct nde_access {
@@ -36,8 +38,11 @@ typedef struct nde_access {
     bool granted;
 } nde_access;
 
-/* What `run` returns when it has arranged for nde_scheduler_finish to be called. */
-enum { NDE_FINISHES_LATER = -1 };
+/* What `run` may return besides a status. */
+enum {
+    NDE_FINISHES_LATER = -1, /* it has arranged for nde_scheduler_finish to be called */
+    NDE_STARVED = -2,        /* it lacks memory and has changed nothing: run it again once the queue has drained */
+};
 
 typedef struct nde_work_type {
     /* A caller's own code, which may block: only workers run it. */
@@ -48,6 +53,8 @@ typedef struct nde_work_type {
     void (*retire)(nde_work *work, bool succeeded);
     /* Last, without the lock, after waiters have been woken. May be NULL. */
     void (*dispose)(nde_work *work);
+    /* With the lock, straight after `run`, while there is a trace. May be NULL. */
+    void (*describe)(const nde_work *work, nde_span *span);
 } nde_work_type;
 
 struct nde_work {
@@ -57,11 +64,16 @@ struct nde_work {
     nde_ledger *ledger;
     nde_access *accesses;
     int32_t n_accesses;
+    bool is_remote; /* it uses a GPU, so neither a fork nor an exit waits for it */
 
     /* The scheduler's own. */
     int32_t n_blocked;
-    bool runs_here, is_wanted;
+    bool runs_here, is_wanted, has_started;
+    bool is_abandoned;   /* in a forked child, which leaves it to the parent */
+    uint64_t starved_at; /* the newest work when it starved, which it may do only once; else 0 */
     uint64_t sequence;
+    int64_t queued_at;  /* while there is a trace */
+    const void *runner; /* the thread, if it runs here or has started */
     nde_link unfinished_link, ready_link;
 };
 
@@ -113,6 +125,9 @@ void nde_scheduler_destroy(nde_scheduler *scheduler);
 void nde_scheduler_lock(nde_scheduler *scheduler);
 void nde_scheduler_unlock(nde_scheduler *scheduler);
 
+/* Where work is recorded from now on; NULL for nowhere. */
+void nde_scheduler_set_trace(nde_scheduler *scheduler, nde_trace *trace);
+
 /* Whether this thread is inside foreign work, of any scheduler. Needs no lock. */
 extern _Thread_local bool nde_inside_foreign_work;
 
@@ -140,5 +155,27 @@ void nde_scheduler_throttle(nde_scheduler *scheduler);
  * For use inside `run`, without the lock. */
 void nde_scheduler_parallel(nde_scheduler *scheduler, int64_t count, void (*body)(void *context, int64_t chunk),
                             void *context);
+
+/* An errand is a use of the engine by a thread of ours that is no worker, and keeps the scheduler alive. Any thread
+ * may begin it. The one that runs it takes it and ends it, both without the lock. */
+void nde_scheduler_begin_errand(nde_scheduler *scheduler);
+void nde_scheduler_take_errand(nde_scheduler *scheduler);
+void nde_scheduler_end_errand(nde_scheduler *scheduler);
+
+/* ---- process.c ---- */
+
+/* Takes the lock, keeps other callers and queued work from starting, and waits for the built-in work that is running
+ * on the CPU. Resuming lets go of the lock. */
+void nde_scheduler_pause(nde_scheduler *scheduler);
+void nde_scheduler_resume(nde_scheduler *scheduler);
+
+/* The same, after which workers take work only while a caller waits. False, and no pause, if the lock is stuck. */
+bool nde_scheduler_pause_for_exit(nde_scheduler *scheduler);
+
+/* In the child of a fork, while paused. Foreign and remote work will fail, and other threads' calls are undone. */
+void nde_scheduler_adopt(nde_scheduler *scheduler);
+
+/* Whether nothing is queued, and none of our threads is doing anything for it. */
+bool nde_scheduler_is_at_rest(nde_scheduler *scheduler);
 
 #endif

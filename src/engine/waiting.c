@@ -32,10 +32,11 @@ static bool has_core(const nde_scheduler *scheduler)
     return computing < scheduler->threads;
 }
 
-/* A wait for one array keeps clear of other work, which might take far longer than its own. */
+/* A wait for one array keeps clear of other work, which might take far longer than its own, unless memory is short. */
 static bool takes_anything(const nde_scheduler *scheduler, const nde_waiter *waiter)
 {
-    return (waiter->kind == NDE_UNTIL_ALL || waiter->kind == NDE_UNTIL_ROOM) && has_core(scheduler);
+    return (waiter->kind == NDE_UNTIL_ALL || waiter->kind == NDE_UNTIL_ROOM || scheduler->n_starved) &&
+           has_core(scheduler);
 }
 
 static nde_waiter *waiter_at(nde_link *link)
@@ -90,7 +91,7 @@ static void want_dependencies(nde_scheduler *scheduler, uint64_t wait)
         if (!is_needed(work, wait))
             continue;
         want_accesses(work, wait);
-        if (!work->is_wanted && !work->type->foreign && !nde_list_is_empty(&work->ready_link)) {
+        if (!work->is_wanted && !nde_needs_worker(work) && !nde_list_is_empty(&work->ready_link)) {
             nde_list_remove(&work->ready_link);
             nde_list_append(&scheduler->ready_wanted, &work->ready_link);
         }
@@ -114,6 +115,8 @@ static void wait_until_over(nde_scheduler *scheduler, nde_waiter *waiter)
 {
     nde_parker_init(&waiter->parker);
     waiter->parker.is_caller = true;
+    int64_t started_at = nde_trace_time(scheduler);
+    scheduler->n_waiting++;
     while (!is_over(scheduler, waiter)) {
         if (help(scheduler, waiter))
             continue;
@@ -124,12 +127,17 @@ static void wait_until_over(nde_scheduler *scheduler, nde_waiter *waiter)
         waiter->parker.summoned = false;
     }
     pthread_cond_destroy(&waiter->parker.wakeup);
+    /* A fork from a callback has reset the count. */
+    scheduler->n_waiting -= scheduler->n_waiting > 0;
+    if (started_at)
+        nde_trace_interval(scheduler, "wait", waiter->kind == NDE_UNTIL_ROOM ? "full queue" : "wait", started_at);
     nde_pool_dispatch(scheduler, 0);
 }
 
 nde_status nde_scheduler_run_here(nde_scheduler *scheduler, nde_work *work, nde_error *error)
 {
     work->runs_here = true;
+    work->runner = &nde_this_thread;
     nde_order_enqueue(scheduler, work);
     if (work->n_blocked) {
         uint64_t wait = scheduler->last_wait += 2;
@@ -137,6 +145,10 @@ nde_status nde_scheduler_run_here(nde_scheduler *scheduler, nde_work *work, nde_
         want_dependencies(scheduler, wait);
         wait_until_over(scheduler, &(nde_waiter){.kind = NDE_UNTIL_TURN, .work = work});
     }
+    nde_status status = nde_order_execute(scheduler, work, NULL, error);
+    if (status != NDE_STARVED)
+        return status;
+    wait_until_over(scheduler, &(nde_waiter){.kind = NDE_UNTIL_TURN, .work = work});
     return nde_order_execute(scheduler, work, NULL, error);
 }
 

@@ -129,7 +129,7 @@ static nde_array *read_onto_cpu(nde_scope *s, reading *r, const int64_t *shape, 
 {
     const nde_stored_array *stored = r->stored;
     nde_array *a = nde_array_new(s, "create", s->device, stored->dtype, shape, stored->ndim);
-    nde_buffer *buffer = a ? nde_cache_take(&s->device->cache, stored->bytes, &s->error) : NULL;
+    nde_buffer *buffer = a ? nde_device_take_buffer(s->device, stored->bytes, &s->error) : NULL;
     if (!buffer)
         return NULL;
     a->storage->buffer = buffer;

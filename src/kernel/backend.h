@@ -2,7 +2,9 @@
 #ifndef NDE_KERNEL_BACKEND_H
 #define NDE_KERNEL_BACKEND_H
 
+#include "base/latch.h"
 #include "engine/scheduler.h"
+#include "kernel/budget.h"
 #include "kernel/call.h"
 
 typedef struct nde_backend nde_backend;
@@ -66,6 +68,10 @@ typedef struct nde_backend_type {
     void (*set_alias)(nde_buffer *buffer, bool is_alias);
     /* Gives the system any memory that was freed but is still held. May be NULL. */
     void (*trim)(nde_backend *backend);
+    /* With streams: the number of the one that last wrote the buffer. For whoever has the turn to write it. */
+    int (*stream_of)(const nde_buffer *buffer);
+    /* In the child of a fork. May be NULL. */
+    void (*note_fork)(nde_backend *backend);
     /* Never waits. */
     void (*destroy)(nde_backend *backend);
 } nde_backend_type;
@@ -76,6 +82,12 @@ struct nde_backend {
     int32_t device_id;
     int64_t memory;    /* that the device has */
     int64_t max_bytes; /* that one buffer could ever have */
+    nde_budget budget;
+    nde_latch latch; /* over any spare memory of its own; a fork holds it */
+
+    /* From the layer above: frees the buffers that it keeps, and trims. */
+    void (*make_room)(void *keeper);
+    void *keeper;
 };
 
 /* Only another owner's memory may not be. */

@@ -115,6 +115,15 @@ static nde_value_id copy_steps(nde_job *job, const nde_job *recipe, const int32_
     return -1;
 }
 
+static void note_absorbed(nde_job *job, const char *name)
+{
+    for (int32_t i = 0; i < job->n_absorbed; i++)
+        if (job->absorbed[i] == name)
+            return;
+    if (job->n_absorbed < NDE_MOST_ABSORBED_NAMES)
+        job->absorbed[job->n_absorbed++] = name;
+}
+
 nde_value_id nde_recipe_absorb_or_launch(nde_job *job, const nde_array *a, const int64_t *strides)
 {
     nde_job *recipe = a->storage->recipe;
@@ -132,5 +141,8 @@ nde_value_id nde_recipe_absorb_or_launch(nde_job *job, const nde_array *a, const
     }
     nde_list_remove(&recipe->pending.unconsumed);
     job->is_fused = true;
+    for (int32_t i = 0; i < recipe->n_absorbed; i++)
+        note_absorbed(job, recipe->absorbed[i]);
+    note_absorbed(job, recipe->work.name);
     return value;
 }

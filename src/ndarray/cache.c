@@ -23,9 +23,20 @@ static void expose(const nde_buffer *buffer, int64_t bytes)
     }
 }
 
+/* A GPU's trim would wait, and its pool reuses what is freed anyway. */
+static void make_room(void *keeper)
+{
+    nde_cache *cache = keeper;
+    nde_cache_empty(cache);
+    if (!cache->backend->type->uses_streams && cache->backend->type->trim)
+        cache->backend->type->trim(cache->backend);
+}
+
 void nde_cache_init(nde_cache *cache, nde_backend *backend, int64_t limit)
 {
     *cache = (nde_cache){.backend = backend, .limit = limit};
+    backend->make_room = make_room;
+    backend->keeper = cache;
     nde_list_init(&cache->by_age);
     for (int i = 0; i < NDE_N_CLASSES; i++)
         nde_list_init(&cache->by_class[i]);
@@ -79,7 +90,7 @@ __attribute__((noinline)) static nde_buffer *allocate(nde_cache *cache, int64_t 
     nde_buffer *buffer = backend->type->allocate(backend, capacity, &first_try);
     if (buffer)
         return buffer;
-    nde_cache_empty(cache);
+    make_room(cache);
     return backend->type->allocate(backend, capacity, error);
 }
 

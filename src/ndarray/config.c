@@ -35,10 +35,15 @@ static bool copy_known_fields(nde_engine_config *config, const nde_engine_config
     }
     *config = *asked;
     config->size = sizeof *config;
+    if (!config->allocate != !config->deallocate) {
+        nde_error_set(error, NDE_ERROR_ARGUMENT, "allocate and deallocate must be given together");
+        return false;
+    }
     return in_range("threads", config->threads, 0, MOST_THREADS, error) &&
            in_range("max_queued_tasks", config->max_queued_tasks, 0, INT64_MAX, error) &&
            in_range("max_queued_bytes", config->max_queued_bytes, 0, INT64_MAX, error) &&
            in_range("max_cached_bytes", config->max_cached_bytes, -1, INT64_MAX, error) &&
+           in_range("max_memory_bytes", config->max_memory_bytes, 0, INT64_MAX, error) &&
            in_range("grain", config->grain, 0, LARGEST_GRAIN, error);
 }
 
@@ -54,6 +59,25 @@ static bool read_threads(int32_t *threads, nde_error *error)
         return false;
     }
     *threads = (int32_t)count;
+    return true;
+}
+
+static bool read_memory_limit(int64_t *limit, nde_error *error)
+{
+    enum { MOST_DIGITS = 18 };
+    const char *text = nde_environment("NDE_MAX_MEMORY");
+    if (!text)
+        return true;
+    size_t n_digits = strspn(text, "0123456789");
+    const char *suffix = text + n_digits;
+    int shift = *suffix == 'K' ? 10 : *suffix == 'M' ? 20 : *suffix == 'G' ? 30 : 0;
+    int64_t count = n_digits > MOST_DIGITS || suffix[shift > 0] ? 0 : strtoll(text, NULL, 10);
+    if (count < 1 || count > INT64_MAX >> shift) {
+        nde_error_set(error, NDE_ERROR_ARGUMENT, "NDE_MAX_MEMORY: \"%s\" is not a size such as 65536, 512M or 4G",
+                      text);
+        return false;
+    }
+    *limit = count << shift;
     return true;
 }
 
@@ -73,6 +97,7 @@ nde_status nde_config_resolve(nde_engine_config *config, const nde_engine_config
 {
     *config = (nde_engine_config)NDE_ENGINE_CONFIG_INIT;
     if ((asked && !copy_known_fields(config, asked, error)) || !read_threads(&config->threads, error) ||
+        !read_memory_limit(&config->max_memory_bytes, error) ||
         !read_switch("NDE_ENGINE", "sync", "async", &config->synchronous, error) ||
         !read_switch("NDE_BLAS_THREADS", "keep", "single", &config->keep_blas_threads, error) ||
         !read_switch("NDE_TF32", "on", "off", &config->allow_tf32, error))
@@ -87,8 +112,11 @@ nde_status nde_config_resolve(nde_engine_config *config, const nde_engine_config
         config->threads = (int32_t)nde_lesser(nde_machine_cores(), MOST_THREADS);
     if (!config->max_queued_tasks)
         config->max_queued_tasks = DEFAULT_QUEUED_TASKS;
+    /* Work that runs ahead of its turn must leave room for the oldest. */
     if (!config->max_queued_bytes)
-        config->max_queued_bytes = nde_machine_memory() / QUEUE_SHARE_OF_MEMORY;
+        config->max_queued_bytes =
+            nde_lesser(nde_machine_memory() / QUEUE_SHARE_OF_MEMORY,
+                       config->max_memory_bytes ? nde_pieces(config->max_memory_bytes, 2) : INT64_MAX);
     if (!config->grain)
         config->grain = DEFAULT_GRAIN;
     return NDE_OK;

@@ -19,7 +19,8 @@ static bool run_if_readable(const nde_storage *output, nde_direct_step *step, co
 {
     nde_scheduler *scheduler = output->engine->scheduler;
     nde_backend *backend = output->device->backend;
-    bool readable = true;
+    /* A job shows in a trace. */
+    bool readable = !atomic_load_explicit(&output->engine->is_tracing, memory_order_relaxed);
     nde_scheduler_lock(scheduler);
     for (int32_t i = 0; readable && i < step->n_inputs; i++) {
         const nde_storage *storage = inputs[i]->storage;

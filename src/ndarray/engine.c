@@ -6,12 +6,16 @@
 #include "cuda/backend.h"
 #include "ndarray/config.h"
 #include "ndarray/import.h"
+#include "ndarray/process.h"
+#include "ndarray/tracing.h"
 
 #include <stdio.h>
 
-static void init_device(nde_device *device, nde_backend *backend, const nde_engine_config *config)
+static void init_device(nde_engine *engine, nde_device *device, nde_backend *backend)
 {
     enum { CACHE_SHARE_OF_MEMORY = 16 };
+    const nde_engine_config *config = &engine->config;
+    device->engine = engine;
     device->backend = backend;
     device->type = backend->type->device;
     device->id = backend->device_id;
@@ -20,19 +24,23 @@ static void init_device(nde_device *device, nde_backend *backend, const nde_engi
     nde_variable_init(&device->shared.alias_order, 0);
     nde_list_init(&device->shared.read_shares);
     nde_list_init(&device->shared.departed);
+    backend->budget.limit = config->max_memory_bytes;
     int64_t asked = config->max_cached_bytes;
     nde_cache_init(&device->cache, backend, asked ? nde_larger(asked, 0) : backend->memory / CACHE_SHARE_OF_MEMORY);
 }
 
-static nde_engine *create(const nde_engine_config *asked, nde_error *error)
+static void release_allocator(const nde_engine_config *config)
 {
-    nde_engine_config config;
-    if (nde_config_resolve(&config, asked, error) != NDE_OK)
-        return NULL;
+    if (config->release_allocator)
+        config->release_allocator(config->allocator_context);
+}
+
+static nde_engine *assemble(const nde_engine_config *config, nde_error *error)
+{
     nde_engine *engine = nde_malloc(sizeof *engine);
-    nde_scheduler *scheduler =
-        nde_scheduler_create(config.synchronous ? 0 : config.threads, config.max_queued_tasks, config.max_queued_bytes);
-    nde_backend *cpu = engine && scheduler ? nde_cpu_create(scheduler, &config) : NULL;
+    nde_scheduler *scheduler = nde_scheduler_create(config->synchronous ? 0 : config->threads, config->max_queued_tasks,
+                                                    config->max_queued_bytes);
+    nde_backend *cpu = engine && scheduler ? nde_cpu_create(scheduler, config) : NULL;
     if (!cpu) {
         if (scheduler)
             nde_scheduler_destroy(scheduler);
@@ -41,20 +49,42 @@ static nde_engine *create(const nde_engine_config *asked, nde_error *error)
         return NULL;
     }
     *engine = (nde_engine){
-        .references = 1, .config = config, .scheduler = scheduler, .opening_device = PTHREAD_MUTEX_INITIALIZER};
+        .references = 1, .config = *config, .scheduler = scheduler, .opening_device = PTHREAD_MUTEX_INITIALIZER};
     nde_list_init(&engine->unconsumed_recipes);
-    init_device(&engine->cpu, cpu, &config);
+    nde_list_init(&engine->in_process);
+    init_device(engine, &engine->cpu, cpu);
     return engine;
+}
+
+nde_engine *nde_engine_new(const nde_engine_config *asked, nde_error *error)
+{
+    nde_engine_config config;
+    nde_engine *engine = nde_config_resolve(&config, asked, error) == NDE_OK ? assemble(&config, error) : NULL;
+    if (!engine) {
+        release_allocator(&config);
+        return NULL;
+    }
+    if (nde_tracing_begin(engine, error)) {
+        if (nde_process_enrol(engine))
+            return engine;
+        nde_error_set(error, NDE_ERROR_MEMORY, "out of memory for the handlers of fork and exit");
+    }
+    nde_engine_release(engine);
+    return NULL;
 }
 
 nde_status nde_engine_create(const nde_engine_config *config, nde_engine **engine, char *message, size_t capacity)
 {
     nde_error error;
     nde_error_clear(&error);
-    if (engine)
-        *engine = create(config, &error);
-    else
+    if (engine) {
+        *engine = nde_engine_new(config, &error);
+    } else {
+        nde_engine_config read;
+        nde_config_resolve(&read, config, &error);
+        release_allocator(&read);
         nde_error_set(&error, NDE_ERROR_ARGUMENT, "the pointer for the engine is NULL");
+    }
     if (error.status != NDE_OK)
         nde_error_name(&error, "engine_create");
     if (message && capacity)
@@ -62,10 +92,9 @@ nde_status nde_engine_create(const nde_engine_config *config, nde_engine **engin
     return error.status;
 }
 
-void nde_engine_release(nde_engine *engine)
+__attribute__((noinline)) static void destroy(nde_engine *engine)
 {
-    if (!engine || !nde_unref(&engine->references))
-        return;
+    nde_process_withdraw(engine);
     for (nde_device *device = &engine->cpu, *next; device; device = next) {
         next = device->next;
         nde_cache_empty(&device->cache);
@@ -74,7 +103,15 @@ void nde_engine_release(nde_engine *engine)
             nde_free(device);
     }
     nde_scheduler_destroy(engine->scheduler);
+    nde_tracing_end(engine);
+    release_allocator(&engine->config);
     nde_free(engine);
+}
+
+void nde_engine_release(nde_engine *engine)
+{
+    if (engine && nde_unref(&engine->references))
+        destroy(engine);
 }
 
 void nde_engine_free_work(nde_engine *engine, nde_work *work)
@@ -85,22 +122,24 @@ void nde_engine_free_work(nde_engine *engine, nde_work *work)
     nde_engine_release(engine);
 }
 
-/* It lives until the process ends, so that no order of destruction at exit can go wrong. */
-nde_engine *nde_default_engine(nde_error *error)
+void nde_engine_drain(nde_engine *engine)
 {
-    static nde_engine *_Atomic shared;
-    nde_engine *engine = atomic_load(&shared);
-    if (!engine) {
-        nde_engine *made = create(NULL, error);
-        if (!made)
-            return NULL;
-        if (atomic_compare_exchange_strong(&shared, &engine, made))
-            engine = made;
-        else
-            nde_engine_release(made);
-    }
-    nde_ref(&engine->references);
-    return engine;
+    nde_scheduler_lock(engine->scheduler);
+    nde_scheduler_wait_all(engine->scheduler);
+    nde_scheduler_unlock(engine->scheduler);
+    nde_release_stranded_imports(engine);
+}
+
+nde_buffer *nde_device_take_buffer(nde_device *device, int64_t bytes, nde_error *error)
+{
+    if (!nde_engine_is_rationed(device->engine))
+        return nde_cache_take(&device->cache, bytes, error);
+    nde_error first_try;
+    nde_buffer *buffer = nde_cache_take(&device->cache, bytes, &first_try);
+    if (buffer)
+        return buffer;
+    nde_engine_drain(device->engine);
+    return nde_cache_take(&device->cache, bytes, error);
 }
 
 static nde_device *find_gpu(nde_engine *engine, int32_t id)
@@ -123,9 +162,12 @@ static nde_device *add_gpu(nde_engine *engine, int32_t id, nde_error *error)
         nde_free(device);
         return NULL;
     }
-    init_device(device, backend, &engine->config);
+    init_device(engine, device, backend);
+    /* The lock keeps the list still during a fork. */
+    nde_scheduler_lock(engine->scheduler);
     device->next = engine->cpu.next;
     engine->cpu.next = device;
+    nde_scheduler_unlock(engine->scheduler);
     return device;
 }
 

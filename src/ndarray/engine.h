@@ -18,6 +18,7 @@ typedef struct nde_shared_memory {
 } nde_shared_memory;
 
 typedef struct nde_device {
+    nde_engine *engine;
     nde_backend *backend;
     nde_device_type type;
     int32_t id;
@@ -34,10 +35,35 @@ struct nde_engine {
     /* Under the scheduler's lock. */
     nde_link unconsumed_recipes;
     uint64_t n_fused_runs;
+    nde_trace *trace;
+    char *trace_path;       /* from NDE_TRACE */
+    atomic_bool is_tracing; /* may be read without it */
 
+    nde_link in_process;
     pthread_mutex_t opening_device;
     nde_device cpu; /* first in the list of devices */
 };
+
+/* NULL with an error. */
+nde_engine *nde_engine_new(const nde_engine_config *asked, nde_error *error);
+
+/* Waits for what is queued, and launches no recipe. Without the lock. */
+void nde_engine_drain(nde_engine *engine);
+
+/* Whether running out of memory is the caller's own doing, and so worth waiting out. */
+static inline bool nde_engine_is_rationed(const nde_engine *engine)
+{
+    return engine->config.max_memory_bytes || engine->config.allocate;
+}
+
+/* What work returns when it has failed with `status`, and changed nothing. */
+static inline nde_status nde_starve_or_fail(const nde_engine *engine, const nde_work *work, nde_status status)
+{
+    return status == NDE_ERROR_MEMORY && nde_engine_is_rationed(engine) && !work->starved_at ? NDE_STARVED : status;
+}
+
+/* As nde_cache_take, for a caller that is outside any work and may wait for the queue. */
+nde_buffer *nde_device_take_buffer(nde_device *device, int64_t bytes, nde_error *error);
 
 /* Frees queued work that begins its own block, and drops its references to its ledger and its engine. */
 void nde_engine_free_work(nde_engine *engine, nde_work *work);

@@ -20,7 +20,7 @@ static nde_status run(nde_work *work, nde_error *error)
     handover *h = (handover *)work;
     h->buffer = nde_storage_begin_write(h->storage, true, error);
     if (!h->buffer)
-        return error->status;
+        return nde_starve_or_fail(h->storage->engine, work, error->status);
     return h->stream == NDE_NO_STREAM ? NDE_OK : h->buffer->backend->type->handover.send(h->buffer, h->stream, error);
 }
 
@@ -55,10 +55,11 @@ bool nde_export_begin(nde_export *export, nde_scope *s, const char *call, const 
 {
     static const nde_work_type type = {.run = run, .retire = retire};
     nde_storage *storage = a->storage;
-    handover h = {.work = {.type = &type, .name = call, .accesses = h.accesses},
-                  .storage = storage,
-                  .stream = stream,
-                  .loosens_bools = a->dtype == NDE_BOOL && !(flags & NDE_READ_ONLY)};
+    handover h = {
+        .work = {.type = &type, .name = call, .accesses = h.accesses, .is_remote = storage->device->type != NDE_CPU},
+        .storage = storage,
+        .stream = stream,
+        .loosens_bools = a->dtype == NDE_BOOL && !(flags & NDE_READ_ONLY)};
     bool synchronous = !(flags & NDE_ASYNC);
 
     nde_scheduler_lock(s->engine->scheduler);

@@ -7,7 +7,7 @@
 
 static bool allocate_now(nde_scope *s, const char *call, nde_storage *storage)
 {
-    storage->buffer = nde_cache_take(&storage->device->cache, storage->var.bytes, &s->error);
+    storage->buffer = nde_device_take_buffer(storage->device, storage->var.bytes, &s->error);
     if (!storage->buffer)
         nde_scope_blame(s, call);
     return storage->buffer;
@@ -130,13 +130,13 @@ nde_array *nde_from_host(nde_scope *s, const void *data, int64_t count, nde_dtyp
     return nde_scope_keep_only(s, mark, nde_scope_is_ok(s) ? a : NULL);
 }
 
-/* False if earlier work on the array is in the way. */
-static bool write_directly(nde_scope *s, const nde_array *a, const void *data)
+/* False if earlier work on the array is in the way, unless it `waits` for that. */
+static bool write_directly(nde_scope *s, const nde_array *a, const void *data, bool waits)
 {
     nde_job job;
     begin_copy(&job, s, "write", a);
     nde_job_set_target(&job, a);
-    if (!nde_storage_is_free(a->storage, NDE_WRITES)) {
+    if (!waits && !nde_storage_is_free(a->storage, NDE_WRITES)) {
         nde_scheduler_unlock(s->engine->scheduler);
         return false;
     }
@@ -150,9 +150,14 @@ nde_status nde_write(nde_scope *s, nde_array *a, const void *data, int64_t count
         !check_host_buffer(s, "write", a, data, count, dtype))
         return nde_scope_status(s);
     int64_t mark = s->n_handles;
-    if (!takes_host_copy(a) || !write_directly(s, a, data))
+    if (!takes_host_copy(a) || !write_directly(s, a, data, false))
         write_staged(s, "write", a, data);
     nde_scope_keep_only(s, mark, NULL);
+    /* There was no room for a second copy. */
+    if (s->error.status == NDE_ERROR_MEMORY && nde_engine_is_rationed(s->engine) && takes_host_copy(a)) {
+        nde_error_clear(&s->error);
+        write_directly(s, a, data, true);
+    }
     return s->error.status;
 }
 

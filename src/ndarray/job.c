@@ -4,6 +4,7 @@
 #include "ndarray/bounce.h"
 #include "ndarray/recipe.h"
 #include "ndarray/share.h"
+#include "ndarray/tracing.h"
 
 #include <string.h>
 
@@ -19,7 +20,7 @@ void nde_job_begin(nde_job *job, nde_scope *s, const char *name, nde_device *dev
     job->work.name = name;
     job->output = NULL;
     job->keeps_contents = job->clears_mark = job->is_fused = false;
-    job->n_inputs = 0;
+    job->n_inputs = job->n_absorbed = 0;
     nde_call_init(&job->call, primitive, shape, ndim);
     job->call.out.buffer = NULL;
     nde_scheduler_lock(s->engine->scheduler);
@@ -119,9 +120,9 @@ void nde_job_set_target(nde_job *job, const nde_array *target)
     job->keeps_contents = !job->clears_mark;
 }
 
-static nde_status run(nde_work *work, nde_error *error)
+static nde_status attempt(nde_job *job, nde_error *error)
 {
-    nde_job *job = (nde_job *)work;
+    nde_work *work = &job->work;
     nde_call *call = &job->call;
     nde_backend *backend = job->device->backend;
     if (job->output)
@@ -135,11 +136,28 @@ static nde_status run(nde_work *work, nde_error *error)
     for (int32_t i = 0; i < call->n_operands; i++)
         if (job->inputs[i])
             call->operands[i].buffer = job->inputs[i]->buffer ? job->inputs[i]->buffer : call->out.buffer;
-    bool synchronizes = job->engine->config.synchronous && backend->type->uses_streams;
-    nde_work *later = work->runs_here ? NULL : work;
+    bool synchronizes = backend->type->uses_streams && (job->engine->config.synchronous || job->engine->is_tracing);
+    nde_work *later = work->runs_here || synchronizes ? NULL : work;
     nde_status status = job->may_bounce ? nde_run_with_bounces(job, later, error)
                                         : backend->type->primitives[call->primitive](backend, call, later, error);
     return status == NDE_OK && synchronizes ? backend->type->synchronize(backend, NULL, error) : status;
+}
+
+static nde_status run(nde_work *work, nde_error *error)
+{
+    nde_job *job = (nde_job *)work;
+    nde_status status = attempt(job, error);
+    if (status != NDE_ERROR_MEMORY)
+        return status;
+    /* Only a scatter reads its output, so any other job can start again. */
+    nde_buffer *begun = job->output ? job->call.out.buffer : NULL;
+    if (begun && begun == job->output->buffer && job->call.primitive == NDE_SCATTER)
+        return status;
+    if (begun) {
+        job->call.out.buffer = NULL;
+        nde_storage_end_write(job->output, begun, false);
+    }
+    return nde_starve_or_fail(job->engine, work, status);
 }
 
 static void retire_from_stack(nde_work *work, bool succeeded)
@@ -167,6 +185,7 @@ static void list_accesses(nde_job *job, const nde_work_type *type)
     work->type = type;
     work->accesses = job->accesses;
     work->n_accesses = 0;
+    work->is_remote = job->device->type != NDE_CPU;
     job->may_bounce = job->output && job->output->share;
     for (int32_t i = 0; i < job->n_inputs; i++) {
         if (job->inputs[i]) {
@@ -192,7 +211,8 @@ nde_job *nde_job_to_heap(const nde_job *job)
 
 void nde_job_push(nde_job *job)
 {
-    static const nde_work_type on_heap = {.run = run, .retire = retire_from_heap, .dispose = dispose};
+    static const nde_work_type on_heap = {
+        .run = run, .retire = retire_from_heap, .dispose = dispose, .describe = nde_describe_job};
     nde_ref(&job->engine->references);
     list_accesses(job, &on_heap);
     nde_scheduler_push(job->engine->scheduler, &job->work);
@@ -206,7 +226,7 @@ static void unlock(nde_engine *engine)
 
 nde_status nde_job_run_here(nde_job *job, nde_error *error)
 {
-    static const nde_work_type on_stack = {.run = run, .retire = retire_from_stack};
+    static const nde_work_type on_stack = {.run = run, .retire = retire_from_stack, .describe = nde_describe_job};
     if (error)
         job->work.ledger = NULL;
     list_accesses(job, &on_stack);

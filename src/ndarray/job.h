@@ -12,6 +12,8 @@ typedef struct nde_dependent {
     nde_job *recipe;
 } nde_dependent;
 
+enum { NDE_MOST_ABSORBED_NAMES = 12 };
+
 struct nde_job {
     nde_work work;
     nde_engine *engine;
@@ -25,6 +27,10 @@ struct nde_job {
     /* One for each operand, NULL for a counter or the caller's memory. Then any that it only waits for. */
     int32_t n_inputs;
     nde_storage *inputs[NDE_MAX_OPERANDS];
+
+    /* For a trace: the operators that were fused into it, each once. */
+    int32_t n_absorbed;
+    const char *absorbed[NDE_MOST_ABSORBED_NAMES];
 
     /* While it is a recipe. */
     struct {

@@ -20,10 +20,9 @@ static void give_back(nde_import *import)
     nde_free(import);
 }
 
-/* With the lock, which it lets go of. Each departed import holds a reference to the engine. */
+/* With the lock and a reference to the engine, and lets go of both. Each departed import holds another. */
 static void give_all_back(nde_engine *engine, nde_shared_memory *shared)
 {
-    nde_ref(&engine->references);
     while (!nde_list_is_empty(&shared->departed)) {
         nde_import *import = NDE_CONTAINER(shared->departed.next, nde_import, departed);
         nde_list_remove(&import->departed);
@@ -37,14 +36,17 @@ static void give_all_back(nde_engine *engine, nde_shared_memory *shared)
     nde_engine_release(engine);
 }
 
-/* Only this thread empties the list, so the import that it was started for is still there. */
-static void *serve(void *first)
+/* It was given an errand, and a reference to the engine. */
+static void *serve(void *argument)
 {
-    const nde_import *import = first;
-    nde_thread_name("nde-release");
-    nde_scheduler_lock(import->engine->scheduler);
-    give_all_back(import->engine, &import->device->shared);
-    return NULL;
+    nde_device *device = argument;
+    nde_scheduler *scheduler = device->engine->scheduler;
+    nde_thread_begin("nde-release");
+    nde_scheduler_take_errand(scheduler);
+    nde_scheduler_lock(scheduler);
+    give_all_back(device->engine, &device->shared);
+    nde_scheduler_end_errand(scheduler);
+    return nde_thread_end();
 }
 
 static nde_import *detach(nde_storage *storage)
@@ -60,8 +62,11 @@ void nde_import_end_locked(nde_storage *storage)
     nde_import *import = detach(storage);
     nde_ref(&import->engine->references);
     nde_list_append(&shared->departed, &import->departed);
-    if (!shared->has_releaser)
-        shared->has_releaser = nde_thread_start(serve, import);
+    if (!shared->has_releaser && nde_thread_start(serve, storage->device)) {
+        shared->has_releaser = true;
+        nde_ref(&import->engine->references);
+        nde_scheduler_begin_errand(import->engine->scheduler);
+    }
     shared->is_stranded = !shared->has_releaser;
 }
 
@@ -87,6 +92,7 @@ void nde_release_stranded_imports(nde_engine *engine)
         nde_scheduler_lock(engine->scheduler);
         if (atomic_exchange(&device->shared.is_stranded, false)) {
             device->shared.has_releaser = true;
+            nde_ref(&engine->references);
             give_all_back(engine, &device->shared);
         } else {
             nde_scheduler_unlock(engine->scheduler);

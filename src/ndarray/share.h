@@ -47,7 +47,8 @@ static inline bool nde_storage_is_free(const nde_storage *storage, int mode)
 /* As nde_work_add_access, for its aliases too. The work needs room for one more access a device. */
 static inline void nde_add_storage_access(nde_work *work, nde_storage *storage, int mode)
 {
-    nde_work_add_access(work, &storage->var, mode);
+    bool fills = (mode & NDE_WRITES) && nde_list_is_empty(&storage->var.accesses) && !storage->buffer;
+    nde_work_add_access(work, &storage->var, mode | (fills ? NDE_FILLS : 0));
     if (nde_is_alias(storage))
         nde_work_add_access(work, &storage->device->shared.alias_order, (mode & NDE_WRITES) | NDE_UNMARKED);
 }

@@ -104,7 +104,9 @@ void nde_storage_end_write(nde_storage *storage, nde_buffer *buffer, bool happen
     buffer->is_zeroed = false;
     if (buffer == storage->buffer)
         return;
-    nde_cache_release(&storage->device->cache, happened ? storage->buffer : buffer);
+    /* In this order, so that a fork in between leaves no storage with a freed buffer. */
+    nde_buffer *spare = happened ? storage->buffer : buffer;
     if (happened)
         storage->buffer = buffer;
+    nde_cache_release(&storage->device->cache, spare);
 }

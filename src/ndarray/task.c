@@ -44,7 +44,7 @@ static nde_status run_task(nde_work *work, nde_error *error)
             continue;
         nde_buffer *buffer = nde_storage_begin_write(storage, true, error);
         if (!buffer)
-            return error->status;
+            return nde_starve_or_fail(task->engine, work, error->status);
         nde_storage_end_write(storage, buffer, true);
     }
 
@@ -71,7 +71,7 @@ static void retire(nde_work *work, bool succeeded)
 static void dispose(nde_work *work)
 {
     nde_task *task = (nde_task *)work;
-    if (task->free_payload)
+    if (task->free_payload && !work->is_abandoned)
         task->free_payload(task->payload);
     nde_engine_free_work(task->engine, work);
 }

@@ -77,7 +77,8 @@ END_TEST
 START_TEST(each_field_is_taken)
 {
     char isa[] = "baseline";
-    nde_engine_config config = {sizeof config, 5, false, true, true, isa, 11, 2222, 33333, 44};
+    nde_engine_config config = {sizeof config, 5,  false,  true, true, isa,  11,  2222,
+                                33333,         44, 555555, NULL, NULL, NULL, NULL};
     nde_scope *s = open_scope_with(&config);
     isa[0] = 0; /* The string was only borrowed. */
     nde_engine_config settings = {.size = sizeof settings};
@@ -92,6 +93,7 @@ START_TEST(each_field_is_taken)
     ck_assert_int_eq(settings.max_queued_bytes, 2222);
     ck_assert_int_eq(settings.max_cached_bytes, 33333);
     ck_assert_int_eq(settings.grain, 44);
+    ck_assert_int_eq(settings.max_memory_bytes, 555555);
     close_scope(s);
 }
 END_TEST

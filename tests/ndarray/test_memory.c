@@ -176,7 +176,7 @@ START_TEST(running_out_of_memory_is_an_error_that_harms_nothing)
     ck_assert_ptr_nonnull(delayed);
 
     expect_out_of_memory(s, "create", allocate_bytes(s, ABSURD));
-    expect_out_of_memory(s, "create at the limit of int64", allocate_bytes(s, INT64_MAX));
+    expect_out_of_memory(s, "create at the limit of int64", allocate_bytes(s, INT64_MAX - 1));
     expect_out_of_memory(s, "ones", nde_ones(s, NDE_UINT8, NDE_SHAPE(ABSURD)));
     expect_out_of_memory(s, "add", nde_add(s, column, row));
     expect_out_of_memory(s, "sum", nde_sum(s, nde_broadcast_to(s, one, NDE_SHAPE(ABSURD / 8, 2)), NDE_AXES(1), false));

@@ -186,21 +186,25 @@ def test_deleters_on_a_plain_thread_and_at_exit():
     assert run(script) == ""
 
 
-def test_a_forked_child_has_an_engine_of_its_own():
+def test_a_forked_child_uses_what_it_inherits():
     script = """
-        import multiprocessing
+        import multiprocessing, threading
         inherited = nd.ones((256, 256))
-        products = [inherited @ inherited for _ in range(20)]
+        done = threading.Event()
+        def keep_busy():
+            while not done.is_set():
+                nd.wait(inherited @ inherited)
         def double(x):
             return nd.sum(nd.broadcast_to(x, (2**17, 2)) * 2, axis=0)
         def use_inherited():
-            try:
-                inherited + 1
-            except RuntimeError as error:
-                products.clear()
-                return str(error)
+            nd.wait_all()
+            return float(nd.sum(products[-1] + inherited))
+        busy = threading.Thread(target=keep_busy)
+        busy.start()
+        products = [inherited @ inherited for _ in range(20)]
         with multiprocessing.get_context("fork").Pool(2) as pool:
-            print(pool.apply(double, [nd.asarray([1, 2])]), "forked" in pool.apply(use_inherited))
+            print(pool.apply(double, [nd.asarray([1, 2])]), pool.apply(use_inherited) == 257 * 256 * 256)
+        done.set()
         print(float(products[-1][0, 0]))
     """
     assert run(script) == "[262144 524288] True\n256.0\n"

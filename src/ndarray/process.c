@@ -1,0 +1,222 @@
+#include "ndarray/process.h"
+
+#include "base/thread.h"
+#include "cpu/blas_guard.h"
+#include "cuda/backend.h"
+#include "ndarray/import.h"
+#include "ndarray/tracing.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <time.h>
+
+/* The order of locks: this one, then each engine's scheduler, then its latches. */
+static pthread_mutex_t roll_mutex = PTHREAD_MUTEX_INITIALIZER;
+static nde_link engines = {&engines, &engines};
+static nde_engine *_Atomic default_engine;
+
+static nde_engine *engine_at(nde_link *link)
+{
+    return NDE_CONTAINER(link, nde_engine, in_process);
+}
+
+static void before_fork(void)
+{
+    pthread_mutex_lock(&roll_mutex);
+    for (nde_link *link = engines.next; link != &engines; link = link->next) {
+        nde_scheduler_pause(engine_at(link)->scheduler);
+        for (nde_device *device = &engine_at(link)->cpu; device; device = device->next) {
+            nde_latch_lock(&device->cache.latch);
+            nde_latch_lock(&device->backend->latch);
+        }
+    }
+}
+
+static void resume(nde_engine *engine)
+{
+    for (nde_device *device = &engine->cpu; device; device = device->next) {
+        nde_latch_unlock(&device->backend->latch);
+        nde_latch_unlock(&device->cache.latch);
+    }
+    nde_scheduler_resume(engine->scheduler);
+}
+
+static void after_fork_in_parent(void)
+{
+    for (nde_link *link = engines.next; link != &engines; link = link->next)
+        resume(engine_at(link));
+    pthread_mutex_unlock(&roll_mutex);
+}
+
+static void adopt(nde_engine *engine)
+{
+    engine->opening_device = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+    for (nde_device *device = &engine->cpu; device; device = device->next) {
+        if (device->backend->type->note_fork)
+            device->backend->type->note_fork(device->backend);
+        device->shared.has_releaser = false;
+        device->shared.is_stranded = !nde_list_is_empty(&device->shared.departed);
+    }
+    nde_tracing_note_fork(engine);
+    nde_scheduler_adopt(engine->scheduler);
+}
+
+static void after_fork_in_child(void)
+{
+    nde_threads_note_fork();
+    for (nde_link *link = engines.next, *next; link != &engines; link = next) {
+        next = link->next;
+        adopt(engine_at(link));
+        resume(engine_at(link));
+        /* Another thread was about to destroy it. */
+        if (engine_at(link)->references == 0)
+            nde_list_remove(link);
+    }
+    pthread_mutex_unlock(&roll_mutex);
+}
+
+/* The engines stay usable, for the handlers and destructors that come later. */
+static void at_exit(void)
+{
+    pthread_mutex_lock(&roll_mutex);
+    nde_blas_close();
+    for (nde_link *link = engines.next; link != &engines; link = link->next) {
+        if (nde_scheduler_pause_for_exit(engine_at(link)->scheduler)) {
+            nde_tracing_flush(engine_at(link));
+            nde_scheduler_resume(engine_at(link)->scheduler);
+        }
+    }
+    pthread_mutex_unlock(&roll_mutex);
+    nde_threads_note_exit();
+}
+
+/* Handlers run newest first, so these come before those of OpenBLAS and of the caller's allocator. */
+static bool install_handlers(void)
+{
+    static bool has_fork_handlers, has_exit_handler;
+    has_fork_handlers =
+        has_fork_handlers || pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child) == 0;
+    has_exit_handler = has_exit_handler || atexit(at_exit) == 0;
+    return has_fork_handlers && has_exit_handler;
+}
+
+static void try_to_install_handlers(void)
+{
+    (void)install_handlers();
+}
+
+bool nde_process_enrol(nde_engine *engine)
+{
+    /* The first try is outside the lock, which a fork without the handlers would leave held. */
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, try_to_install_handlers);
+    pthread_mutex_lock(&roll_mutex);
+    bool is_guarded = install_handlers();
+    if (is_guarded)
+        nde_list_append(&engines, &engine->in_process);
+    pthread_mutex_unlock(&roll_mutex);
+    return is_guarded;
+}
+
+void nde_process_withdraw(nde_engine *engine)
+{
+    pthread_mutex_lock(&roll_mutex);
+    nde_list_remove(&engine->in_process);
+    pthread_mutex_unlock(&roll_mutex);
+}
+
+/* It outlives main, so that no order of destruction at exit can go wrong. */
+nde_engine *nde_default_engine(nde_error *error)
+{
+    nde_engine *engine = atomic_load(&default_engine);
+    if (!engine) {
+        nde_engine *made = nde_engine_new(NULL, error);
+        if (!made)
+            return NULL;
+        if (atomic_compare_exchange_strong(&default_engine, &engine, made))
+            engine = made;
+        else
+            nde_engine_release(made);
+    }
+    nde_ref(&engine->references);
+    return engine;
+}
+
+static bool is_at_rest(nde_engine *engine)
+{
+    nde_scheduler_lock(engine->scheduler);
+    bool at_rest = nde_scheduler_is_at_rest(engine->scheduler);
+    for (const nde_device *device = &engine->cpu; device; device = device->next)
+        at_rest &= nde_list_is_empty(&device->shared.departed);
+    nde_scheduler_unlock(engine->scheduler);
+    return at_rest;
+}
+
+/* True if all are at rest. Otherwise it has helped one of them along, or let a moment pass. */
+static bool settle_one_engine(void)
+{
+    enum { NAP_NANOSECONDS = 100000 };
+    nde_engine *busy = NULL;
+    bool all_at_rest = true;
+    pthread_mutex_lock(&roll_mutex);
+    for (nde_link *link = engines.next; link != &engines && !busy; link = link->next) {
+        if (is_at_rest(engine_at(link)) && engine_at(link)->references > 0)
+            continue;
+        all_at_rest = false;
+        busy = nde_try_ref(&engine_at(link)->references) ? engine_at(link) : NULL;
+    }
+    /* It goes last, since its callbacks may be waiting for another engine. */
+    if (busy) {
+        nde_list_remove(&busy->in_process);
+        nde_list_append(&engines, &busy->in_process);
+    }
+    pthread_mutex_unlock(&roll_mutex);
+    if (busy) {
+        nde_engine_drain(busy);
+        nde_engine_release(busy);
+    }
+    if (!all_at_rest)
+        nanosleep(&(struct timespec){.tv_nsec = NAP_NANOSECONDS}, NULL);
+    return all_at_rest;
+}
+
+static int count_engines_in_use(void)
+{
+    int count = 0;
+    pthread_mutex_lock(&roll_mutex);
+    for (nde_link *link = engines.next; link != &engines; link = link->next)
+        count += engine_at(link)->references > (engine_at(link) == default_engine);
+    pthread_mutex_unlock(&roll_mutex);
+    return count;
+}
+
+static void shut_down(nde_error *error)
+{
+    if (nde_thread_name() || nde_inside_foreign_work) {
+        nde_error_set(error, NDE_ERROR_UNSUPPORTED, "shutdown: cannot be called from a task or a callback");
+        return;
+    }
+    /* Twice in a row, since a callback of one engine may have given work to another that had been looked at. */
+    for (int quiet_rounds = 0; quiet_rounds < 2;)
+        quiet_rounds = settle_one_engine() ? quiet_rounds + 1 : 0;
+    int in_use = count_engines_in_use();
+    if (in_use) {
+        nde_error_set(error, NDE_ERROR_ARGUMENT,
+                      "shutdown: %d %s still held, directly or through a scope, an array or an export", in_use,
+                      in_use == 1 ? "engine is" : "engines are");
+        return;
+    }
+    nde_engine_release(atomic_exchange(&default_engine, NULL));
+    nde_threads_join();
+    nde_cuda_shut_down();
+}
+
+nde_status nde_shutdown(char *message, size_t capacity)
+{
+    nde_error error;
+    nde_error_clear(&error);
+    shut_down(&error);
+    if (message && capacity)
+        (void)snprintf(message, capacity, "%s", error.message);
+    return error.status;
+}
