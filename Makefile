@@ -27,6 +27,9 @@ LIBS := $(FILE_LIBS) -lopenblas -lm -lpthread -ldl
 
 LIBRARY := $(BUILD)/libndengine.a
 EXAMPLES := $(patsubst %.c,$(BUILD)/%,$(wildcard examples/*.c))
+# An archive, so that each example takes only the parts, and needs only the libraries, that it uses.
+EXAMPLE_PARTS := $(BUILD)/examples/libparts.a
+EXAMPLE_PART_OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(wildcard examples/parts/*.c))
 
 .PHONY: all deps run clean
 .SECONDARY:
@@ -44,8 +47,14 @@ $(BUILD)/%.o: %.c | $(AFTER_DEPS)
 	@mkdir -p $(@D)
 	$(COMPILE) $(EXTRA_FLAGS) -c $< -o $@
 
-$(BUILD)/examples/%: $(BUILD)/examples/%.o $(LIBRARY)
+$(EXAMPLE_PARTS): $(EXAMPLE_PART_OBJECTS)
+	@rm -f $@
+	$(AR) qcs $@ $^
+
+$(EXAMPLES): %: %.o $(EXAMPLE_PARTS) $(LIBRARY)
 	$(LINK) $^ $(LIBS) -o $@
+
+lint-layers: $(EXAMPLE_PART_OBJECTS)
 
 run: $(BUILD)/examples/kmeans
 	$< examples/data/digits.npy 10

@@ -1,58 +1,17 @@
 /* Runs the k-means example as a user would. */
-#include "support/harness.h"
+#include "running.h"
 #include "support/temp_file.h"
 
 #include <math.h>
-#include <spawn.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/wait.h>
-#include <unistd.h>
 
 #define DIGITS "examples/data/digits.npy"
 
-enum { MAX_ARGUMENTS = 4 };
-
-typedef struct outcome {
-    int status;
-    char output[1 << 15], errors[1 << 12];
-} outcome;
-
-static void read_and_close(FILE *stream, char *text, size_t capacity)
-{
-    rewind(stream);
-    text[fread(text, 1, capacity - 1, stream)] = '\0';
-    fclose(stream);
-}
-
-/* Unused arguments are NULL. */
 static outcome run_kmeans(const char *const arguments[MAX_ARGUMENTS])
 {
-    const char *argv[MAX_ARGUMENTS + 4] = {BUILD_DIR "/examples/kmeans"};
-    int argc = 1;
-    if (test_device() == NDE_CUDA) {
-        argv[argc++] = "--device";
-        argv[argc++] = "cuda";
-    }
-    memcpy(argv + argc, arguments, MAX_ARGUMENTS * sizeof *argv);
-
-    FILE *output = tmpfile(), *errors = tmpfile();
-    ck_assert(output && errors);
-    posix_spawn_file_actions_t actions;
-    posix_spawn_file_actions_init(&actions);
-    posix_spawn_file_actions_adddup2(&actions, fileno(output), STDOUT_FILENO);
-    posix_spawn_file_actions_adddup2(&actions, fileno(errors), STDERR_FILENO);
-    pid_t child = 0;
-    int wait_status = 0;
-    ck_assert_int_eq(posix_spawn(&child, argv[0], &actions, NULL, (char *const *)argv, environ), 0);
-    posix_spawn_file_actions_destroy(&actions);
-    ck_assert_int_eq(waitpid(child, &wait_status, 0), child);
-
-    outcome result = {.status = WIFEXITED(wait_status) ? WEXITSTATUS(wait_status) : -1};
-    read_and_close(output, result.output, sizeof result.output);
-    read_and_close(errors, result.errors, sizeof result.errors);
-    return result;
+    return run_example("kmeans", arguments, "");
 }
 
 static outcome run_on_table(const char *shape, const double *values, int count, const char *k)
@@ -65,11 +24,6 @@ static outcome run_on_table(const char *shape, const double *values, int count, 
     return result;
 }
 
-static void expect_success(const outcome *result)
-{
-    ck_assert_msg(result->status == 0 && !*result->errors, "status %d: %.2000s", result->status, result->errors);
-}
-
 /* The last line, if status is 0; else part of the error. */
 static void expect_outcome(const outcome *result, int status, const char *text)
 {
@@ -79,8 +33,7 @@ static void expect_outcome(const outcome *result, int status, const char *text)
         ck_assert_ptr_nonnull(last_line);
         ck_assert_str_eq(last_line + 1, text);
     } else {
-        ck_assert_msg(result->status == status && strstr(result->errors, text), "wanted %d and \"%s\", got %d: %.2000s",
-                      status, text, result->status, result->errors);
+        expect_failure(result, status, text);
         ck_assert_ptr_null(strstr(result->output, "inertia"));
     }
 }
@@ -106,6 +59,8 @@ static const struct table_case {
     {"(3, 1)", {1, 2, 6}, "3", 0, "inertia 0\n"},
     {"(3, 1)", {1e-9, 2e-9, 6e-9}, "1", 0, "inertia 1.4e-17\n"},
     {"(3, 1)", {1e9 + 1, 1e9 + 2, 1e9 + 6}, "1", 0, "inertia 14\n"},
+    /* An outlier must not cost the other rows their digits. */
+    {"(5, 1)", {1e30, 1, 11, 2, 12}, "3", 0, "inertia 1\n"},
     /* The second cluster is empty in round 1, and wins the first two rows only by keeping its centre. */
     {"(3, 1)", {5, 5, 8}, "2", 0, "inertia 0\n"},
     {"(3, 0)", {0}, "2", 0, "inertia 0\n"},
@@ -137,7 +92,7 @@ static const struct argument_case {
     {{DIGITS, "--device", "cpu", "1"}, 0, "inertia 2159057.3\n"},
     {{DIGITS, "1", "--device", "cpu"}, 0, "inertia 2159057.3\n"},
     {{NULL}, 2, "usage: kmeans FILE.npy K"},
-    {{DIGITS}, 2, "both a file and K"},
+    {{DIGITS}, 2, "K is missing"},
     {{DIGITS, "2", "3"}, 2, "unexpected argument '3'"},
     {{DIGITS, "0"}, 2, "at least 1, not '0'"},
     {{DIGITS, "-1"}, 2, "at least 1, not '-1'"},
