@@ -42,6 +42,7 @@ include mk/deps.mk mk/library.mk
 -include mk/python.mk
 -include mk/install.mk mk/compatibility.mk mk/portable.mk mk/coverage.mk
 -include mk/unload.mk
+-include mk/programs.mk
 
 $(BUILD)/%.o: %.c | $(AFTER_DEPS)
 	@mkdir -p $(@D)
@@ -53,6 +54,9 @@ $(EXAMPLE_PARTS): $(EXAMPLE_PART_OBJECTS)
 
 $(EXAMPLES): %: %.o $(EXAMPLE_PARTS) $(LIBRARY)
 	$(LINK) $^ $(LIBS) -o $@
+
+$(BUILD)/examples/word2vec: LIBS += -lunistring
+$(BUILD)/examples/mlp $(BUILD)/tests/examples/test_mlp: LIBS += -lz
 
 lint-layers: $(EXAMPLE_PART_OBJECTS)
 

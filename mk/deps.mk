@@ -2,6 +2,7 @@ PACKAGES := gcc g++ libc6-dev pkg-config libopenblas-pthread-dev libdlpack-dev c
 PACKAGES += libjansson-dev libzip-dev
 PACKAGES += python3-dev
 PACKAGES += valgrind
+PACKAGES += libunistring-dev zlib1g-dev
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 
 # Under make -j, nothing may compile before the packages are there.

@@ -67,7 +67,7 @@ static const struct refusal {
     const char *text;
 } refusals[] = {
     {"f32[1 2]", "1", 1, "one array, which is 2-D"},
-    {"f32[[1 2]]", "1", 1, "at most the asked of rows, 1"},
+    {"f32[[1 2]]", "1", 1, "at most the number of rows, 1"},
     {"f32[[1] [nan]]", "1", 1, "NaN or infinite"},
     {table, "65", 2, "--threads must be at most 64"},
 };
