@@ -7,13 +7,12 @@
 #include <stdio.h>
 
 static const char usage[] = "embed MODEL.safetensors TOKENS.npz OUTPUT.npy [--heads N]";
-static const char help[] =
-    "Runs a BERT encoder, such as sentence-transformers/all-MiniLM-L6-v2, and saves a unit\n"
-    "vector for each sentence: the direction of its tokens' mean.\n"
-    "\n"
-    "TOKENS.npz holds what the model's tokenizer gives: input_ids, with a row for each\n"
-    "sentence, and optionally attention_mask and token_type_ids. The weights do not tell the\n"
-    "number of attention heads: --heads is num_attention_heads in config.json (default: 12).\n";
+static const char help[] = "Runs a BERT encoder, such as sentence-transformers/all-MiniLM-L6-v2, and saves a unit\n"
+                           "vector for each sentence: the direction of its tokens' mean.\n"
+                           "\n"
+                           "TOKENS.npz holds what the model's tokenizer gives: input_ids, with a row for each\n"
+                           "sentence, and optionally attention_mask and token_type_ids. The weights do not tell the\n"
+                           "number of attention heads: --heads is num_attention_heads in config.json (default: 12).\n";
 
 typedef struct options {
     const char *model, *tokens, *output;

@@ -34,4 +34,4 @@ bench-scaling: bench-package
 
 bench: $(BENCH) bench-package $(if $(filter $(BENCH_OWN_MXNET_VENV),$(BENCH_MXNET_VENV)),$(BENCH_OWN_MXNET_VENV)/installed)
 	@$(BENCH_PYTHON) bench/compare.py --program $(BENCH) $(BENCH_MXNET_VENV:%=--mxnet-python %/bin/python) $(BENCH_ARGS)
-	@$(if $(filter --only% --device% --check-only,$(BENCH_ARGS)),,$(MAKE) --no-print-directory bench-scaling bench-files bench-python)
+	@$(if $(filter --only% --device% --check-only,$(BENCH_ARGS)),,$(MAKE) --no-print-directory bench-scaling bench-files bench-programs bench-python)

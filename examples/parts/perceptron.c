@@ -28,7 +28,8 @@ perceptron perceptron_create(nde_scope *s, nde_array *const *weights)
     nde_array *images = nde_input(s, "images", NDE_UINT8, NDE_SHAPE(NDE_OPEN, nde_shape(weights[0])[1]));
     nde_array *labels = nde_input(s, "labels", NDE_UINT8, NDE_SHAPE(NDE_OPEN));
     nde_array *scores = nde_named(s, "scores", perceptron_scores(s, parameters, images));
-    nde_array *right = nde_take_along_axis(s, nde_log_softmax(s, scores, 1), nde_expand_dims(s, labels, NDE_AXES(1)), 1);
+    nde_array *right =
+        nde_take_along_axis(s, nde_log_softmax(s, scores, 1), nde_expand_dims(s, labels, NDE_AXES(1)), 1);
     nde_array *loss = nde_named(s, "loss", nde_negative(s, nde_mean(s, right, NDE_ALL_AXES, false)));
 
     nde_array *outputs[1 + PERCEPTRON_ARRAYS] = {loss};

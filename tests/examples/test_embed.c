@@ -33,10 +33,14 @@ static void make_model(void)
     static const struct {
         const char *name;
         int rows, cols;
-    } modules[] = {{"attention.self.query", WIDTH, WIDTH},   {"attention.self.key", WIDTH, WIDTH},
-                   {"attention.self.value", WIDTH, WIDTH},   {"attention.output.dense", WIDTH, WIDTH},
-                   {"attention.output.LayerNorm", WIDTH, 0}, {"intermediate.dense", WIDE, WIDTH},
-                   {"output.dense", WIDTH, WIDE},            {"output.LayerNorm", WIDTH, 0}};
+    } modules[] = {{"attention.self.query", WIDTH, WIDTH},
+                   {"attention.self.key", WIDTH, WIDTH},
+                   {"attention.self.value", WIDTH, WIDTH},
+                   {"attention.output.dense", WIDTH, WIDTH},
+                   {"attention.output.LayerNorm", WIDTH, 0},
+                   {"intermediate.dense", WIDE, WIDTH},
+                   {"output.dense", WIDTH, WIDE},
+                   {"output.LayerNorm", WIDTH, 0}};
     model.count = 0;
     add_array("embeddings.", "word_embeddings", "weight", WORDS, WIDTH);
     add_array("embeddings.", "position_embeddings", "weight", POSITIONS, WIDTH);

@@ -68,7 +68,10 @@ static const struct bad_file {
     {"t10k-labels-idx1-ubyte", {0, 0, 8, 1}, 8, "the array is empty"},
     {"t10k-labels-idx1-ubyte", {0, 0, 8, 1, 0, 0, 0, 2}, 10, "20 images, but 2 labels"},
     {"t10k-images-idx3-ubyte", {0, 0, 8, 1, 0, 0, 0, 2}, 10, "must be 3-D, not 1-D"},
-    {"t10k-images-idx3-ubyte", {0, 0, 8, 3, 0, 0, 0, 20, 0, 0, 0, 1, 0, 0, 0, 1}, 36, "4 pixels, but the test images 1"},
+    {"t10k-images-idx3-ubyte",
+     {0, 0, 8, 3, 0, 0, 0, 20, 0, 0, 0, 1, 0, 0, 0, 1},
+     36,
+     "4 pixels, but the test images 1"},
 };
 
 START_TEST(refuses_a_bad_file)
