@@ -22,7 +22,7 @@ static bool has_avx2(void)
 
 /* clang-format off */
 #define LOOPS_OF(isa) {#isa, &nde_step_loops_##isa, &nde_cast_loops_##isa, &nde_move_loops_##isa, \
-                       &nde_fold_loops_##isa, &nde_product_loops_##isa, &nde_key_loops_##isa, \
+                       &nde_fold_loops_##isa, &nde_product_loops_##isa, &nde_dot_loops_##isa, &nde_key_loops_##isa, \
                        &nde_sort_loops_##isa, &nde_scan_loops_##isa, &nde_pick_loops_##isa, \
                        &nde_sparse_loops_##isa, &nde_norm_loops_##isa, &nde_constant_loops_##isa}
 /* clang-format on */

@@ -186,6 +186,8 @@ typedef struct nde_loops {
     const nde_move_loops *moves;
     const nde_fold_loops *folds;
     const nde_product_loops *products;
+    /* Floats alone, for a and b that both have unit stride along k, which is at least NDE_LANES. c has any strides. */
+    const nde_product_loops *dots;
     const nde_key_loops *keys;
     const nde_sort_loops *sorts;
     const nde_scan_loops *scans;
@@ -200,7 +202,7 @@ typedef struct nde_loops {
     extern const nde_cast_loops nde_cast_loops_##isa;                                                                  \
     extern const nde_move_loops nde_move_loops_##isa;                                                                  \
     extern const nde_fold_loops nde_fold_loops_##isa;                                                                  \
-    extern const nde_product_loops nde_product_loops_##isa;                                                            \
+    extern const nde_product_loops nde_product_loops_##isa, nde_dot_loops_##isa;                                       \
     extern const nde_key_loops nde_key_loops_##isa;                                                                    \
     extern const nde_sort_loops nde_sort_loops_##isa;                                                                  \
     extern const nde_scan_loops nde_scan_loops_##isa;                                                                  \

@@ -1,4 +1,4 @@
-/* The matmul primitive: panels of the result on our own threads, each a single-threaded call of OpenBLAS. */
+/* The matmul primitive: panels of the result on our own threads, most by single-threaded calls of OpenBLAS. */
 #include "cpu/blas_guard.h"
 #include "cpu/internal.h"
 #include "kernel/product.h"
@@ -16,6 +16,10 @@ enum { PRODUCTS_AN_ELEMENT = 4 };
 /* Panels start on multiples of this, which suits the widths of the kernels. */
 enum { PANEL_MULTIPLE = 16 };
 
+/* Dot products beat BLAS while one side has few vectors, which fit the second-level cache, and are long enough to
+ * pay for adding up their lanes. They pack nothing, so more panels cost nothing and even out the threads. */
+enum { MOST_FEW = 128, MOST_FEW_BYTES = 512 << 10, DEPTH_FOR_EACH_FEW = 4, LEAST_DEPTH = 32, DOT_PANELS_A_THREAD = 4 };
+
 typedef struct matmul_plan {
     const nde_cpu *cpu;
     const nde_call *call;
@@ -23,7 +27,16 @@ typedef struct matmul_plan {
     int64_t block_rows, block_cols;
     int leading[3]; /* by view; all 0 if BLAS is not used */
     bool by_columns[3];
+    bool by_dots;
 } matmul_plan;
+
+static bool suits_dots(const nde_product *p, nde_dtype dtype)
+{
+    int64_t few = nde_lesser(p->m.extent, p->n.extent), k = p->k.extent;
+    return nde_is_float(dtype) && p->k.strides[NDE_LEFT] == 1 && p->k.strides[NDE_RIGHT] == 1 && few > 1 &&
+           few <= MOST_FEW && k >= nde_larger(LEAST_DEPTH, few * DEPTH_FOR_EACH_FEW) &&
+           k <= MOST_FEW_BYTES / (few * nde_itemsize(dtype));
+}
 
 static void choose_blas(matmul_plan *plan)
 {
@@ -35,7 +48,7 @@ static void choose_blas(matmul_plan *plan)
     int64_t products = nde_saturating_product(p->m.extent * p->n.extent, p->k.extent);
     bool is_thin = p->n.extent == 1 || p->m.extent == 1 || p->k.extent > DEEP;
     int64_t least = is_thin ? LEAST_FOR_THIN_BLAS : LEAST_FOR_BLAS;
-    bool usable = nde_is_float(plan->call->out.dtype) && largest <= INT_MAX && products >= least;
+    bool usable = !plan->by_dots && nde_is_float(plan->call->out.dtype) && largest <= INT_MAX && products >= least;
     plan->leading[NDE_OUT] = usable ? (int)p->n.extent : 0;
     plan->leading[NDE_LEFT] = usable ? (int)left : 0;
     plan->leading[NDE_RIGHT] = usable ? (int)right : 0;
@@ -57,10 +70,12 @@ static void choose_panels(matmul_plan *plan)
     int64_t cost = cost_of_product(m, n, p->k.extent);
     int64_t threads = plan->leading[NDE_OUT] && plan->cpu->keep_blas_threads ? 1 : plan->cpu->threads;
     int64_t panels = batch >= 4 * threads || batch % threads == 0 ? 1 : threads;
+    if (plan->by_dots && threads > 1)
+        panels *= DOT_PANELS_A_THREAD;
     panels = nde_clamp(cost / (2 * nde_cpu_chunk_cost(plan->cpu)), 1, panels);
 
-    int64_t down = panels;
-    for (int64_t tried = 1; tried < panels; tried++)
+    int64_t down = plan->by_dots && m <= n ? 1 : panels;
+    for (int64_t tried = 1; tried < panels && !plan->by_dots; tried++)
         if (panels % tried == 0 && m / tried + n / (panels / tried) < m / down + n / (panels / down))
             down = tried;
     plan->block_rows = nde_lesser(m, nde_round_up(nde_pieces(m, down), PANEL_MULTIPLE));
@@ -103,6 +118,24 @@ static void blas_product(const matmul_plan *plan, const nde_panel *c, const nde_
                     (double *)c->data, ldc);
 }
 
+static nde_panel turned(const nde_panel *panel)
+{
+    return (nde_panel){panel->data, panel->col_stride, panel->row_stride};
+}
+
+static void dot_products(const matmul_plan *plan, const nde_panel *c, const nde_panel *a, const nde_panel *b, int64_t m,
+                         int64_t n)
+{
+    const nde_product *p = &plan->product;
+    nde_product_loop loop = plan->cpu->loops->dots->of[plan->call->out.dtype];
+    if (p->m.extent <= p->n.extent) {
+        loop(c, a, b, m, n, p->k.extent);
+    } else {
+        const nde_panel out = turned(c), few = turned(b), many = turned(a);
+        loop(&out, &few, &many, n, m, p->k.extent);
+    }
+}
+
 static void run_panels(void *context, int64_t first, int64_t end)
 {
     const matmul_plan *plan = context;
@@ -120,7 +153,9 @@ static void run_panels(void *context, int64_t first, int64_t end)
                        p->k.strides[NDE_LEFT]};
         nde_panel b = {nde_view_data(&call->operands[1]) + at.offsets[NDE_RIGHT] * itemsize, p->k.strides[NDE_RIGHT],
                        p->n.strides[NDE_RIGHT]};
-        if (plan->leading[NDE_OUT] && nde_blas_enter()) {
+        if (plan->by_dots) {
+            dot_products(plan, &c, &a, &b, m, n);
+        } else if (plan->leading[NDE_OUT] && nde_blas_enter()) {
             blas_product(plan, &c, &a, &b, (int)m, (int)n, (int)p->k.extent);
             nde_blas_leave();
         } else {
@@ -138,6 +173,7 @@ nde_status nde_cpu_matmul(nde_backend *backend, const nde_call *call, nde_work *
     plan.cpu = (const nde_cpu *)backend;
     plan.call = call;
     nde_product_of_call(p, call);
+    plan.by_dots = suits_dots(p, call->out.dtype);
     choose_blas(&plan);
     choose_panels(&plan);
     nde_layout_append_blocks(&p->batch, &p->m, plan.block_rows);
