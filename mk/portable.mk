@@ -14,7 +14,8 @@ ARM_EMULATOR := qemu-aarch64 -cpu cortex-a72 -L $(ARM_SYSROOT)
 NOT_EMULATED := examples/% io/test_cli cpu/test_tight_limits
 
 $(ARM_SYSROOT)/unpacked:
-	tools/make_sysroot.sh $(@D) arm64 libc6-dev libopenblas-pthread-dev libdlpack-dev libjansson-dev libzip-dev check
+	tools/make_sysroot.sh $(@D) arm64 libc6-dev libopenblas-pthread-dev libdlpack-dev libjansson-dev libzip-dev check \
+	    libunistring-dev zlib1g-dev
 	@touch $@
 
 test-aarch64: $(ARM_SYSROOT)/unpacked
