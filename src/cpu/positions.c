@@ -50,7 +50,7 @@ void nde_break_ties(const nde_sort_row *row, int64_t *words, int64_t count)
  * The row is dealt into groups. The `kept` least of the groups' least keys bound the answer, and a second pass
  * collects what is within that bound: seldom half as much again as is needed. */
 
-enum { TILE = 1024, LEAST_GROUPS = 32 };
+enum { TILE = 1024, LEAST_GROUPS = 16 };
 
 static int64_t groups_for(int64_t kept)
 {

@@ -127,7 +127,7 @@ static void check_indices(scatter_plan *plan)
 enum { TILE = 256 };
 
 /* Into a target that stays in cache, an element is written as fast as its index is passed over. */
-enum { CACHED_BYTES = 2 << 20 };
+enum { CACHED_BYTES = 8 << 20 };
 
 /* Lists the picks of a tile whose indices are from `low` to below `high`, and those indices. */
 static int64_t list_own(const run *r, int64_t first, int64_t low, int64_t high, int64_t *picks, int64_t *indices)
@@ -284,7 +284,7 @@ static bool scatter_through_copy(scatter_plan *plan)
     nde_room copy;
     if (plan->outer.ndim || plan->slice.extent > 1 || steps[NDE_OUT] || call->gather.stride != 1 ||
         call->operands[1].dtype != NDE_INT64 || extent > plan->picks.extent || extent * size > CACHED_BYTES ||
-        !nde_cpu_take_room(plan->cpu, &copy, extent * size))
+        plan->picks.extent < CHECKED_AT_ONCE || !nde_cpu_take_room(plan->cpu, &copy, extent * size))
         return false;
     memcpy(copy.data, nde_view_data(&call->out), (size_t)(extent * size));
     bool all_good =

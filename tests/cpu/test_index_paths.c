@@ -24,7 +24,7 @@ static float *random_floats(int64_t count)
 static const struct scatter_case {
     int64_t outer, extent, inner, picks;
 } scatter_cases[] = {
-    {1, 11, 1, 5001}, {1, 600001, 1, 5001}, {1, 37, 19, 700}, {1, 5, 300, 40},
+    {1, 11, 1, 5001}, {1, 2100001, 1, 5001}, {1, 37, 19, 700}, {1, 5, 300, 40},
     {40, 9, 1, 21},   {200, 9, 1, 2},       {3, 50, 2, 90},
 };
 

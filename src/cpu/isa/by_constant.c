@@ -131,6 +131,12 @@ SIGNED_RECIPROCAL(64, uint64_t, uint128)
 
 FOR_INTEGERS(LOOPS)
 
+NDE_STEP_LOOP_HEAD(multiply_high)
+{
+    const uint64_t factor = *(const uint64_t *)b;
+    EACH_ELEMENT((uint64_t *)out)[i] = (uint64_t)((uint128)NDE_ITEM(uint64_t, a) * factor >> 64);
+}
+
 /* ---- Philox. Each word is the low half of a 64-bit lane, which is all that the multiplication reads. ---- */
 
 #ifdef __AVX2__
@@ -174,8 +180,8 @@ NDE_STEP_LOOP_HEAD(philox)
     [NDE_STEP_FLOOR_DIVIDE][constant] = floor_divide_##dtype, [NDE_STEP_REMAINDER][constant] = remainder_##dtype,      \
     [NDE_STEP_SHIFT_LEFT][constant] = shift_left_##dtype, [NDE_STEP_SHIFT_RIGHT][constant] = shift_right_##dtype,
 
-const nde_constant_loops NDE_FOR_THIS_ISA(nde_constant_loops) = {{
+const nde_constant_loops NDE_FOR_THIS_ISA(nde_constant_loops) = {{[NDE_STEP_MULTIPLY_HIGH][NDE_UINT64] = multiply_high,
 #ifdef __AVX2__
-    [NDE_STEP_PHILOX][NDE_UINT64] = philox,
+                                                                  [NDE_STEP_PHILOX][NDE_UINT64] = philox,
 #endif
-    FOR_ARITHMETIC(ENTRY) FOR_INTEGERS(ENTRIES)}};
+                                                                  FOR_ARITHMETIC(ENTRY) FOR_INTEGERS(ENTRIES)}};

@@ -14,7 +14,7 @@
     NDE_STEP_LOOP(from##_to_##to, to_type, nde_##to##_from_##compute(nde_widen_##from(NDE_ITEM(from_type, a))))
 FOR_PAIRS(LOOP)
 
-#ifdef __F16C__
+#if defined(__F16C__) && defined(__AVX2__)
 NDE_STEP_LOOP_HEAD(widen_float16)
 {
     for (int64_t i = 0; i < count / 8; i++)
@@ -28,21 +28,52 @@ NDE_STEP_LOOP_HEAD(narrow_to_float16)
                          _mm256_cvtps_ph(_mm256_loadu_ps((const float *)a + 8 * i), _MM_FROUND_TO_NEAREST_INT));
 }
 
+/* Too low a value, or NaN, converts to the lowest int32. Packing saturates that, so NaN needs care only if signed. */
+NDE_INLINE __m256i truncated(const float *x, bool is_signed)
+{
+    __m256 v = _mm256_loadu_ps(x);
+    if (is_signed)
+        v = _mm256_and_ps(v, _mm256_cmp_ps(v, v, _CMP_ORD_Q));
+    return _mm256_cvttps_epi32(_mm256_min_ps(_mm256_set1_ps(UINT16_MAX), v));
+}
+
+NDE_INLINE void saturate(char *out, const float *x, int64_t count, int64_t size, bool is_signed)
+{
+    for (int64_t i = 0; i < count; i += NDE_LANES) {
+        __m256i early = truncated(x + i, is_signed), late = truncated(x + i + 8, is_signed);
+        __m256i words = size == 2 && !is_signed ? _mm256_packus_epi32(early, late) : _mm256_packs_epi32(early, late);
+        words = _mm256_permute4x64_epi64(words, 0xd8);
+        __m128i low = _mm256_castsi256_si128(words), high = _mm256_extracti128_si256(words, 1);
+        if (size == 2)
+            _mm256_storeu_si256((__m256i *)(out + 2 * i), words);
+        else
+            _mm_storeu_si128((__m128i *)(out + i),
+                             is_signed ? _mm_packs_epi16(low, high) : _mm_packus_epi16(low, high));
+    }
+}
+
+#define SATURATE(dtype, size, is_signed)                                                                               \
+    NDE_STEP_LOOP_HEAD(saturate_to_##dtype)                                                                            \
+    {                                                                                                                  \
+        saturate(out, a, count, size, is_signed);                                                                      \
+    }
+
+SATURATE(int8, 1, true)
+SATURATE(uint8, 1, false)
+SATURATE(int16, 2, true)
+SATURATE(uint16, 2, false)
+
 #define IN_HARDWARE(from, to, otherwise)                                                                               \
     ((from) == NDE_FLOAT16 && (to) == NDE_FLOAT32   ? widen_float16                                                    \
      : (from) == NDE_FLOAT32 && (to) == NDE_FLOAT16 ? narrow_to_float16                                                \
+     : (from) == NDE_FLOAT32 && (to) == NDE_INT8    ? saturate_to_int8                                                 \
+     : (from) == NDE_FLOAT32 && (to) == NDE_UINT8   ? saturate_to_uint8                                                \
+     : (from) == NDE_FLOAT32 && (to) == NDE_INT16   ? saturate_to_int16                                                \
+     : (from) == NDE_FLOAT32 && (to) == NDE_UINT16  ? saturate_to_uint16                                               \
                                                     : (otherwise))
 #else
 #define IN_HARDWARE(from, to, otherwise) otherwise
 #endif
-
-/* Forms of casts.h's conversions that the compiler can vectorise, or does so better. */
-NDE_INLINE int32_t clamped(float x, float lowest, float highest)
-{
-    x = lowest == 0 || x == x ? x : 0;
-    x = x > lowest ? x : lowest;
-    return (int32_t)(x < highest ? x : highest);
-}
 
 /* Each half goes into the digits of a float, and only their sum rounds. */
 NDE_INLINE double float_of_halves(uint64_t x)
@@ -52,19 +83,10 @@ NDE_INLINE double float_of_halves(uint64_t x)
     return high - (0x1p84 + 0x1p63 + 0x1p52) + low;
 }
 
-NDE_STEP_LOOP(clamp_to_int8, int8_t, clamped(NDE_ITEM(float, a), INT8_MIN, INT8_MAX))
-NDE_STEP_LOOP(clamp_to_uint8, uint8_t, clamped(NDE_ITEM(float, a), 0, UINT8_MAX))
-NDE_STEP_LOOP(clamp_to_int16, int16_t, clamped(NDE_ITEM(float, a), INT16_MIN, INT16_MAX))
-NDE_STEP_LOOP(clamp_to_uint16, uint16_t, clamped(NDE_ITEM(float, a), 0, UINT16_MAX))
 NDE_STEP_LOOP(join_halves, double, float_of_halves(NDE_ITEM(uint64_t, a)))
 
 #define OWN_OR(from, to, otherwise)                                                                                    \
-    ((from) == NDE_FLOAT32 && (to) == NDE_INT8     ? clamp_to_int8                                                     \
-     : (from) == NDE_FLOAT32 && (to) == NDE_UINT8  ? clamp_to_uint8                                                    \
-     : (from) == NDE_FLOAT32 && (to) == NDE_INT16  ? clamp_to_int16                                                    \
-     : (from) == NDE_FLOAT32 && (to) == NDE_UINT16 ? clamp_to_uint16                                                   \
-     : (from) == NDE_INT64 && (to) == NDE_FLOAT64  ? join_halves                                                       \
-                                                   : IN_HARDWARE(from, to, otherwise))
+    ((from) == NDE_INT64 && (to) == NDE_FLOAT64 ? join_halves : IN_HARDWARE(from, to, otherwise))
 
 #define ENTRY(to_constant, to, to_type, to_compute, from_constant, from, from_type, compute)                           \
     [from_constant][to_constant] = OWN_OR(from_constant, to_constant, from##_to_##to),

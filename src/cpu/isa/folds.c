@@ -229,10 +229,10 @@ NDE_FOR_INTEGERS(DEFINE_FOLDS, uint64_t, nde_add_u64, INTEGER_LANES)
 FOLD(prod_floats, double, double, nde_multiply_f64, 1, FLOAT_LANES)
 FOLD(prod_integers, uint64_t, uint64_t, nde_multiply_u64, 1, INTEGER_LANES)
 
+#ifdef __AVX2__
 /* Counting bools comes here too. */
 static void sum_bytes(void *totals, const void *x, int64_t rows, int64_t cols, int64_t stride)
 {
-#ifdef __AVX2__
     for (int64_t row = 0; row < rows; row++) {
         const uint8_t *line = (const uint8_t *)x + row * stride;
         __m256i sums = _mm256_setzero_si256();
@@ -243,10 +243,34 @@ static void sum_bytes(void *totals, const void *x, int64_t rows, int64_t cols, i
         NDE_ROLLED for (; i < cols; i++) total += line[i];
         ((uint64_t *)totals)[row] = total;
     }
-#else
-    sum_uint8_rows(totals, x, rows, cols, stride);
-#endif
 }
+
+/* FOLD_LINE's order, with the lanes kept in registers through the tail. */
+static void sum_floats(void *totals, const void *x, int64_t rows, int64_t cols, int64_t stride)
+{
+    const int64_t whole = cols & -(int64_t)NDE_LANES, rest = cols - whole;
+    for (int64_t row = 0; row < rows; row++) {
+        const float *line = (const float *)x + row * stride;
+        vector_f64 lanes[4] = {0};
+        for (int64_t i = 0; i < whole; i += NDE_LANES) {
+            nde_fetch(line + i, FETCH_AHEAD);
+            for (int v = 0; v < 4; v++)
+                lanes[v] += load_wide_f32(line + i + 4 * v);
+        }
+        for (int v = 0; v < 4; v++) {
+            __m128i inside = _mm_cmpgt_epi32(_mm_set1_epi32((int)rest - 4 * v), _mm_setr_epi32(0, 1, 2, 3));
+            if (4 * v < rest)
+                lanes[v] += _mm256_cvtps_pd(_mm_maskload_ps(line + whole + 4 * v, inside));
+        }
+        ((double *)totals)[row] = sum_of_lanes((lanes[0] + lanes[2]) + (lanes[1] + lanes[3]));
+    }
+}
+
+#define OWN_SUM_OR(constant, otherwise)                                                                                \
+    ((constant) == NDE_UINT8 ? sum_bytes : (constant) == NDE_FLOAT32 ? sum_floats : (otherwise))
+#else
+#define OWN_SUM_OR(constant, otherwise) otherwise
+#endif
 
 #define finish_i64 finish_integers
 #define finish_u64 finish_integers
@@ -255,7 +279,7 @@ static void sum_bytes(void *totals, const void *x, int64_t rows, int64_t cols, i
 #define ENTRY(name, A, finish) {sizeof(A), name##_start, name##_columns, name##_rows, name##_merge, finish}
 #define ENTRIES(constant, dtype, T, compute, finish_sum)                             \
     [NDE_SUM][constant] = {sizeof(uint64_t), sum_##dtype##_start, sum_##dtype##_columns, \
-                           (constant) == NDE_UINT8 ? sum_bytes : sum_##dtype##_rows,  \
+                           OWN_SUM_OR(constant, sum_##dtype##_rows),                \
                            sum_##dtype##_merge, finish_sum},                         \
     [NDE_MIN][constant] = ENTRY(min_##dtype, T, finish_##compute),                   \
     [NDE_MAX][constant] = ENTRY(max_##dtype, T, finish_##compute),                   \

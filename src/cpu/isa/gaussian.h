@@ -14,15 +14,23 @@ NDE_INLINE float polynomial(float x, const float *coefficients, int count)
     return sum;
 }
 
+/* |x|, or the limit if that is less or x is NaN. On the bits, it is one instruction and not a choice. */
+NDE_INLINE float size_up_to(float x, float limit)
+{
+    int32_t size = (int32_t)(nde_bits_of_f32(x) & INT32_MAX), most = (int32_t)nde_bits_of_f32(limit);
+    return nde_f32_of_bits((uint32_t)(size < most ? size : most));
+}
+
 /* 1 - e^(t p(t) - t), where p is a minimax fit of 1 + log(erfc(t)) / t. Past 4 the result rounds to 1. */
 NDE_INLINE float erf_of(float x)
 {
     const float fit[] = {-0x1.241926p-15F, 0x1.6834eep-12F, -0x1.307898p-10F, -0x1.443ba4p-12F,
                          0x1.3d8552p-6F,   -0x1.a53046p-4F, -0x1.45f26cp-1F,  -0x1.06eba8p-3F};
     int32_t n;
-    float t = fabsf(x) > 4 ? 4 : fabsf(x);
+    float t = size_up_to(x, 4);
     float rest = split_exponential(multiply_add(polynomial(t, fit, 8), t, -t), &n), scale = power_of_two(n);
-    return copysignf(multiply_add(scale, rest, scale - 1), x);
+    float result = copysignf(multiply_add(scale, rest, scale - 1), x);
+    return x != x ? x : result;
 }
 
 #ifdef __FMA__
@@ -32,7 +40,7 @@ NDE_INLINE float gelu_of(float x)
 {
     const float fit[] = {-0x1.338910p-4F, 0x1.9166fep-2F, -0x1.786deap-1F, 0x1.4dd94cp-1F,  -0x1.8c413ap-2F,
                          0x1.61244ep-3F,  0x1.43b9c4p-4F, 0x1.69494ap-4F,  -0x1.88a70cp-3F, -0x1.310828p-1F};
-    const float t = fabsf(x) < 15 ? fabsf(x) : 15, half = -0.5F * t, q = t / (t + 2);
+    const float t = size_up_to(x, 15), half = -0.5F * t, q = t / (t + 2);
     const float shifted = multiply_add(half * t, LOG2_E, ROUNDER), whole = shifted - ROUNDER;
     const float rest = exp_less_one(multiply_add(whole, -LN2_LOW, multiply_add(half, t, whole * -LN2_HIGH)));
     const float factor = multiply_add(q * polynomial(q, fit, 10), q, q);

@@ -25,9 +25,9 @@ static void select_true(int64_t *out, int64_t wanted, const uint8_t *mask, int64
 {
     int64_t i = first, found = 0;
 #ifdef __AVX2__
-    /* Both loops write some positions too many, which the next ones cover. */
-    const bool is_sparse = wanted * 16 < end - first;
-    for (; i + 32 <= end && found + 32 <= wanted; i += 32) {
+    /* The first loop writes some positions too many, which the next ones cover. */
+    const bool is_sparse = wanted * 16 < end - first, is_rare = wanted * 256 < end - first;
+    for (; !is_rare && i + 32 <= end && found + 32 <= wanted; i += 32) {
         __m256i is_false = _mm256_cmpeq_epi8(_mm256_loadu_si256((const __m256i *)(mask + i)), _mm256_setzero_si256());
         uint64_t bits = ~(uint32_t)_mm256_movemask_epi8(is_false);
         if (is_sparse) {
