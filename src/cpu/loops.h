@@ -148,8 +148,8 @@ typedef struct nde_sparse_product {
     const int64_t *starts;
     const void *columns, *values, *dense;
     void *out;
-    int64_t n, last_entry;
-    bool wide; /* whether the columns are int64 */
+    int64_t n, last_entry; /* there is at least one */
+    bool wide;             /* whether the columns are int64 */
 } nde_sparse_product;
 
 typedef void (*nde_sparse_loop)(const nde_sparse_product *product, int64_t first_row, int64_t end_row);

@@ -1,6 +1,8 @@
 /* The sparse matmul primitive. Threads divide the rows and entries together, since rows may be very uneven. */
 #include "cpu/internal.h"
 
+#include <string.h>
+
 typedef struct sparse_plan {
     nde_sparse_product product;
     nde_sparse_loop multiply;
@@ -36,6 +38,10 @@ nde_status nde_cpu_sparse_matmul(nde_backend *backend, const nde_call *call, nde
     const nde_cpu *cpu = (const nde_cpu *)backend;
     const int64_t rows = call->shape[0], n = call->shape[1];
     const int64_t *starts = (const int64_t *)nde_view_data(&call->operands[0]);
+    if (starts[rows] == starts[0]) {
+        memset(nde_view_data(&call->out), 0, (size_t)(rows * n * nde_itemsize(call->out.dtype)));
+        return NDE_OK;
+    }
     sparse_plan plan = {
         .product = {.starts = starts,
                     .columns = nde_view_data(&call->operands[1]),

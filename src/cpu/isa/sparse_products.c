@@ -6,12 +6,22 @@
 
 enum { MOST_VECTORS = 8, ENTRIES_AHEAD = 8 };
 
+/* With fewer entries left than this, a second loop costs more than waiting for each sum. */
+enum { LONG_ROW = 12 };
+
 #define EACH(i, end) _Pragma("GCC unroll 8") for (int i = 0; i < (end); i++)
 
 NDE_INLINE int64_t column_of(const void *columns, int64_t i, bool wide)
 {
     return wide ? ((const int64_t *)columns)[i] : ((const int32_t *)columns)[i];
 }
+
+/* The compiler would gather these into vectors, which is slower. */
+#ifdef __x86_64__
+#define KEEP_SCALAR(x) __asm__("" : "+x"(x))
+#else
+#define KEEP_SCALAR(x) (void)0
+#endif
 
 /* The first `count` elements, and then zeros. */
 #ifdef __AVX2__
@@ -23,13 +33,7 @@ NDE_INLINE int64_t column_of(const void *columns, int64_t i, bool wide)
 #define LOAD_SOME(compute, x, count) load_some_##compute(x, count)
 #endif
 
-#define PRODUCTS(compute, T)                                                                                           \
-    NDE_INLINE vector_##compute load_some_##compute(const T *x, int64_t count)                                         \
-    {                                                                                                                  \
-        vector_##compute v = {0};                                                                                      \
-        EACH(lane, LANES_##compute) v[lane] = lane < count ? x[lane] : 0;                                              \
-        return v;                                                                                                      \
-    }                                                                                                                  \
+#define ONE_COLUMN(compute, T)                                                                                         \
     NDE_INLINE void one_column_##compute(const nde_sparse_product *p, int64_t first, int64_t end, bool wide)           \
     {                                                                                                                  \
         const T *values = p->values, *dense = p->dense;                                                                \
@@ -37,65 +41,104 @@ NDE_INLINE int64_t column_of(const void *columns, int64_t i, bool wide)
             int64_t i = p->starts[row], stop = p->starts[row + 1];                                                     \
             T sums[4] = {0};                                                                                           \
             for (; i + 4 <= stop; i += 4)                                                                              \
-                EACH(k, 4) sums[k] += values[i + k] * dense[column_of(p->columns, i + k, wide)];                       \
-            for (; i < stop; i++)                                                                                      \
-                sums[0] += values[i] * dense[column_of(p->columns, i, wide)];                                          \
-            ((T *)p->out)[row] = (sums[0] + sums[2]) + (sums[1] + sums[3]);                                            \
+                for (int k = 0; k < 4; k++) {                                                                          \
+                    sums[k] += values[i + k] * dense[column_of(p->columns, i + k, wide)];                              \
+                    KEEP_SCALAR(sums[k]);                                                                              \
+                }                                                                                                      \
+            /* The last few have no branch to guess wrong: what is past the row is computed, and left out. */          \
+            T totals[4] = {(sums[0] + sums[2]) + (sums[1] + sums[3])}, total = totals[0];                              \
+            for (int k = 0; k < 3; k++) {                                                                              \
+                int64_t at = nde_lesser(i + k, p->last_entry);                                                         \
+                total += values[at] * dense[column_of(p->columns, at, wide)];                                          \
+                KEEP_SCALAR(total);                                                                                    \
+                totals[k + 1] = total;                                                                                 \
+            }                                                                                                          \
+            ((T *)p->out)[row] = totals[stop - i];                                                                     \
         }                                                                                                              \
+    }
+
+#define FEW_COLUMNS(compute, T)                                                                                        \
+    NDE_INLINE NDE_UNUSED vector_##compute load_some_##compute(const T *x, int64_t count)                              \
+    {                                                                                                                  \
+        vector_##compute v = {0};                                                                                      \
+        EACH(lane, LANES_##compute) v[lane] = lane < count ? x[lane] : 0;                                              \
+        return v;                                                                                                      \
+    }                                                                                                                  \
+    NDE_INLINE vector_##compute add_entry_##compute(const nde_sparse_product *p, int64_t i, bool wide,                 \
+                                                    vector_##compute sum)                                              \
+    {                                                                                                                  \
+        const T *from = (const T *)p->dense + column_of(p->columns, i, wide) * p->n;                                   \
+        return multiply_add_##compute(spread_##compute(((const T *)p->values)[i]), LOAD_SOME(compute, from, p->n),     \
+                                      sum);                                                                            \
     }                                                                                                                  \
     NDE_INLINE void few_columns_##compute(const nde_sparse_product *p, int64_t first, int64_t end, bool wide)          \
     {                                                                                                                  \
-        const T *values = p->values, *dense = p->dense;                                                                \
-        const int64_t n = p->n;                                                                                        \
         for (int64_t row = first; row < end; row++) {                                                                  \
             int64_t i = p->starts[row], stop = p->starts[row + 1];                                                     \
-            vector_##compute sums[2] = {0};                                                                            \
-            for (; i < stop; i++) {                                                                                    \
-                vector_##compute sum = multiply_add_##compute(                                                         \
-                    spread_##compute(values[i]), LOAD_SOME(compute, dense + column_of(p->columns, i, wide) * n, n),    \
-                    sums[0]);                                                                                          \
-                sums[0] = sums[1];                                                                                     \
-                sums[1] = sum;                                                                                         \
-            }                                                                                                          \
-            vector_##compute sum = sums[0] + sums[1];                                                                  \
+            vector_##compute sums[4] = {0};                                                                            \
+            for (; i + LONG_ROW <= stop; i += 4)                                                                       \
+                for (int k = 0; k < 4; k++)                                                                            \
+                    sums[k] = add_entry_##compute(p, i + k, wide, sums[k]);                                            \
+            vector_##compute sum = (sums[0] + sums[2]) + (sums[1] + sums[3]);                                          \
+            for (; i < stop; i++)                                                                                      \
+                sum = add_entry_##compute(p, i, wide, sum);                                                            \
             /* What passes the row's end is covered by the next rows. */                                               \
-            if ((end - row) * n >= LANES_##compute)                                                                    \
-                store_##compute((T *)p->out + row * n, sum);                                                           \
+            if ((end - row) * p->n >= LANES_##compute)                                                                 \
+                store_##compute((T *)p->out + row * p->n, sum);                                                        \
             else                                                                                                       \
-                memcpy((T *)p->out + row * n, (vector_##compute[]){sum}, (size_t)n * sizeof(T));                       \
+                memcpy((T *)p->out + row * p->n, (vector_##compute[]){sum}, (size_t)p->n * sizeof(T));                 \
         }                                                                                                              \
-    }                                                                                                                  \
-    /* The last vector is moved back to end with the strip. */                                                         \
-    NDE_INLINE void strip_##compute(const nde_sparse_product *p, int64_t first, int64_t end, int64_t col,              \
-                                    int64_t width, int vectors)                                                        \
+    }
+
+/* The last vector is moved back to end with the strip. */
+#define STRIPS(compute, T)                                                                                             \
+    NDE_INLINE void add_to_strip_##compute(const nde_sparse_product *p, int64_t i, int64_t last, int vectors,          \
+                                           vector_##compute *sums)                                                     \
     {                                                                                                                  \
-        const T *values = p->values, *dense = (const T *)p->dense + col;                                               \
-        const int64_t n = p->n, last = width - LANES_##compute, last_entry = p->last_entry;                            \
+        const T *from = (const T *)p->dense + column_of(p->columns, i, p->wide) * p->n;                                \
+        const vector_##compute value = spread_##compute(((const T *)p->values)[i]);                                    \
+        if (vectors > 2) {                                                                                             \
+            const T *later = (const T *)p->dense +                                                                     \
+                             column_of(p->columns, nde_lesser(i + ENTRIES_AHEAD, p->last_entry), p->wide) * p->n;      \
+            for (int line = 0; line < vectors * NDE_VECTOR_BYTES; line += NDE_CACHE_LINE)                              \
+                nde_fetch(later, line);                                                                                \
+        }                                                                                                              \
+        for (int v = 0; v < vectors; v++)                                                                              \
+            sums[v] = multiply_add_##compute(                                                                          \
+                value, load_##compute(from + (v < vectors - 1 ? v * LANES_##compute : last)), sums[v]);                \
+    }                                                                                                                  \
+    NDE_INLINE void strip_##compute(const nde_sparse_product *p, int64_t first, int64_t end, int64_t last,             \
+                                    int vectors)                                                                       \
+    {                                                                                                                  \
         for (int64_t row = first; row < end; row++) {                                                                  \
-            vector_##compute sums[MOST_VECTORS];                                                                       \
-            EACH(v, vectors) sums[v] = spread_##compute(0);                                                            \
-            for (int64_t i = p->starts[row], stop = p->starts[row + 1]; i < stop; i++) {                               \
-                const T *from = dense + column_of(p->columns, i, p->wide) * n;                                         \
-                const T *later =                                                                                       \
-                    dense + column_of(p->columns, nde_lesser(i + ENTRIES_AHEAD, last_entry), p->wide) * n;             \
-                EACH(line, (vectors * NDE_VECTOR_BYTES + NDE_CACHE_LINE - 1) / NDE_CACHE_LINE)                         \
-                nde_fetch(later, line *NDE_CACHE_LINE);                                                                \
-                EACH(v, vectors)                                                                                       \
-                sums[v] = multiply_add_##compute(                                                                      \
-                    spread_##compute(values[i]),                                                                       \
-                    load_##compute(from + (v < vectors - 1 ? v * LANES_##compute : last)), sums[v]);                   \
+            int64_t i = p->starts[row], stop = p->starts[row + 1];                                                     \
+            vector_##compute sums[MOST_VECTORS] = {0}, others[2] = {0};                                                \
+            for (; vectors <= 2 && i + LONG_ROW <= stop; i += 2) {                                                     \
+                add_to_strip_##compute(p, i, last, vectors, sums);                                                     \
+                add_to_strip_##compute(p, i + 1, last, vectors, others);                                               \
             }                                                                                                          \
-            EACH(v, vectors)                                                                                           \
-            store_##compute((T *)p->out + row * n + col + (v < vectors - 1 ? v * LANES_##compute : last), sums[v]);    \
+            for (int v = 0; vectors <= 2 && v < vectors; v++)                                                          \
+                sums[v] += others[v];                                                                                  \
+            for (; i < stop; i++)                                                                                      \
+                add_to_strip_##compute(p, i, last, vectors, sums);                                                     \
+            for (int v = 0; v < vectors; v++)                                                                          \
+                store_##compute((T *)p->out + row * p->n + (v < vectors - 1 ? v * LANES_##compute : last), sums[v]);   \
         }                                                                                                              \
     }                                                                                                                  \
-    static void any_strip_##compute(const nde_sparse_product *shared, int64_t first, int64_t end, int64_t col,         \
+    static void any_strip_##compute(const nde_sparse_product *whole, int64_t first, int64_t end, int64_t col,          \
                                     int64_t width)                                                                     \
     {                                                                                                                  \
-        const nde_sparse_product p = *shared;                                                                          \
+        nde_sparse_product p = *whole;                                                                                 \
         const int64_t vectors = (width + LANES_##compute - 1) / LANES_##compute;                                       \
-        EACH(v, MOST_VECTORS) if (vectors == v + 1) strip_##compute(&p, first, end, col, width, v + 1);                \
-    }                                                                                                                  \
+        p.dense = (const T *)p.dense + col;                                                                            \
+        p.out = (T *)p.out + col;                                                                                      \
+        EACH(v, MOST_VECTORS) if (vectors == v + 1) strip_##compute(&p, first, end, width - LANES_##compute, v + 1);   \
+    }
+
+#define PRODUCTS(compute, T)                                                                                           \
+    ONE_COLUMN(compute, T)                                                                                             \
+    FEW_COLUMNS(compute, T)                                                                                            \
+    STRIPS(compute, T)                                                                                                 \
     static void multiply_##compute(const nde_sparse_product *shared, int64_t first, int64_t end)                       \
     {                                                                                                                  \
         const nde_sparse_product p = *shared;                                                                          \
