@@ -33,13 +33,47 @@ NDE_INLINE int64_t column_of(const void *columns, int64_t i, bool wide)
 #define LOAD_SOME(compute, x, count) load_some_##compute(x, count)
 #endif
 
+/* Sums the products of a long row's entries, eight at a time, and moves past them. Broadcasts and blends are as
+ * fast as the best processors' gather, and much faster than the others'. */
+NDE_INLINE float sum_eights_f32(NDE_UNUSED const nde_sparse_product *p, NDE_UNUSED int64_t *at, NDE_UNUSED int64_t stop,
+                                NDE_UNUSED bool wide)
+{
+#ifdef __AVX2__
+    if (stop - *at < 2 * LONG_ROW)
+        return 0;
+    __m256 sums = {0};
+    for (; *at + 8 <= stop; *at += 8) {
+        __m256 v[8];
+        for (int k = 0; k < 8; k += 2) {
+            uint64_t pair = 0;
+            if (!wide)
+                memcpy(&pair, (const int32_t *)p->columns + *at + k, sizeof pair);
+            v[k] = _mm256_broadcast_ss((const float *)p->dense +
+                                       (wide ? column_of(p->columns, *at + k, true) : (uint32_t)pair));
+            v[k + 1] = _mm256_broadcast_ss((const float *)p->dense +
+                                           (wide ? column_of(p->columns, *at + k + 1, true) : (int64_t)(pair >> 32)));
+            v[k] = _mm256_blend_ps(v[k], v[k + 1], 0xaa);
+        }
+        __m256 dense = _mm256_blend_ps(_mm256_blend_ps(v[0], v[2], 0xcc), _mm256_blend_ps(v[4], v[6], 0xcc), 0xf0);
+        sums = multiply_add_f32(load_f32((const float *)p->values + *at), dense, sums);
+    }
+    __m128 half = _mm256_castps256_ps128(sums) + _mm256_extractf128_ps(sums, 1);
+    half += _mm_movehl_ps(half, half);
+    return half[0] + half[1];
+#else
+    return 0;
+#endif
+}
+
+#define sum_eights_f64(p, at, stop, wide) 0
+
 #define ONE_COLUMN(compute, T)                                                                                         \
     NDE_INLINE void one_column_##compute(const nde_sparse_product *p, int64_t first, int64_t end, bool wide)           \
     {                                                                                                                  \
         const T *values = p->values, *dense = p->dense;                                                                \
         for (int64_t row = first; row < end; row++) {                                                                  \
             int64_t i = p->starts[row], stop = p->starts[row + 1];                                                     \
-            T sums[4] = {0};                                                                                           \
+            T sums[4] = {sum_eights_##compute(p, &i, stop, wide)};                                                     \
             for (; i + 4 <= stop; i += 4)                                                                              \
                 for (int k = 0; k < 4; k++) {                                                                          \
                     sums[k] += values[i + k] * dense[column_of(p->columns, i + k, wide)];                              \
