@@ -19,7 +19,7 @@ typedef struct scan_plan {
     const nde_scanner *scanner;
     const char *x;
     char *out;
-    int64_t itemsize, out_itemsize, length, cols, strip;
+    int64_t itemsize, out_itemsize, length, cols, strip, n_strips;
     bool is_float;
     nde_scalar identity;
     block_news *news;
@@ -98,7 +98,7 @@ static void scan_lines_together(scan_plan *plan, int64_t lines)
 static void scan_strips(void *context, int64_t first, int64_t end)
 {
     scan_plan *plan = context;
-    const int64_t n_strips = nde_pieces(plan->cols, plan->strip);
+    const int64_t n_strips = plan->n_strips;
     void *totals = nde_cpu_take_scratch(plan->cpu);
     if (!totals)
         plan->lacked_memory = true;
@@ -131,10 +131,11 @@ nde_status nde_cpu_scan(nde_backend *backend, const nde_call *call, nde_work *wo
         .identity = nde_is_float(dtype) ? (nde_scalar){.float64 = sums ? -0.0 : 1} : (nde_scalar){.bits = !sums},
     };
     if (plan.cols > 1) {
-        int64_t n_strips = nde_larger(nde_pieces(plan.cols, MOST_STRIP), nde_pieces(cpu->threads, outer));
+        int64_t n_strips = nde_larger(1 + (plan.cols - 1) / MOST_STRIP, outer < cpu->threads ? cpu->threads : 1);
         plan.strip = nde_larger(nde_round_up(nde_pieces(plan.cols, n_strips), NDE_LANES), LEAST_STRIP);
-        nde_cpu_share(cpu, outer * nde_pieces(plan.cols, plan.strip),
-                      plan.length * nde_lesser(plan.strip, plan.cols) * COST, scan_strips, &plan);
+        plan.n_strips = nde_pieces(plan.cols, plan.strip);
+        nde_cpu_share(cpu, outer * plan.n_strips, plan.length * nde_lesser(plan.strip, plan.cols) * COST, scan_strips,
+                      &plan);
     } else if (sums && outer < cpu->threads && plan.length >= LEAST_SHARED_BLOCKS * BLOCK) {
         scan_lines_together(&plan, outer);
     } else {

@@ -109,7 +109,7 @@ static void check_blocks(void *context, int64_t first, int64_t end)
 static void check_indices(scatter_plan *plan)
 {
     uint64_t varying = 0;
-    for (int32_t axis = 0; axis < plan->call->ndim; axis++)
+    for (int32_t axis = 0; axis < NDE_MAX_CALL_NDIM && axis < plan->call->ndim; axis++)
         varying |= (uint64_t)(plan->call->operands[1].strides[axis] != 0) << axis;
     nde_layout_of_call(&plan->outer, plan->call, varying);
     for (int32_t axis = 0; axis < plan->outer.ndim; axis++)

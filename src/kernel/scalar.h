@@ -66,7 +66,7 @@ NDE_BINARY(copysign, f64, double, copysign(a, b))
 /* The bits of the float after a, whose own are `bits`, toward b. Neither is NaN, and they differ. */
 #define NDE_NEXT_BITS(a, b, bits, sign_bit)                                                                            \
     ((a) == 0 ? ((b) < 0 ? (sign_bit) : 0) | 1 : ((a) < (b)) == ((a) > 0) ? (bits) + 1 : (bits)-1)
-#define NDE_NEXT(a, b, next) (((a) != (a)) | ((b) != (b)) ? (a) + (b) : (a) == (b) ? (b) : (next))
+#define NDE_NEXT(a, b, next) ((((a) != (a)) | ((b) != (b))) ? (a) + (b) : (a) == (b) ? (b) : (next))
 #define NDE_NEXT_HALF(dtype)                                                                                           \
     NDE_NEXT(a, b, nde_widen_##dtype((uint16_t)NDE_NEXT_BITS(a, b, nde_##dtype##_from_f32(a), 0x8000)))
 

@@ -18,6 +18,13 @@
 /* Before a loop that is vectorised: keeps its tail a loop, where it would be written out for each element. */
 #define NDE_ROLLED _Pragma("GCC unroll 1")
 
+/* Before a loop that may run in place. */
+#ifdef __clang__
+#define NDE_INDEPENDENT
+#else
+#define NDE_INDEPENDENT _Pragma("GCC ivdep")
+#endif
+
 #ifdef __AVX2__
 enum { NDE_VECTOR_BYTES = 32 };
 #else

@@ -25,7 +25,7 @@
     ENCODE(encode_wide_##name, name, T, K, int64_t)                                                                    \
     static void decode_##name(void *out, const void *keys, int64_t count, int64_t flip)                                \
     {                                                                                                                  \
-        _Pragma("GCC ivdep") NDE_ROLLED for (int64_t i = 0; i < count; i++)((T *)out)[i] =                             \
+        NDE_INDEPENDENT NDE_ROLLED for (int64_t i = 0; i < count; i++)((T *)out)[i] =                                  \
             (T)nde_##name##_of_key(NDE_ITEM(K, keys) ^ (K)flip);                                                       \
     }
 
@@ -41,7 +41,7 @@ static void pack(int64_t *keys, int64_t rows, int64_t cols, int64_t first, const
 
 static void unpack(int64_t *positions, const int64_t *words, int64_t count, int position_bits)
 {
-#pragma GCC ivdep
+    NDE_INDEPENDENT
     for (int64_t i = 0; i < count; i++)
         positions[i] = words[i] & ((INT64_C(1) << position_bits) - 1);
 }
