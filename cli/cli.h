@@ -32,6 +32,9 @@ typedef struct short_text {
 short_text spell_shape(const int64_t *shape, int32_t ndim);
 short_text spell_bytes(int64_t bytes);
 
+/* A last column for a sparse array, and "" for a dense one. */
+const char *spell_layout(nde_sparse_layout layout);
+
 /* 0 for an array that cannot be loaded. */
 int64_t stored_bytes(const nde_file *file, int64_t index);
 

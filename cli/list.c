@@ -8,10 +8,13 @@ enum { WIDEST_COLUMN = 72, LONGEST_SHOWN_VALUE = 200 };
 
 int64_t stored_bytes(const nde_file *file, int64_t index)
 {
-    int64_t bytes = nde_file_refusal(file, index) ? 0 : nde_dtype_size(nde_file_dtype(file, index));
-    for (int32_t axis = 0; axis < nde_file_ndim(file, index); axis++)
-        bytes *= nde_file_shape(file, index)[axis];
-    return bytes;
+    int64_t bytes = nde_file_bytes(file, index);
+    return bytes > 0 ? bytes : 0;
+}
+
+const char *spell_layout(nde_sparse_layout layout)
+{
+    return layout == NDE_CSR ? "  csr" : layout == NDE_ROW_SPARSE ? "  row_sparse" : "";
 }
 
 static int widest_name(const nde_file *file)
@@ -31,8 +34,9 @@ static void print_row(const nde_file *file, int64_t index, int name_width)
     if (nde_file_refusal(file, index))
         printf("cannot be loaded: %s\n", nde_file_refusal(file, index));
     else
-        printf("%-8s  %s\n", nde_dtype_name(nde_file_dtype(file, index)),
-               spell_shape(nde_file_shape(file, index), nde_file_ndim(file, index)).text);
+        printf("%-8s  %s%s\n", nde_dtype_name(nde_file_dtype(file, index)),
+               spell_shape(nde_file_shape(file, index), nde_file_ndim(file, index)).text,
+               spell_layout(nde_file_layout(file, index)));
 }
 
 static void print_metadata(const nde_file *file)

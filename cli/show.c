@@ -37,11 +37,26 @@ static bool print_nan_count(nde_scope *s, nde_array *a)
     return nde_scope_status(s) == NDE_OK;
 }
 
+/* Returns the stored values, or NULL. */
+static nde_array *print_structure(nde_scope *s, nde_array *a)
+{
+    nde_array *starts = NULL, *indices, *values;
+    if (nde_layout_of(a) == NDE_ROW_SPARSE)
+        nde_to_rows(s, a, &indices, &values);
+    else
+        nde_to_csr(s, a, &starts, &indices, &values);
+    bool ok = (!starts || print_array(s, "row starts:\n", starts)) &&
+              print_array(s, starts ? "columns:\n" : "rows:\n", indices) && puts("stored values:") >= 0;
+    return ok ? values : NULL;
+}
+
 static bool describe(nde_scope *s, const char *name, nde_array *a)
 {
     print_escaped(stdout, name, SIZE_MAX);
-    printf("  %s  %s\n", nde_dtype_name(nde_dtype_of(a)), spell_shape(nde_shape(a), nde_ndim(a)).text);
-    if (!print_array(s, "", a))
+    printf("  %s  %s%s\n", nde_dtype_name(nde_dtype_of(a)), spell_shape(nde_shape(a), nde_ndim(a)).text,
+           spell_layout(nde_layout_of(a)));
+    a = nde_is_sparse(a) ? print_structure(s, a) : a;
+    if (!a || !print_array(s, "", a))
         return false;
     printf("count %" PRId64 "\n", nde_size(a));
     return nde_size(a) == 0 || (print_array(s, "min   ", nde_min(s, a, NDE_ALL_AXES, false)) &&

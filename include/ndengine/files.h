@@ -16,7 +16,7 @@
 #ifndef NDENGINE_FILES_H
 #define NDENGINE_FILES_H
 
-#include <ndengine/types.h>
+#include <ndengine/sparse.h>
 
 #ifdef __cplusplus
 extern "C" {
@@ -45,14 +45,15 @@ typedef struct nde_load_options {
     size_t size;
 
     /* Loads give read-only arrays over the file's own pages, and read nothing. What cannot be
-     * used as it lies is read as usual: .npz members, big-endian elements, a memory
+     * used as it lies is read as usual: .npz members, big-endian elements, sparse arrays, a memory
      * buffer, and loads onto a GPU.
      *
      * Deleting the file or calling nde_save over it is safe. If another program rewrites it in
      * place, the arrays change, and touching a part that was cut off raises SIGBUS. */
     bool map;
 
-    /* The most that an archive's deflated members may expand to, together. 0 means 64 GiB. */
+    /* The most that an archive's deflated members may expand to, together, or the row starts that a
+     * sparse matrix of zeros leaves out. 0 means 64 GiB. */
     int64_t max_decompressed_bytes;
 
     nde_progress_fn progress; /* for each load; may be NULL */
@@ -85,6 +86,8 @@ const char *nde_file_name(const nde_file *file, int64_t index);
 nde_dtype nde_file_dtype(const nde_file *file, int64_t index);
 int32_t nde_file_ndim(const nde_file *file, int64_t index);
 const int64_t *nde_file_shape(const nde_file *file, int64_t index);
+nde_sparse_layout nde_file_layout(const nde_file *file, int64_t index); /* only .params has sparse arrays */
+int64_t nde_file_bytes(const nde_file *file, int64_t index); /* of its elements, and of a sparse one's indices */
 
 /* Why one array of a sound file cannot be loaded, such as "unsupported dtype '<U3'"; NULL if it
  * can. Such an array has a name, but no dtype or shape. */
@@ -127,6 +130,8 @@ typedef struct nde_save_options {
  *
  * `names` must differ. With NULL, a .params file has none, and the other formats get "0", "1", ...
  * A .npy file takes exactly one array, and has no place for its name. Neither it nor .npz has bfloat16.
+ * Only .params takes sparse arrays: row-sparse ones, and matrices, which it has as CSR. Anything else that is
+ * sparse is NDE_ERROR_UNSUPPORTED.
  *
  * The file is written beside its target, synced, and then renamed. So a failure, or the end of the
  * process, leaves an old file whole. The old file's permissions carry over, and a symbolic link is followed. */

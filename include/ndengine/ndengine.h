@@ -32,6 +32,7 @@
 #include <ndengine/engine.h>
 #include <ndengine/files.h>
 #include <ndengine/graph.h>
+#include <ndengine/graph_files.h>
 #include <ndengine/indexing.h>
 #include <ndengine/inference.h>
 #include <ndengine/invoke.h>

@@ -55,6 +55,26 @@ bool nde_entry_set_stored(nde_entry *entry, const nde_stored_array *stored, nde_
     return true;
 }
 
+bool nde_entry_set_sparse(nde_entry *entry, nde_sparse_layout layout, const nde_stored_array *parts,
+                          nde_file_fault *fault)
+{
+    size_t n_extents = 0;
+    for (int part = 0; part < nde_count_parts(layout); part++)
+        n_extents += (size_t)parts[part].ndim;
+    nde_stored_sparse *sparse = entry->sparse = nde_calloc(sizeof *sparse + n_extents * sizeof(int64_t));
+    if (!sparse)
+        return nde_file_fail_memory(fault);
+    sparse->layout = layout;
+    entry->stored.bytes = 0;
+    int64_t *next = sparse->extents;
+    for (int part = 0; part < nde_count_parts(layout); next += parts[part++].ndim) {
+        sparse->parts[part] = parts[part];
+        sparse->parts[part].shape = memcpy(next, parts[part].shape, (size_t)parts[part].ndim * sizeof *next);
+        entry->stored.bytes += parts[part].bytes;
+    }
+    return true;
+}
+
 bool nde_entry_defer_fault(nde_entry *entry, nde_file_fault *fault)
 {
     entry->refusal_status = fault->status;
@@ -98,6 +118,7 @@ void nde_catalog_free(nde_catalog *catalog)
     for (int64_t i = 0; i < catalog->count; i++) {
         nde_free(catalog->entries[i].name);
         nde_free(catalog->entries[i].stored.shape);
+        nde_free(catalog->entries[i].sparse);
         nde_free(catalog->entries[i].refusal);
     }
     for (int64_t i = 0; i < catalog->n_metadata; i++) {

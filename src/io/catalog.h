@@ -3,13 +3,21 @@
 #define NDE_IO_CATALOG_H
 
 #include "io/names.h"
+#include "io/sparse_parts.h"
 #include "io/stored_array.h"
+
+typedef struct nde_stored_sparse {
+    nde_sparse_layout layout;
+    nde_stored_array parts[NDE_MOST_PARTS];
+    int64_t extents[]; /* of the parts */
+} nde_stored_sparse;
 
 typedef struct nde_entry {
     char *name;
     int64_t position; /* among an archive's members or a file's records, some of which hold no array */
     nde_stored_array stored;
-    char *refusal; /* why it cannot be loaded, or NULL */
+    nde_stored_sparse *sparse; /* or NULL. `stored` then has the dtype, the shape and the bytes of all the parts. */
+    char *refusal;             /* why it cannot be loaded, or NULL */
     nde_status refusal_status;
 } nde_entry;
 
@@ -34,6 +42,10 @@ nde_entry *nde_catalog_add(nde_catalog *catalog, int64_t position, nde_file_faul
 
 bool nde_entry_set_name(nde_entry *entry, const char *bytes, size_t size, nde_file_fault *fault);
 bool nde_entry_set_stored(nde_entry *entry, const nde_stored_array *stored, nde_file_fault *fault);
+
+/* After nde_entry_set_stored. */
+bool nde_entry_set_sparse(nde_entry *entry, nde_sparse_layout layout, const nde_stored_array *parts,
+                          nde_file_fault *fault);
 
 /* Keeps the fault for whoever loads this entry, so that the file's other arrays stay within reach. */
 bool nde_entry_defer_fault(nde_entry *entry, nde_file_fault *fault);

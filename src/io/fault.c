@@ -41,6 +41,14 @@ bool nde_file_fail_as_scope(nde_file_fault *fault, nde_scope *s)
     return false;
 }
 
+bool nde_file_fail_as_content(nde_file_fault *fault, nde_scope *s)
+{
+    nde_file_fail_as_scope(fault, s);
+    if (fault->status != NDE_ERROR_MEMORY && fault->status != NDE_ERROR_DEVICE)
+        fault->status = NDE_ERROR_FORMAT;
+    return false;
+}
+
 bool nde_file_blame(nde_file_fault *fault, const char *name)
 {
     nde_file_fault plain = *fault;

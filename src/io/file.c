@@ -1,4 +1,6 @@
 /* The public nde_file: opening one, asking about it, and loading from it. */
+#include "io/file.h"
+
 #include "base/alloc.h"
 #include "io/file_limits.h"
 #include "io/mapping.h"
@@ -29,12 +31,16 @@ static bool list_npy(nde_file *file, nde_file_fault *fault)
     return entry && nde_entry_set_stored(entry, &stored, fault) && nde_catalog_finish(&file->catalog, fault);
 }
 
-static bool list_npz(nde_file *file, nde_file_fault *fault)
+static int64_t most_expanded_bytes(const nde_file *file)
 {
     int64_t limit = file->options.max_decompressed_bytes;
+    return limit ? limit : NDE_DEFAULT_MAX_DECOMPRESSED_BYTES;
+}
+
+static bool list_npz(nde_file *file, nde_file_fault *fault)
+{
     file->archive = nde_archive_open(&file->input, fault);
-    return file->archive &&
-           nde_npz_list(file->archive, limit ? limit : NDE_DEFAULT_MAX_DECOMPRESSED_BYTES, &file->catalog, fault);
+    return file->archive && nde_npz_list(file->archive, most_expanded_bytes(file), &file->catalog, fault);
 }
 
 static bool list(nde_file *file, nde_file_fault *fault)
@@ -128,6 +134,11 @@ static const nde_entry *entry_at(const nde_file *file, int64_t index)
     return index >= 0 && index < nde_file_count(file) ? &file->catalog.entries[index] : &none;
 }
 
+const char *nde_file_path(const nde_file *file)
+{
+    return file->path;
+}
+
 nde_file_format nde_file_format_of(const nde_file *file)
 {
     return file ? file->format : -1;
@@ -168,6 +179,18 @@ const int64_t *nde_file_shape(const nde_file *file, int64_t index)
     return entry_at(file, index)->stored.shape;
 }
 
+nde_sparse_layout nde_file_layout(const nde_file *file, int64_t index)
+{
+    const nde_entry *entry = entry_at(file, index);
+    return entry->sparse ? entry->sparse->layout : entry->stored.dtype < 0 ? -1 : NDE_DENSE;
+}
+
+int64_t nde_file_bytes(const nde_file *file, int64_t index)
+{
+    const nde_stored_array *stored = &entry_at(file, index)->stored;
+    return stored->dtype < 0 ? -1 : stored->bytes;
+}
+
 const char *nde_file_refusal(const nde_file *file, int64_t index)
 {
     return entry_at(file, index)->refusal;
@@ -196,14 +219,26 @@ static nde_array *load_entry(nde_scope *s, nde_file *file, const nde_entry *entr
         return NULL;
     }
     const nde_stored_array *stored = &entry->stored;
-    if (file->mapping && nde_can_map(s, stored))
+    if (file->mapping && !entry->sparse && nde_can_map(s, stored))
         return nde_input_file_check_size(&file->input, fault) ? nde_map_elements(s, file->mapping, stored, fault)
                                                               : NULL;
     nde_progress progress = {file->options.progress, file->options.progress_context, .total = stored->bytes};
     if (file->archive)
         return nde_npz_load(s, file->archive, entry, &progress, fault);
     nde_source source = nde_source_of_file(&file->input);
+    if (entry->sparse)
+        return nde_params_load_sparse(s, &source, entry, most_expanded_bytes(file), &progress, fault);
     return nde_read_elements(s, &source, stored, &progress, fault);
+}
+
+nde_array *nde_file_try_load(nde_scope *s, nde_file *file, int64_t index, nde_file_fault *fault)
+{
+    const nde_entry *entry = entry_at(file, index);
+    int64_t mark = s->n_handles;
+    nde_array *a = nde_scope_keep_only(s, mark, load_entry(s, file, entry, fault));
+    if (!a)
+        nde_file_blame(fault, entry->name);
+    return a;
 }
 
 static bool enter_load(nde_scope *s, const nde_file *file)
@@ -218,18 +253,13 @@ nde_array *nde_file_load_at(nde_scope *s, nde_file *file, int64_t index)
     if (!enter_load(s, file))
         return NULL;
     nde_file_fault fault;
-    const nde_entry *entry = entry_at(file, index);
-    if (!entry->name) {
+    if (!entry_at(file, index)->name) {
         nde_file_fail(&fault, NDE_ERROR_INDEX, "index %" PRId64 " is out of range for its %" PRId64 " arrays", index,
                       file->catalog.count);
         return nde_file_report(s, "file_load", file->path, &fault);
     }
-    int64_t mark = s->n_handles;
-    nde_array *a = nde_scope_keep_only(s, mark, load_entry(s, file, entry, &fault));
-    if (a)
-        return a;
-    nde_file_blame(&fault, entry->name);
-    return nde_file_report(s, "file_load", file->path, &fault);
+    nde_array *a = nde_file_try_load(s, file, index, &fault);
+    return a ? a : nde_file_report(s, "file_load", file->path, &fault);
 }
 
 nde_array *nde_file_load(nde_scope *s, nde_file *file, const char *name)

@@ -103,3 +103,16 @@ bool nde_json_walk_object(nde_json_text *text, nde_json_member_fn visit, void *c
     } while (nde_json_accept(text, ","));
     return nde_json_accept(text, "}") || expected(text, "a comma or a closing brace");
 }
+
+bool nde_json_walk_list(nde_json_text *text, bool (*visit)(nde_json_text *text, void *context), void *context)
+{
+    if (!nde_json_accept(text, "["))
+        return expected(text, "a list");
+    if (nde_json_accept(text, "]"))
+        return true;
+    do {
+        if (!visit(text, context))
+            return false;
+    } while (nde_json_accept(text, ","));
+    return nde_json_accept(text, "]") || expected(text, "a comma or a closing bracket");
+}

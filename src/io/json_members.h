@@ -18,6 +18,9 @@ typedef bool (*nde_json_member_fn)(nde_json_text *text, const json_t *key, void 
 
 bool nde_json_walk_object(nde_json_text *text, nde_json_member_fn visit, void *context);
 
+/* The same for a list. `visit` must consume one item. */
+bool nde_json_walk_list(nde_json_text *text, bool (*visit)(nde_json_text *text, void *context), void *context);
+
 /* A string of any size, or another value that is small and shallow; for json_decref. NULL with a fault. */
 json_t *nde_json_take_value(nde_json_text *text);
 

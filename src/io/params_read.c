@@ -138,11 +138,16 @@ static bool take_sparse_parts(cursor *c, record *r)
     return ok;
 }
 
-static bool list_sparse(nde_entry *entry, const record *r, nde_file_fault *fault)
+/* The rest of the structure is checked when the record is loaded. */
+static bool list_sparse(nde_entry *entry, record *r, nde_file_fault *fault)
 {
-    nde_file_fail(fault, NDE_ERROR_UNSUPPORTED, "it is sparse (%s), and only dense records can be loaded",
-                  r->storage == NDE_PARAMS_CSR ? "csr" : "row_sparse");
-    return nde_entry_defer_fault(entry, fault);
+    const bool is_csr = r->storage == NDE_PARAMS_CSR;
+    if (is_csr && r->array.ndim != 2)
+        return nde_file_fail(fault, NDE_ERROR_FORMAT, "a csr array has rank %" PRId32 ", not 2", r->array.ndim);
+    const nde_stored_array parts[] = {
+        [NDE_VALUES] = r->values, [NDE_INDICES] = r->indices[is_csr], [NDE_STARTS] = r->indices[0]};
+    return nde_stored_array_measure(&r->array, fault) && nde_entry_set_stored(entry, &r->array, fault) &&
+           nde_entry_set_sparse(entry, is_csr ? NDE_CSR : NDE_ROW_SPARSE, parts, fault);
 }
 
 static bool list_record(cursor *c, nde_catalog *catalog, int64_t position)

@@ -76,19 +76,49 @@ static const char **number_the_arrays(int64_t count)
     return names;
 }
 
-static bool wait_for_array(nde_saving *saving, nde_array *a)
+static bool count_elements(nde_saving *saving, nde_array *a)
 {
-    nde_file_format format = saving->options.format;
-    if (!a)
-        return nde_file_fail(&saving->fault, NDE_ERROR_ARGUMENT, "it is NULL");
-    if ((format == NDE_FILE_NPY || format == NDE_FILE_NPZ) && !nde_npy_type_code(nde_dtype_of(a)))
-        return nde_file_fail(&saving->fault, NDE_ERROR_DTYPE,
-                             ".%s has no %s; cast it to float32, or save it as .safetensors",
-                             nde_file_format_name(format), nde_dtype_name(nde_dtype_of(a)));
     if (nde_wait(saving->scope, a) != NDE_OK)
         return nde_file_fail_as_scope(&saving->fault, saving->scope);
     return !__builtin_add_overflow(saving->progress.total, nde_bytes_of(a), &saving->progress.total) ||
            nde_file_fail(&saving->fault, NDE_ERROR_SHAPE, "the file's size would overflow int64");
+}
+
+static bool take_apart(nde_saving *saving, int64_t index)
+{
+    nde_array *a = saving->arrays[index];
+    if (saving->options.format != NDE_FILE_PARAMS)
+        return nde_file_fail(&saving->fault, NDE_ERROR_UNSUPPORTED,
+                             "it is sparse, which .%s cannot hold; only .params can",
+                             nde_file_format_name(saving->options.format));
+    if (nde_layout_of(a) != NDE_ROW_SPARSE && a->ndim != 2)
+        return nde_file_fail(&saving->fault, NDE_ERROR_UNSUPPORTED,
+                             "it is sparse with shape %s, and .params has only matrices and whole rows",
+                             NDE_SHAPE_TEXT(a));
+    if (!saving->parts)
+        saving->parts = nde_calloc((size_t)saving->count * sizeof *saving->parts);
+    if (!saving->parts)
+        return nde_file_fail_memory(&saving->fault);
+    const nde_sparse_parts parts = saving->parts[index] = nde_parts_in_order(saving->scope, a);
+    bool ok = true;
+    for (int part = 0; ok && part < nde_count_parts(parts.layout); part++)
+        ok = count_elements(saving, parts.at[part]);
+    return ok;
+}
+
+static bool wait_for_array(nde_saving *saving, int64_t index)
+{
+    nde_array *a = saving->arrays[index];
+    nde_file_format format = saving->options.format;
+    if (!a)
+        return nde_file_fail(&saving->fault, NDE_ERROR_ARGUMENT, "it is NULL");
+    if (nde_sparse_of(a))
+        return take_apart(saving, index);
+    if ((format == NDE_FILE_NPY || format == NDE_FILE_NPZ) && !nde_npy_type_code(nde_dtype_of(a)))
+        return nde_file_fail(&saving->fault, NDE_ERROR_DTYPE,
+                             ".%s has no %s; cast it to float32, or save it as .safetensors",
+                             nde_file_format_name(format), nde_dtype_name(nde_dtype_of(a)));
+    return count_elements(saving, a);
 }
 
 static bool prepare(nde_saving *saving)
@@ -105,7 +135,7 @@ static bool prepare(nde_saving *saving)
 
     saving->progress = (nde_progress){.report = saving->options.progress, .context = saving->options.progress_context};
     for (int64_t i = 0; i < saving->count; i++)
-        if (!wait_for_array(saving, saving->arrays[i]))
+        if (!wait_for_array(saving, i))
             return nde_file_blame(fault, saving->names[i]);
     saving->piece = nde_malloc((size_t)nde_lesser(saving->progress.total, NDE_PIECE_BYTES));
     return saving->piece || nde_file_fail_memory(fault);
@@ -116,6 +146,7 @@ static void clean_up(nde_saving *saving)
     nde_scope_keep_only(saving->scope, saving->n_callers_handles, NULL);
     if (!saving->has_names)
         nde_free((void *)saving->names);
+    nde_free(saving->parts);
     nde_free(saving->piece);
     nde_free(saving->output.buffer);
 }

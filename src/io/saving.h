@@ -4,6 +4,7 @@
 
 #include "io/output.h"
 #include "io/progress.h"
+#include "io/sparse_parts.h"
 
 enum { NDE_PIECE_BYTES = 2 << 20 };
 
@@ -15,6 +16,7 @@ typedef struct nde_saving {
     int64_t count;
     bool has_names; /* or else `names` are only numbers */
     nde_save_options options;
+    nde_sparse_parts *parts; /* for each array, if any is sparse; the scope holds them */
 
     nde_output output;
     char *piece; /* NDE_PIECE_BYTES, or the size of all the arrays if that is less */

@@ -32,6 +32,19 @@ static void require_as_listed(nde_scope *s, const nde_file *file, int64_t index,
 
 static void require_same_bits(nde_scope *s, nde_array *a, nde_array *b)
 {
+    REQUIRE(s, nde_layout_of(a) == nde_layout_of(b));
+    if (nde_is_sparse(a)) {
+        nde_array *parts[2][3] = {{0}};
+        for (int i = 0; i < 2; i++)
+            if (nde_layout_of(a) == NDE_CSR)
+                nde_to_csr(s, i ? b : a, &parts[i][2], &parts[i][1], &parts[i][0]);
+            else
+                nde_to_rows(s, i ? b : a, &parts[i][1], &parts[i][0]);
+        REQUIRE(s, nde_scope_status(s) == NDE_OK);
+        for (int k = 0; k < 3 && parts[0][k]; k++)
+            require_same_bits(s, parts[0][k], parts[1][k]);
+        return;
+    }
     size_t size = (size_t)(nde_size(a) * nde_dtype_size(nde_dtype_of(a)));
     char *both = malloc(2 * size + 1);
     nde_read(s, a, both, nde_size(a), nde_dtype_of(a));
@@ -47,6 +60,9 @@ static void require_round_trip(nde_scope *s, nde_file_format format, const char 
                                   &(nde_save_options){sizeof(nde_save_options), .format = format});
     /* Some names can be read from an archive, and not written to one. */
     if (format == NDE_FILE_NPZ && strstr(nde_scope_message(s), "cannot hold the name"))
+        return;
+    /* A file may mix versions that a saved one does not. */
+    if (format == NDE_FILE_PARAMS && strstr(nde_scope_message(s), "no version of .params has both"))
         return;
     nde_file *again = nde_file_open_memory(s, saved, size, NULL);
     REQUIRE(s, nde_file_count(again) == count);
@@ -75,6 +91,25 @@ static void exercise_arrays(nde_scope *s, nde_file *file)
     require_round_trip(s, nde_file_format_of(file), names, arrays, count);
 }
 
+static void exercise_graph(nde_scope *s, nde_file *file)
+{
+    nde_graph *graph = nde_file_load_graph(s, file);
+    if (!graph) {
+        /* A sound graph may name a GPU. */
+        if (nde_scope_status(s) == NDE_ERROR_DEVICE)
+            nde_scope_clear_error(s);
+        else
+            require_clear_refusal(s);
+        return;
+    }
+    size_t size;
+    void *saved = nde_graph_save_memory(s, &size, graph, NULL);
+    nde_file *again = nde_file_open_memory(s, saved, size, NULL);
+    REQUIRE(s, nde_graph_node_count(nde_file_load_graph(s, again)) == nde_graph_node_count(graph));
+    nde_file_close(again);
+    nde_free_saved(saved);
+}
+
 void exercise(const void *data, size_t size)
 {
     /* Without threads or a cache, so that an input always does the same. */
@@ -85,6 +120,8 @@ void exercise(const void *data, size_t size)
     nde_scope *s = nde_scope_open(engine);
     nde_load_options options = {sizeof options, .max_decompressed_bytes = MOST_DECOMPRESSED_BYTES};
     nde_file *file = nde_file_open_memory(s, data, size, &options);
+    if (nde_file_metadata(file, NDE_GRAPH_METADATA_KEY))
+        exercise_graph(s, file);
     if (file)
         exercise_arrays(s, file);
     else

@@ -53,7 +53,33 @@ RECORDS = [
     words(V2, 1) + shape(1, 1) + shape(3, 1) + words(1, 0, 4, 6) + shape(1) + words(7, 2, 0),
     words(V2, 2) + shape(1) + shape(1, 2) + words(1, 0, 4, 4) + shape(2) + words(4) + shape(1) + words(7, 0, 1, 1),
 ]
+
+
+def graph(*nodes):
+    """For fuzz_graph.c, which supplies the tensors."""
+    nodes = [{"dtype": "float32", "shape": [2, 2], "kind": "operator", **node} for node in nodes]
+    return json.dumps({"version": 1, "nodes": nodes, "outputs": [len(nodes) - 1]}, separators=(",", ":")).encode()
+
+
+X = {"kind": "input", "name": "x"}
+ONE = "0x3ff0000000000000"
+CSR = {"layout": "csr", "shape": [2, 2], "row_axes": 1, "values": "v", "indices": "i", "starts": "s"}
+ROWS = {"layout": "row_sparse", "shape": [2, 2], "row_axes": 1, "values": "w", "indices": "i"}
+VIEW = {"tensor": "w", "offset": 2, "shape": [2, 2], "strides": [-2, 1]}
+GRAPHS = [
+    graph(X, {"kind": "parameter", "name_hex": "ff", "value": {"tensor": "w"}}, {"op": "matmul", "inputs": [0, 1]}),
+    graph(X, {"op": "add", "inputs": [0, {"float64": ONE}]}, {"op": "alias", "name": "y", "inputs": [1]}),
+    graph(X, {"op": "where", "inputs": [{"bool": True}, 0, {"int64": 1}]}),
+    graph({**X, "sparse": True}, {"op": "sum", "inputs": [0], "attributes": {"axes": [], "dtype": None}}),
+    graph({**X, "shape": [None, 2]}, {"op": "reshape", "inputs": [0], "attributes": {"shape": [-1, 2]}}),
+    graph(X, {"op": "getitem", "inputs": [0], "attributes": {"index": [2, 0, 2, 1]}}),
+    *(
+        graph({"kind": "constant", "value": v}, {"kind": "constant", "value": {"same_as": 0}})
+        for v in (CSR, ROWS, VIEW)
+    ),
+]
 SEEDS = {
+    "graph": GRAPHS,
     "npy": NPY,
     "params": [params(RECORDS[:3], []), *(params([record, RECORDS[0]], [b"arg:a", b"\0"]) for record in RECORDS)],
     "safetensors": [

@@ -62,6 +62,25 @@ START_TEST(shows_an_array_and_its_statistics)
 }
 END_TEST
 
+START_TEST(sparse_records)
+{
+    nde_scope *s = nde_scope_open(NULL);
+    nde_array *arrays[] = {nde_to_sparse(s, array_of(s, NDE_INT32, NUMBERS(0, 3, 0, 5, 0, 0), NDE_SHAPE(2, 3))),
+                           nde_from_rows(s, vector_of(s, NDE_INT64, 7), vector_of(s, NDE_INT8, 4), 1000)};
+    nde_save(s, path_in(&folder, "sparse", "params").path, (const char *[]){"m", "r"}, arrays, 2, NULL);
+    close_scope(s);
+    expect_run("convert sparse.params again.params", 0, "", true);
+    expect_run("list again.params", 0,
+               "m  int32     (2, 3)  csr\nr  int8      (1000,)  row_sparse\nparams: 2 arrays, 57 B\n", true);
+    expect_run(
+        "show again.params m", 0,
+        "m  int32  (2, 3)  csr\nrow starts:\n[0 1 2]\ncolumns:\n[1 0]\nstored values:\n[3 5]\ncount 2\nmin   3\n",
+        false);
+    expect_run("show again.params r", 0, "row_sparse\nrows:\n[7]\nstored values:\n[4]\n", false);
+    expect_run("convert sparse.params dense.npz", 1, "array 'm': it is sparse, which .npz cannot hold", false);
+}
+END_TEST
+
 START_TEST(converts)
 {
     expect_run("convert model.safetensors model.PARAMS", 0, "lacks the metadata", false);
@@ -108,6 +127,7 @@ void add_tests(TCase *tc)
     tcase_add_test(tc, lists_with_control_characters_escaped);
     tcase_add_test(tc, shows_an_array_and_its_statistics);
     tcase_add_test(tc, converts);
+    tcase_add_test(tc, sparse_records);
     tcase_add_test(tc, shows_progress_on_a_large_file);
     tcase_add_test(tc, says_what_is_wrong);
 }

@@ -260,8 +260,31 @@ START_TEST(only_a_regular_file_is_replaced)
 }
 END_TEST
 
+START_TEST(a_graph_survives_each_failure_to_save_or_load_it)
+{
+    site t = set_up(NDE_FILE_SAFETENSORS);
+    nde_array *sparse = nde_constant(t.s, "\xff", nde_to_sparse(t.s, t.replacement));
+    nde_array *y = nde_sum(t.s, nde_multiply(t.s, sparse, t.replacement), NDE_AXES(0), false);
+    nde_graph *graph = nde_graph_create(t.s, &y, 1), *again = NULL;
+    long nth = 1;
+    for (long left = 0; left == 0; nth++) {
+        calls_until_failure = nth;
+        nde_graph_save(t.s, t.file.path, graph, NULL);
+        again = nde_graph_load(t.s, t.file.path, NULL);
+        left = atomic_exchange(&calls_until_failure, 0);
+        if (!again)
+            expect_system_failure(&t);
+    }
+    ck_assert_int_gt(nth, 30);
+    nde_graph_run(t.s, again, NULL, NULL, 0, &y, 1);
+    expect_scalar(t.s, y, NDE_INT64, 50);
+    tear_down(&t);
+}
+END_TEST
+
 void add_tests(TCase *tc)
 {
+    tcase_add_test(tc, a_graph_survives_each_failure_to_save_or_load_it);
     tcase_add_loop_test(tc, each_failure_of_the_system_leaves_the_old_file, 0, 8);
     tcase_add_loop_test(tc, each_failure_of_the_system_fails_a_load_cleanly, 0, 8);
     tcase_add_test(tc, a_failed_array_leaves_the_old_file);

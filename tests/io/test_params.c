@@ -69,28 +69,6 @@ START_TEST(placeholders_are_left_out_and_keep_their_numbers)
 }
 END_TEST
 
-START_TEST(sparse_records_are_refused_by_name)
-{
-    bytes b = {0};
-    PUT64(&b, 0x112, 0, 3);
-    PUT32(&b, V2, 1, 2), PUT64(&b, 1, 2), PUT32(&b, 2), PUT64(&b, 4, 2), PUT32(&b, ON_CPU, NDE_INT32);
-    PUT32(&b, NDE_INT64, 1), PUT64(&b, 1), PUT32(&b, 7, 8), PUT64(&b, 3);
-    PUT32(&b, V2, 2, 1), PUT64(&b, 1), PUT32(&b, 2), PUT64(&b, 2, 3), PUT32(&b, ON_CPU, NDE_INT32);
-    PUT32(&b, NDE_INT64, 1), PUT64(&b, 3), PUT32(&b, NDE_INT64, 1), PUT64(&b, 1), PUT32(&b, 9), PUT64(&b, 0, 0, 1, 2);
-    put_v2_vector(&b, 5);
-    PUT64(&b, 3), put_name(&b, BYTES("rows")), put_name(&b, BYTES("matrix")), put_name(&b, BYTES("dense"));
-    nde_scope *s = open_scope(NULL);
-
-    nde_file *file = open_bytes(s, &b);
-
-    expect_refusal(s, nde_file_load(s, file, "rows"), NDE_ERROR_UNSUPPORTED, "array 'rows': it is sparse (row_sparse)");
-    expect_refusal(s, nde_file_load(s, file, "matrix"), NDE_ERROR_UNSUPPORTED, "array 'matrix': it is sparse (csr)");
-    expect_vector(s, nde_file_load(s, file, "dense"), NDE_INT32, 5);
-    nde_file_close(file);
-    close_scope(s);
-}
-END_TEST
-
 /* One field of a sound file, overwritten. */
 static const struct damage {
     size_t offset, width;
@@ -148,7 +126,6 @@ void add_tests(TCase *tc)
 {
     tcase_add_test(tc, records_of_every_version_and_device);
     tcase_add_loop_test(tc, placeholders_are_left_out_and_keep_their_numbers, 0, 2);
-    tcase_add_test(tc, sparse_records_are_refused_by_name);
     tcase_add_loop_test(tc, damaged_files, 0, COUNT(damages));
     tcase_add_test(tc, saves_v2_unless_a_shape_needs_v3);
 }
