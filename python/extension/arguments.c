@@ -63,7 +63,7 @@ static bool is_list_of_integers(PyObject *object)
     return has_length;
 }
 
-int32_t ndpy_integers(PyObject *object, int64_t *values, int32_t capacity)
+static int32_t parse_integers(PyObject *object, int64_t *values, int32_t capacity, bool may_be_open)
 {
     bool is_list = is_list_of_integers(object);
     PyObject *tuple = is_list ? PySequence_Tuple(object) : NULL;
@@ -73,10 +73,52 @@ int32_t ndpy_integers(PyObject *object, int64_t *values, int32_t capacity)
     bool ok = count <= capacity;
     if (!ok)
         PyErr_Format(PyExc_ValueError, "%zd integers are too many: the highest rank is %d", count, NDE_MAX_NDIM);
-    for (Py_ssize_t i = 0; ok && i < count; i++)
-        ok = ndpy_to_int64(is_list ? PyTuple_GET_ITEM(tuple, i) : object, &values[i]);
+    for (Py_ssize_t i = 0; ok && i < count; i++) {
+        PyObject *item = is_list ? PyTuple_GET_ITEM(tuple, i) : object;
+        values[i] = NDE_OPEN;
+        ok = (may_be_open && is_list && item == Py_None) || ndpy_to_int64(item, &values[i]);
+    }
     Py_XDECREF(tuple);
     return ok ? (int32_t)count : -1;
+}
+
+int32_t ndpy_integers(PyObject *object, int64_t *values, int32_t capacity)
+{
+    return parse_integers(object, values, capacity, false);
+}
+
+int32_t ndpy_extents(PyObject *object, int64_t *values, int32_t capacity)
+{
+    return parse_integers(object, values, capacity, true);
+}
+
+int ndpy_to_shape(PyObject *object, ndpy_shape *shape)
+{
+    shape->ndim = ndpy_extents(object, shape->extents, NDE_MAX_NDIM);
+    return shape->ndim >= 0;
+}
+
+nde_array **ndpy_handles(ndpy_call *call, PyObject *tuple, Py_ssize_t n_more)
+{
+    Py_ssize_t count = PyTuple_Size(tuple);
+    if (count > INT32_MAX)
+        return (nde_array **)PyErr_Format(PyExc_ValueError, "%zd arrays are too many", count);
+    nde_array **handles = count >= 0 ? (nde_array **)ndpy_scratch(call, count + n_more, sizeof(nde_array *)) : NULL;
+    for (Py_ssize_t i = 0; handles && i < count; i++)
+        if (!ndpy_to_handle(PyTuple_GET_ITEM(tuple, i), &handles[i]))
+            return NULL;
+    return handles;
+}
+
+bool ndpy_start_flags(PyObject *bytes, Py_ssize_t count, const bool **starts)
+{
+    *starts = NULL;
+    Py_ssize_t size = count;
+    if (bytes != Py_None && PyBytes_AsStringAndSize(bytes, (char **)starts, &size) != 0)
+        return false;
+    if (size != count)
+        PyErr_Format(PyExc_ValueError, "there are %zd start flags for %zd sequences", size, count);
+    return size == count;
 }
 
 bool ndpy_check_count(const char *function, Py_ssize_t count, Py_ssize_t expected)

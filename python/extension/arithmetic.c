@@ -28,6 +28,9 @@ static void refuse_shape(const nde_array *target, const nde_array *result)
 
 static PyObject *in_place(ndpy_binary_function *function, PyObject *self, PyObject *other)
 {
+    /* A symbol never changes, so as with a number, the name is bound to a new one. */
+    if (nde_is_symbol(ndpy_handle(self)))
+        Py_RETURN_NOTIMPLEMENTED;
     ndpy_call *call = ndpy_begin();
     if (!call)
         return NULL;

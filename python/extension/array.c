@@ -7,19 +7,66 @@ enum { MOST_SLOTS = 96 };
 
 PyTypeObject *ndpy_array_type;
 
-PyObject *ndpy_wrap(nde_array *handle)
+/* From the address of a symbol's handle to that of its Array, which takes itself out when it ends. */
+static PyObject *symbols;
+
+static PyObject *new_array(nde_array *handle)
 {
     ndpy_array *array = PyObject_New(ndpy_array, ndpy_array_type);
     if (!array)
         return NULL;
     array->handle = nde_retain(handle);
-    array->weak_references = NULL;
+    array->weak_references = array->key = NULL;
     return (PyObject *)array;
+}
+
+static PyObject *wrap_symbol(nde_array *handle)
+{
+    PyObject *key = PyLong_FromVoidPtr(handle), *address = key ? PyDict_GetItem(symbols, key) : NULL;
+    if (!key || address) {
+        Py_XDECREF(key);
+        return address ? Py_NewRef(PyLong_AsVoidPtr(address)) : NULL;
+    }
+    PyObject *array = new_array(handle);
+    address = array ? PyLong_FromVoidPtr(array) : NULL;
+    if (address && PyDict_SetItem(symbols, key, address) == 0)
+        ((ndpy_array *)array)->key = Py_NewRef(key);
+    else
+        Py_CLEAR(array);
+    Py_XDECREF(address);
+    Py_DECREF(key);
+    return array;
+}
+
+PyObject *ndpy_wrap(nde_array *handle)
+{
+    return nde_is_symbol(handle) == 1 ? wrap_symbol(handle) : new_array(handle);
+}
+
+bool ndpy_check_dense(const nde_array *x, PyObject *type)
+{
+    if (nde_is_symbol(x))
+        PyErr_SetString(type, "a symbol has no elements; run a Graph of it, or use value for a parameter's array");
+    else if (nde_is_sparse(x))
+        PyErr_SetString(type, "a sparse array is never made dense unasked; use to_dense, or to_scipy");
+    return nde_layout_of(x) == NDE_DENSE;
+}
+
+/* No two symbols have one hash, so a dict never compares them with the element-wise ==. */
+static Py_hash_t hash(PyObject *self)
+{
+    if (((ndpy_array *)self)->key)
+        return (Py_hash_t)((uintptr_t)self / sizeof(void *));
+    PyErr_SetString(PyExc_TypeError, "unhashable: an array can change, so only a symbol may be a key");
+    return -1;
 }
 
 static void destroy(PyObject *self)
 {
     ndpy_array *array = (ndpy_array *)self;
+    if (array->key)
+        PyDict_DelItem(symbols, array->key);
+    Py_XDECREF(array->key);
     if (array->weak_references)
         PyObject_ClearWeakRefs(self);
     nde_release(array->handle);
@@ -82,6 +129,28 @@ static PyObject *get_read_only(PyObject *self, void *Py_UNUSED(closure))
     return PyBool_FromLong(nde_is_read_only(ndpy_handle(self)) == 1);
 }
 
+static PyObject *get_is_symbol(PyObject *self, void *Py_UNUSED(closure))
+{
+    return PyBool_FromLong(nde_is_symbol(ndpy_handle(self)));
+}
+
+static PyObject *get_is_sparse(PyObject *self, void *Py_UNUSED(closure))
+{
+    return PyBool_FromLong(nde_is_sparse(ndpy_handle(self)));
+}
+
+PyObject *ndpy_layout_name(nde_sparse_layout layout)
+{
+    static const char *const names[] = {
+        [NDE_DENSE] = "dense", [NDE_CSR] = "csr", [NDE_CSC] = "csc", [NDE_ROW_SPARSE] = "row_sparse"};
+    return Py_BuildValue("z", layout < 0 ? NULL : names[layout]);
+}
+
+static PyObject *get_layout(PyObject *self, void *Py_UNUSED(closure))
+{
+    return ndpy_layout_name(nde_layout_of(ndpy_handle(self)));
+}
+
 static nde_array *reverse_axes(nde_scope *s, nde_array *x)
 {
     int64_t axes[NDE_MAX_NDIM];
@@ -108,12 +177,15 @@ static PyObject *dlpack_device(PyObject *self, PyObject *Py_UNUSED(unused))
 }
 
 static PyGetSetDef properties[] = {
-    {"shape", get_shape, NULL, "The extent of each axis.", NULL},
+    {"shape", get_shape, NULL, "The extent of each axis; None where a symbol's is open.", NULL},
     {"ndim", get_ndim, NULL, "The number of axes.", NULL},
     {"size", get_size, NULL, "The number of elements.", NULL},
     {"dtype", get_dtype, NULL, "The type of the elements.", NULL},
     {"element_strides", get_strides, NULL, "The step along each axis, in elements.", NULL},
     {"read_only", get_read_only, NULL, "Whether writes through this array are refused.", NULL},
+    {"is_symbol", get_is_symbol, NULL, "Whether it is a graph's node, which has no elements.", NULL},
+    {"is_sparse", get_is_sparse, NULL, "Whether it stores only some of its elements, or as a symbol will.", NULL},
+    {"layout", get_layout, NULL, "'dense', 'csr', 'csc' or 'row_sparse'; None for a symbol.", NULL},
     {"T", get_transpose, NULL, "A view with the axes in reverse order.", NULL},
     {"mT", get_matrix_transpose, NULL, "A view with the last two axes swapped.", NULL},
     {0}};
@@ -133,6 +205,7 @@ static PyType_Slot own_slots[] = {{Py_tp_doc,
                                    "An n-dimensional array. Make one with asarray, zeros, from_dlpack and the like.\n\n"
                                    "Operators may return before their work is done; reading an array waits for it."},
                                   {Py_tp_dealloc, destroy},
+                                  {Py_tp_hash, hash},
                                   {Py_tp_getset, properties},
                                   {Py_tp_methods, methods},
                                   {Py_tp_members, members},
@@ -151,6 +224,7 @@ bool ndpy_add_array(PyObject *module)
                         .basicsize = sizeof(ndpy_array),
                         .flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_DISALLOW_INSTANTIATION,
                         .slots = slots};
-    ndpy_array_type = (PyTypeObject *)PyType_FromSpec(&spec);
+    symbols = PyDict_New();
+    ndpy_array_type = symbols ? (PyTypeObject *)PyType_FromSpec(&spec) : NULL;
     return ndpy_array_type && PyModule_AddType(module, ndpy_array_type) == 0;
 }

@@ -18,7 +18,8 @@ const nde_attribute *ndpy_attribute_named(const ndpy_attributes *attributes, con
     return declared(op, name);
 }
 
-static bool parse_integers(ndpy_attributes *attributes, nde_attribute *attribute, PyObject *value)
+static bool parse_integers(ndpy_attributes *attributes, const nde_operator *op, nde_attribute *attribute,
+                           PyObject *value)
 {
     if (value == Py_None && strcmp(attribute->name, "axes") == 0) {
         attribute->count = -1;
@@ -26,12 +27,14 @@ static bool parse_integers(ndpy_attributes *attributes, nde_attribute *attribute
     }
     int64_t *integers = attributes->integers + attributes->n_integers;
     attribute->integers = integers;
-    attribute->count = ndpy_integers(value, integers, NDPY_MOST_INTEGERS - attributes->n_integers);
+    const bool may_be_open = strcmp(nde_operator_name(op), "reshape") == 0;
+    attribute->count =
+        (may_be_open ? ndpy_extents : ndpy_integers)(value, integers, NDPY_MOST_INTEGERS - attributes->n_integers);
     attributes->n_integers += attribute->count;
     return attribute->count >= 0;
 }
 
-static bool parse_value(ndpy_attributes *attributes, nde_attribute *attribute, PyObject *value)
+static bool parse_value(ndpy_attributes *attributes, const nde_operator *op, nde_attribute *attribute, PyObject *value)
 {
     nde_dtype dtype = NDE_DEFAULT_DTYPE;
     switch (attribute->type) {
@@ -50,7 +53,7 @@ static bool parse_value(ndpy_attributes *attributes, nde_attribute *attribute, P
         attribute->integer = dtype;
         return true;
     default:
-        return parse_integers(attributes, attribute, value);
+        return parse_integers(attributes, op, attribute, value);
     }
 }
 
@@ -67,7 +70,7 @@ static bool parse_keyword(ndpy_attributes *attributes, const nde_operator *op, c
     }
     nde_attribute *attribute = &attributes->items[attributes->count++];
     *attribute = (nde_attribute){.name = known->name, .type = known->type};
-    return parse_value(attributes, attribute, value);
+    return parse_value(attributes, op, attribute, value);
 }
 
 bool ndpy_parse_attributes(ndpy_attributes *attributes, const nde_operator *op, PyObject *names,

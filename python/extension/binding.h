@@ -31,6 +31,10 @@
     X(reading)                                                                                                         \
     X(nested)                                                                                                          \
     X(buffer_import)                                                                                                   \
+    X(symbols)                                                                                                         \
+    X(graphs)                                                                                                          \
+    X(sequences)                                                                                                       \
+    X(values)                                                                                                          \
     X(files)                                                                                                           \
     X(trace)                                                                                                           \
     X(dlpack)
@@ -73,11 +77,15 @@ ndpy_call *ndpy_begin(void);
 /* Each of these ends the call, and raises the scope's error unless an exception is set already. */
 bool ndpy_end(ndpy_call *call);
 PyObject *ndpy_finish(ndpy_call *call, nde_array *result);
+PyObject *ndpy_finish_with(ndpy_call *call, PyObject *result); /* steals the reference */
 PyObject *ndpy_finish_none(ndpy_call *call);
 PyObject *ndpy_finish_tuple(ndpy_call *call, nde_array *const *results, Py_ssize_t count);
 
 /* Keeps an object until the call ends. Steals the reference, and accepts NULL as a failure. */
 bool ndpy_keep(ndpy_call *call, PyObject *object);
+
+/* Room for `count` items, until the call ends. */
+void *ndpy_scratch(ndpy_call *call, Py_ssize_t count, size_t item_size);
 
 /* Where this call makes arrays; None leaves it at the CPU. */
 bool ndpy_use_device(ndpy_call *call, PyObject *device);
@@ -94,6 +102,7 @@ typedef struct ndpy_array {
     PyObject ob_base;
     nde_array *handle;
     PyObject *weak_references;
+    PyObject *key; /* of a symbol, in the table of them all */
 } ndpy_array;
 
 extern PyTypeObject *ndpy_array_type;
@@ -108,9 +117,13 @@ static inline nde_array *ndpy_handle(const PyObject *array)
     return ((const ndpy_array *)array)->handle;
 }
 
-/* A new Array, which retains the handle. */
+/* An Array, which retains the handle. A symbol has only one at a time, so that `is` and dicts can tell it. */
 PyObject *ndpy_wrap(nde_array *handle);
 
+/* Raises that type for a symbol or a sparse array. */
+bool ndpy_check_dense(const nde_array *x, PyObject *type);
+
+PyObject *ndpy_layout_name(nde_sparse_layout layout); /* -1 becomes None */
 PyObject *ndpy_integers_tuple(const int64_t *values, int32_t count);
 PyObject *ndpy_shape_tuple(const int64_t *shape, int32_t ndim); /* NDE_OPEN becomes None */
 
@@ -121,12 +134,27 @@ typedef struct ndpy_device {
     int32_t id;
 } ndpy_device;
 
+typedef struct ndpy_shape {
+    int64_t extents[NDE_MAX_NDIM];
+    int32_t ndim;
+} ndpy_shape;
+
+int ndpy_to_shape(PyObject *object, ndpy_shape *shape);   /* None is an open extent */
 int ndpy_to_handle(PyObject *object, nde_array **handle); /* only an Array */
 int ndpy_to_int64(PyObject *object, int64_t *value);
 int ndpy_to_device(PyObject *object, ndpy_device *device);
 
 /* An integer or a sequence of them. Returns the count, or -1. */
 int32_t ndpy_integers(PyObject *object, int64_t *values, int32_t capacity);
+
+/* The same, but None in a sequence is NDE_OPEN. */
+int32_t ndpy_extents(PyObject *object, int64_t *values, int32_t capacity);
+
+/* The handles of a tuple of Arrays, and room for `n_more`, until the call ends. */
+nde_array **ndpy_handles(ndpy_call *call, PyObject *tuple, Py_ssize_t n_more);
+
+/* A byte for each of `count` sequences, or None for NULL. */
+bool ndpy_start_flags(PyObject *bytes, Py_ssize_t count, const bool **starts);
 
 bool ndpy_check_count(const char *function, Py_ssize_t count, Py_ssize_t expected);
 
@@ -142,6 +170,13 @@ enum {
 };
 
 bool ndpy_operands_with(ndpy_call *call, PyObject *const *objects, Py_ssize_t count, nde_array **handles, int flags);
+
+/* ---- objects.c ---- */
+
+PyObject *ndpy_finish_graph(ndpy_call *call, nde_graph *graph);
+PyObject *ndpy_finish_sequences(ndpy_call *call, nde_sequences *batch);
+int ndpy_to_graph(PyObject *capsule, nde_graph **graph);
+int ndpy_to_sequences(PyObject *capsule, nde_sequences **batch);
 
 /* ---- dtypes.c ---- */
 

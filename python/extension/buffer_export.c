@@ -72,8 +72,10 @@ static bool share(nde_array *x, exported *export)
 static int get_buffer(PyObject *self, Py_buffer *view, int flags)
 {
     nde_array *x = ndpy_handle(self);
-    exported *export = PyMem_Malloc(sizeof *export + 2 * sizeof(Py_ssize_t) * (size_t)nde_ndim(x));
     view->obj = NULL;
+    if (!ndpy_check_dense(x, PyExc_BufferError))
+        return -1;
+    exported *export = PyMem_Malloc(sizeof *export + 2 * sizeof(Py_ssize_t) * (size_t)nde_ndim(x));
     if (!export) {
         PyErr_NoMemory();
         return -1;

@@ -129,7 +129,7 @@ bool ndpy_end(ndpy_call *call)
     return false;
 }
 
-static PyObject *finish_with(ndpy_call *call, PyObject *result)
+PyObject *ndpy_finish_with(ndpy_call *call, PyObject *result)
 {
     if (!ndpy_end(call))
         Py_CLEAR(result);
@@ -138,12 +138,12 @@ static PyObject *finish_with(ndpy_call *call, PyObject *result)
 
 PyObject *ndpy_finish(ndpy_call *call, nde_array *result)
 {
-    return finish_with(call, result ? ndpy_wrap(result) : NULL);
+    return ndpy_finish_with(call, result ? ndpy_wrap(result) : NULL);
 }
 
 PyObject *ndpy_finish_none(ndpy_call *call)
 {
-    return finish_with(call, Py_NewRef(Py_None));
+    return ndpy_finish_with(call, Py_NewRef(Py_None));
 }
 
 PyObject *ndpy_finish_tuple(ndpy_call *call, nde_array *const *results, Py_ssize_t count)
@@ -155,7 +155,7 @@ PyObject *ndpy_finish_tuple(ndpy_call *call, nde_array *const *results, Py_ssize
             break;
         PyTuple_SET_ITEM(tuple, i, array);
     }
-    return finish_with(call, tuple);
+    return ndpy_finish_with(call, tuple);
 }
 
 bool ndpy_keep(ndpy_call *call, PyObject *object)
@@ -165,6 +165,12 @@ bool ndpy_keep(ndpy_call *call, PyObject *object)
     bool kept = object && call->temporaries && PyList_Append(call->temporaries, object) == 0;
     Py_XDECREF(object);
     return kept;
+}
+
+void *ndpy_scratch(ndpy_call *call, Py_ssize_t count, size_t item_size)
+{
+    PyObject *block = PyBytes_FromStringAndSize(NULL, count * (Py_ssize_t)item_size);
+    return ndpy_keep(call, block) ? PyBytes_AS_STRING(block) : NULL;
 }
 
 bool ndpy_use_device(ndpy_call *call, PyObject *device)

@@ -34,13 +34,6 @@ static void blame_content(ndpy_call *call)
         ndpy_raise(NDE_ERROR_FORMAT, nde_scope_message(call->scope));
 }
 
-static PyObject *end_with(ndpy_call *call, PyObject *result)
-{
-    if (!ndpy_end(call))
-        Py_CLEAR(result);
-    return result;
-}
-
 static void close_file(PyObject *capsule)
 {
     open_file *opened = PyCapsule_GetPointer(capsule, CAPSULE_NAME);
@@ -140,9 +133,10 @@ static PyObject *file_describe(PyObject *Py_UNUSED(module), PyObject *arguments)
     if (index < 0)
         return PyErr_Format(PyExc_KeyError, "%s", name);
     if (nde_file_refusal(file, index))
-        return Py_BuildValue("OOs", Py_None, Py_None, nde_file_refusal(file, index));
-    return Py_BuildValue("NNO", ndpy_dtype_object(nde_file_dtype(file, index)),
-                         ndpy_integers_tuple(nde_file_shape(file, index), nde_file_ndim(file, index)), Py_None);
+        return Py_BuildValue("OOsO", Py_None, Py_None, nde_file_refusal(file, index), Py_None);
+    return Py_BuildValue("NNON", ndpy_dtype_object(nde_file_dtype(file, index)),
+                         ndpy_integers_tuple(nde_file_shape(file, index), nde_file_ndim(file, index)), Py_None,
+                         ndpy_layout_name(nde_file_layout(file, index)));
 }
 
 static PyObject *file_load(PyObject *Py_UNUSED(module), PyObject *arguments)
@@ -160,36 +154,46 @@ static PyObject *file_load(PyObject *Py_UNUSED(module), PyObject *arguments)
     return ndpy_finish(call, loaded);
 }
 
-/* Pointers into a tuple's items, which last until the call ends. */
-static void *items_of(ndpy_call *call, PyObject *tuple, bool are_arrays)
+static PyObject *file_load_graph(PyObject *Py_UNUSED(module), PyObject *arguments)
 {
-    Py_ssize_t count = PyTuple_Size(tuple);
-    PyObject *block = count >= 0 ? PyBytes_FromStringAndSize(NULL, count * (Py_ssize_t)sizeof(void *)) : NULL;
-    if (!ndpy_keep(call, block))
+    nde_file *file;
+    PyObject *device;
+    ndpy_call *call = PyArg_ParseTuple(arguments, "O&O", to_file, &file, &device) ? ndpy_begin() : NULL;
+    if (!call)
         return NULL;
-    void *items = PyBytes_AS_STRING(block);
-    for (Py_ssize_t i = 0; i < count; i++) {
-        PyObject *item = PyTuple_GET_ITEM(tuple, i);
-        if (are_arrays ? !ndpy_to_handle(item, (nde_array **)items + i)
-                       : PyBytes_AsStringAndSize(item, (char **)items + i, NULL) != 0)
-            return NULL;
-    }
-    return items;
+    nde_graph *graph = NULL;
+    if (ndpy_use_device(call, device))
+        NDPY_WITHOUT_GIL(graph = nde_file_load_graph(call->scope, file));
+    blame_content(call);
+    return ndpy_finish_graph(call, graph);
 }
 
-static PyObject *save_to(ndpy_call *call, const char *path, const char *const *names, nde_array *const *arrays,
-                         int64_t count, const nde_save_options *options)
+/* Pointers into a tuple of `count` bytes objects, which last until the call ends. */
+static const char *const *strings_of(ndpy_call *call, PyObject *tuple, Py_ssize_t count)
 {
-    if (path) {
-        NDPY_WITHOUT_GIL(nde_save(call->scope, path, names, arrays, count, options));
-        return Py_NewRef(Py_None);
-    }
-    size_t size;
-    void *saved;
-    NDPY_WITHOUT_GIL(saved = nde_save_memory(call->scope, &size, names, arrays, count, options));
-    PyObject *bytes = saved ? PyBytes_FromStringAndSize(saved, (Py_ssize_t)size) : NULL;
+    if (PyTuple_Size(tuple) != count)
+        return (const char *const *)PyErr_Format(PyExc_ValueError, "save: the tuples differ in length");
+    char **strings = (char **)ndpy_scratch(call, count, sizeof(char *));
+    for (Py_ssize_t i = 0; strings && i < count; i++)
+        if (PyBytes_AsStringAndSize(PyTuple_GET_ITEM(tuple, i), &strings[i], NULL) != 0)
+            return NULL;
+    return (const char *const *)strings;
+}
+
+static bool set_metadata(ndpy_call *call, nde_save_options *options, PyObject *keys, PyObject *values)
+{
+    options->metadata_count = PyTuple_GET_SIZE(keys);
+    options->metadata_keys = strings_of(call, keys, options->metadata_count);
+    options->metadata_values = options->metadata_keys ? strings_of(call, values, options->metadata_count) : NULL;
+    return options->metadata_values;
+}
+
+/* The bytes of a save to memory, and otherwise None. */
+static PyObject *finish_save(ndpy_call *call, void *saved, size_t size)
+{
+    PyObject *result = saved ? PyBytes_FromStringAndSize(saved, (Py_ssize_t)size) : Py_NewRef(Py_None);
     nde_free_saved(saved);
-    return bytes;
+    return ndpy_finish_with(call, result);
 }
 
 static PyObject *file_save(PyObject *Py_UNUSED(module), PyObject *arguments)
@@ -200,20 +204,43 @@ static PyObject *file_save(PyObject *Py_UNUSED(module), PyObject *arguments)
     if (!PyArg_ParseTuple(arguments, "O&sOO!O!O!p", to_optional_string, &path, &extension, &names, &PyTuple_Type,
                           &arrays, &PyTuple_Type, &keys, &PyTuple_Type, &values, &compress))
         return NULL;
-    Py_ssize_t count = PyTuple_GET_SIZE(arrays), n_keys = PyTuple_GET_SIZE(keys);
-    if (PyTuple_GET_SIZE(values) != n_keys || (names != Py_None && PyTuple_Size(names) != count))
-        return PyErr_Format(PyExc_ValueError, "save: the tuples differ in length");
     ndpy_call *call = ndpy_begin();
     if (!call)
         return NULL;
-
-    nde_save_options options = {sizeof options, nde_file_format_for_path(extension), compress, .metadata_count = n_keys,
+    nde_save_options options = {sizeof options, nde_file_format_for_path(extension), compress,
                                 .progress = check_signals};
-    nde_array *const *handles = items_of(call, arrays, true);
-    options.metadata_keys = handles ? items_of(call, keys, false) : NULL;
-    options.metadata_values = options.metadata_keys ? items_of(call, values, false) : NULL;
-    const char *const *strings = options.metadata_values && names != Py_None ? items_of(call, names, false) : NULL;
-    return end_with(call, PyErr_Occurred() ? NULL : save_to(call, path, strings, handles, count, &options));
+    const Py_ssize_t count = PyTuple_GET_SIZE(arrays);
+    nde_array *const *handles = set_metadata(call, &options, keys, values) ? ndpy_handles(call, arrays, 0) : NULL;
+    const char *const *strings = handles && names != Py_None ? strings_of(call, names, count) : NULL;
+    size_t size = 0;
+    void *saved = NULL;
+    if (!PyErr_Occurred() && path)
+        NDPY_WITHOUT_GIL(nde_save(call->scope, path, strings, handles, count, &options));
+    else if (!PyErr_Occurred())
+        NDPY_WITHOUT_GIL(saved = nde_save_memory(call->scope, &size, strings, handles, count, &options));
+    return finish_save(call, saved, size);
+}
+
+static PyObject *file_save_graph(PyObject *Py_UNUSED(module), PyObject *arguments)
+{
+    const char *path;
+    nde_graph *graph;
+    PyObject *keys, *values;
+    if (!PyArg_ParseTuple(arguments, "O&O&O!O!", to_optional_string, &path, ndpy_to_graph, &graph, &PyTuple_Type, &keys,
+                          &PyTuple_Type, &values))
+        return NULL;
+    ndpy_call *call = ndpy_begin();
+    if (!call)
+        return NULL;
+    nde_save_options options = {sizeof options, .progress = check_signals};
+    const bool ok = set_metadata(call, &options, keys, values);
+    size_t size = 0;
+    void *saved = NULL;
+    if (ok && path)
+        NDPY_WITHOUT_GIL(nde_graph_save(call->scope, path, graph, &options));
+    else if (ok)
+        NDPY_WITHOUT_GIL(saved = nde_graph_save_memory(call->scope, &size, graph, &options));
+    return finish_save(call, saved, size);
 }
 
 static PyObject *file_format_for(PyObject *Py_UNUSED(module), PyObject *path)
@@ -232,6 +259,8 @@ bool ndpy_add_files(PyObject *module)
         {"file_describe", file_describe, METH_VARARGS, NULL},
         {"file_load", file_load, METH_VARARGS, NULL},
         {"file_save", file_save, METH_VARARGS, NULL},
+        {"file_load_graph", file_load_graph, METH_VARARGS, NULL},
+        {"file_save_graph", file_save_graph, METH_VARARGS, NULL},
         {"file_format_for", file_format_for, METH_O, NULL},
         {0},
     };

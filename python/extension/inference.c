@@ -83,7 +83,7 @@ static PyObject *broadcast_shapes(PyObject *Py_UNUSED(module), PyObject *const *
     int64_t shape[NDE_MAX_NDIM] = {0}, other[NDE_MAX_NDIM];
     int32_t ndim = 0;
     for (Py_ssize_t i = 0; ndim >= 0 && i < count; i++) {
-        int32_t other_ndim = ndpy_integers(shapes[i], other, NDE_MAX_NDIM);
+        int32_t other_ndim = ndpy_extents(shapes[i], other, NDE_MAX_NDIM);
         ndim = other_ndim < 0 ? -1 : nde_broadcast_shapes(call->scope, shape, ndim, other, other_ndim, shape);
     }
     return ndpy_end(call) ? ndpy_shape_tuple(shape, ndim) : NULL;

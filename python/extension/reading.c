@@ -27,7 +27,7 @@ static void read_as(nde_scope *s, nde_array *x, void *out, nde_dtype dtype)
 
 static bool read_elements(nde_array *x, void *out, nde_dtype dtype)
 {
-    ndpy_call *call = ndpy_begin();
+    ndpy_call *call = ndpy_check_dense(x, PyExc_TypeError) ? ndpy_begin() : NULL;
     if (!call)
         return false;
     NDPY_WITHOUT_GIL(read_as(call->scope, x, out, dtype));
@@ -70,7 +70,7 @@ static PyObject *only_element(nde_array *x)
 
 static PyObject *refuse(PyObject *type, const char *need, const nde_array *x)
 {
-    PyObject *shape = ndpy_shape_tuple(nde_shape(x), nde_ndim(x));
+    PyObject *shape = ndpy_check_dense(x, PyExc_TypeError) ? ndpy_shape_tuple(nde_shape(x), nde_ndim(x)) : NULL;
     if (shape)
         PyErr_Format(type, "%s, not %s of shape %R", need, nde_dtype_name(nde_dtype_of(x)), shape);
     Py_XDECREF(shape);
@@ -137,7 +137,9 @@ static PyObject *nest(const void *data, int64_t *next, nde_dtype dtype, const in
 
 static PyObject *bytes_as(nde_array *x, nde_dtype dtype)
 {
-    int64_t size = Py_MAX(nde_size(x), 0);
+    if (!ndpy_check_dense(x, PyExc_TypeError))
+        return NULL;
+    int64_t size = nde_size(x);
     if (size > PY_SSIZE_T_MAX / nde_dtype_size(dtype))
         return PyErr_NoMemory();
     PyObject *bytes = PyBytes_FromStringAndSize(NULL, size * nde_dtype_size(dtype));
@@ -166,6 +168,8 @@ static PyObject *to_bytes(PyObject *Py_UNUSED(module), PyObject *array)
 
 static PyObject *to_text(PyObject *array)
 {
+    if (nde_layout_of(ndpy_handle(array)) != NDE_DENSE)
+        return PyObject_Repr(array);
     ndpy_call *call = ndpy_begin();
     if (!call)
         return NULL;

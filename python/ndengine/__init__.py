@@ -21,13 +21,18 @@ from ._devices import *
 from ._dlpack import *
 from ._dtypes import *
 from ._files import *
+from ._graphs import *
 from ._indexing import *
 from ._info import *
 from ._invoke import *
 from ._manipulation import *
 from ._math import *
 from ._reductions import *
+from ._sequences import *
 from ._sorting import *
 from ._tracing import *
+from ._sparse import *
+from ._symbols import *
+from ._values import *
 
 __version__ = _core.VERSION

@@ -1,11 +1,12 @@
 """Arrays from other objects, and from other dtypes and devices."""
 
+import importlib
 import math
 from typing import Any
 
 from . import _core
 from ._constants import int64
-from ._core import Array, ops
+from ._core import Array, DType, ops
 from ._dlpack import from_dlpack
 from ._dtypes import as_dtype, is_float
 from ._typing import DTypeLike, Operand
@@ -31,6 +32,8 @@ def _from_foreign(obj: Any, may_copy: bool) -> tuple[Array, bool] | None:
         return from_dlpack(obj, copy=None if may_copy else False), False
     if found is None and hasattr(type(obj), "__array__"):
         return _core.from_buffer(obj.__array__() if may_copy else obj.__array__(copy=False), may_copy)
+    if found is None and may_copy and hasattr(type(obj), "tocsr"):
+        return importlib.import_module("ndengine._sparse").from_scipy(obj), True
     return found
 
 
@@ -46,7 +49,7 @@ def _from_items(items: Any, dtype: DTypeLike | None, device: str | None) -> Arra
     if not isinstance(items, (list, tuple)):
         raise TypeError(f"asarray: cannot make an array of {type(items).__name__}")
     if device is None:
-        device = next((item.device for item in items if type(item) is Array), None)
+        device = next((item.device for item in items if type(item) is Array and not item.is_symbol), None)
     return ops.stack(*[asarray(item, dtype=dtype, device=device) for item in items], axis=0)
 
 
@@ -57,7 +60,7 @@ def _is_on(x: Array, device: str | None) -> bool:
 def asarray(
     obj: Any, /, *, dtype: DTypeLike | None = None, device: str | None = None, copy: bool | None = None
 ) -> Array:
-    """An array from an array, a number, nested lists, a buffer or a DLPack producer.
+    """An array from an array, a number, nested lists, a buffer, a DLPack producer or one of SciPy's sparse types.
 
     Numbers give bool, int64 or float64, and the rest keep their dtype. With `copy` None, memory is shared where it
     can be; False raises ValueError where it cannot, and True always copies. A call that touches shared memory
@@ -134,6 +137,11 @@ def as_index(obj: Any, indexed: Array) -> Array:
 
 def as_values(items: list[Any] | tuple[Any, ...], target: Array) -> Array:
     """A list to be written to `target`, whose numbers are weak as a single one would be."""
-    x = _from_items(items, target.dtype if is_float(target.dtype) else None, target.device)
-    adopts_dtype = x.size == 0 or (not is_float(x.dtype) and _core.kind_of(target.dtype) != "bool")
-    return _from_items(items, target.dtype, target.device) if adopts_dtype and x.dtype is not target.dtype else x
+    return weak_items(items, target.dtype, target.device)
+
+
+def weak_items(items: Any, dtype: DType, device: str | None) -> Array:
+    """Numbers, or lists of them, in that dtype if their kind allows, and otherwise in their own."""
+    x = _from_items(items, dtype if is_float(dtype) else None, device)
+    adopts_dtype = x.size == 0 or (not is_float(x.dtype) and _core.kind_of(dtype) != "bool")
+    return _from_items(items, dtype, device) if adopts_dtype and x.dtype is not dtype else x

@@ -64,6 +64,8 @@ def full_like(
     if device is None:
         return ops.full_like(x, fill_value, dtype=dtype)
     x = asarray(x)
+    if x.is_symbol:
+        return asarray(ops.full_like(x, fill_value, dtype=dtype), device=device)
     return full(x.shape, fill_value, dtype=x.dtype if dtype is None else dtype, device=device)
 
 

@@ -37,6 +37,8 @@ def export(
     stream, 2 the per-thread one, and -1 none. Without a `max_version` of at least 1.0 the tensor is unversioned, and
     a read-only array is then a BufferError.
     """
+    if self.layout != "dense":
+        raise BufferError(f"__dlpack__: DLPack has no {'symbols' if self.is_symbol else 'sparse arrays; use to_dense'}")
     place = self.__dlpack_device__()
     if dl_device is not None and _place(dl_device) != place:
         place = _place(dl_device)
@@ -76,7 +78,7 @@ def from_dlpack(x: SupportsDLPack, /, *, device: str | None = None, copy: bool |
     if target != place and copy is not None and not copy:
         raise CopyNeededError(f"from_dlpack: moving to {name_of(target)} needs a copy, but copy is False")
     if type(x) is Array:
-        shared = x[...]
+        shared = ops.alias(x)
     elif target == place and not copy:
         return _import(x, place) if copy is None else _import(x, place, copy=False)
     elif place[0] not in (CPU, CUDA):

@@ -2,7 +2,7 @@
 
 import errno
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import IO, Any, NamedTuple, TypeAlias
 
@@ -20,18 +20,18 @@ Arrays: TypeAlias = Operand | Mapping[str, Operand] | Sequence[Array]
 _NUL = b"\xc0\x80"  # as the library spells it
 
 
-def _encode(text: str) -> bytes:
+def encode(text: str) -> bytes:
     if not isinstance(text, str):
         raise TypeError(f"names and metadata must be strings, not {type(text).__name__}")
     return text.encode(errors="surrogateescape").replace(b"\0", _NUL)
 
 
-def _decode(text: bytes) -> str:
+def decode(text: bytes) -> str:
     return text.replace(_NUL, b"\0").decode(errors="surrogateescape")
 
 
 @contextmanager
-def _with_errno() -> Iterator[None]:
+def with_errno() -> Iterator[None]:
     """Makes an OSError a FileNotFoundError and so on. The library's message ends in the system's."""
     try:
         yield
@@ -48,6 +48,7 @@ class StoredArray(NamedTuple):
     dtype: DType | None
     shape: tuple[int, ...] | None
     refusal: str | None
+    layout: str | None
 
 
 class ArrayFile(Mapping[str, Array]):
@@ -60,8 +61,8 @@ class ArrayFile(Mapping[str, Array]):
         self._handle: object | None = handle
         self._device = device
         self.format, names, metadata = _core.file_contents(handle)
-        self._names = {_decode(name): name for name in names}
-        self.metadata = {_decode(key): _decode(value) for key, value in metadata}
+        self._names = {decode(name): name for name in names}
+        self.metadata = {decode(key): decode(value) for key, value in metadata}
 
     def _open_handle(self) -> object:
         if (handle := self._handle) is None:
@@ -79,7 +80,7 @@ class ArrayFile(Mapping[str, Array]):
     def __getitem__(self, name: str) -> Array:
         if not isinstance(name, str):
             raise KeyError(name)
-        return _core.file_load(self._open_handle(), _encode(name), self._device)
+        return _core.file_load(self._open_handle(), encode(name), self._device)
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._names)
@@ -122,7 +123,7 @@ def open_file(
         raise TypeError(f"the source must be a path, bytes or a binary file, not {type(source).__name__}")
     if max_decompressed_bytes is not None and max_decompressed_bytes < 1:
         raise ValueError(f"max_decompressed_bytes must be at least 1, not {max_decompressed_bytes}")
-    with _with_errno():
+    with with_errno():
         return ArrayFile(_core.file_open(path, contents, mmap, max_decompressed_bytes or 0), device)
 
 
@@ -160,6 +161,19 @@ def _choose_format(path: bytes | None, format: str | None) -> str:
     raise ValueError(f"save: {os.fsdecode(path)}: the extension must be .npy, .npz, .safetensors or .params")
 
 
+def encode_metadata(metadata: Mapping[str, str] | None) -> tuple[tuple[bytes, ...], tuple[bytes, ...]]:
+    return tuple(map(encode, metadata or {})), tuple(map(encode, (metadata or {}).values()))
+
+
+def write_all(target: IO[bytes], produce: Callable[[], bytes]) -> None:
+    if not hasattr(target, "write"):
+        raise TypeError(f"save: the target must be a path or a binary file, not {type(target).__name__}")
+    unwritten = memoryview(produce())
+    while unwritten:  # a raw file may take only a part
+        written = target.write(unwritten)
+        unwritten = unwritten[len(unwritten) if written is None else written :]
+
+
 def _save(
     path: bytes | None, arrays: Arrays, format: str | None, metadata: Mapping[str, str] | None, compress: bool
 ) -> Any:
@@ -169,12 +183,12 @@ def _save(
     if isinstance(arrays, Mapping):
         if format == "npy":
             raise ValueError("save: .npy holds one array and no names; use .npz, .safetensors or .params for a dict")
-        names, items = tuple(map(_encode, arrays)), list(arrays.values())
+        names, items = tuple(map(encode, arrays)), list(arrays.values())
     elif isinstance(arrays, (list, tuple)) and format != "npy" and all(hasattr(a, "__dlpack__") for a in arrays):
         items = arrays
-    keys, values = tuple(map(_encode, metadata or {})), tuple(map(_encode, (metadata or {}).values()))
+    keys, values = encode_metadata(metadata)
     handles = tuple(item if type(item) is Array else asarray(item) for item in items)
-    with _with_errno():
+    with with_errno():
         return _core.file_save(path, f".{format}", names, handles, keys, values, compress)
 
 
@@ -190,19 +204,15 @@ def save(
     """Waits for an array, a dict of them or a list of unnamed ones, and writes them with their dtypes kept.
 
     The path's extension chooses among .npy (one array), .npz, .safetensors and .params, unless `format` does; a binary
-    file object needs `format`. Only .safetensors takes `metadata`, and only .npz `compress`.
+    file object needs `format`. Only .safetensors takes `metadata`, only .npz `compress`, and only .params
+    sparse arrays.
 
     A path is replaced only once the new file is whole and synced, so a failure or a kill leaves the old one as it was.
     """
     if isinstance(target, (str, os.PathLike)):
         _save(os.fsencode(target), arrays, format, metadata, compress)
-    elif hasattr(target, "write"):
-        unwritten = memoryview(_save(None, arrays, format, metadata, compress))
-        while unwritten:  # a raw file may take only a part
-            written = target.write(unwritten)
-            unwritten = unwritten[len(unwritten) if written is None else written :]
     else:
-        raise TypeError(f"save: the target must be a path or a binary file, not {type(target).__name__}")
+        write_all(target, lambda: _save(None, arrays, format, metadata, compress))
 
 
 def save_bytes(

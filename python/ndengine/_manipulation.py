@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from ._conversion import asarray
 from ._core import Array, ops
-from ._typing import Axes, Integers, Operand
+from ._typing import Axes, Integers, OpenShape, Operand
 
 __all__ = [
     "broadcast_arrays", "broadcast_to", "concat", "expand_dims", "flip", "matrix_transpose", "moveaxis", "permute_dims",
@@ -12,8 +12,8 @@ __all__ = [
 ]  # fmt: skip
 
 
-def reshape(x: Operand, /, shape: Integers, *, copy: bool | None = None) -> Array:
-    """The elements in another shape, of which one extent may be -1.
+def reshape(x: Operand, /, shape: OpenShape, *, copy: bool | None = None) -> Array:
+    """The elements in another shape, of which one extent may be -1. One of None is x's own on that axis.
 
     With `copy` None it is a view where strides allow. False raises ValueError where they do not.
     """

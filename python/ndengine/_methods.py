@@ -5,11 +5,12 @@ from collections.abc import Callable
 from types import ModuleType
 from typing import Any, TypeVar
 
-from . import _core, _dlpack, _printing
+from . import _core, _dlpack, _printing, _sparse
 from ._constants import bfloat16, float32
 from ._conversion import asarray
 from ._core import Array, DType, ops
 from ._devices import Device, name_of
+from ._files import decode
 from ._info import API_VERSIONS
 from ._typing import Operand
 
@@ -34,15 +35,23 @@ method("__format__")(_printing.format_array)
 _devices: dict[tuple[int, int], Device] = {}
 
 
-def _device(self: Array) -> Device:
-    """Where the elements are."""
+def _device(self: Array) -> Device | None:
+    """Where the elements are; None for a symbol."""
+    if self.is_symbol:
+        return None
     place = self.__dlpack_device__()
     if place not in _devices:
         _devices[place] = Device(name_of(place))
     return _devices[place]
 
 
+def _name(self: Array) -> str | None:
+    """A symbol's name, which may be ""; None for an array."""
+    return decode(_core.symbol_describe(self)[1]) if self.is_symbol else None
+
+
 Array.device = property(_device)  # type: ignore[assignment, method-assign]
+Array.name = property(_name)  # type: ignore[assignment, method-assign]
 
 # Below NumPy's arrays and above its scalars: `ndarray += x` stays in place, and `np.float32(2) * x` is ours.
 Array.__array_priority__ = -1.0
@@ -85,6 +94,8 @@ def _contains(self: Array, value: Operand, /) -> bool:
 @method("__array__")
 def _to_numpy(self: Array, /, dtype: Any = None, copy: bool | None = None) -> Any:
     """For NumPy, which asks only after the buffer protocol has failed, and has swallowed the reason."""
+    if self.layout != "dense":
+        _core.to_bytes(self)  # raises, with the reason
     if self.device != "cpu":
         raise TypeError(f"NumPy cannot use an array on {self.device}; copy it with to_device('cpu')")
     if self.dtype is bfloat16:
@@ -96,12 +107,12 @@ def _to_numpy(self: Array, /, dtype: Any = None, copy: bool | None = None) -> An
 
 @method("__copy__")
 def _copy(self: Array, /) -> Array:
-    return ops.copy(self)
+    return self if self.is_symbol else ops.copy(self)
 
 
 @method("__deepcopy__")
 def _deep_copy(self: Array, memo: object, /) -> Array:
-    return ops.copy(self)
+    return _copy(self)
 
 
 def rebuild(data: bytes, dtype: DType, shape: tuple[int, ...], device: str) -> Array:
@@ -111,4 +122,8 @@ def rebuild(data: bytes, dtype: DType, shape: tuple[int, ...], device: str) -> A
 
 @method("__reduce__")
 def _reduce(self: Array, /) -> tuple[Any, ...]:
+    if self.is_symbol:
+        raise TypeError("a symbol cannot be pickled on its own; pickle or save a Graph of it")
+    if self.is_sparse:
+        return _sparse.reduce(self)
     return rebuild, (_core.to_bytes(self), self.dtype, self.shape, str(self.device))

@@ -2,6 +2,7 @@
 
 import re
 
+from . import _core
 from ._core import Array
 
 # The end of an element or a row that another follows.
@@ -9,8 +10,23 @@ _BEFORE_NEXT = re.compile(r"(?<=[^\s\[])(?=\s+[^\s\]])")
 _PREFIX = "Array("
 
 
+def _represent_symbol(self: Array) -> str:
+    kind, _, operator = _core.symbol_describe(self)
+    name = f" {self.name!r}" if self.name else ""
+    return f"<Symbol{name}: {operator or kind}, {'sparse ' * self.is_sparse}{self.dtype} {self.shape}>"
+
+
+def _represent_sparse(self: Array) -> str:
+    _core.wait(self)
+    stored = _core.values_stored(self).size
+    device = "" if self.device == "cpu" else f", {self.device}"
+    return f"<Array: {self.layout}, {self.dtype} {self.shape}, {stored} stored{device}>"
+
+
 def represent(self: Array, /) -> str:
     """The elements with commas between, the dtype, and the shape and device where those are not plain."""
+    if self.layout != "dense":
+        return _represent_symbol(self) if self.is_symbol else _represent_sparse(self)
     text = re.sub(r"\n(?=.)", "\n" + " " * len(_PREFIX), _BEFORE_NEXT.sub(",", str(self)))
     hides_shape = "..." in text or (self.size == 0 and self.ndim > 1)
     shape = f", shape={self.shape}" if hides_shape else ""

@@ -27,4 +27,5 @@ class ForeignDType(Protocol):
 Operand: TypeAlias = Array | bool | int | float | SupportsArray | list[Any] | tuple[Any, ...]
 DTypeLike: TypeAlias = DType | str | type | ForeignDType
 Integers: TypeAlias = int | Sequence[int]
+OpenShape: TypeAlias = int | Sequence[int | None]
 Axes: TypeAlias = Integers | None

@@ -26,3 +26,10 @@ def no_unseen_failure():
 @pytest.fixture
 def torch():
     return pytest.importorskip("torch", reason="PyTorch is not installed; `make python-env` gets it with micromamba")
+
+
+@pytest.fixture(params=["cpu", "cuda:0"])
+def device(request):
+    if request.param not in nd.__array_namespace_info__().devices():
+        pytest.skip("there is no GPU")
+    return request.param

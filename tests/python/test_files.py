@@ -176,8 +176,8 @@ def test_listing_loads_nothing(tmp_path):
     with nd.open_file(tmp_path / "a.npz") as file:
         assert list(file) == ["x", "labels", "objects"]
         assert "x" in file
-        assert file.describe("x") == (nd.float32, (2, 3), None)
-        assert file.describe("labels") == (None, None, "unsupported dtype '<U1'")
+        assert file.describe("x") == (nd.float32, (2, 3), None, "dense")
+        assert file.describe("labels") == (None, None, "unsupported dtype '<U1'", None)
         assert nd.memory_stats().peak_live_bytes == nd.memory_stats().live_bytes
         assert file["x"].shape == (2, 3)
         assert file.get("y") is None
