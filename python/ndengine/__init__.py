@@ -30,9 +30,9 @@ from ._math import *
 from ._reductions import *
 from ._sequences import *
 from ._sorting import *
-from ._tracing import *
 from ._sparse import *
 from ._symbols import *
+from ._tracing import *
 from ._values import *
 
 __version__ = _core.VERSION

@@ -99,12 +99,13 @@ static void find_sharing(held_value **sorted, int64_t count)
 static void choose_names(held_value **sorted, int64_t count)
 {
     qsort((void *)sorted, (size_t)count, sizeof(held_value *), by_name);
+    enum { LONGEST_NAME = 1000 }; /* a "value" has it too, and the reader limits that */
     const char *taken = "";
     for (int64_t i = 0; i < count; i++) {
         held_value *held = sorted[i];
         held->gives_name = !held->same && !held->base && held->array->storage && strcmp(held->name, taken) != 0 &&
                            held->name[0] != '#' && strcmp(held->name, NDE_SAFETENSORS_METADATA) != 0 &&
-                           nde_is_utf8(held->name, strlen(held->name));
+                           strlen(held->name) <= LONGEST_NAME && nde_is_utf8(held->name, strlen(held->name));
         taken = held->gives_name ? held->name : taken;
     }
 }
