@@ -21,20 +21,20 @@ static bool take_sample_shape(const nde_host_call *call, const nde_array *input,
     return true;
 }
 
-nde_sequences *nde_sequences_for_input(nde_scope *s, nde_graph *graph, const char *name, const nde_value_spec *given,
+nde_sequences *nde_sequences_for_input(nde_scope *s, nde_graph *graph, const char *name, const nde_value_spec *spec,
                                        const nde_host_data *sequences, const bool *starts, int64_t count)
 {
     char call_name[256];
     snprintf(call_name, sizeof call_name, "sequences_for_input \"%.200s\"", name ? name : "");
     nde_host_call call;
-    nde_value_spec spec = {.size = sizeof spec};
-    if (!nde_host_begin(&call, s, call_name) || (given && !nde_copy_value_spec(&call, &spec, given)))
+    nde_value_spec full = {.size = sizeof full};
+    if (!nde_host_begin(&call, s, call_name) || (spec && !nde_copy_value_spec(&call, &full, spec)))
         return NULL;
     int64_t shape[NDE_MAX_NDIM];
     nde_array *input = nde_graph_find_input(s, graph, name);
-    bool usable = input && take_sample_shape(&call, input, &spec, shape), one_hot = nde_is_sparse(input) == 1;
+    bool usable = input && take_sample_shape(&call, input, &full, shape), one_hot = nde_is_sparse(input) == 1;
     nde_host_end(&call, NULL);
-    return usable ? nde_sequences_from_host(s, call_name, &spec, one_hot, sequences, starts, count) : NULL;
+    return usable ? nde_sequences_from_host(s, call_name, &full, one_hot, sequences, starts, count) : NULL;
 }
 
 static const struct {
