@@ -5,8 +5,10 @@
 #include "ops/promote.h"
 #include "ops/shapes.h"
 #include "ops/sparse.h"
+#include "ops/symbol.h"
 
 #include <ndengine/ndengine.h>
+#include <string.h>
 
 /* An input's last two axes, with a vector as a row on the left or a column on the right. */
 typedef struct matrix {
@@ -114,6 +116,12 @@ static nde_array *run_matmul(const nde_application *call)
     return dtype == call->dtype ? product : nde_array_copy(s, call->op->name, product, call->dtype);
 }
 
+static bool is_transposed_matrix(const nde_array *x)
+{
+    const nde_node *node = nde_node_of(x);
+    return x->ndim == 2 && node && node->op && strcmp(node->op->name, "matrix_transpose") == 0;
+}
+
 static nde_array *matmul_gradient(nde_scope *s, const nde_backward *b)
 {
     nde_array *left = b->call->inputs[0], *right = b->call->inputs[1], *upstream = b->upstream;
@@ -131,9 +139,12 @@ static nde_array *matmul_gradient(nde_scope *s, const nde_backward *b)
     else
         right = b->x;
     /* One product over the whole batch, rather than one for each matrix and then a sum. */
-    if (b->input == 1 && left->ndim > 2 && right->ndim <= 2) {
+    if (b->input == 1 && !left_is_vector && (is_transposed_matrix(right) || (left->ndim > 2 && right->ndim <= 2))) {
         int64_t batch[NDE_MAX_NDIM];
         int32_t count = nde_list_axes(batch, UINT64_MAX, left->ndim - 1);
+        /* In x @ w.T, this lays the gradient of w out like w, which makes it cheaper to apply. */
+        if (is_transposed_matrix(right))
+            return nde_matrix_transpose(s, nde_tensordot(s, upstream, left, batch, count, batch, count));
         return nde_tensordot(s, left, upstream, batch, count, batch, count);
     }
     if (right_is_vector) {
