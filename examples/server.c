@@ -153,7 +153,7 @@ static bool load_table(nde_scope *s, nde_scope *scratch, const options *o, servi
 static bool run_server(nde_scope *s, nde_scope *scratch, const void *settings)
 {
     const options *o = settings;
-    service v;
+    service v = {0};
     if (!load_table(s, scratch, o, &v))
         return false;
     pthread_t threads[MAX_THREADS];

@@ -99,14 +99,15 @@ def in_torch(function: str) -> dict[str, str]:
     return {"PyTorch": f"in_torch:{function}"}
 
 
-KMEANS_PEERS = {"NumPy": "in_numpy:kmeans", "scikit-learn": "in_sklearn:kmeans"}
+OTHER_KMEANS = {"NumPy+SciPy": "in_numpy:kmeans_with_scipy", "scikit-learn": "in_sklearn:kmeans"}
+KMEANS_PEERS = {"NumPy": "in_numpy:kmeans", **OTHER_KMEANS}
 SPARSE_PEERS = {"SciPy": "in_numpy:sparse_product", **in_torch("sparse_product")}
 SAME_CALLS = {"our calls": "scores_by_calls"}
 
 CASES = (
     Case("embed 1 x 12 tokens", "embed", partial(sentences, 1, 12), in_torch("embed"), 1.5, 1e-4),
     Case("embed 32 x 128 tokens", "embed", partial(sentences, 32, 128), in_torch("embed"), 1, 1e-4),
-    Case("k-means 60000 x 784", "kmeans", clustering, KMEANS_PEERS, 1.5, 0, ("scikit-learn",)),
+    Case("k-means 60000 x 784", "kmeans", clustering, KMEANS_PEERS, 1.5, 0, tuple(OTHER_KMEANS)),
     Case("mlp step", "mlp_step", partial(one_batch, 128), in_torch("mlp_step"), 1, 1e-5),
     Case("mlp epoch", "mlp_epoch", fashion, in_torch("mlp_epoch"), 1.3, 1e-3),
     Case("word2vec step", "word2vec_step", skipgram, in_torch("word2vec_step"), 1, 1e-5),

@@ -39,7 +39,8 @@ class Bench:
         arguments = [self.folder / "inputs.npz", result, str(o.model), str(o.seconds), "cpu" if o.cpu_time else "wall"]
         one_thread = dict.fromkeys(("NDE_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
         environment = {**os.environ, **(one_thread if o.cpu_time else {})}
-        output = subprocess.run([*runner, program, *arguments], env=environment, check=True, stdout=subprocess.PIPE)
+        command = [str(word) for word in (*runner, program, *arguments)]
+        output = subprocess.run(command, env=environment, check=True, stdout=subprocess.PIPE)
         seconds, peak = map(float, output.stdout.split())
         values = np.load(result)
         result.unlink()

@@ -33,15 +33,20 @@ def embed(inputs: Any, model: str) -> Program:
     words, positions, types = (weights[f"embeddings.{t}_embeddings.weight"] for t in ("word", "position", "token_type"))
     first_norm, width = affine("embeddings.LayerNorm"), words.shape[1:]
 
+    def normalise(x: Any, norm: tuple[Any, ...]) -> Any:
+        return functional.layer_norm(x, width, norm[0], norm[1], 1e-12)
+
     def embed_part(ids: Any, mask: Any) -> Any:
-        x = functional.layer_norm(words[ids] + types[0] + positions[:length], width, *first_norm, 1e-12)
+        x = normalise(words[ids] + types[0] + positions[:length], first_norm)
         allowed = mask.bool()[:, None, None]
         for query_key_value, mix, attention_norm, widen, narrow, output_norm in layers:
             three = functional.linear(x, *query_key_value).view(len(x), length, 3, heads, -1).permute(2, 0, 3, 1, 4)
-            attended = functional.scaled_dot_product_attention(*three.unbind(), allowed).transpose(1, 2).flatten(2)
-            x = functional.layer_norm(functional.linear(attended, *mix).add_(x), width, *attention_norm, 1e-12)
+            attended = (
+                functional.scaled_dot_product_attention(*three.unbind(), attn_mask=allowed).transpose(1, 2).flatten(2)
+            )
+            x = normalise(functional.linear(attended, *mix).add_(x), attention_norm)
             wide = functional.gelu(functional.linear(x, *widen))
-            x = functional.layer_norm(functional.linear(wide, *narrow).add_(x), width, *output_norm, 1e-12)
+            x = normalise(functional.linear(wide, *narrow).add_(x), output_norm)
         return functional.normalize((x * mask[..., None]).sum(1))
 
     def run() -> Any:
@@ -60,7 +65,7 @@ class Perceptron:
         self.optimiser = torch.optim.SGD(self.weights, float(inputs["rate"]), MOMENTUM, fused=True)
 
     def step(self, images: Any, labels: Any) -> Any:
-        hidden = functional.linear(images * (1 / 255), *self.weights[:2]).relu_()
+        hidden = functional.linear(images.float().mul_(1 / 255), *self.weights[:2]).relu_()
         loss = functional.cross_entropy(functional.linear(hidden, *self.weights[2:]), labels)
         self.optimiser.zero_grad()
         loss.backward()

@@ -120,7 +120,7 @@ bool corpus_read(corpus *c, const char *path, int64_t least_count)
     *c = (corpus){0};
     char *given = NULL;
     const bool is_text = read_text(path, &given);
-    char *text = is_text ? folded(given) : NULL;
+    char *text = is_text && given ? folded(given) : NULL;
     free(given);
     int64_t count = 0;
     c->text = text ? split_words(text, &count) : NULL;
