@@ -17,8 +17,8 @@ coverage-on-gpu: $(STANDIN) $(COVERAGE_ON_GPU)
 # One process for each program, since every process ends by rewriting all the counts.
 coverage:
 	@[ ! -d $(COVERAGE) ] || find $(COVERAGE) -name '*.gcda' -delete
-	@CK_FORK=no $(MAKE) --no-print-directory BUILD=$(COVERAGE) SANITIZE=coverage CFLAGS=-Og test \
-	    $(if $(MISSING_TOOLKIT_FILES),,coverage-on-gpu)
+	@CK_FORK=no $(MAKE) --no-print-directory BUILD=$(COVERAGE) SANITIZE=coverage CFLAGS=-Og CPPFLAGS=-DSLOW_BUILD \
+	    test $(if $(MISSING_TOOLKIT_FILES),,coverage-on-gpu)
 	@$(MAKE) --no-print-directory coverage-report
 
 coverage-report:

@@ -1,7 +1,8 @@
 # make test-clang    the tests, built with clang
 # make test-aarch64  the tests, cross-compiled and run under qemu-user; on an ARM machine, plain `make test` does that
 # Each builds in a folder of its own. TESTS="ops/test_take cpu/%" picks programs, here as for `make test`.
-.PHONY: test-clang test-aarch64 has-neon-loops
+# make lint-portable is what CI can afford of both: clang's warnings for the library, and for ARM's side of its #ifs.
+.PHONY: lint-portable test-clang test-aarch64 has-neon-loops
 
 test-clang:
 	@$(MAKE) --no-print-directory BUILD=$(BUILD)/clang CC=clang all test
@@ -10,8 +11,8 @@ test-clang:
 ARM_TOOLS := aarch64-linux-gnu-
 ARM_SYSROOT ?= $(abspath $(BUILD))/sysroot
 ARM_EMULATOR := qemu-aarch64 -cpu cortex-a72 -L $(ARM_SYSROOT)
-# The first two start other ARM programs, which qemu-user cannot. It also ignores a limit on address space.
-NOT_EMULATED := examples/% io/test_cli cpu/test_tight_limits
+# The first two start other ARM programs, which qemu-user cannot.
+NOT_EMULATED := examples/% io/test_cli
 
 $(ARM_SYSROOT)/unpacked:
 	tools/make_sysroot.sh $(@D) arm64 libc6-dev libopenblas-pthread-dev libdlpack-dev libjansson-dev libzip-dev check \
@@ -21,8 +22,17 @@ $(ARM_SYSROOT)/unpacked:
 test-aarch64: $(ARM_SYSROOT)/unpacked
 	@PKG_CONFIG_SYSROOT_DIR=$(ARM_SYSROOT) PKG_CONFIG_LIBDIR=$(ARM_SYSROOT)/usr/lib/aarch64-linux-gnu/pkgconfig \
 	    TEST_EMULATOR='$(ARM_EMULATOR)' $(MAKE) --no-print-directory BUILD=$(BUILD)/aarch64 AR=$(ARM_TOOLS)ar \
-	    CC='$(ARM_TOOLS)gcc --sysroot=$(ARM_SYSROOT)' FAST_LINKER= SKIPPED_TESTS='$(NOT_EMULATED)' all has-neon-loops test
+	    CC='$(ARM_TOOLS)gcc --sysroot=$(ARM_SYSROOT)' CPPFLAGS=-DSLOW_BUILD FAST_LINKER= \
+	    SKIPPED_TESTS='$(NOT_EMULATED)' all has-neon-loops test
 	$(ARM_EMULATOR) $(BUILD)/aarch64/examples/kmeans examples/data/digits.npy 10 | grep -x 'inertia 1167859.4'
 
 has-neon-loops: $(LIBRARY)
 	@OBJDUMP=$(ARM_TOOLS)objdump tests/install/check_neon.sh $(BUILD)/src/cpu/isa
+
+# make deps EXTRA_PACKAGES="clang libc6-dev-arm64-cross"
+CLANG_CHECK := clang $(LANGUAGE) -Isrc $(WARNINGS) -Werror -fsyntax-only
+lint-portable: | $(AFTER_DEPS)
+	$(CLANG_CHECK) $(SOURCES) $(wildcard cli/*.c)
+	$(CLANG_CHECK) -DNDE_ISA=$(lastword $(ISAS)) $(ISA_FLAGS_$(lastword $(ISAS))) $(ISA_SOURCES)
+	$(CLANG_CHECK) --target=aarch64-linux-gnu -isystem /usr/aarch64-linux-gnu/include -DNDE_ISA=baseline \
+	    $(ISA_SOURCES) src/cpu/cpu.c $(wildcard src/base/*.c src/engine/*.c)

@@ -14,11 +14,11 @@ static const struct {
     const char *header, *kernels[NDE_MAX_KERNELS];
     bool is_flat; /* takes the numbers that are named after its header, and no panels */
 } families[NDE_N_PRIMITIVES] = {
-    [NDE_MAP] = {"map", {"map"}},
-    [NDE_REDUCE] = {"reduce", {"reduce_along", "reduce_across", "reduce_partials"}},
-    [NDE_GATHER] = {"gather", {"gather"}},
-    [NDE_MATMUL] = {"product", {"product"}},
-    [NDE_SCATTER] = {"scatter", {"scatter_check", "scatter_elements", "scatter_long_runs"}},
+    [NDE_MAP] = {"map", {"map"}, false},
+    [NDE_REDUCE] = {"reduce", {"reduce_along", "reduce_across", "reduce_partials"}, false},
+    [NDE_GATHER] = {"gather", {"gather"}, false},
+    [NDE_MATMUL] = {"product", {"product"}, false},
+    [NDE_SCATTER] = {"scatter", {"scatter_check", "scatter_elements", "scatter_long_runs"}, false},
     [NDE_SCAN] = {"scan", {"scan_totals", "scan_chunks"}, true},
     [NDE_SORT] = {"sort", {"sort_tiles", "sort_merge"}, true},
     [NDE_SEARCH] = {"search", {"search"}, true},

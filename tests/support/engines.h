@@ -4,8 +4,8 @@
 
 #include <ndengine/ndengine.h>
 
-/* Long loops run fewer rounds under a sanitizer. */
-#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+/* Long loops run fewer rounds under a sanitizer, and under an emulator or coverage, which are as slow. */
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__) || defined(SLOW_BUILD)
 enum { SANITIZED = true };
 #else
 enum { SANITIZED = false };
