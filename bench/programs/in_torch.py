@@ -41,9 +41,9 @@ def embed(inputs: Any, model: str) -> Program:
         allowed = mask.bool()[:, None, None]
         for query_key_value, mix, attention_norm, widen, narrow, output_norm in layers:
             three = functional.linear(x, *query_key_value).view(len(x), length, 3, heads, -1).permute(2, 0, 3, 1, 4)
-            attended = (
-                functional.scaled_dot_product_attention(*three.unbind(), attn_mask=allowed).transpose(1, 2).flatten(2)
-            )
+            queries, keys, values = three.unbind()
+            attended = functional.scaled_dot_product_attention(queries, keys, values, allowed)
+            attended = attended.transpose(1, 2).flatten(2)
             x = normalise(functional.linear(attended, *mix).add_(x), attention_norm)
             wide = functional.gelu(functional.linear(x, *widen))
             x = normalise(functional.linear(wide, *narrow).add_(x), output_norm)
