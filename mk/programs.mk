@@ -12,4 +12,4 @@ lint-layers: $(PROGRAM_BENCH_OBJECTS)
 
 .PHONY: bench-programs
 bench-programs: $(PROGRAM_BENCH) $(if $(filter $(BENCH_OWN_VENV),$(BENCH_VENV)),$(BENCH_OWN_VENV)/installed)
-	@$(BENCH_VENV)/bin/python -B bench/programs/compare_programs.py --program $(PROGRAM_BENCH) $(PROGRAM_BENCH_ARGS)
+	@PYTHONPATH=bench $(BENCH_VENV)/bin/python -B bench/programs/compare_programs.py --program $(PROGRAM_BENCH) $(PROGRAM_BENCH_ARGS)

@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 from cases import CASES, AbsentError, Case, Sources
+from other_load import DISTURBING_CORES, OtherLoad
 
 OURS = "ndengine"
 WIDTHS = (21, 9, 8, 12, 9, 8, 7, 6, 6, 7)
@@ -113,7 +114,7 @@ def main() -> None:
     print(f"\nWhole programs, on {how}; rounds: {options.rounds}\n")
     print_row("program", OURS, "memory", "peer", "time", "memory", "vs peer", "spread", "target", "verdict")
     print_row("-" * WIDTHS[0], *("-" * (width - 1) + ":" for width in WIDTHS[1:]))
-    skipped = []
+    skipped, load = [], OtherLoad([])
     with tempfile.TemporaryDirectory() as folder:
         for case in (case for case in CASES if options.only in case.label):
             try:
@@ -123,6 +124,8 @@ def main() -> None:
             except (OSError, subprocess.CalledProcessError) as error:
                 sys.exit(f"bench-programs: {case.label}: {error}")
     print("".join(skipped))
+    if not options.cpu_time and load.cores() > DISTURBING_CORES:
+        print(f"Other programs used {load.cores():.1f} cores, which flatters ndengine. Run again, or use --cpu-time.")
 
 
 if __name__ == "__main__":
