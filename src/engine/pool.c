@@ -91,6 +91,16 @@ void nde_scheduler_unlock(nde_scheduler *scheduler)
     nde_unlock(&scheduler->mutex);
 }
 
+void nde_scheduler_lock_briefly(nde_scheduler *scheduler)
+{
+    nde_lock(&scheduler->mutex);
+}
+
+void nde_scheduler_unlock_briefly(nde_scheduler *scheduler)
+{
+    nde_unlock(&scheduler->mutex);
+}
+
 void nde_parker_init(nde_parker *parker)
 {
     *parker = (nde_parker){.wakeup = PTHREAD_COND_INITIALIZER};

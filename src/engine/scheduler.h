@@ -125,6 +125,10 @@ void nde_scheduler_destroy(nde_scheduler *scheduler);
 void nde_scheduler_lock(nde_scheduler *scheduler);
 void nde_scheduler_unlock(nde_scheduler *scheduler);
 
+/* For a holder that neither queues, runs nor waits, and so need not stand aside for a pause. */
+void nde_scheduler_lock_briefly(nde_scheduler *scheduler);
+void nde_scheduler_unlock_briefly(nde_scheduler *scheduler);
+
 /* Where work is recorded from now on; NULL for nowhere. */
 void nde_scheduler_set_trace(nde_scheduler *scheduler, nde_trace *trace);
 

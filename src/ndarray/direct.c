@@ -19,9 +19,8 @@ static bool run_if_readable(const nde_storage *output, nde_direct_step *step, co
 {
     nde_scheduler *scheduler = output->engine->scheduler;
     nde_backend *backend = output->device->backend;
-    /* A job shows in a trace. */
-    bool readable = !atomic_load_explicit(&output->engine->is_tracing, memory_order_relaxed);
-    nde_scheduler_lock(scheduler);
+    bool readable = true;
+    nde_scheduler_lock_briefly(scheduler);
     for (int32_t i = 0; readable && i < step->n_inputs; i++) {
         const nde_storage *storage = inputs[i]->storage;
         readable = !storage || is_readable(storage, step->dtype);
@@ -33,7 +32,7 @@ static bool run_if_readable(const nde_storage *output, nde_direct_step *step, co
         backend->type->run_direct(backend, step);
         nde_float_mode_leave(mode);
     }
-    nde_scheduler_unlock(scheduler);
+    nde_scheduler_unlock_briefly(scheduler);
     return readable;
 }
 
@@ -41,7 +40,7 @@ bool nde_try_direct(const nde_array *result, nde_step_kind kind, nde_dtype dtype
                     int32_t n_inputs)
 {
     nde_storage *output = result->storage;
-    if (result->size == 0 || result->size > NDE_MOST_DIRECT || result->size >= output->engine->config.grain ||
+    if (result->size == 0 || result->size > atomic_load_explicit(&output->engine->most_direct, memory_order_relaxed) ||
         !output->device->backend->type->run_direct || dtype == NDE_BOOL || nde_is_half(dtype) ||
         (nde_is_weak(inputs[0]) && nde_is_weak(inputs[n_inputs - 1])))
         return false;

@@ -36,8 +36,11 @@ struct nde_engine {
     nde_link unconsumed_recipes;
     uint64_t n_fused_runs;
     nde_trace *trace;
-    char *trace_path;       /* from NDE_TRACE */
-    atomic_bool is_tracing; /* may be read without it */
+    char *trace_path; /* from NDE_TRACE */
+
+    /* Written with that lock, and read without it. */
+    atomic_bool is_tracing;
+    _Atomic int64_t most_direct; /* elements of a step that needs no job */
 
     nde_link in_process;
     pthread_mutex_t opening_device;

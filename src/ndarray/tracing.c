@@ -101,8 +101,17 @@ static char *choose_path(const char *asked)
     return NULL;
 }
 
+/* With the lock. Only jobs show in a trace, so even the smallest work then becomes one. */
+static void set_tracing(nde_engine *engine, bool on)
+{
+    engine->is_tracing = on;
+    engine->most_direct = on ? 0 : nde_lesser(NDE_MOST_DIRECT, engine->config.grain - 1);
+    nde_scheduler_set_trace(engine->scheduler, on ? engine->trace : NULL);
+}
+
 bool nde_tracing_begin(nde_engine *engine, nde_error *error)
 {
+    set_tracing(engine, false);
     const char *asked = nde_environment("NDE_TRACE");
     if (!asked)
         return true;
@@ -114,8 +123,7 @@ bool nde_tracing_begin(nde_engine *engine, nde_error *error)
         engine->trace_path = NULL;
         return false;
     }
-    engine->is_tracing = true;
-    nde_scheduler_set_trace(engine->scheduler, engine->trace);
+    set_tracing(engine, true);
     return true;
 }
 
@@ -136,13 +144,6 @@ void nde_tracing_end(nde_engine *engine)
     nde_tracing_flush(engine);
     nde_free(engine->trace_path);
     nde_trace_destroy(engine->trace);
-}
-
-/* With the lock. */
-static void set_tracing(nde_engine *engine, bool on)
-{
-    engine->is_tracing = on;
-    nde_scheduler_set_trace(engine->scheduler, on ? engine->trace : NULL);
 }
 
 void nde_tracing_note_fork(nde_engine *engine)
