@@ -13,7 +13,7 @@ typedef struct arena {
 static void *take(void *context, size_t bytes, size_t alignment)
 {
     arena *a = context;
-    int64_t held = a->held += (int64_t)bytes;
+    int64_t held = atomic_fetch_add(&a->held, (int64_t)bytes) + (int64_t)bytes;
     char *start = NULL;
     if ((a->most && held > a->most) || alignment != 64 || posix_memalign((void **)&start, 64, 64 + bytes) != 0) {
         a->held -= (int64_t)bytes;
@@ -78,7 +78,8 @@ START_TEST(elements_and_working_space_come_from_the_hooks)
     ck_assert(a.held >= MIB && a.held < MIB + 1024);
 
     /* The chain's values live only in working space. */
-    int64_t before = a.peak = a.held;
+    int64_t before = a.held;
+    a.peak = before;
     nde_array *most = nde_max(s, plus(s, scaled(s, plus(s, zeros, 1), 2), 3), NDE_ALL_AXES, true);
     expect_ramp(s, most, 5, 0);
     ck_assert(_i == 0 || (a.peak - before > 4096 && a.peak - before < MIB));
