@@ -3,6 +3,8 @@
 #include "base/alloc.h"
 #include "base/integers.h"
 
+#include <errno.h>
+
 static zip_int64_t read_file(nde_archive *archive, void *out, zip_uint64_t most)
 {
     int64_t size = nde_lesser((int64_t)most, archive->file->bytes - archive->position);
@@ -45,6 +47,11 @@ static zip_int64_t serve_file(void *context, void *data, zip_uint64_t size, zip_
     }
 }
 
+int nde_zip_error_code(const zip_error_t *error)
+{
+    return errno == ENOMEM ? ZIP_ER_MEMORY : zip_error_code_zip(error);
+}
+
 bool nde_archive_fail(nde_archive *archive, zip_error_t *error, nde_file_fault *fault)
 {
     if (archive->read_fault.status != NDE_OK) {
@@ -52,7 +59,7 @@ bool nde_archive_fail(nde_archive *archive, zip_error_t *error, nde_file_fault *
         archive->read_fault.status = NDE_OK;
         return false;
     }
-    switch (zip_error_code_zip(error)) {
+    switch (nde_zip_error_code(error)) {
     case ZIP_ER_MEMORY:
         return nde_file_fail_memory(fault);
     case ZIP_ER_NOZIP:
@@ -76,6 +83,7 @@ nde_archive *nde_archive_open(const nde_input_file *file, nde_file_fault *fault)
     zip_error_t error;
     zip_error_init(&error);
     zip_error_init(&archive->error);
+    errno = 0;
     zip_source_t *source = zip_source_function_create(serve_file, archive, &error);
     archive->zip = source ? zip_open_from_source(source, ZIP_RDONLY, &error) : NULL;
     if (!archive->zip) {
@@ -103,6 +111,7 @@ void nde_archive_close(nde_archive *archive)
 static int64_t read_some(nde_member *member, void *out, int64_t most, nde_file_fault *fault)
 {
     pthread_mutex_lock(&member->archive->mutex);
+    errno = 0;
     int64_t got = zip_fread(member->stream, out, (zip_uint64_t)most);
     if (got < 0)
         nde_archive_fail(member->archive, zip_file_get_error(member->stream), fault);
@@ -141,6 +150,7 @@ bool nde_member_open(nde_member *member, nde_archive *archive, int64_t index, in
 {
     *member = (nde_member){.source = {read_member, member, bytes, true}, .archive = archive};
     pthread_mutex_lock(&archive->mutex);
+    errno = 0;
     member->stream = zip_fopen_index(archive->zip, (zip_uint64_t)index, 0);
     if (!member->stream)
         nde_archive_fail(archive, zip_get_error(archive->zip), fault);

@@ -40,4 +40,7 @@ bool nde_member_verify(nde_member *member, nde_file_fault *fault);
 
 void nde_member_close(nde_member *member);
 
+/* libzip reports many a failed allocation as damage, or as no error at all. So clear errno before calling it. */
+int nde_zip_error_code(const zip_error_t *error);
+
 #endif

@@ -40,7 +40,7 @@ bool nde_json_expect_end(nde_json_text *text)
     return text->next == text->end || expected(text, "only padding");
 }
 
-/* Counts brackets up to the end of the list or object that comes next. Its grammar is left to Jansson. */
+/* Counts brackets up to the end of the list or object that comes next. Its grammar is left to the parser. */
 static bool check_nested_value(nde_json_text *text)
 {
     bool in_string = false;
@@ -66,19 +66,7 @@ static bool check_nested_value(nde_json_text *text)
 json_t *nde_json_take_value(nde_json_text *text)
 {
     char first = peek(text);
-    if ((first == '[' || first == '{') && !check_nested_value(text))
-        return NULL;
-    json_error_t error;
-    size_t flags = JSON_DECODE_ANY | JSON_DISABLE_EOF_CHECK | JSON_ALLOW_NUL | JSON_REJECT_DUPLICATES;
-    json_t *value = json_loadb(text->next, bytes_left(text), flags, &error);
-    if (value)
-        text->next += error.position;
-    else if (!error.text[0] || json_error_code(&error) == json_error_out_of_memory)
-        nde_file_fail_memory(text->fault);
-    else
-        nde_file_fail(text->fault, NDE_ERROR_FORMAT, "bad header: at its byte %td: %s",
-                      text->next - text->start + error.position, nde_excerpt_of_name(error.text).text);
-    return value;
+    return (first != '[' && first != '{') || check_nested_value(text) ? nde_json_parse(text) : NULL;
 }
 
 static bool walk_member(nde_json_text *text, nde_json_member_fn visit, void *context)

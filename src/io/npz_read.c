@@ -3,6 +3,7 @@
 #include "base/integers.h"
 #include "io/npy_header.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <string.h>
 
@@ -46,13 +47,12 @@ static bool check_sizes(const zip_stat_t *facts, int64_t file_bytes, claims *cla
     return true;
 }
 
-/* The bytes as they are if they are UTF-8, and otherwise converted from the old zip code page. */
+/* The bytes as they are if they are UTF-8, and otherwise converted from the old zip code page, which may fail. */
 static const char *name_of(nde_archive *archive, const zip_stat_t *facts)
 {
     if (nde_is_utf8(facts->name, strlen(facts->name)))
         return facts->name;
-    const char *converted = zip_get_name(archive->zip, facts->index, ZIP_FL_ENC_GUESS);
-    return converted ? converted : facts->name;
+    return zip_get_name(archive->zip, facts->index, ZIP_FL_ENC_GUESS);
 }
 
 /* From the directory alone. Until its header has been read, an entry's `bytes` are those of the whole member. */
@@ -60,9 +60,11 @@ static bool list_member(nde_archive *archive, int64_t index, claims *claimed, nd
                         nde_file_fault *fault)
 {
     zip_stat_t facts;
-    if (zip_stat_index(archive->zip, (zip_uint64_t)index, ZIP_FL_ENC_RAW, &facts) != 0)
+    errno = 0;
+    const bool is_listed = zip_stat_index(archive->zip, (zip_uint64_t)index, ZIP_FL_ENC_RAW, &facts) == 0;
+    const char *name = is_listed ? name_of(archive, &facts) : NULL;
+    if (!name)
         return nde_archive_fail(archive, zip_get_error(archive->zip), fault);
-    const char *name = name_of(archive, &facts);
     if (ends_with(name, "/"))
         return true;
     if (ends_with(name, "/data.pkl"))

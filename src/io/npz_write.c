@@ -3,8 +3,10 @@
 
 #include "base/alloc.h"
 #include "base/integers.h"
+#include "io/archive.h"
 #include "io/npy_write.h"
 
+#include <errno.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -114,7 +116,7 @@ static bool fail_as_libzip(nde_saving *saving, zip_error_t *error)
 {
     if (saving->fault.status != NDE_OK)
         return false;
-    if (zip_error_code_zip(error) == ZIP_ER_MEMORY)
+    if (nde_zip_error_code(error) == ZIP_ER_MEMORY)
         return nde_file_fail_memory(&saving->fault);
     return nde_file_fail(&saving->fault, NDE_ERROR_IO, "cannot write the archive: %s", zip_error_strerror(error));
 }
@@ -187,6 +189,7 @@ bool nde_npz_write(nde_saving *saving)
     zip_error_t error;
     zip_error_init(&error);
     zip_error_init(&z.error);
+    errno = 0;
     zip_source_t *source = zip_source_function_create(serve_output, &z, &error);
     zip_t *zip = source ? zip_open_from_source(source, ZIP_TRUNCATE, &error) : NULL;
     if (!zip)

@@ -79,7 +79,8 @@ static nde_status write_file(const char *path, const nde_text *text, nde_error *
     }
     char reason[128];
     return written ? NDE_OK
-                   : nde_error_set(error, NDE_ERROR_IO, "%s: %s", path, strerror_r(cause, reason, sizeof reason));
+                   : nde_error_set(error, cause == ENOMEM ? NDE_ERROR_MEMORY : NDE_ERROR_IO, "%s: %s", path,
+                                   strerror_r(cause, reason, sizeof reason));
 }
 
 /* Only the first engine of a process has the name as it was given. It is made absolute, for a host that moves. */
