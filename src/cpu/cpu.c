@@ -145,7 +145,7 @@ nde_backend *nde_cpu_create(nde_scheduler *scheduler, const nde_engine_config *c
         .threads = config->synchronous ? 1 : config->threads,
         .grain = config->grain,
         .streaming_bytes = usable_cache(),
-        .max_spare_bytes = config->max_cached_bytes / 4,
+        .max_spare_bytes = nde_cache_limit(memory, config->max_cached_bytes) / 4,
         .keep_blas_threads = config->keep_blas_threads,
         .allocate = config->allocate,
         .deallocate = config->deallocate,

@@ -96,6 +96,13 @@ static inline bool nde_buffer_is_aligned(const nde_buffer *buffer, nde_dtype dty
     return ((uintptr_t)buffer->data & (uintptr_t)(nde_itemsize(dtype) - 1)) == 0;
 }
 
+/* How many freed bytes a device with that much memory keeps, for a max_cached_bytes of `asked`. */
+static inline int64_t nde_cache_limit(int64_t memory, int64_t asked)
+{
+    enum { SHARE_OF_MEMORY = 16 };
+    return asked > 0 ? asked : asked < 0 ? 0 : memory / SHARE_OF_MEMORY;
+}
+
 static inline char *nde_view_data(const nde_view *view)
 {
     return view->buffer ? view->buffer->data + view->offset * nde_itemsize(view->dtype) : NULL;

@@ -13,7 +13,6 @@
 
 static void init_device(nde_engine *engine, nde_device *device, nde_backend *backend)
 {
-    enum { CACHE_SHARE_OF_MEMORY = 16 };
     const nde_engine_config *config = &engine->config;
     device->engine = engine;
     device->backend = backend;
@@ -25,8 +24,7 @@ static void init_device(nde_engine *engine, nde_device *device, nde_backend *bac
     nde_list_init(&device->shared.read_shares);
     nde_list_init(&device->shared.departed);
     backend->budget.limit = config->max_memory_bytes;
-    int64_t asked = config->max_cached_bytes;
-    nde_cache_init(&device->cache, backend, asked ? nde_larger(asked, 0) : backend->memory / CACHE_SHARE_OF_MEMORY);
+    nde_cache_init(&device->cache, backend, nde_cache_limit(backend->memory, config->max_cached_bytes));
 }
 
 static void release_allocator(const nde_engine_config *config)
