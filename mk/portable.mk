@@ -21,10 +21,11 @@ $(ARM_SYSROOT)/unpacked:
 	    libunistring-dev zlib1g-dev
 	@touch $@
 
+# One process for each program, since qemu translates the code again in every process.
 test-aarch64: $(ARM_SYSROOT)/unpacked
 	@PKG_CONFIG_SYSROOT_DIR=$(ARM_SYSROOT) PKG_CONFIG_LIBDIR=$(ARM_SYSROOT)/usr/lib/aarch64-linux-gnu/pkgconfig \
-	    TEST_EMULATOR='$(ARM_EMULATOR)' $(MAKE) --no-print-directory BUILD=$(BUILD)/aarch64 AR=$(ARM_TOOLS)ar \
-	    CC='$(ARM_TOOLS)gcc --sysroot=$(ARM_SYSROOT)' CPPFLAGS=-DSLOW_BUILD FAST_LINKER= \
+	    CK_FORK=no TEST_EMULATOR='$(ARM_EMULATOR)' $(MAKE) --no-print-directory BUILD=$(BUILD)/aarch64 \
+	    AR=$(ARM_TOOLS)ar CC='$(ARM_TOOLS)gcc --sysroot=$(ARM_SYSROOT)' CPPFLAGS=-DSLOW_BUILD FAST_LINKER= \
 	    SKIPPED_TESTS='$(NOT_EMULATED)' all has-neon-loops test
 	$(ARM_EMULATOR) $(BUILD)/aarch64/examples/kmeans examples/data/digits.npy 10 | grep -x 'inertia 1167859.4'
 
