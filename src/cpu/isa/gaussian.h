@@ -45,7 +45,8 @@ NDE_INLINE float gelu_of(float x)
     const float rest = exp_less_one(multiply_add(whole, -LN2_LOW, multiply_add(half, t, whole * -LN2_HIGH)));
     const float factor = multiply_add(q * polynomial(q, fit, 10), q, q);
     const float raised = multiply_add(factor, rest, factor) * power_of_two(rounded_integer(shifted) + 64);
-    return multiply_add(raised, -0x1p-64F, x < 0 ? -0.0F : x);
+    /* On the bits, because clang 14 turns x < 0 ? -0.0F : x into a maximum that gives -0 for 0. */
+    return multiply_add(raised, -0x1p-64F, nde_f32_of_bits(nde_bits_of_f32(x) & ~(x < 0 ? (uint32_t)INT32_MAX : 0)));
 }
 #endif
 
