@@ -1,5 +1,5 @@
-# make coverage  runs the C tests, and fails if they reach under 90% of src/'s lines; needs gcovr
-# The report, line by line, is build/coverage/report/index.html.
+# make coverage  runs the C tests, and fails if they reach under 90% of src/'s lines
+# build/coverage/missed.txt then lists the others.
 LEAST_COVERAGE := 90
 COVERAGE := $(BUILD)/coverage
 
@@ -22,7 +22,6 @@ coverage:
 	@$(MAKE) --no-print-directory coverage-report
 
 coverage-report:
-	@mkdir -p $(COVERAGE)/report
 	$(if $(MISSING_TOOLKIT_FILES),@echo "There is no CUDA toolkit so src/cuda/ is left out.")
-	@gcovr --filter src/ $(if $(MISSING_TOOLKIT_FILES),--exclude src/cuda/) --txt $(COVERAGE)/report/files.txt \
-	    --html-details $(COVERAGE)/report/index.html --print-summary --fail-under-line $(LEAST_COVERAGE) $(COVERAGE)/src
+	@$(PYTHON) tools/report_coverage.py $(COVERAGE)/src --least $(LEAST_COVERAGE) --missed $(COVERAGE)/missed.txt \
+	    $(if $(MISSING_TOOLKIT_FILES),--without src/cuda)

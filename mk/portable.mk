@@ -11,8 +11,8 @@ test-clang:
 ARM_TOOLS := aarch64-linux-gnu-
 ARM_SYSROOT ?= $(abspath $(BUILD))/sysroot
 ARM_EMULATOR := qemu-aarch64 -cpu cortex-a72 -L $(ARM_SYSROOT)
-# The first two start other ARM programs, which qemu-user cannot.
-NOT_EMULATED := examples/% io/test_cli
+# The first two start other ARM programs, which qemu-user cannot. It aborts when a forked child starts threads.
+NOT_EMULATED := examples/% io/test_cli engine/test_fork
 # These fork beside other threads or inspect them in /proc, where the emulator's own threads would show.
 NOT_EMULATED += engine/test_fork engine/test_ending engine/test_manners
 
