@@ -7,9 +7,13 @@
 #include <ndengine/ndengine.h>
 #include <string.h>
 
+/* The size cannot tell: it is 0 if any extent is, whatever the others. */
 static bool is_known(const nde_array *x)
 {
-    return x && x->size != NDE_OPEN;
+    for (int32_t axis = 0; x && axis < x->ndim; axis++)
+        if (x->shape[axis] == NDE_OPEN)
+            return false;
+    return x != NULL;
 }
 
 static bool infer_like(nde_application *call)

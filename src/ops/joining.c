@@ -38,13 +38,13 @@ static bool infer_concat(nde_application *call)
 }
 
 /* The part of the joined array that belongs to an input, in that input's shape. It begins `at` along the axis. */
-static nde_array *part_for(const nde_application *call, nde_array *joined, const nde_array *x, int64_t *at)
+static nde_array *part_for(const nde_application *call, nde_array *joined, nde_array *x, int64_t *at)
 {
     const bool flattens = call->attributes->axis == NDE_NONE;
     int64_t start = *at;
     *at += flattens ? x->size : x->shape[call->axis];
     nde_array *part = nde_slice(call->scope, joined, call->axis, start, *at, 1);
-    return flattens ? nde_reshape(call->scope, part, x->shape, x->ndim) : part;
+    return flattens ? nde_reshape_like(call->scope, part, x) : part;
 }
 
 /* The parts go into a draft that is not cleared first. The result takes it over only if all of them are written. */

@@ -47,6 +47,23 @@ START_TEST(a_gradient_has_a_gradient)
 }
 END_TEST
 
+START_TEST(an_extent_stays_open_beside_an_empty_one)
+{
+    nde_scope *s = open_scope(NULL);
+    nde_array *x = nde_input(s, "x", NDE_FLOAT32, NDE_SHAPE(NDE_OPEN, 0)), *value = written(s, "f32<3 0>[]");
+    nde_array *uses[] = {nde_reshape(s, x, NDE_SHAPE(-1)), nde_expand_dims(s, x, NDE_AXES(0)),
+                         nde_broadcast_to(s, x, NDE_SHAPE(2, 3, 0)), nde_tile(s, x, NDE_SHAPE(2, 2)),
+                         nde_concat(s, (nde_array *[]){x, x}, 2, NDE_NONE)};
+    for (int i = 0; i < COUNT(uses); i++) {
+        nde_array *slope, *result;
+        nde_grad(s, total(s, uses[i]), &x, 1, &slope);
+        nde_graph_run(s, nde_graph_create(s, &slope, 1), &x, &value, 1, &result, 1);
+        expect_written(s, result, "f32<3 0>[]");
+    }
+    close_scope(s);
+}
+END_TEST
+
 START_TEST(equal_extremes_share_evenly)
 {
     nde_scope *s = open_scope(NULL);
@@ -139,6 +156,7 @@ void add_tests(TCase *tc)
 {
     tcase_add_test(tc, every_path_counts_unless_it_is_stopped);
     tcase_add_test(tc, a_gradient_has_a_gradient);
+    tcase_add_test(tc, an_extent_stays_open_beside_an_empty_one);
     tcase_add_test(tc, equal_extremes_share_evenly);
     tcase_add_test(tc, misuse_is_refused);
     tcase_add_loop_test(tc, an_embedding_gets_a_row_sparse_gradient, 0, N_LOOKUPS);
