@@ -92,7 +92,8 @@ nde_array *nde_graph_find(nde_scope *s, nde_graph *graph, const char *name);
  * intermediate result is let go after its last use. The outputs are new, writable arrays.
  *
  * A value has its input's dtype and shape, and may be sparse or a symbol. An input that is missing, repeated or
- * mistyped is named in the error. One that the graph does not use is passed over. */
+ * mistyped is named in the error. One that the graph does not use is passed over. A weak scalar takes its input's
+ * dtype, and the device of the first value that has one, or else that of the first parameter or constant. */
 nde_status nde_graph_run(nde_scope *s, nde_graph *graph, nde_array *const *inputs, nde_array *const *values,
                          int32_t n_inputs, nde_array **outputs, int32_t n_outputs);
 

@@ -13,18 +13,45 @@ typedef struct run {
     nde_scope *scope;
     const nde_graph *graph;
     bool is_symbolic;
+    nde_array *const *values;
+    int32_t n_values;
     nde_array **arguments;
     node_state states[];
 } run;
 
-/* As a call on arrays would, but a weak scalar takes the input's dtype if its kind allows. */
-static nde_array *check_value(nde_scope *s, const nde_array *input, nde_array *value)
+static nde_device *device_of(const nde_scope *s, const nde_array *a)
 {
+    const nde_storage *storage = a ? nde_storage_of(a) : NULL;
+    return storage && storage->engine == s->engine ? storage->device : NULL;
+}
+
+/* It has no device of its own, so it joins the other values, or else the parameters and constants. */
+static nde_array *store_weak(const run *r, nde_array *value, nde_dtype dtype)
+{
+    nde_scope *s = r->scope;
+    nde_device *device = NULL, *outside = s->device;
+    for (int32_t i = 0; !device && i < r->n_values; i++)
+        device = device_of(s, r->values[i]);
+    for (int64_t i = 0; !device && i < r->graph->n_nodes; i++) {
+        const nde_node *node = nde_node_at(r->graph, i);
+        if (node->kind == NDE_NODE_PARAMETER || node->kind == NDE_NODE_CONSTANT)
+            device = device_of(s, node->object.parts[0]);
+    }
+    s->device = device ? device : outside;
+    nde_array *stored = nde_full(s, value, dtype, NDE_SCALAR);
+    s->device = outside;
+    return stored;
+}
+
+/* As a call on arrays would, but a weak scalar takes the input's dtype if its kind allows. */
+static nde_array *check_value(const run *r, const nde_array *input, nde_array *value)
+{
+    nde_scope *s = r->scope;
     const char *name = nde_node_name(input);
     if (!value)
         return nde_scope_fail(s, NDE_ERROR_ARGUMENT, "graph_run: the value of input \"%.200s\" is NULL", name);
     if (nde_is_weak(value) && nde_result_type(s, &value, 1, &input->dtype, 1) == input->dtype)
-        value = nde_full(s, value, input->dtype, NDE_SCALAR);
+        value = store_weak(r, value, input->dtype);
     if (!value)
         return NULL;
     if (value->dtype != input->dtype)
@@ -48,7 +75,7 @@ static void bind(run *r, int32_t number, const nde_array *input, nde_array *valu
     } else if (position != NDE_NOWHERE && r->states[position].value) {
         nde_scope_fail(s, NDE_ERROR_ARGUMENT, "graph_run: input \"%.200s\" is given twice", nde_node_name(input));
     } else if (position != NDE_NOWHERE) {
-        r->states[position] = (node_state){check_value(s, input, value), true};
+        r->states[position] = (node_state){check_value(r, input, value), true};
         r->is_symbolic |= nde_node_of(value) != NULL;
     }
 }
@@ -133,7 +160,11 @@ static nde_status run_graph(nde_scope *s, nde_graph *graph, nde_array *const *in
         return nde_scope_status(s);
     }
     const int64_t mark = s->n_handles;
-    *r = (run){.scope = s, .graph = graph, .arguments = (nde_array **)(r->states + graph->n_nodes)};
+    *r = (run){.scope = s,
+               .graph = graph,
+               .values = values,
+               .n_values = n_inputs,
+               .arguments = (nde_array **)(r->states + graph->n_nodes)};
     for (int32_t i = 0; i < n_inputs && nde_scope_is_ok(s); i++)
         bind(r, i, inputs ? inputs[i] : nde_graph_find_input(s, graph, names[i]), values[i]);
     bind_leaves(r);

@@ -63,6 +63,23 @@ START_TEST(one_graph_serves_any_batch_size_and_sparse_values)
 }
 END_TEST
 
+START_TEST(a_weak_value_joins_the_other_arrays_on_their_device)
+{
+    nde_scope *s = open_scope(NULL);
+    nde_array *there = written(s, "f32[1 2]"), *rate = nde_input(s, "rate", NDE_FLOAT32, NDE_SCALAR);
+    nde_array *x = nde_input(s, "x", NDE_FLOAT32, NDE_SHAPE(2)), *y = nde_multiply(s, rate, x), *result;
+    nde_scope_set_device(s, NDE_CPU, 0);
+
+    nde_graph_run(s, nde_graph_create(s, &y, 1), (nde_array *[]){rate, x}, (nde_array *[]){nde_int(s, 3), there}, 2,
+                  &result, 1);
+    expect_written(s, result, "f32[3 6]");
+    expect_written(s, run(s, nde_multiply(s, rate, nde_parameter(s, "w", there)), rate, nde_float(s, 0.5)),
+                   "f32[0.5 1]");
+    ck_assert_int_eq(nde_device_of(run(s, rate, rate, nde_float(s, 0.5))), NDE_CPU);
+    close_scope(s);
+}
+END_TEST
+
 START_TEST(a_missing_repeated_or_mistyped_input_is_named)
 {
     nde_scope *s = open_scope(NULL);
@@ -309,6 +326,7 @@ void add_tests(TCase *tc)
     ignore_scheduling_variables();
     tcase_add_test(tc, reductions_and_alias_are_row_major);
     tcase_add_test(tc, one_graph_serves_any_batch_size_and_sparse_values);
+    tcase_add_test(tc, a_weak_value_joins_the_other_arrays_on_their_device);
     tcase_add_test(tc, a_missing_repeated_or_mistyped_input_is_named);
     tcase_add_loop_test(tc, outputs_alias_nothing, 0, N_MODES);
     tcase_add_test(tc, a_sparse_output_does_not_alias_a_parameter);
