@@ -172,6 +172,9 @@ static nde_array *standardize(const nde_application *call)
     nde_scope *s = call->scope;
     nde_array *x = nde_in_dtype(s, call->inputs[0], NDE_FLOAT64);
     nde_array *centred = nde_subtract(s, x, nde_mean(s, x, NDE_AXES(-1), true));
+    /* What rounding left of the mean, which only float64 can see. */
+    if (call->dtype == NDE_FLOAT64)
+        centred = nde_subtract(s, centred, nde_mean(s, centred, NDE_AXES(-1), true));
     return nde_in_dtype(s, nde_divide(s, centred, spread_of(s, call->inputs[0], call->attributes->epsilon)),
                         call->operand_dtype);
 }

@@ -205,13 +205,22 @@ static void fill_layer_norm(line in, line out, bool unused)
         AT(out, i) = (AT(in, i) - mean) / sqrtl(variance + 0.25L) * 2 + 16;
 }
 
-/* The exponential of these would overflow a float32. A float64 sum has nothing wider to add up in. */
-static void expect_normalising(const struct shape_case *c, nde_dtype dtype, int turn)
+/* The exponential of these would overflow a float32. The rounding errors of a few repeated values do not cancel. */
+static values large_values(const struct shape_case *c, nde_dtype dtype, bool repeats)
 {
-    subject t = open_subject(c, random_values(3, dtype, 99, 101, ITEMS(c->shape)), turn);
+    values v = random_values(3, dtype, 99, 101, ITEMS(c->shape));
+    for (int64_t i = 0; repeats && i < v.size; i++)
+        v.at[i] = rounded_to(dtype, 0.7L * floorl(v.at[i] / 0.7L));
+    return v;
+}
+
+/* A float64 sum has nothing wider to add up in. */
+static void expect_normalising(const struct shape_case *c, nde_dtype dtype, int turn, bool repeats)
+{
+    subject t = open_subject(c, large_values(c, dtype, repeats), turn);
     nde_scope *s = t.s;
     int64_t length = c->shape.at[c->axis];
-    double ulps = dtype == NDE_FLOAT64 ? 64 + (double)length : dtype == NDE_FLOAT32 ? 8 : 1;
+    double ulps = dtype == NDE_FLOAT64 ? 32 : dtype == NDE_FLOAT32 ? 8 : 1;
 
     expect_lines(&t, "softmax", nde_softmax(s, t.array, c->axis), (expectation){fill_softmax, 0, dtype, length, ulps});
     expect_lines(&t, "log_softmax", nde_log_softmax(s, t.array, c->axis),
@@ -230,12 +239,18 @@ static void expect_all(const struct shape_case *c, nde_dtype dtype, int turn)
     expect_sorting(c, dtype, turn);
     expect_totals(c, dtype, turn);
     if (is_float(dtype))
-        expect_normalising(c, dtype, turn);
+        expect_normalising(c, dtype, turn, false);
 }
 
 START_TEST(works_on_every_shape)
 {
     expect_all(&shape_cases[_i], NDE_FLOAT32, _i);
+}
+END_TEST
+
+START_TEST(float64_does_not_drift_along_a_line)
+{
+    expect_normalising(&shape_cases[_i], NDE_FLOAT64, 0, true);
 }
 END_TEST
 
@@ -251,5 +266,6 @@ END_TEST
 void add_tests(TCase *tc)
 {
     tcase_add_loop_test(tc, works_on_every_shape, 0, COUNT(shape_cases));
+    tcase_add_loop_test(tc, float64_does_not_drift_along_a_line, 0, COUNT(shape_cases));
     tcase_add_loop_test(tc, works_on_every_dtype, 0, N_DTYPES);
 }

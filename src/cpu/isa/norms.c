@@ -38,6 +38,10 @@ static void finish_totals(double *totals, int64_t count, double raised_by, bool 
 
 /* ---- Long rows. The last vector is moved back to end with the row. A NaN spreads through the sum. ---- */
 
+/* float64 has nothing wider to add up in, so longer rows of it are summed by halves. */
+enum { LONGEST_RUN = 256 };
+static double sum_by_halves(const double *x, int64_t n, double centre, double *squares);
+
 #define SOFTMAX_ROWS(compute, T)                                                                                       \
     NDE_INLINE T largest_##compute(const T *x, int64_t n)                                                              \
     {                                                                                                                  \
@@ -69,6 +73,8 @@ static void finish_totals(double *totals, int64_t count, double raised_by, bool 
     /* The sum of the elements less `centre`, and of the squares of those. */                                          \
     NDE_INLINE double sum_##compute(const T *x, int64_t n, double centre, double *squares)                             \
     {                                                                                                                  \
+        if (sizeof(T) == 8 && n > LONGEST_RUN)                                                                         \
+            return sum_by_halves((const double *)x, n, centre, squares);                                               \
         vector_f64 sums[4] = {0}, square_sums[4] = {0};                                                                \
         int64_t i = 0;                                                                                                 \
         for (; i + 4 * LANES_f64 <= n; i += 4 * LANES_f64)                                                             \
@@ -194,6 +200,17 @@ static void finish_totals(double *totals, int64_t count, double raised_by, bool 
 #define NORMS(compute, T) SOFTMAX_ROWS(compute, T) LAYER_NORM_ROWS(compute, T) TURNED(compute, T)
 NORMS(f32, float)
 NORMS(f64, double)
+
+static double sum_by_halves(const double *x, int64_t n, double centre, double *squares)
+{
+    const int64_t half = n / 2 & -4 * LANES_f64;
+    double left_squares, right_squares;
+    const double left = sum_f64(x, half, centre, &left_squares),
+                 right = sum_f64(x + half, n - half, centre, &right_squares);
+    if (squares)
+        *squares = left_squares + right_squares;
+    return left + right;
+}
 
 const nde_norm_loops NDE_FOR_THIS_ISA(nde_norm_loops) = {
     .softmax = {{softmax_rows_f32, softmax_turned_f32}, {softmax_rows_f64, softmax_turned_f64}},
