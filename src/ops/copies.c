@@ -37,7 +37,7 @@ static const nde_op astype_op = {NDE_OPERATOR("astype", 1, "x", "A copy in anoth
                                  .infer = infer_astype,
                                  .run = run_copy,
                                  .gradient = nde_same_gradient,
-                                 .on_sparse = &nde_sparse_copy};
+                                 .on_sparse = &nde_sparse_cast};
 
 nde_array *nde_astype(nde_scope *s, nde_array *x, nde_dtype dtype)
 {

@@ -83,7 +83,8 @@ nde_array *nde_add_rows(nde_scope *s, nde_array *a, nde_array *b);
 
 bool nde_stays_sparse(nde_application *call);
 
-extern const nde_sparse_rule nde_sparse_copy, nde_sparse_view, nde_sparse_as_dense, nde_sparse_transpose,
-    nde_sparse_slice, nde_sparse_take, nde_sparse_getitem, nde_sparse_sum, nde_sparse_multiply, nde_sparse_matmul;
+extern const nde_sparse_rule nde_sparse_copy, nde_sparse_cast, nde_sparse_view, nde_sparse_as_dense,
+    nde_sparse_transpose, nde_sparse_slice, nde_sparse_take, nde_sparse_getitem, nde_sparse_sum, nde_sparse_multiply,
+    nde_sparse_matmul;
 
 #endif

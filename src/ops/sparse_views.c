@@ -1,5 +1,6 @@
 /* Copies, transposes and rows of sparse arrays. */
 #include "ndarray/copy.h"
+#include "ops/adjoints.h"
 #include "ops/selection.h"
 #include "ops/sparse.h"
 
@@ -27,6 +28,28 @@ static nde_array *copy(const nde_application *call)
 }
 
 const nde_sparse_rule nde_sparse_copy = {nde_stays_sparse, copy};
+
+/* x's values, with each position's sum in its first entry and zeros in the others. Does not wait. */
+static nde_array *merged_values(nde_scope *s, nde_array *x)
+{
+    nde_entries entries = nde_entries_of(s, x);
+    nde_array *positions = nde_entry_positions(s, &entries, UINT64_MAX), *order = nde_argsort(s, positions, 0, false);
+    nde_array *firsts = nde_take(s, order, nde_searchsorted(s, nde_take(s, positions, order, 0), positions, false), 0);
+    nde_array *sums = nde_take_adjoint(s, entries.values, firsts, entries.values, 0);
+    return nde_reshape_like(s, sums, nde_part(x, NDE_VALUES));
+}
+
+/* Entries at one position add up, and these casts of a sum are not the sum of the casts. */
+static nde_array *cast(const nde_application *call)
+{
+    nde_array *x = call->inputs[0];
+    const bool truncates = nde_is_float(x->dtype) && !nde_is_float(call->dtype);
+    if (!truncates && (x->dtype == NDE_BOOL) == (call->dtype == NDE_BOOL))
+        return run_on_values(call);
+    return nde_sparse_with_values(call, x, nde_astype(call->scope, merged_values(call->scope, x), call->dtype));
+}
+
+const nde_sparse_rule nde_sparse_cast = {nde_stays_sparse, cast};
 
 static nde_array *run_as_dense(const nde_application *call)
 {

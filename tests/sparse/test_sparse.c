@@ -164,6 +164,24 @@ START_TEST(to_sparse_keeps_what_is_not_zero)
 }
 END_TEST
 
+START_TEST(a_cast_sees_the_sum_at_each_position)
+{
+    nde_scope *s = open_scope(NULL);
+    nde_array *starts = written(s, "i64[0 5]"), *indices = written(s, "i64[0 1 2 0 1]");
+    nde_array *data = written(s, "f32[0.5 3 2.5 0.75 -3]");
+    nde_array *row = nde_from_csr(s, starts, indices, data, 1, 3), *rows = nde_from_rows(s, indices, data, 3);
+    nde_array *flags = nde_from_csc(s, starts, indices, nde_astype(s, data, NDE_BOOL), 3, 1);
+    nde_array *skipping = nde_one_hot(s, written(s, "i64[-1 0 -1]"), 1, NDE_FLOAT32);
+
+    expect_written(s, nde_to_dense(s, nde_astype(s, row, NDE_INT32)), "i32[[1 0 2]]");
+    expect_written(s, nde_to_dense(s, nde_astype(s, nde_astype(s, rows, NDE_BOOL), NDE_INT32)), "i32[1 0 1]");
+    expect_written(s, nde_to_dense(s, nde_astype(s, flags, NDE_INT32)), "i32[[1] [1] [1]]");
+    expect_written(s, nde_to_dense(s, nde_astype(s, skipping, NDE_INT32)), "i32[[0] [1] [0]]");
+    ck_assert_int_eq(nde_layout_of(nde_astype(s, flags, NDE_INT32)), NDE_CSC);
+    close_scope(s);
+}
+END_TEST
+
 START_TEST(arguments_are_copied_and_values_are_a_view)
 {
     nde_scope *s = open_scope(NULL);
@@ -243,6 +261,7 @@ void add_tests(TCase *tc)
     tcase_add_loop_test(tc, a_bad_structure_marks_all_that_comes_of_it, 0, COUNT(bad_structures));
     tcase_add_test(tc, one_hot_skips_only_minus_one);
     tcase_add_test(tc, to_sparse_keeps_what_is_not_zero);
+    tcase_add_test(tc, a_cast_sees_the_sum_at_each_position);
     tcase_add_test(tc, arguments_are_copied_and_values_are_a_view);
     tcase_add_loop_test(tc, anything_else_is_unsupported, NDE_CSR, NDE_ROW_SPARSE + 1);
 }
