@@ -103,7 +103,11 @@ class Graph:
 
     def _convert(self, value: Any, symbol: Array, given: list[tuple[Any, Any]]) -> Array:
         is_weak = type(value) in (list, tuple, range, bool, int, float)
-        x = weak_items(value, symbol.dtype, None) if is_weak else asarray(value)
+        try:
+            x = weak_items(value, symbol.dtype, None) if is_weak else asarray(value)
+        except (TypeError, ValueError, OverflowError) as error:
+            error.args = (f'graph_run: input "{symbol.name}": {error}',)
+            raise
         if not is_weak and x.ndim > 0:
             return x
         # Numbers have no device of their own.

@@ -9,7 +9,7 @@ import math
 from typing import Any, Literal, NamedTuple
 
 from . import _core
-from ._constants import float64, int64
+from ._constants import bfloat16, float16, float64, int64
 from ._conversion import asarray
 from ._core import Array, ops
 from ._typing import DTypeLike, Integers, Operand
@@ -175,6 +175,8 @@ def to_scipy(x: Operand, /, format: Literal["csr", "csc"] | None = None) -> Any:
     x = asarray(x)
     if format not in (None, "csr", "csc"):
         raise ValueError(f"to_scipy: format is 'csr' or 'csc', not {format!r}")
+    if x.dtype in (float16, bfloat16):
+        raise TypeError(f"to_scipy: SciPy has no sparse {x.dtype}; cast it to float32")
     by_columns = (format or x.layout) == "csc"
     sparse, numpy = importlib.import_module("scipy.sparse"), importlib.import_module("numpy")
     parts = tuple(numpy.asarray(part.to_device("cpu")) for part in reversed(to_csc(x) if by_columns else to_csr(x)))

@@ -38,6 +38,12 @@ def test_exchange_with_scipy(kind, dtype, index, shape):
         assert_array_equal(got, want, strict=True)
 
 
+@pytest.mark.parametrize("dtype", [nd.float16, nd.bfloat16])
+def test_scipy_has_no_16_bit_floats(dtype):
+    with pytest.raises(TypeError, match="cast it to float32"):
+        nd.to_scipy(nd.one_hot([1], 2, dtype=dtype))
+
+
 def test_a_scipy_vector():
     assert dense(nd.from_scipy(sp.coo_array([0, 3, 0]))).tolist() == [0, 3, 0]
 
