@@ -121,7 +121,7 @@ static void give_outputs(run *r, nde_array **outputs)
     const nde_object *graph = &r->graph->object;
     for (int64_t i = 0; i < graph->n_parts && nde_scope_is_ok(r->scope); i++) {
         node_state *state = &r->states[nde_graph_position(r->graph, graph->parts[i])];
-        const nde_storage *storage = nde_storage_of(state->value);
+        const nde_storage *storage = state->value ? nde_storage_of(state->value) : NULL;
         bool is_shared = state->is_outside || (storage && state->value->read_only);
         for (int64_t k = 0; storage && k < i && !is_shared && atomic_load(&storage->references) > 1; k++)
             is_shared = nde_storage_of(outputs[k]) == storage;
