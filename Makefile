@@ -43,6 +43,7 @@ include mk/deps.mk mk/library.mk
 -include mk/install.mk mk/compatibility.mk mk/portable.mk mk/coverage.mk
 -include mk/unload.mk
 -include mk/programs.mk
+-include mk/soak.mk
 
 $(BUILD)/%.o: %.c | $(AFTER_DEPS)
 	@mkdir -p $(@D)

@@ -15,6 +15,8 @@ ARM_EMULATOR := qemu-aarch64 -cpu cortex-a72 -L $(ARM_SYSROOT)
 NOT_EMULATED := examples/% io/test_cli engine/test_fork
 # These fork beside other threads or inspect them in /proc, where the emulator's own threads would show.
 NOT_EMULATED += engine/test_fork engine/test_ending engine/test_manners
+# These start thousands of engines, which is slow there.
+NOT_EMULATED += robustness/%
 
 $(ARM_SYSROOT)/unpacked:
 	tools/make_sysroot.sh $(@D) arm64 libc6-dev libopenblas-pthread-dev libdlpack-dev libjansson-dev libzip-dev check \
