@@ -54,15 +54,17 @@ nde_buffer *nde_cuda_allocate(nde_backend *backend, int64_t capacity, nde_error 
     return &made->buffer;
 }
 
-/* If the free cannot be ordered after the buffer's uses, the memory stays until the pool goes. */
+/* If the free cannot be ordered after the buffer's uses, the host waits for them instead. */
 void nde_cuda_free(nde_backend *backend, nde_buffer *buffer)
 {
     nde_cuda *cuda = (nde_cuda *)backend;
     nde_uses uses = {.written = buffer};
     nde_error ignored;
     if (nde_cuda_lock(cuda, &ignored)) {
-        if (nde_streams_order(&cuda->streams, NDE_ALLOCATIONS, &uses, &ignored))
-            nde_cu.cuMemFreeAsync((uintptr_t)buffer->data, cuda->streams.of[NDE_ALLOCATIONS].handle);
+        if (!nde_streams_order(&cuda->streams, NDE_ALLOCATIONS, &uses, &ignored))
+            for (int i = 0; i < NDE_N_STREAMS; i++)
+                nde_cu.cuStreamSynchronize(cuda->streams.of[i].handle);
+        nde_cu.cuMemFreeAsync((uintptr_t)buffer->data, cuda->streams.of[NDE_ALLOCATIONS].handle);
         nde_cuda_end(cuda, NDE_ALLOCATIONS, &uses, true, &ignored);
     }
     nde_budget_refund(&backend->budget, buffer->capacity);

@@ -34,8 +34,8 @@ static int32_t take_unit(const char **at, const char *end)
         return -1;
     int32_t unit = 0;
     for (int i = 2; i < ESCAPE_BYTES; i++) {
-        const char c = (*at)[i], *digit = memchr(digits, c >= 'A' && c <= 'F' ? c - 'A' + 'a' : c, 16);
-        if (!digit)
+        const char c = (*at)[i], *digit = strchr(digits, c >= 'A' && c <= 'F' ? c - 'A' + 'a' : c);
+        if (!digit || !c)
             return -1;
         unit = 16 * unit + (int32_t)(digit - digits);
     }
