@@ -34,11 +34,6 @@ static nde_index *any_items(fuzzer *f, int32_t count)
     return items;
 }
 
-static bool ask_about(const nde_array *a)
-{
-    return nde_strides(a) && nde_device_of(a) + nde_device_id(a) + nde_is_read_only(a) + nde_is_contiguous(a) > 0;
-}
-
 void call_on_arrays(fuzzer *f)
 {
     nde_scope *s = f->s;
@@ -53,8 +48,10 @@ void call_on_arrays(fuzzer *f)
     nde_array **one = three ? three + 2 : NULL, **for_axes = any_places(f, rank);
     const nde_index *items = any_items(f, n);
 
-    ANYTHING(ask_about(a) | nde_is_contiguous(a) | nde_is_read_only(a) | nde_device_of(a) | nde_device_id(a))
-    ANYTHING(nde_can_cast(dtype, (nde_dtype)i) | nde_isdtype(dtype, (uint32_t)j) | nde_dtype_size((nde_dtype)i))
+    ANYTHING(!nde_strides(a) + nde_is_contiguous(a) + nde_is_read_only(a) + nde_device_of(a) + nde_device_id(a))
+    ANYTHING(nde_can_cast(dtype, (nde_dtype)i) + nde_isdtype(dtype, (uint32_t)j) + nde_dtype_size((nde_dtype)i))
+    const nde_operator *op = nde_operator_at((int32_t)i);
+    ANYTHING(!nde_operator_summary(op) + !nde_operator_input_names(op) + nde_operator_output_count(op))
     NUMBER(nde_result_type(s, arrays, n, &dtype, flag))
     NUMBER(nde_broadcast_shapes(s, shape.items, shape.count, axes.items, axes.count,
                                 scratch_or_null(f, NDE_MAX_NDIM, sizeof(int64_t))))

@@ -115,17 +115,18 @@ static bool survives(run *r, const struct sweep *sweep, long nth, long *n_errors
     return reached;
 }
 
-/* Unless NDE_TEST_SWEEP is "all", a slow kind of run takes one call in so many. */
-static long stride(long usual)
+/* Otherwise the slower sweeps are thinned. */
+static bool sweeps_all(void)
 {
     const char *extent = getenv("NDE_TEST_SWEEP");
-    return extent && strcmp(extent, "all") == 0 ? 1 : usual;
+    return extent && strcmp(extent, "all") == 0;
 }
 
 START_TEST(any_call_of_the_system_may_fail)
 {
     const struct sweep *sweep = &sweeps[_i];
-    const long step = stride(THREAD_SANITIZED ? 23 : SANITIZED ? 3 : sweep->synchronous && !sweep->for_good ? 1 : 2);
+    const bool is_basic = sweep->synchronous && !sweep->for_good;
+    const long step = sweeps_all() ? 1 : THREAD_SANITIZED ? 23 : SANITIZED ? 3 : is_basic ? 1 : 2;
     long n_runs = 0, n_errors = 0;
     for (int i = 0; i < n_chapters; i++) {
         if (sweep->kind == FAULT_FILE && !chapters[i].uses_files)
@@ -208,12 +209,11 @@ static bool survives_driver(run *r, const char *function, long nth, long *n_erro
 
 START_TEST(any_call_of_the_driver_may_fail)
 {
-    const long step = stride(3);
     long n_runs = 0, n_errors = 0;
     run r;
     begin(&r, &chapters[_i], false);
     for (int i = 0; i < COUNT(driver_functions); i++)
-        for (long nth = 1; survives_driver(&r, driver_functions[i], nth, &n_errors); nth += step, r.synchronous ^= true)
+        for (long nth = 1; survives_driver(&r, driver_functions[i], nth, &n_errors); nth++, r.synchronous ^= true)
             n_runs++;
     await_idle_driver();
     end(&r);
@@ -229,6 +229,9 @@ void add_tests(TCase *tc)
         tcase_add_loop_test(tc, any_call_of_the_system_may_fail, 0, COUNT(sweeps));
         tcase_add_loop_test(tc, any_memory_limit_gives_the_result_or_an_error, 0, 2);
     } else if (getenv("NDE_TEST_STAND_IN")) {
-        tcase_add_loop_test(tc, any_call_of_the_driver_may_fail, 0, n_chapters);
+        /* Each of the others needs dozens of kernels compiled. */
+        for (int i = 0; i < n_chapters; i++)
+            if (sweeps_all() || strstr("fusion, tasks, sharing, indexing, npy", chapters[i].name))
+                tcase_add_loop_test(tc, any_call_of_the_driver_may_fail, i, i + 1);
     }
 }

@@ -26,8 +26,8 @@ extern const chapter chapters[];
 extern const int n_chapters;
 
 /* A new folder, and its removal. That fails if it has anything but the chapters' files. */
-void make_folder(char path[PATH_BYTES]);
-bool remove_folder(const char *path);
+void make_folder(char folder[PATH_BYTES]);
+bool remove_folder(const char *folder);
 
 /* ---- For chapters ---- */
 
