@@ -80,9 +80,12 @@ static bool infer_rows_of_take(nde_application *call)
     call->dtype = upstream->dtype;
     if (!nde_is_integer(indices->dtype))
         return nde_refuse(call, NDE_ERROR_DTYPE, "the indices are %s, not integers", nde_dtype_name(indices->dtype));
-    return (like->ndim > 0 && upstream->ndim == indices->ndim + like->ndim - 1) ||
-           nde_refuse(call, NDE_ERROR_SHAPE, "shape %s is not that of rows of %s", NDE_SHAPE_TEXT(upstream),
-                      NDE_SHAPE_TEXT(like));
+    bool suits = like->ndim > 0 && upstream->ndim == indices->ndim + like->ndim - 1;
+    for (int32_t axis = 0; suits && axis < upstream->ndim; axis++)
+        suits = nde_extents_agree(upstream->shape[axis],
+                                  axis < indices->ndim ? indices->shape[axis] : like->shape[axis - indices->ndim + 1]);
+    return suits || nde_refuse(call, NDE_ERROR_SHAPE, "shape %s is not that of rows of %s", NDE_SHAPE_TEXT(upstream),
+                               NDE_SHAPE_TEXT(like));
 }
 
 static nde_array *run_rows_of_take(const nde_application *call)

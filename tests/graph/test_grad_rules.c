@@ -76,6 +76,30 @@ START_TEST(equal_extremes_share_evenly)
 }
 END_TEST
 
+START_TEST(an_open_extent_stays_open_beside_an_empty_one)
+{
+    nde_scope *s = open_scope(NULL);
+    nde_array *x = nde_input(s, "x", NDE_FLOAT32, NDE_SHAPE(0, NDE_OPEN)), *twice[] = {x, x}, *symbol, *got;
+    nde_array *value = nde_zeros(s, NDE_FLOAT32, NDE_SHAPE(0, 3));
+    nde_grad(s, total(s, _i ? nde_stack(s, twice, 2, 0) : nde_concat(s, twice, 2, NDE_NONE)), &x, 1, &symbol);
+    nde_graph_run(s, nde_graph_create(s, &symbol, 1), &x, &value, 1, &got, 1);
+    ck_assert_msg(nde_ndim(got) == 2 && nde_shape(got)[0] == 0 && nde_shape(got)[1] == 3, "%s", nde_scope_message(s));
+    close_scope(s);
+}
+END_TEST
+
+START_TEST(rows_of_take_needs_values_in_the_shape_that_take_gives)
+{
+    nde_scope *s = open_scope(NULL);
+    nde_array *inputs[] = {nde_zeros(s, NDE_FLOAT32, NDE_SHAPE(5, 3)), nde_zeros(s, NDE_INT64, NDE_SHAPE(2)),
+                           nde_zeros(s, NDE_FLOAT32, NDE_SHAPE(3, 2))},
+              *rows;
+    nde_invoke(s, "rows_of_take", inputs, 3, NULL, 0, &rows, 1);
+    expect_error(s, NDE_ERROR_SHAPE, "shape (3, 2) is not that of rows of (5, 3)");
+    close_scope(s);
+}
+END_TEST
+
 START_TEST(misuse_is_refused)
 {
     nde_scope *s = open_scope(NULL);
@@ -158,6 +182,8 @@ void add_tests(TCase *tc)
     tcase_add_test(tc, a_gradient_has_a_gradient);
     tcase_add_test(tc, an_extent_stays_open_beside_an_empty_one);
     tcase_add_test(tc, equal_extremes_share_evenly);
+    tcase_add_loop_test(tc, an_open_extent_stays_open_beside_an_empty_one, 0, 2);
+    tcase_add_test(tc, rows_of_take_needs_values_in_the_shape_that_take_gives);
     tcase_add_test(tc, misuse_is_refused);
     tcase_add_loop_test(tc, an_embedding_gets_a_row_sparse_gradient, 0, N_LOOKUPS);
     tcase_add_test(tc, another_use_makes_the_gradient_dense);
