@@ -134,6 +134,7 @@ typedef struct twins {
     nde_array *symbols[MOST_NODES], *values[MOST_NODES];
     nde_array *inputs[N_LEAVES], *given[N_LEAVES];
     int32_t count, n_inputs;
+    bool has_segments; /* whose lengths may not match their steps, which only a gradient may notice */
 } twins;
 
 static bool shape_suits(const nde_array *symbol, const nde_array *value)
@@ -196,6 +197,7 @@ static void add_node(fuzzer *f, twins *t)
     require(f, shape_suits(recorded[k], made[k]), "a symbol's shape or dtype is not its value's");
     require(f, nde_is_sparse(recorded[k]) == nde_is_sparse(made[k]),
             "a symbol is sparse and its value not, or the reverse");
+    t->has_segments |= strstr(f->call, "segment_") != NULL;
     if (is_small(made[k]) && nde_wait(s, made[k]) == NDE_OK) {
         t->symbols[t->count] = recorded[k];
         t->values[t->count++] = made[k];
@@ -219,7 +221,10 @@ static void check_gradient(fuzzer *f, const twins *t, nde_array *y, int order)
     nde_array *gradient;
     nde_grad(s, nde_sum(s, y, NDE_ALL_AXES, false), &t->symbols[k], 1, &gradient);
     nde_array *value = evaluate(f, t, gradient);
-    require(f, nde_wait(s, value) == NDE_OK, "a gradient fails");
+    if (nde_wait(s, value) != NDE_OK) {
+        require(f, t->has_segments, "a gradient fails");
+        return;
+    }
     require(f, shape_suits(value, t->values[k]) && shape_suits(gradient, value),
             "a gradient has another shape or dtype");
     if (order == 1)
@@ -238,7 +243,7 @@ static void record_at_random(fuzzer *f)
             add_node(f, &t);
             if (k < t.count) {
                 require(f, are_equal(f->s, evaluate(f, &t, t.symbols[k]), t.values[k]), "a graph gives another value");
-                for (int tries = 0; tries < 3; tries++)
+                for (int tries = 0; tries < 3 && nde_scope_status(f->s) == NDE_OK; tries++)
                     check_gradient(f, &t, t.symbols[k], 1);
             }
             if (f->complaint)
