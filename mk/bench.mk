@@ -26,7 +26,7 @@ BENCH_PYTHON = PYTHONPATH=$(dir $(PYTHON_SITE)) $(BENCH_VENV)/bin/python
 .PHONY: bench bench-program bench-package bench-scaling
 bench-program: $(BENCH)
 
-bench-package: $(if $(filter $(BENCH_OWN_VENV),$(BENCH_VENV)),$(BENCH_OWN_VENV)/installed)
+bench-package: $(LIBRARY) $(if $(filter $(BENCH_OWN_VENV),$(BENCH_VENV)),$(BENCH_OWN_VENV)/installed)
 	@$(MAKE) --no-print-directory python PYTHON=$(BENCH_VENV)/bin/python
 
 bench-scaling: bench-package

@@ -74,7 +74,7 @@ void nde_cpu_share(const nde_cpu *cpu, int64_t count, int64_t item_cost,
 {
     /* Many chunks a thread, so that a slow or late thread costs little. */
     enum { CHUNKS_A_THREAD = 32 };
-    if (count <= 1 || cpu->threads == 1 || nde_saturating_product(count, item_cost) < 2 * nde_cpu_chunk_cost(cpu)) {
+    if (count <= 1 || cpu->threads == 1 || nde_saturating_product(count, item_cost) < 3 * nde_cpu_chunk_cost(cpu)) {
         body(context, 0, count);
         return;
     }

@@ -29,9 +29,8 @@ static void add_step(nde_evaluator *e, const nde_program *program, int value)
         loop = by_constant;
     e->steps[e->n_steps++] =
         (nde_tile_step){loop, by_constant, (uint8_t)value, {step->in[0], step->in[1], step->in[2]}};
-    /* A unary step's other inputs are 0, which can only set a bit too many. */
-    e->read_whole |= UINT64_C(1) << step->in[0] | (uint64_t)!by_constant << step->in[1] |
-                     (uint64_t)(step->kind == NDE_STEP_WHERE) << step->in[2];
+    for (int i = 0; i < step->n_inputs; i++)
+        e->read_whole[step->in[i]] |= i != 1 || !by_constant;
 }
 
 void nde_evaluator_init(nde_evaluator *e, const nde_loops *loops, const nde_call *call, int64_t most)
@@ -46,7 +45,6 @@ void nde_evaluator_init(nde_evaluator *e, const nde_loops *loops, const nde_call
     e->itemsize = nde_itemsize(nde_value_dtype(program, program->result));
     e->streams = e->fetches = false;
     e->n_steps = 0;
-    e->read_whole = UINT64_C(1) << program->result;
     e->tile = LONGEST_TILE;
     while (e->tile * bytes_an_element > NDE_TILE_SPACE)
         e->tile /= 2;
@@ -58,16 +56,22 @@ void nde_evaluator_init(nde_evaluator *e, const nde_loops *loops, const nde_call
         int64_t itemsize = nde_itemsize(step->dtype);
         e->values[i] = e->tiles[i] = space;
         space += e->tile * itemsize;
+        e->read_whole[i] = i == program->result;
+        e->is_single[i] = false;
         if (step->kind == NDE_STEP_LOAD) {
             nde_tile_load *load = &e->loads[step->in[0]];
             load->itemsize = itemsize;
             load->value = i;
             load->held = NULL;
-        } else if (step->kind == NDE_STEP_CONSTANT) {
-            nde_spread_constant(e->tiles[i], step->constant, itemsize, e->tile);
-        } else {
+        } else if (step->kind != NDE_STEP_CONSTANT) {
             add_step(e, program, i);
         }
+    }
+    for (int i = 0; i < program->n_steps; i++) {
+        const nde_step *step = &program->steps[i];
+        if (step->kind == NDE_STEP_CONSTANT)
+            nde_spread_constant(e->tiles[i], step->constant, nde_itemsize(step->dtype),
+                                e->read_whole[i] ? e->tile : NDE_LANES);
     }
 }
 
@@ -117,17 +121,17 @@ static void run_tile(nde_evaluator *e, const nde_panel *out, int64_t row, int64_
 {
     const int64_t count = rows * cols, lanes = nde_whole_lanes(count), bytes = count * e->itemsize;
     const nde_value_id result = e->call->program.result;
-    uint64_t single = 0;
 
     for (int i = 0; i < e->call->n_operands; i++) {
         nde_tile_load *load = &e->loads[i];
+        e->is_single[load->value] = false;
         if (count == lanes && load->panel.data && is_packed(&load->panel, rows, cols)) {
             e->values[load->value] = nde_panel_at(&load->panel, row, col, load->itemsize).data;
             for (int64_t at = 0; e->fetches && at < count * load->itemsize; at += NDE_CACHE_LINE)
                 nde_fetch(e->values[load->value], FETCH_AHEAD + at);
-        } else if (rows == 1 && load->panel.data && !load->panel.col_stride && !(e->read_whole >> load->value & 1)) {
+        } else if (rows == 1 && load->panel.data && !load->panel.col_stride && !e->read_whole[load->value]) {
             e->values[load->value] = nde_panel_at(&load->panel, row, 0, load->itemsize).data;
-            single |= UINT64_C(1) << load->value;
+            e->is_single[load->value] = true;
         } else {
             stage(e, load, row, col, rows, cols);
             e->values[load->value] = e->tiles[load->value];
@@ -141,7 +145,7 @@ static void run_tile(nde_evaluator *e, const nde_panel *out, int64_t row, int64_
     for (int i = 0; i < e->n_steps; i++) {
         const nde_tile_step *step = &e->steps[i];
         char *value = direct && step->value == result ? to.data : e->tiles[step->value];
-        nde_step_loop loop = single >> step->in[1] & 1 ? step->by_constant : step->loop;
+        nde_step_loop loop = e->is_single[step->in[1]] && step->by_constant ? step->by_constant : step->loop;
         loop(value, e->values[step->in[0]], e->values[step->in[1]], e->values[step->in[2]], lanes);
         e->values[step->value] = value;
     }

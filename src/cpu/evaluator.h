@@ -30,7 +30,8 @@ typedef struct nde_evaluator {
     /* The caller may set these, if the operands or the output are too large for the cache. It must then fence. */
     bool fetches, streams;
     int n_steps;
-    uint64_t read_whole; /* a bit for each value that must be spread even if it is the same along a row */
+    bool read_whole[NDE_MAX_STEPS]; /* it must be spread, even if it is the same along a row */
+    bool is_single[NDE_MAX_STEPS];  /* in the current tile, only its first element is there */
     nde_tile_load loads[NDE_MAX_OPERANDS];
     nde_tile_step steps[NDE_MAX_STEPS];
     const char *values[NDE_MAX_STEPS]; /* where each value of the current tile is */

@@ -38,6 +38,15 @@ static bool suits_dots(const nde_product *p, nde_dtype dtype)
            k <= MOST_FEW_BYTES / (few * nde_itemsize(dtype));
 }
 
+/* BLAS packs all of a tall left side, which costs more than multiplying it by a few columns. Our kernel reads it where
+ * it lies. */
+static bool is_tall_and_narrow(const nde_product *p, nde_dtype dtype)
+{
+    enum { TALL = 64, NARROW_BYTES = 64 };
+    return p->m.extent >= TALL && p->n.extent > 1 && p->n.extent <= NARROW_BYTES / nde_itemsize(dtype) &&
+           p->k.strides[NDE_LEFT] == 1;
+}
+
 static void choose_blas(matmul_plan *plan)
 {
     const nde_product *p = &plan->product;
@@ -48,7 +57,8 @@ static void choose_blas(matmul_plan *plan)
     int64_t products = nde_saturating_product(p->m.extent * p->n.extent, p->k.extent);
     bool is_thin = p->n.extent == 1 || p->m.extent == 1 || p->k.extent > DEEP;
     int64_t least = is_thin ? LEAST_FOR_THIN_BLAS : LEAST_FOR_BLAS;
-    bool usable = !plan->by_dots && nde_is_float(plan->call->out.dtype) && largest <= INT_MAX && products >= least;
+    bool usable = !plan->by_dots && !is_tall_and_narrow(p, plan->call->out.dtype) &&
+                  nde_is_float(plan->call->out.dtype) && largest <= INT_MAX && products >= least;
     plan->leading[NDE_OUT] = usable ? (int)p->n.extent : 0;
     plan->leading[NDE_LEFT] = usable ? (int)left : 0;
     plan->leading[NDE_RIGHT] = usable ? (int)right : 0;

@@ -30,7 +30,7 @@ static int32_t take_unit(const char **at, const char *end)
 {
     static const char digits[] = "0123456789abcdef";
     enum { ESCAPE_BYTES = 6 };
-    if (end - *at < ESCAPE_BYTES || memcmp(*at, "\\u", 2) != 0)
+    if (end - *at < ESCAPE_BYTES || (*at)[0] != '\\' || (*at)[1] != 'u')
         return -1;
     int32_t unit = 0;
     for (int i = 2; i < ESCAPE_BYTES; i++) {

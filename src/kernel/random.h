@@ -5,10 +5,10 @@
 
 #include "kernel/portable.h"
 
-/* The first two words of Philox4x32-10 (Salmon and others, 2011), for a counter whose last two words are 0. */
-NDE_KERNEL_FN uint64_t nde_philox_u64(uint64_t counter, uint64_t key)
+/* One of the 64-bit halves of Philox4x32-10's blocks (Salmon and others, 2011), for the counters 0, 1, ... in turn. */
+NDE_KERNEL_FN uint64_t nde_philox_u64(uint64_t position, uint64_t key)
 {
-    uint32_t x0 = (uint32_t)counter, x1 = (uint32_t)(counter >> 32), x2 = 0, x3 = 0;
+    uint32_t x0 = (uint32_t)(position >> 1), x1 = (uint32_t)(position >> 33), x2 = 0, x3 = 0;
     uint32_t k0 = (uint32_t)key, k1 = (uint32_t)(key >> 32);
     for (int round = 0; round < 10; round++, k0 += 0x9e3779b9U, k1 += 0xbb67ae85U) {
         uint64_t first = (uint64_t)x0 * 0xd2511f53U, second = (uint64_t)x2 * 0xcd9e8d57U;
@@ -17,7 +17,7 @@ NDE_KERNEL_FN uint64_t nde_philox_u64(uint64_t counter, uint64_t key)
         x2 = (uint32_t)(first >> 32) ^ x3 ^ k1;
         x3 = (uint32_t)first;
     }
-    return (uint64_t)x1 << 32 | x0;
+    return position & 1 ? (uint64_t)x3 << 32 | x2 : (uint64_t)x1 << 32 | x0;
 }
 
 /* The upper half of the 128-bit product. */

@@ -177,6 +177,12 @@ NDE_KERNEL_FN double nde_gelu_f64(double a)
 
 NDE_UNARY(gelu, f32, float, a < -40 ? -0.0F : (float)(0.5 * a * erfc(a * -0x1.6a09e667f3bcdp-1)))
 
+NDE_KERNEL_FN float nde_sigmoid_f32(float a)
+{
+    float small = expf(-fabsf(a));
+    return (a < 0 ? small : 1) / (1 + small);
+}
+
 /* ---- Order ---- */
 
 NDE_ON_NUMBERS(NDE_TEST, equal, a == b)

@@ -52,6 +52,7 @@
     X(NDE_STEP_ATAN2, atan2, MATH2, FLOATS)                   \
     X(NDE_STEP_HYPOT, hypot, MATH2, FLOATS)                   \
     X(NDE_STEP_GELU, gelu, SLOW, FLOATS)                      \
+    X(NDE_STEP_SIGMOID, sigmoid, SLOW, FLOAT32)               \
     X(NDE_STEP_COPYSIGN, copysign, BINARY, FLOATS)            \
     X(NDE_STEP_NEXTAFTER, nextafter, BINARY, FLOATS)          \
     X(NDE_STEP_NEXT_FLOAT16, next_float16, BINARY, FLOAT32)   \

@@ -50,7 +50,7 @@ static inline bool nde_is_object(const nde_array *a, nde_object_kind kind)
 /* That of a dense array, or of a sparse one's values; otherwise NULL. */
 static inline nde_storage *nde_storage_of(const nde_array *a)
 {
-    return nde_is_object(a, NDE_SPARSE_ARRAY) ? a->object->parts[0]->storage : a->storage;
+    return nde_is_object(a, NDE_SPARSE_ARRAY) ? a->object->parts[0]->storage : a ? a->storage : NULL;
 }
 
 /* These checks, like all functions that take a `call`, leave their error in the scope, under that name. */

@@ -27,6 +27,8 @@ static nde_value_id emit_sigmoid(const nde_application *call, nde_program *progr
 {
     (void)call;
     nde_dtype dtype = nde_value_dtype(program, in[0]);
+    if (dtype == NDE_FLOAT32)
+        return nde_emit_unary(program, NDE_STEP_SIGMOID, in[0]);
     nde_value_id one = nde_emit_number(program, 1, dtype);
     nde_value_id small = nde_emit_unary(
         program, NDE_STEP_EXP, nde_emit_binary(program, NDE_STEP_COPYSIGN, in[0], nde_emit_number(program, -1, dtype)));

@@ -128,7 +128,7 @@ static inline void leave(nde_scope *s, setting outside)
 nde_array *nde_apply_to(nde_scope *s, const nde_op *op, nde_array *const *inputs, int32_t n_inputs,
                         const nde_attributes *attributes)
 {
-    nde_array *result;
+    nde_array *result = NULL;
     if (op->expand) {
         nde_expand(s, op, inputs, n_inputs, attributes, &result, 1);
         return result;

@@ -17,18 +17,32 @@ bool nde_infer_reduced_shape(nde_application *call)
 }
 
 /* A back end folds along one axis, and keeps a partial result for each position on the other reduced ones. Where all
- * are short, those would outweigh the input, so neighbours are joined. The choice depends on the shape alone. */
+ * are short, those would outweigh the input. Two short last axes, as of an image, make one that is worth folding along.
+ * The choice depends on the shape alone. */
+static bool has_short_axes(const nde_array *x, uint64_t axes)
+{
+    enum { SHORT_AXIS = 16, LONG_AXIS = 64 };
+    const int32_t last = x->ndim - 1;
+    if (last > 0 && (axes >> (last - 1) & 3) == 3 && x->shape[last] < LONG_AXIS && x->shape[last - 1] < LONG_AXIS &&
+        x->shape[last] * x->shape[last - 1] >= LONG_AXIS)
+        return true;
+    for (int32_t axis = 0; axis < x->ndim; axis++)
+        if ((axes >> axis & 1) && x->shape[axis] >= SHORT_AXIS)
+            return false;
+    return true;
+}
+
+/* Joins reduced axes that are neighbours. */
 static nde_array *join_short_axes(nde_scope *s, nde_array *x, uint64_t *axes)
 {
-    enum { SHORT_AXIS = 16 };
+    if (!has_short_axes(x, *axes))
+        return x;
     int64_t shape[NDE_MAX_NDIM];
     int32_t ndim = 0;
     uint64_t joined_axes = 0;
     bool joins = false, follows_reduced = false;
     for (int32_t axis = 0; axis < x->ndim; axis++) {
         bool reduced = *axes >> axis & 1;
-        if (reduced && x->shape[axis] >= SHORT_AXIS)
-            return x;
         if (x->shape[axis] == 1)
             continue;
         if (reduced && follows_reduced) {

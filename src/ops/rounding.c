@@ -96,8 +96,8 @@ static nde_array *run_clip(const nde_application *call)
     program->result = values[0];
     for (int32_t i = 1; i <= 2; i++)
         if (!is_no_bound(call, i))
-            program->result = nde_emit_binary(program, i == 1 ? NDE_STEP_MAXIMUM : NDE_STEP_MINIMUM,
-                                              emit_saturated(program, values[i], call->dtype), program->result);
+            program->result = nde_emit_binary(program, i == 1 ? NDE_STEP_MAXIMUM : NDE_STEP_MINIMUM, program->result,
+                                              emit_saturated(program, values[i], call->dtype));
     nde_job_set_result(&job, result);
     nde_job_submit_or_defer(&job);
     return result;

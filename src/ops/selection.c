@@ -25,10 +25,11 @@ static int32_t check_index(const nde_application *call)
 {
     const nde_array *x = call->inputs[0];
     const int32_t count = call->attributes->count;
-    bool ok = (count >= 0 && count % NDE_ITEM_WORDS == 0 && count <= NDE_MOST_ITEMS * NDE_ITEM_WORDS &&
-               (count == 0 || call->attributes->list)) ||
-              nde_refuse(call, NDE_ERROR_ARGUMENT, "the index is not a list of up to %d items of %d numbers",
-                         NDE_MOST_ITEMS, NDE_ITEM_WORDS);
+    bool ok = count >= 0 && count % NDE_ITEM_WORDS == 0 && count <= NDE_MOST_ITEMS * NDE_ITEM_WORDS &&
+              (count == 0 || call->attributes->list);
+    if (!ok)
+        nde_refuse(call, NDE_ERROR_ARGUMENT, "the index is not a list of up to %d items of %d numbers", NDE_MOST_ITEMS,
+                   NDE_ITEM_WORDS);
     int32_t taken = 0, ellipses = 0, input = call->op->n_inputs;
     for (int32_t i = 0; ok && i < count; i += NDE_ITEM_WORDS) {
         const int64_t *item = call->attributes->list + i;

@@ -37,7 +37,8 @@ nde_sequences *nde_keep_batch(nde_scope *s, int64_t mark, nde_array *steps, nde_
         handle->object->parts[NDE_BATCH_LENGTHS] = nde_retain(lengths);
         handle->object->parts[NDE_BATCH_STARTS] = nde_retain(starts);
     }
-    return nde_scope_keep_only(s, mark, handle) ? (nde_sequences *)handle->object : NULL;
+    nde_scope_keep_only(s, mark, handle);
+    return handle ? (nde_sequences *)handle->object : NULL;
 }
 
 nde_sequences *nde_sequences_from_arrays(nde_scope *s, nde_array *steps, nde_array *lengths, nde_array *starts)

@@ -25,7 +25,7 @@ static const struct scatter_case {
     int64_t outer, extent, inner, picks;
 } scatter_cases[] = {
     {1, 11, 1, 5001}, {1, 2100001, 1, 5001}, {1, 37, 19, 700}, {1, 5, 300, 40},
-    {40, 9, 1, 21},   {200, 9, 1, 2},       {3, 50, 2, 90},
+    {40, 9, 1, 21},   {200, 9, 1, 2},        {3, 50, 2, 90},
 };
 
 /* Sums of float32 show any change of order. */

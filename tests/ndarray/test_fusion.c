@@ -430,9 +430,30 @@ START_TEST(what_was_absorbed_and_is_used_again_gets_stored)
 }
 END_TEST
 
+/* A chain of any length ends in an operator of many steps. */
+START_TEST(the_longest_programs_are_right)
+{
+    enum { ROWS = 17, COLS = 512 };
+    nde_scope *s = open_scope(NULL);
+    nde_array *column = nde_reshape(s, nde_arange(s, 0, ROWS, 1, NDE_FLOAT32), NDE_SHAPE(ROWS, 1));
+    for (int length = 1; length <= (test_device() == NDE_CPU ? 60 : 1); length++) {
+        nde_array *x = nde_add(s, nde_zeros(s, NDE_FLOAT32, NDE_SHAPE(COLS)), column);
+        for (int i = 0; i < length; i++)
+            x = nde_add(s, x, column);
+        nde_array *y = nde_logaddexp(s, nde_astype(s, x, NDE_FLOAT16), nde_float(s, -1000));
+        nde_array *want = nde_multiply(s, column, nde_int(s, length + 1));
+        bool same = false;
+        ck_assert_int_eq(NDE_READ(s, nde_all(s, nde_equal(s, y, want), NDE_ALL_AXES, false), &same, 1), NDE_OK);
+        ck_assert_msg(same, "after %d steps", length);
+    }
+    close_scope(s);
+}
+END_TEST
+
 void add_tests(TCase *tc)
 {
     ignore_scheduling_variables();
+    tcase_add_test(tc, the_longest_programs_are_right);
     tcase_add_loop_test(tc, a_chain_from_the_grain_up_allocates_only_its_result, 0, COUNT(chain_cases));
     tcase_add_test(tc, a_reduction_absorbs_its_chain);
     tcase_add_test(tc, a_chain_is_absorbed_through_joined_axes_if_its_operands_allow);

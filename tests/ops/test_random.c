@@ -41,9 +41,9 @@ static values fractions(void)
 {
     values v = zero_values(NDE_FLOAT64, NDE_SHAPE(4, DRAWS / 4));
     for (uint32_t i = 0; i < DRAWS; i++) {
-        uint32_t x[4] = {i};
+        uint32_t x[4] = {i / 2};
         philox(x, (uint32_t)SEED, (uint32_t)(SEED >> 32));
-        v.at[i] = x[1] * 0x1p-32L + x[0] * 0x1p-64L;
+        v.at[i] = x[i % 2 ? 3 : 1] * 0x1p-32L + x[i % 2 ? 2 : 0] * 0x1p-64L;
     }
     return v;
 }

@@ -38,6 +38,21 @@ __attribute__((noinline)) static void run_general(nde_step_kind kind, nde_dtype 
 
 FOR_ARITHMETIC(ARITHMETIC)
 
+/* Beside a number, a NaN needs no test of its own. */
+#define EXTREME(constant, dtype, T, compute, step, kind)                                                               \
+    NDE_STEP_LOOP_HEAD(step##_##dtype)                                                                                 \
+    {                                                                                                                  \
+        const T by = *(const T *)b;                                                                                    \
+        if (by != by)                                                                                                  \
+            GENERAL(kind, constant);                                                                                   \
+        else                                                                                                           \
+            EACH_ELEMENT((T *)out)                                                                                     \
+            [i] = ((kind) == NDE_STEP_MINIMUM ? NDE_ITEM(T, a) >= by : NDE_ITEM(T, a) <= by) ? by : NDE_ITEM(T, a);    \
+    }
+#define FOR_EXTREMES(X) NDE_FOR_FLOATS(X, minimum, NDE_STEP_MINIMUM) NDE_FOR_FLOATS(X, maximum, NDE_STEP_MAXIMUM)
+
+FOR_EXTREMES(EXTREME)
+
 /* ---- Division as a multiplication (Granlund and Montgomery, 1994) ---- */
 
 __extension__ typedef unsigned __int128 uint128;
@@ -140,6 +155,18 @@ NDE_STEP_LOOP_HEAD(multiply_high)
 /* ---- Philox. Each word is the low half of a 64-bit lane, which is all that the multiplication reads. ---- */
 
 #ifdef __AVX2__
+/* Whether each two positions are the halves of one block. */
+NDE_INLINE bool are_pairs(const __m256i *positions, int n_vectors)
+{
+    __m256i wrong = {0};
+    for (int v = 0; v < n_vectors; v += 2) {
+        const __m256i first = _mm256_loadu_si256(positions + v), second = _mm256_loadu_si256(positions + v + 1);
+        const __m256i evens = _mm256_unpacklo_epi64(first, second), odds = _mm256_unpackhi_epi64(first, second);
+        wrong |= (evens & 1) | ((evens | 1) ^ odds);
+    }
+    return _mm256_testz_si256(wrong, wrong);
+}
+
 NDE_STEP_LOOP_HEAD(philox)
 {
     enum { ROUNDS = 10, AT_ONCE = 4 };
@@ -150,11 +177,17 @@ NDE_STEP_LOOP_HEAD(philox)
         keys[round][0] = _mm256_set1_epi32((int)((uint32_t)key + round * 0x9e3779b9U));
         keys[round][1] = _mm256_set1_epi32((int)((uint32_t)(key >> 32) + round * 0xbb67ae85U));
     }
-    for (int64_t i = 0; i < count / 4; i += AT_ONCE) {
+    const __m256i *positions = a;
+    __m256i *bits = out;
+    for (int64_t left = count / 4; left > 0;) {
+        const bool paired = left >= 2 * AT_ONCE && are_pairs(positions, 2 * AT_ONCE);
         __m256i x[AT_ONCE][4] = {0};
 #pragma GCC unroll 4
         for (int v = 0; v < AT_ONCE; v++) {
-            x[v][0] = _mm256_loadu_si256((const __m256i *)a + i + v);
+            x[v][0] = _mm256_srli_epi64(paired ? _mm256_unpacklo_epi64(_mm256_loadu_si256(positions + 2 * v),
+                                                                       _mm256_loadu_si256(positions + 2 * v + 1))
+                                               : _mm256_loadu_si256(positions + v),
+                                        1);
             x[v][1] = _mm256_srli_epi64(x[v][0], 32);
         }
 #pragma GCC unroll 40
@@ -168,9 +201,21 @@ NDE_STEP_LOOP_HEAD(philox)
             words[3] = first;
         }
 #pragma GCC unroll 4
-        for (int v = 0; v < AT_ONCE; v++)
-            _mm256_storeu_si256((__m256i *)out + i + v,
-                                _mm256_blend_epi32(x[v][0], _mm256_slli_epi64(x[v][1], 32), 0xaa));
+        for (int v = 0; v < AT_ONCE; v++) {
+            const __m256i low = _mm256_blend_epi32(x[v][0], _mm256_slli_epi64(x[v][1], 32), 0xaa);
+            const __m256i high = _mm256_blend_epi32(x[v][2], _mm256_slli_epi64(x[v][3], 32), 0xaa);
+            if (paired) {
+                _mm256_storeu_si256(bits + 2 * v, _mm256_unpacklo_epi64(low, high));
+                _mm256_storeu_si256(bits + 2 * v + 1, _mm256_unpackhi_epi64(low, high));
+            } else {
+                const __m256i is_odd = -(_mm256_loadu_si256(positions + v) & 1);
+                _mm256_storeu_si256(bits + v, _mm256_blendv_epi8(low, high, is_odd));
+            }
+        }
+        const int done = paired ? 2 * AT_ONCE : AT_ONCE;
+        positions += done;
+        bits += done;
+        left -= done;
     }
 }
 #endif
@@ -184,4 +229,5 @@ const nde_constant_loops NDE_FOR_THIS_ISA(nde_constant_loops) = {{[NDE_STEP_MULT
 #ifdef __AVX2__
                                                                   [NDE_STEP_PHILOX][NDE_UINT64] = philox,
 #endif
-                                                                  FOR_ARITHMETIC(ENTRY) FOR_INTEGERS(ENTRIES)}};
+                                                                  FOR_ARITHMETIC(ENTRY) FOR_EXTREMES(ENTRY)
+                                                                      FOR_INTEGERS(ENTRIES)}};

@@ -95,6 +95,12 @@ NDE_INLINE double raised_exp_f64(double x)
     return series * nde_f64_of_bits((nde_bits_of_f64(shifted) + 1023 + 128) << 52);
 }
 
+NDE_INLINE float sigmoid_of(float x)
+{
+    float small = exp_of(-fabsf(x));
+    return (x < 0 ? small : 1) / (1 + small);
+}
+
 /* From e^2x - 1, which does not cancel near 0. Past 10 the result rounds to 1. */
 NDE_INLINE float tanh_of(float x)
 {

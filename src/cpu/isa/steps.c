@@ -63,6 +63,7 @@ WHERE_LOOP(64)
 
 NDE_STEP_LOOP(own_exp, float, exp_of(NDE_ITEM(float, a)))
 NDE_STEP_LOOP(own_tanh, float, tanh_of(NDE_ITEM(float, a)))
+NDE_STEP_LOOP(own_sigmoid, float, sigmoid_of(NDE_ITEM(float, a)))
 NDE_STEP_LOOP(own_erf, float, erf_of(NDE_ITEM(float, a)))
 #ifdef __FMA__
 NDE_STEP_LOOP(own_gelu, float, gelu_of(NDE_ITEM(float, a)))
@@ -108,6 +109,7 @@ NARROW_LOOPS(uint32, uint32_t, uint32_t, false)
      : (constant) == NDE_FLOAT32 && (kind) == NDE_STEP_TANH ? own_tanh                                                 \
      : (constant) == NDE_FLOAT32 && (kind) == NDE_STEP_ERF  ? own_erf                                                  \
      : (constant) == NDE_FLOAT32 && (kind) == NDE_STEP_GELU ? own_gelu                                                 \
+     : (kind) == NDE_STEP_SIGMOID                           ? own_sigmoid                                              \
      : (kind) == NDE_STEP_ABS                               ? NARROW_OR(abs, constant, otherwise)                      \
      : (kind) == NDE_STEP_SHIFT_LEFT                        ? NARROW_OR(shift_left, constant, otherwise)               \
      : (kind) == NDE_STEP_SHIFT_RIGHT                       ? NARROW_OR(shift_right, constant, otherwise)              \
