@@ -39,15 +39,16 @@ __attribute__((noinline)) static void run_general(nde_step_kind kind, nde_dtype 
 FOR_ARITHMETIC(ARITHMETIC)
 
 /* Beside a number, a NaN needs no test of its own. */
+#define YIELDS(kind, x, by) ((kind) == NDE_STEP_MINIMUM ? (x) >= (by) : (x) <= (by))
 #define EXTREME(constant, dtype, T, compute, step, kind)                                                               \
     NDE_STEP_LOOP_HEAD(step##_##dtype)                                                                                 \
     {                                                                                                                  \
-        const T by = *(const T *)b;                                                                                    \
+        const T by = *(const T *)b, *x = a;                                                                            \
+        T *to = out;                                                                                                   \
         if (by != by)                                                                                                  \
             GENERAL(kind, constant);                                                                                   \
         else                                                                                                           \
-            EACH_ELEMENT((T *)out)                                                                                     \
-            [i] = ((kind) == NDE_STEP_MINIMUM ? NDE_ITEM(T, a) >= by : NDE_ITEM(T, a) <= by) ? by : NDE_ITEM(T, a);    \
+            EACH_ELEMENT to[i] = YIELDS(kind, x[i], by) ? by : x[i];                                                   \
     }
 #define FOR_EXTREMES(X) NDE_FOR_FLOATS(X, minimum, NDE_STEP_MINIMUM) NDE_FOR_FLOATS(X, maximum, NDE_STEP_MAXIMUM)
 
