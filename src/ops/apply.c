@@ -9,6 +9,7 @@ static bool check_inputs(nde_application *call)
 {
     nde_scope *s = call->scope;
     const nde_op *op = call->op;
+    call->device = s->device;
     if (call->n_inputs < op->n_inputs || call->n_inputs - op->n_inputs > op->n_optional)
         return nde_refuse(call, NDE_ERROR_ARGUMENT, "%d inputs were given, but it takes (%s)", call->n_inputs,
                           op->input_names);
@@ -31,9 +32,8 @@ static bool check_inputs(nde_application *call)
         if (device && device != input->storage->device && !op->crosses_devices)
             return nde_refuse(call, NDE_ERROR_DEVICE, "the arrays are on %s and %s; move one with nde_to_device",
                               NDE_DEVICE_TEXT(device), NDE_DEVICE_TEXT(input->storage->device));
-        device = input->storage->device;
+        call->device = device = input->storage->device;
     }
-    call->device = device ? device : s->device;
     return true;
 }
 
@@ -155,8 +155,10 @@ int32_t nde_expand(nde_scope *s, const nde_op *op, nde_array *const *inputs, int
     nde_array *few[FEW_OUTPUTS], **made = few;
     if (ready && call.n_outputs > FEW_OUTPUTS)
         made = (nde_array **)nde_malloc((size_t)call.n_outputs * sizeof(nde_array *));
-    if (!made)
-        ready = nde_refuse(&call, NDE_ERROR_MEMORY, "out of memory for the outputs");
+    if (!made) {
+        nde_refuse(&call, NDE_ERROR_MEMORY, "out of memory for the outputs");
+        ready = false;
+    }
     if (ready) {
         int64_t mark = s->n_handles;
         setting outside = enter(&call);

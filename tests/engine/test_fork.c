@@ -154,7 +154,9 @@ START_TEST(what_awaits_a_task_fails_in_the_child_alone)
     write_ramp(s, only_read, 7, 1);
     counter_await(&g.entered, 1);
 
-    pid_t child = fork_safely();
+    /* The child shuts down, which it cannot if a worker was still freeing its last work. */
+    await_sleep_of_other_threads();
+    pid_t child = fork_with_alarm();
     if (child == 0) {
         end_unless_threads_can_start();
         REQUIRE(!is_ramp(s, derived, 1, 1) && fails_with(s, NDE_ERROR_TASK, "forked"));
