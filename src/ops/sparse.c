@@ -136,22 +136,30 @@ nde_array *nde_sum_at(const nde_application *call, nde_array *positions, nde_arr
     return nde_in_dtype(s, sums, call->dtype);
 }
 
-nde_array *nde_csr_at(const nde_application *call, int32_t split, const nde_entries *entries, nde_array *positions)
+nde_array *nde_csr_of_ascending(const nde_application *call, int32_t split, bool has_spares, nde_array *positions,
+                                nde_array *values)
 {
     nde_scope *s = call->scope;
     const int64_t rows = nde_extent_over(call->shape, call->ndim, axes_before(split)),
                   cols = nde_extent_over(call->shape, call->ndim, ~axes_before(split));
-    if (nde_check_shape(s, call->op->name, call->shape, call->ndim, NDE_UINT8) < 0)
+    nde_array *width = nde_int(s, cols);
+    nde_array *starts =
+        nde_searchsorted(s, positions, nde_multiply(s, nde_arange(s, 0, rows + 1, 1, NDE_INT64), width), false);
+    nde_array *indices = nde_astype(s, nde_remainder(s, positions, width), nde_index_dtype(cols));
+    return nde_sparse_new(call, &(nde_sparse){.layout = NDE_CSR, .split = split, .has_spares = has_spares},
+                          (nde_array *[]){values, indices, starts});
+}
+
+nde_array *nde_csr_at(const nde_application *call, int32_t split, const nde_entries *entries, nde_array *positions)
+{
+    nde_scope *s = call->scope;
+    const int64_t size = nde_check_shape(s, call->op->name, call->shape, call->ndim, NDE_UINT8);
+    if (size < 0)
         return NULL;
     if (entries->is_live)
-        positions = nde_where(s, entries->is_live, positions, nde_int(s, rows * cols));
-    nde_array *order = nde_argsort(s, positions, 0, false), *sorted = nde_take(s, positions, order, 0),
-              *width = nde_int(s, cols);
-    nde_array *starts =
-        nde_searchsorted(s, sorted, nde_multiply(s, nde_arange(s, 0, rows + 1, 1, NDE_INT64), width), false);
-    nde_array *indices = nde_astype(s, nde_remainder(s, sorted, width), nde_index_dtype(cols));
-    return nde_sparse_new(call, &(nde_sparse){.layout = NDE_CSR, .split = split, .has_spares = entries->is_live},
-                          (nde_array *[]){nde_take(s, entries->values, order, 0), indices, starts});
+        positions = nde_where(s, entries->is_live, positions, nde_int(s, size));
+    nde_array *order = nde_argsort(s, positions, 0, false), *sorted = nde_take(s, positions, order, 0);
+    return nde_csr_of_ascending(call, split, entries->is_live != NULL, sorted, nde_take(s, entries->values, order, 0));
 }
 
 nde_array *nde_as_csr(const nde_application *call, nde_array *x, int32_t split)

@@ -44,13 +44,7 @@ static nde_array *run_to_sparse(const nde_application *call)
     nde_array *positions = nde_sparse_of(x) ? nde_distinct_entries(s, x, &values) : nde_true_positions(call, x);
     if (!nde_sparse_of(x))
         values = nde_take(s, nde_reshape(s, x, NDE_SHAPE(-1)), positions, 0);
-    const int64_t cols = call->shape[call->ndim - 1], rows = nde_extent_over(call->shape, call->ndim - 1, UINT64_MAX);
-    nde_array *width = nde_int(s, cols);
-    nde_array *starts =
-        nde_searchsorted(s, positions, nde_multiply(s, nde_arange(s, 0, rows + 1, 1, NDE_INT64), width), false);
-    nde_array *indices = nde_astype(s, nde_remainder(s, positions, width), nde_index_dtype(cols));
-    return nde_sparse_new(call, &(nde_sparse){.layout = NDE_CSR, .split = call->ndim - 1},
-                          (nde_array *[]){values, indices, starts});
+    return nde_csr_of_ascending(call, call->ndim - 1, false, positions, values);
 }
 
 static const nde_op to_sparse_op = {
