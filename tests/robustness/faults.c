@@ -204,6 +204,11 @@ void *reliable_malloc(size_t size)
     return REAL(malloc)(size);
 }
 
+void *fallible_block(size_t bytes, size_t alignment)
+{
+    return fails(FAULT_HOOK, ENOMEM) ? NULL : held_block(REAL(memalign)(alignment, bytes), false);
+}
+
 void *malloc(size_t size)
 {
     return refuses(size, FOREIGN) ? NULL : held_block(REAL(malloc)(size), FOREIGN);

@@ -12,6 +12,7 @@ typedef enum fault_kind {
     FAULT_ALLOCATION, /* of heap memory, pages or a thread */
     FAULT_HANDLE, /* any result, also an inner one: a scope's spare memory hides most of those from the first kind */
     FAULT_FILE,
+    FAULT_HOOK, /* fallible_block, and nothing else */
 } fault_kind;
 
 /* Calls of that kind count from 1, and those from `first` to `last` fail. */
@@ -35,6 +36,9 @@ long await_no_resources(void);
 /* libzip leaks when some of its own allocations fail. So after a shared library has been refused memory, the blocks
  * that such libraries hold are excused, and only counted. */
 long excused_blocks(void);
+
+/* For an engine's allocator. Give it back with free. */
+void *fallible_block(size_t bytes, size_t alignment);
 
 /* For the test's own use: never refused or tracked. */
 void *reliable_malloc(size_t size);

@@ -20,19 +20,55 @@ typedef struct outcome {
 typedef struct run {
     const chapter *chapter;
     char folder[PATH_BYTES], description[200];
-    bool synchronous;
+    bool synchronous, has_allocator;
     int64_t max_memory_bytes;
+    atomic_long lent_bytes, n_allocators; /* that have not come back */
+    atomic_bool is_allocator_misused;
     nde_engine *engine;
     trial trial;
 } run;
 
+static void *allocate(void *context, size_t bytes, size_t alignment)
+{
+    run *r = context;
+    void *block = fallible_block(bytes, alignment);
+    r->lent_bytes += block ? (long)bytes : 0;
+    return block;
+}
+
+static void deallocate(void *context, void *block, size_t bytes)
+{
+    run *r = context;
+    free(block);
+    r->lent_bytes -= (long)bytes;
+}
+
+static void release_allocator(void *context)
+{
+    run *r = context;
+    r->is_allocator_misused |= r->lent_bytes != 0;
+    r->n_allocators--;
+}
+
 /* With no cache every buffer is an allocation, and with a small grain small arrays are fused, queued and split. */
+static nde_status start_engine(run *r, outcome *o)
+{
+    nde_engine_config config = {sizeof config, .threads = 2,           .synchronous = r->synchronous,
+                                .grain = 2,    .max_cached_bytes = -1, .max_memory_bytes = r->max_memory_bytes};
+    if (r->has_allocator) {
+        config.allocate = allocate;
+        config.deallocate = deallocate;
+        config.release_allocator = release_allocator;
+        config.allocator_context = r;
+        r->n_allocators++;
+    }
+    return o->status = nde_engine_create(&config, &r->engine, o->message, sizeof o->message);
+}
+
 static outcome attempt(run *r)
 {
-    const nde_engine_config config = {sizeof config, .threads = 2,           .synchronous = r->synchronous,
-                                      .grain = 2,    .max_cached_bytes = -1, .max_memory_bytes = r->max_memory_bytes};
     outcome o = {0};
-    if (!r->engine && (o.status = nde_engine_create(&config, &r->engine, o.message, sizeof o.message)) != NDE_OK)
+    if (!r->engine && start_engine(r, &o) != NDE_OK)
         return o;
     nde_scope *s = r->trial.s = nde_scope_open(r->engine);
     r->trial.wrong = NULL;
@@ -87,7 +123,9 @@ static const struct sweep {
     {"allocation", FAULT_ALLOCATION, false, false}, {"allocation", FAULT_ALLOCATION, false, true},
     {"handle", FAULT_HANDLE, true, false},          {"file operation", FAULT_FILE, true, false},
     {"file operation", FAULT_FILE, true, true},     {"file operation", FAULT_FILE, false, false},
-    {"file operation", FAULT_FILE, false, true},
+    {"file operation", FAULT_FILE, false, true},    {"allocator hook", FAULT_HOOK, true, false},
+    {"allocator hook", FAULT_HOOK, true, true},     {"allocator hook", FAULT_HOOK, false, false},
+    {"allocator hook", FAULT_HOOK, false, true},
 };
 
 /* Returns whether the chapter got as far as call `nth`. */
@@ -111,6 +149,8 @@ static bool survives(run *r, const struct sweep *sweep, long nth, long *n_errors
     expect_outcome(r, &after, NDE_OK, "afterwards");
     if (leaks || r->trial.callbacks)
         ck_abort_msg("%s: %ld leaks, %d callbacks due", r->description, leaks, r->trial.callbacks);
+    if (r->n_allocators || r->is_allocator_misused)
+        ck_abort_msg("%s: the allocator was not released once, after all its bytes", r->description);
     *n_errors += failing.status != NDE_OK;
     return reached;
 }
@@ -133,6 +173,7 @@ START_TEST(any_call_of_the_system_may_fail)
             continue;
         run r;
         begin(&r, &chapters[i], sweep->synchronous);
+        r.has_allocator = sweep->kind == FAULT_HOOK;
         for (long nth = 1 + _i % step; survives(&r, sweep, nth, &n_errors); nth += step)
             n_runs++;
         end(&r);
@@ -140,7 +181,12 @@ START_TEST(any_call_of_the_system_may_fail)
     printf("%s, %s, failing %s: %ld runs, %ld errors, %ld blocks left by libzip\n", sweep->name,
            sweep->synchronous ? "sync" : "async", sweep->for_good ? "for good" : "once", n_runs, n_errors,
            excused_blocks());
-    ck_assert_int_gt(n_errors, n_runs / 4);
+    ck_assert_int_gt(n_runs, 0);
+    /* A refusal is followed by another try, after the cache has been emptied. */
+    if (sweep->kind == FAULT_HOOK && !sweep->for_good)
+        ck_assert_int_eq(n_errors, 0);
+    else
+        ck_assert_int_gt(n_errors, n_runs / 4);
 }
 END_TEST
 
