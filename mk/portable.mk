@@ -14,9 +14,7 @@ ARM_EMULATOR := qemu-aarch64 -cpu cortex-a72 -L $(ARM_SYSROOT)
 # The first two start other ARM programs, which qemu-user cannot. It aborts when a forked child starts threads.
 NOT_EMULATED := examples/% io/test_cli engine/test_fork
 # These fork beside other threads or inspect them in /proc, where the emulator's own threads would show.
-NOT_EMULATED += engine/test_fork engine/test_ending engine/test_manners
-# These start thousands of engines, which is slow there.
-NOT_EMULATED += robustness/%
+NOT_EMULATED += engine/test_ending engine/test_manners
 
 $(ARM_SYSROOT)/unpacked:
 	tools/make_sysroot.sh $(@D) arm64 libc6-dev libopenblas-pthread-dev libdlpack-dev libjansson-dev libzip-dev check \
