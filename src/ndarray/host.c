@@ -1,5 +1,6 @@
 /* Creation, and copies between arrays and the caller's memory. */
 #include "ndarray/copy.h"
+#include "ndarray/plain.h"
 #include "ndarray/recipe.h"
 #include "ndarray/share.h"
 
@@ -32,6 +33,8 @@ nde_array *nde_create(nde_scope *s, const int64_t *shape, int32_t ndim, nde_devi
         return nde_scope_blame(s, "create");
     int64_t mark = s->n_handles;
     nde_array *a = create(s, "create", shape, ndim, found, dtype);
+    if (a && !delay_alloc && nde_plain_constant(a, (nde_scalar){0}))
+        return a;
     if (!a || (!delay_alloc && !allocate_now(s, "create", a->storage)))
         return nde_scope_keep_only(s, mark, NULL);
 
@@ -121,7 +124,7 @@ nde_array *nde_from_host(nde_scope *s, const void *data, int64_t count, nde_dtyp
         return NULL;
     int64_t mark = s->n_handles;
     nde_array *a = create(s, "from_host", shape, ndim, s->device, dtype);
-    if (a && check_host_buffer(s, "from_host", a, data, count, dtype)) {
+    if (a && check_host_buffer(s, "from_host", a, data, count, dtype) && !nde_plain_from_host(a, data)) {
         if (takes_host_copy(a))
             fill_from_host(s, "from_host", a, data);
         else
@@ -147,7 +150,7 @@ static bool write_directly(nde_scope *s, const nde_array *a, const void *data, b
 nde_status nde_write(nde_scope *s, nde_array *a, const void *data, int64_t count, nde_dtype dtype)
 {
     if (!nde_scope_enter(s, "write") || !nde_check_array(s, "write", a) || !nde_check_writable(s, "write", a) ||
-        !check_host_buffer(s, "write", a, data, count, dtype))
+        !check_host_buffer(s, "write", a, data, count, dtype) || nde_plain_write(a, data))
         return nde_scope_status(s);
     int64_t mark = s->n_handles;
     if (!takes_host_copy(a) || !write_directly(s, a, data, false))
@@ -180,7 +183,7 @@ static void copy_out(nde_scope *s, const nde_array *a, void *out)
 nde_status nde_read(nde_scope *s, nde_array *a, void *out, int64_t count, nde_dtype dtype)
 {
     if (!nde_scope_enter(s, "read") || !nde_check_array(s, "read", a) ||
-        !check_host_buffer(s, "read", a, out, count, dtype))
+        !check_host_buffer(s, "read", a, out, count, dtype) || nde_plain_read(a, out))
         return nde_scope_status(s);
     int64_t mark = s->n_handles;
     const nde_array *source = is_on_host(a) ? a : nde_array_packed(s, "read", a);
