@@ -127,3 +127,36 @@ bool ndpy_check_count(const char *function, Py_ssize_t count, Py_ssize_t expecte
         PyErr_Format(PyExc_TypeError, "%s() takes %zd arguments (%zd given)", function, expected, count);
     return count == expected;
 }
+
+static int place_of(const char *function, const ndpy_parameters *parameters, PyObject *keyword)
+{
+    for (int place = parameters->n_unnamed; parameters->names[place]; place++)
+        if (PyUnicode_CompareWithASCIIString(keyword, parameters->names[place]) == 0)
+            return place;
+    PyErr_Format(PyExc_TypeError, "%s() got an unexpected keyword argument '%U'", function, keyword);
+    return -1;
+}
+
+bool ndpy_match_arguments(const char *function, const ndpy_parameters *parameters, PyObject *const *arguments,
+                          Py_ssize_t count, PyObject *keywords, PyObject **values)
+{
+    if (count > parameters->n_positional)
+        return PyErr_Format(PyExc_TypeError, "%s() takes at most %d arguments by position (%zd given)", function,
+                            parameters->n_positional, count);
+    for (Py_ssize_t i = 0; i < count; i++)
+        values[i] = arguments[i];
+    for (Py_ssize_t i = 0; keywords && i < PyTuple_GET_SIZE(keywords); i++) {
+        int place = place_of(function, parameters, PyTuple_GET_ITEM(keywords, i));
+        if (place < 0)
+            return false;
+        if (place < count)
+            return PyErr_Format(PyExc_TypeError, "%s() got multiple values for argument '%s'", function,
+                                parameters->names[place]);
+        values[place] = arguments[count + i];
+    }
+    for (Py_ssize_t place = count; parameters->names[place]; place++)
+        if (!values[place])
+            return PyErr_Format(PyExc_TypeError, "%s() is missing its argument '%s'", function,
+                                parameters->names[place]);
+    return true;
+}

@@ -38,7 +38,7 @@ static PyObject *in_place(ndpy_binary_function *function, PyObject *self, PyObje
     if (!ndpy_operands_with(call, (PyObject *[]){self, other}, 2, inputs, NDPY_MAY_DECLINE))
         return ndpy_end(call) ? Py_NewRef(Py_NotImplemented) : NULL;
     bool suits;
-    NDPY_WITHOUT_GIL(suits = update(call->scope, function, inputs, &result));
+    NDPY_RUN(ndpy_works_briefly(inputs, 2), suits = update(call->scope, function, inputs, &result));
     if (!suits)
         refuse_shape(inputs[0], result);
     return ndpy_end(call) ? Py_NewRef(self) : NULL;

@@ -3,16 +3,21 @@
 
 #include <structmember.h>
 
-enum { MOST_SLOTS = 96 };
+enum { MOST_SLOTS = 96, MOST_SPARES = 64 };
 
 PyTypeObject *ndpy_array_type;
 
 /* From the address of a symbol's handle to that of its Array, which takes itself out when it ends. */
 static PyObject *symbols;
 
+/* Objects that have ended, for the next ones. The GIL guards them. */
+static PyObject *spares[MOST_SPARES];
+static int n_spares;
+
 static PyObject *new_array(nde_array *handle)
 {
-    ndpy_array *array = PyObject_New(ndpy_array, ndpy_array_type);
+    ndpy_array *array = n_spares ? (ndpy_array *)PyObject_Init(spares[--n_spares], ndpy_array_type)
+                                 : PyObject_New(ndpy_array, ndpy_array_type);
     if (!array)
         return NULL;
     array->handle = nde_retain(handle);
@@ -70,7 +75,10 @@ static void destroy(PyObject *self)
     if (array->weak_references)
         PyObject_ClearWeakRefs(self);
     nde_release(array->handle);
-    PyObject_Free(self);
+    if (n_spares < MOST_SPARES)
+        spares[n_spares++] = self;
+    else
+        PyObject_Free(self);
     Py_DECREF(ndpy_array_type);
 }
 
@@ -160,14 +168,24 @@ static nde_array *reverse_axes(nde_scope *s, nde_array *x)
     return nde_permute_dims(s, x, axes, ndim);
 }
 
+/* A view of a dense array never waits. */
+static PyObject *view_of(PyObject *self, ndpy_unary_function *function)
+{
+    nde_array *x = ndpy_handle(self);
+    if (nde_layout_of(x) != NDE_DENSE)
+        return ndpy_unary(function, self);
+    ndpy_call *call = ndpy_begin();
+    return call ? ndpy_finish(call, function(call->scope, x)) : NULL;
+}
+
 static PyObject *get_transpose(PyObject *self, void *Py_UNUSED(closure))
 {
-    return ndpy_unary(reverse_axes, self);
+    return view_of(self, reverse_axes);
 }
 
 static PyObject *get_matrix_transpose(PyObject *self, void *Py_UNUSED(closure))
 {
-    return ndpy_unary(nde_matrix_transpose, self);
+    return view_of(self, nde_matrix_transpose);
 }
 
 static PyObject *dlpack_device(PyObject *self, PyObject *Py_UNUSED(unused))

@@ -24,6 +24,7 @@
     X(dtypes)                                                                                                          \
     X(array)                                                                                                           \
     X(elementwise)                                                                                                     \
+    X(creation)                                                                                                        \
     X(indexing)                                                                                                        \
     X(operators)                                                                                                       \
     X(inference)                                                                                                       \
@@ -43,13 +44,15 @@
 NDPY_PARTS(NDPY_DECLARE_PART)
 
 /* For every call that takes a scope and an array: even a small one may wait for its inputs, or for room in the queue.
- */
-#define NDPY_WITHOUT_GIL(statement)                                                                                    \
+ * Letting go of the GIL is a sixth of a small operator's time, so one that `is_brief` keeps it. */
+#define NDPY_RUN(is_brief, statement)                                                                                  \
     do {                                                                                                               \
-        PyThreadState *saved_thread = PyEval_SaveThread();                                                             \
+        PyThreadState *saved_thread = (is_brief) ? NULL : PyEval_SaveThread();                                         \
         statement;                                                                                                     \
-        PyEval_RestoreThread(saved_thread);                                                                            \
+        if (saved_thread)                                                                                              \
+            PyEval_RestoreThread(saved_thread);                                                                        \
     } while (0)
+#define NDPY_WITHOUT_GIL(statement) NDPY_RUN(false, statement)
 
 /* For a PyMethodDef whose function has another type than PyCFunction. */
 #define NDPY_METHOD(function) ((PyCFunction)(void (*)(void))(function))
@@ -91,6 +94,10 @@ void *ndpy_scratch(ndpy_call *call, Py_ssize_t count, size_t item_size);
 bool ndpy_use_device(ndpy_call *call, PyObject *device);
 
 bool ndpy_wait_all(void);
+
+/* For an operator that only queues work: whether it is on a few CPU elements, with no other thread to want the GIL. */
+bool ndpy_works_briefly(nde_array *const *inputs, int32_t count);
+bool ndpy_makes_briefly(const ndpy_call *call, const int64_t *shape, int32_t ndim);
 
 /* ---- errors.c ---- */
 
@@ -158,6 +165,15 @@ bool ndpy_start_flags(PyObject *bytes, Py_ssize_t count, const bool **starts);
 
 bool ndpy_check_count(const char *function, Py_ssize_t count, Py_ssize_t expected);
 
+typedef struct ndpy_parameters {
+    const char *names[6];        /* ending in NULL */
+    int n_unnamed, n_positional; /* those before the "/", and those before the "*" */
+} ndpy_parameters;
+
+/* Puts a vectorcall's arguments in their places among `values`, which holds the defaults, and NULL if there is none. */
+bool ndpy_match_arguments(const char *function, const ndpy_parameters *parameters, PyObject *const *arguments,
+                          Py_ssize_t count, PyObject *keywords, PyObject **values);
+
 /* ---- operands.c ---- */
 
 /* Handles for Arrays, Python's numbers (weak), and whatever asarray takes. They last until the call ends. */
@@ -190,6 +206,11 @@ int ndpy_to_dtype(PyObject *object, nde_dtype *dtype);
 
 /* A copy of a buffer of rank 0, such as one of NumPy's scalars. Anything else gives NULL, without an exception. */
 nde_array *ndpy_scalar_of_buffer(nde_scope *s, PyObject *object);
+
+/* ---- nested.c ---- */
+
+/* An array from a number or nested lists of them; None if anything else is inside. */
+PyObject *ndpy_from_numbers(PyObject *object, PyObject *dtype, PyObject *device);
 
 /* ---- dlpack.c ---- */
 

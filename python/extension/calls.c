@@ -8,6 +8,8 @@
 /* Past this many scopes of threads that have ended, new threads take them over. */
 enum { MOST_ENDED = 64 };
 
+enum { FEW_ELEMENTS = 1024 };
+
 static const char THREAD_KEY[] = "ndengine.scopes";
 
 static _Thread_local ndpy_call *own;
@@ -211,4 +213,28 @@ bool ndpy_wait_all(void)
         PyMem_RawFree(call);
     }
     return true;
+}
+
+/* A thread that C has started is listed from the moment that it asks for the GIL. */
+static bool is_only_thread(void)
+{
+    const PyThreadState *state = PyThreadState_Get();
+    return !state->prev && !state->next;
+}
+
+bool ndpy_works_briefly(nde_array *const *inputs, int32_t count)
+{
+    for (int32_t i = 0; i < count; i++)
+        if (nde_size(inputs[i]) > FEW_ELEMENTS || nde_device_of(inputs[i]) != NDE_CPU)
+            return false;
+    return is_only_thread();
+}
+
+bool ndpy_makes_briefly(const ndpy_call *call, const int64_t *shape, int32_t ndim)
+{
+    int64_t size = 1;
+    for (int32_t axis = 0; axis < ndim; axis++)
+        if (__builtin_mul_overflow(size, shape[axis], &size))
+            return false;
+    return size <= FEW_ELEMENTS && !call->has_device && is_only_thread();
 }

@@ -84,7 +84,7 @@ PyObject *ndpy_unary(ndpy_unary_function *function, PyObject *x)
         return NULL;
     nde_array *input, *result = NULL;
     if (ndpy_operands(call, &x, 1, &input))
-        NDPY_WITHOUT_GIL(result = function(call->scope, input));
+        NDPY_RUN(ndpy_works_briefly(&input, 1), result = function(call->scope, input));
     return ndpy_finish(call, result);
 }
 
@@ -97,7 +97,7 @@ PyObject *ndpy_binary(ndpy_binary_function *function, PyObject *a, PyObject *b, 
     flags |= function == nde_divide ? NDPY_AS_FLOATS : 0;
     if (!ndpy_operands_with(call, (PyObject *[]){a, b}, 2, inputs, flags))
         return ndpy_end(call) ? Py_NewRef(Py_NotImplemented) : NULL;
-    NDPY_WITHOUT_GIL(result = function(call->scope, inputs[0], inputs[1]));
+    NDPY_RUN(ndpy_works_briefly(inputs, 2), result = function(call->scope, inputs[0], inputs[1]));
     return ndpy_finish(call, result);
 }
 
@@ -126,7 +126,7 @@ static PyObject *call_where(PyObject *Py_UNUSED(module), PyObject *const *x, Py_
         return NULL;
     nde_array *inputs[3], *result = NULL;
     if (ndpy_operands(call, x, 3, inputs))
-        NDPY_WITHOUT_GIL(result = nde_where(call->scope, inputs[0], inputs[1], inputs[2]));
+        NDPY_RUN(ndpy_works_briefly(inputs, 3), result = nde_where(call->scope, inputs[0], inputs[1], inputs[2]));
     return ndpy_finish(call, result);
 }
 

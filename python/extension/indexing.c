@@ -7,9 +7,18 @@ enum { MOST_ITEMS = 2 * NDE_MAX_NDIM + 1 };
 typedef struct parsed_key {
     nde_index items[MOST_ITEMS];
     int32_t count;
+    bool has_arrays; /* a mask among them is waited for */
 } parsed_key;
 
 typedef nde_status writing_function(nde_scope *, nde_array *, const nde_index *, int32_t, nde_array *);
+
+/* Python's own conversion takes a detour through __index__ even for an int. */
+static Py_ssize_t position_of(PyObject *object, PyObject *overflow_error)
+{
+    int overflow = !PyLong_CheckExact(object);
+    long position = overflow ? 0 : PyLong_AsLongAndOverflow(object, &overflow);
+    return overflow ? PyNumber_AsSsize_t(object, overflow_error) : position;
+}
 
 /* Python clamps a bound of any size. */
 static bool parse_bound(PyObject *object, int64_t *bound)
@@ -18,7 +27,7 @@ static bool parse_bound(PyObject *object, int64_t *bound)
         *bound = NDE_NONE;
         return true;
     }
-    *bound = PyNumber_AsSsize_t(object, NULL);
+    *bound = position_of(object, NULL);
     *bound += *bound == NDE_NONE;
     return *bound != -1 || !PyErr_Occurred();
 }
@@ -61,7 +70,7 @@ static bool parse_item(ndpy_call *call, PyObject *array, PyObject *object, nde_i
     if (!is_integer(object))
         return parse_array(call, array, object, item);
     item->kind = NDE_INDEX_INTEGER;
-    item->start = PyNumber_AsSsize_t(object, PyExc_IndexError);
+    item->start = position_of(object, PyExc_IndexError);
     return item->start != -1 || !PyErr_Occurred();
 }
 
@@ -74,20 +83,38 @@ static bool parse_key(ndpy_call *call, PyObject *array, PyObject *object, parsed
         return false;
     }
     key->count = (int32_t)count;
-    for (Py_ssize_t i = 0; i < count; i++)
+    key->has_arrays = false;
+    for (Py_ssize_t i = 0; i < count; i++) {
         if (!parse_item(call, array, is_tuple ? PyTuple_GET_ITEM(object, i) : object, &key->items[i]))
             return false;
+        key->has_arrays |= key->items[i].kind == NDE_INDEX_ARRAY;
+    }
     return true;
 }
 
 /* One element is a copy, as in NumPy. Were it a view, x[0], x[1] = x[1], x[0] would lose one. */
+static bool names_one_element(const nde_array *x, const parsed_key *key)
+{
+    for (int32_t i = 0; i < key->count; i++)
+        if (key->items[i].kind != NDE_INDEX_INTEGER)
+            return false;
+    return key->count == nde_ndim(x);
+}
+
 static nde_array *look_up(nde_scope *s, nde_array *x, const parsed_key *key)
 {
-    nde_array *result = nde_getitem(s, x, key->items, key->count);
-    bool is_element = nde_ndim(result) == 0;
-    for (int32_t i = 0; is_element && i < key->count; i++)
-        is_element = key->items[i].kind == NDE_INDEX_INTEGER;
-    return is_element ? nde_copy(s, result) : result;
+    nde_array *result;
+    const nde_index *first = key->items;
+    /* A view of a dense array never waits, and nde_slice has less to work out. */
+    if (key->has_arrays || nde_layout_of(x) != NDE_DENSE)
+        NDPY_WITHOUT_GIL(result = nde_getitem(s, x, key->items, key->count));
+    else if (key->count == 1 && first->kind == NDE_INDEX_SLICE && first->step != 0 && nde_ndim(x) > 0)
+        result = nde_slice(s, x, 0, first->start, first->stop, first->step);
+    else
+        result = nde_getitem(s, x, key->items, key->count);
+    if (result && names_one_element(x, key))
+        NDPY_RUN(ndpy_works_briefly(&result, 1), result = nde_copy(s, result));
+    return result;
 }
 
 static PyObject *get_item(PyObject *self, PyObject *object)
@@ -96,10 +123,8 @@ static PyObject *get_item(PyObject *self, PyObject *object)
     if (!call)
         return NULL;
     parsed_key key;
-    nde_array *result = NULL;
-    if (parse_key(call, self, object, &key))
-        NDPY_WITHOUT_GIL(result = look_up(call->scope, ndpy_handle(self), &key));
-    return ndpy_finish(call, result);
+    return ndpy_finish(call,
+                       parse_key(call, self, object, &key) ? look_up(call->scope, ndpy_handle(self), &key) : NULL);
 }
 
 /* The numbers in a list are weak, like a number on its own. */
@@ -121,7 +146,8 @@ static bool write_items(writing_function *function, PyObject *self, PyObject *ob
     parsed_key key;
     nde_array *inputs[2];
     if (parse_key(call, self, object, &key) && parse_values(call, self, values, inputs))
-        NDPY_WITHOUT_GIL(function(call->scope, inputs[0], key.items, key.count, inputs[1]));
+        NDPY_RUN(!key.has_arrays && ndpy_works_briefly(inputs, 2),
+                 function(call->scope, inputs[0], key.items, key.count, inputs[1]));
     return ndpy_end(call);
 }
 

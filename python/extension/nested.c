@@ -150,8 +150,9 @@ static nde_array *from_host(nde_scope *s, const void *data, nde_dtype staged, nd
     return staged == dtype ? x : nde_astype(s, x, dtype);
 }
 
-static nde_array *convert(nde_scope *s, PyObject *object, nde_dtype dtype, const survey *found)
+static nde_array *convert(ndpy_call *call, PyObject *object, nde_dtype dtype, const survey *found)
 {
+    nde_scope *s = call->scope;
     /* The library rounds to the 16-bit floats. */
     nde_dtype staged = dtype == NDE_FLOAT16 || dtype == NDE_BFLOAT16 ? NDE_FLOAT64 : dtype;
     char *data = PyMem_Malloc((size_t)found->size * (size_t)nde_dtype_size(staged));
@@ -162,25 +163,30 @@ static nde_array *convert(nde_scope *s, PyObject *object, nde_dtype dtype, const
         nde_iinfo(s, dtype, &out.range);
     nde_array *result = NULL;
     if (fill(object, &out))
-        NDPY_WITHOUT_GIL(result = from_host(s, data, staged, dtype, found));
+        NDPY_RUN(ndpy_makes_briefly(call, found->shape, found->ndim),
+                 result = from_host(s, data, staged, dtype, found));
     PyMem_Free(data);
     return result;
 }
 
-/* from_numbers(object, dtype, device) gives None if anything but numbers is inside. */
-static PyObject *from_numbers(PyObject *Py_UNUSED(module), PyObject *const *arguments, Py_ssize_t count)
+PyObject *ndpy_from_numbers(PyObject *object, PyObject *dtype, PyObject *device)
 {
-    nde_dtype dtype;
-    ndpy_call *call =
-        ndpy_check_count("from_numbers", count, 3) && ndpy_to_dtype(arguments[1], &dtype) ? ndpy_begin() : NULL;
+    nde_dtype wanted;
+    ndpy_call *call = ndpy_to_dtype(dtype, &wanted) ? ndpy_begin() : NULL;
     if (!call)
         return NULL;
     survey found = {.size = 1};
-    if (!ndpy_use_device(call, arguments[2]) || !measure(arguments[0], &found) || found.has_other ||
-        !inspect(arguments[0], 0, &found) || found.has_other)
+    if (!ndpy_use_device(call, device) || !measure(object, &found) || found.has_other || !inspect(object, 0, &found) ||
+        found.has_other)
         return ndpy_finish_none(call);
-    dtype = dtype == NDE_DEFAULT_DTYPE ? default_dtype(&found) : dtype;
-    return ndpy_finish(call, convert(call->scope, arguments[0], dtype, &found));
+    return ndpy_finish(call,
+                       convert(call, object, wanted == NDE_DEFAULT_DTYPE ? default_dtype(&found) : wanted, &found));
+}
+
+static PyObject *from_numbers(PyObject *Py_UNUSED(module), PyObject *const *arguments, Py_ssize_t count)
+{
+    return ndpy_check_count("from_numbers", count, 3) ? ndpy_from_numbers(arguments[0], arguments[1], arguments[2])
+                                                      : NULL;
 }
 
 static PyMethodDef helpers[] = {{"from_numbers", NDPY_METHOD(from_numbers), METH_FASTCALL, NULL}, {0}};

@@ -6,12 +6,12 @@ from typing import Any
 
 from . import _core
 from ._constants import int64
-from ._core import Array, DType, ops
+from ._core import Array, DType, asarray, ops
 from ._dlpack import from_dlpack
 from ._dtypes import as_dtype, is_float
 from ._typing import DTypeLike, Operand
 
-__all__ = ["asarray", "astype", "copy"]
+__all__ = ["astype", "copy"]
 
 _PLAIN_TYPES = frozenset((list, tuple, bool, int, float))
 
@@ -57,15 +57,8 @@ def _is_on(x: Array, device: str | None) -> bool:
     return device is None or _core.parse_device(device) == x.__dlpack_device__()
 
 
-def asarray(
-    obj: Any, /, *, dtype: DTypeLike | None = None, device: str | None = None, copy: bool | None = None
-) -> Array:
-    """An array from an array, a number, nested lists, a buffer, a DLPack producer or one of SciPy's sparse types.
-
-    Numbers give bool, int64 or float64, and the rest keep their dtype. With `copy` None, memory is shared where it
-    can be; False raises ValueError where it cannot, and True always copies. A call that touches shared memory
-    finishes before it returns, so copy what is to be computed on at length.
-    """
+def from_any(obj: Any, dtype: DTypeLike | None, device: str | None, copy: bool | None) -> Array:
+    """The extension's asarray calls this for all but plain numbers, and arrays that need no change."""
     may_copy = copy is None or bool(copy)
     if type(obj) is Array:
         x, is_copy = obj, False

@@ -11,6 +11,8 @@ __all__ = [
     "acosh",
     "add",
     "add_at",
+    "arange",
+    "asarray",
     "asin",
     "asinh",
     "atan",
@@ -30,6 +32,7 @@ __all__ = [
     "cos",
     "cosh",
     "divide",
+    "empty",
     "equal",
     "erf",
     "exp",
@@ -62,6 +65,7 @@ __all__ = [
     "negative",
     "nextafter",
     "not_equal",
+    "ones",
     "positive",
     "pow",
     "real",
@@ -84,6 +88,7 @@ __all__ = [
     "wait",
     "wait_all",
     "where",
+    "zeros",
 ]  # fmt: skip
 
 _KeyItem: TypeAlias = SupportsIndex | slice | EllipsisType | Operand | None
@@ -283,6 +288,21 @@ def pow(x1: Operand, x2: Operand, /) -> Array: ...
 def remainder(x1: Operand, x2: Operand, /) -> Array: ...
 def subtract(x1: Operand, x2: Operand, /) -> Array: ...
 def where(condition: Operand, x1: Operand, x2: Operand, /) -> Array: ...
+def zeros(shape: Integers, *, dtype: DTypeLike | None = None, device: str | None = None) -> Array: ...
+def ones(shape: Integers, *, dtype: DTypeLike | None = None, device: str | None = None) -> Array: ...
+def empty(shape: Integers, *, dtype: DTypeLike | None = None, device: str | None = None) -> Array: ...
+def arange(
+    start: float,
+    /,
+    stop: float | None = None,
+    step: float = 1,
+    *,
+    dtype: DTypeLike | None = None,
+    device: str | None = None,
+) -> Array: ...
+def asarray(
+    obj: Any, /, *, dtype: DTypeLike | None = None, device: str | None = None, copy: bool | None = None
+) -> Array: ...
 def add_at(x: Array, key: _Key, values: Operand, /) -> None: ...
 def broadcast_shapes(*shapes: OpenShape) -> tuple[int, ...]: ...
 def start(x: Array, /) -> None: ...

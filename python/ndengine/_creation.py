@@ -5,32 +5,13 @@ import operator
 from typing import Literal
 
 from ._constants import float64, int64
-from ._conversion import asarray
-from ._core import Array, DType, ops
+from ._core import Array, DType, asarray, ops
 from ._dtypes import as_dtype, is_float
 from ._typing import DTypeLike, Integers, Operand
 
-__all__ = [
-    "arange", "empty", "empty_like", "eye", "full", "full_like", "linspace", "meshgrid", "ones", "ones_like", "tril",
-    "triu", "zeros", "zeros_like",
-]  # fmt: skip
+__all__ = ["empty_like", "eye", "full", "full_like", "linspace", "meshgrid", "ones_like", "tril", "triu", "zeros_like"]
 
 _DTYPES_OF_NUMBERS: dict[type, DType] = {kind: as_dtype(kind) for kind in (bool, int, float)}
-
-
-def zeros(shape: Integers, *, dtype: DTypeLike | None = None, device: str | None = None) -> Array:
-    """An array of zeros, float64 by default."""
-    return ops.zeros(shape=shape, dtype=float64 if dtype is None else dtype, device=device)
-
-
-def ones(shape: Integers, *, dtype: DTypeLike | None = None, device: str | None = None) -> Array:
-    """An array of ones, float64 by default."""
-    return ops.ones(shape=shape, dtype=float64 if dtype is None else dtype, device=device)
-
-
-def empty(shape: Integers, *, dtype: DTypeLike | None = None, device: str | None = None) -> Array:
-    """The same as zeros: an element that was never written reads as zero."""
-    return ops.empty(shape=shape, dtype=float64 if dtype is None else dtype, device=device)
 
 
 def full(shape: Integers, fill_value: Operand, *, dtype: DTypeLike | None = None, device: str | None = None) -> Array:
@@ -87,19 +68,8 @@ def _wide_arange(start: int, stop: int, step: int, dtype: DTypeLike, device: str
     return ops.astype(positions * (step % 2**64) + start % 2**64, dtype=dtype)
 
 
-def arange(
-    start: float,
-    /,
-    stop: float | None = None,
-    step: float = 1,
-    *,
-    dtype: DTypeLike | None = None,
-    device: str | None = None,
-) -> Array:
-    """start, start + step, ... up to but without stop; with one argument, from 0 up to that.
-
-    The dtype is int64 if all three are integers, and else float64.
-    """
+def any_range(start: float, stop: float | None, step: float, dtype: DTypeLike | None, device: str | None) -> Array:
+    """The extension's arange calls this for anything but Python's integers within int64."""
     start, stop = (0, _number(start)) if stop is None else (_number(start), _number(stop))
     step = _number(step)
     if type(start) is int and type(stop) is int and type(step) is int:
@@ -115,7 +85,7 @@ def arange(
     if start != math.floor(start) or step != math.floor(step):
         raise TypeError(f"arange: steps of {step} from {start} need a float dtype")
     end = math.ceil(stop) if step > 0 else math.floor(stop)
-    return arange(int(start), end, int(step), dtype=dtype, device=device)
+    return any_range(int(start), end, int(step), dtype, device)
 
 
 def linspace(

@@ -7,8 +7,7 @@ from contextlib import contextmanager
 from typing import IO, Any, NamedTuple, TypeAlias
 
 from . import _core
-from ._conversion import asarray
-from ._core import Array, DType
+from ._core import Array, DType, asarray
 from ._typing import Operand
 
 __all__ = ["ArrayFile", "StoredArray", "load", "open_file", "save", "save_bytes"]

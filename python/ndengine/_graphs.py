@@ -6,8 +6,8 @@ from functools import cached_property
 from typing import IO, Any, NamedTuple
 
 from . import _core
-from ._conversion import asarray, weak_items
-from ._core import Array, DType
+from ._conversion import weak_items
+from ._core import Array, DType, asarray
 from ._files import Path, Source, decode, encode, encode_metadata, open_file, with_errno, write_all
 from ._sequences import Flags, Sequences
 from ._typing import Operand

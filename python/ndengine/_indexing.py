@@ -4,8 +4,8 @@ Negative indices count from the end. One out of range raises IndexError when the
 is read or waited for.
 """
 
-from ._conversion import as_index, asarray
-from ._core import Array, ops
+from ._conversion import as_index
+from ._core import Array, asarray, ops
 from ._typing import Operand
 
 __all__ = ["put", "put_along_axis", "scatter_add", "take", "take_along_axis"]

@@ -2,8 +2,7 @@
 
 from collections.abc import Sequence
 
-from ._conversion import asarray
-from ._core import Array, ops
+from ._core import Array, asarray, ops
 from ._typing import Axes, Integers, OpenShape, Operand
 
 __all__ = [

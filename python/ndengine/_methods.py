@@ -7,8 +7,7 @@ from typing import Any, TypeVar
 
 from . import _core, _dlpack, _printing, _sparse
 from ._constants import bfloat16, float32
-from ._conversion import asarray
-from ._core import Array, DType, ops
+from ._core import Array, DType, asarray, ops
 from ._devices import Device, name_of
 from ._files import decode
 from ._info import API_VERSIONS

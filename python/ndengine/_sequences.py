@@ -7,8 +7,8 @@ from typing import Any, NamedTuple, TypeAlias
 
 from . import _core
 from ._constants import int64
-from ._conversion import asarray, weak_items
-from ._core import Array, DType, ops
+from ._conversion import weak_items
+from ._core import Array, DType, asarray, ops
 from ._devices import Device
 from ._files import encode
 from ._sparse import Compressed, as_indices, sparse_reshape, to_csr

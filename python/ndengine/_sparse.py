@@ -10,8 +10,7 @@ from typing import Any, Literal, NamedTuple
 
 from . import _core
 from ._constants import bfloat16, float16, float64, int64
-from ._conversion import asarray
-from ._core import Array, ops
+from ._core import Array, asarray, ops
 from ._typing import DTypeLike, Integers, Operand
 
 __all__ = [

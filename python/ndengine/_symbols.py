@@ -4,8 +4,7 @@ from collections.abc import Iterable
 from typing import overload
 
 from . import _core
-from ._conversion import asarray
-from ._core import Array, ops
+from ._core import Array, asarray, ops
 from ._files import encode
 from ._typing import DTypeLike, OpenShape, Operand
 from ._values import choose_dtype

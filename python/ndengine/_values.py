@@ -9,8 +9,8 @@ from typing import Any, TypeAlias
 
 from . import _core
 from ._constants import float64, int64
-from ._conversion import asarray, weak_items
-from ._core import Array, DType, ops
+from ._conversion import weak_items
+from ._core import Array, DType, asarray, ops
 from ._dtypes import as_dtype
 from ._sparse import as_indices
 from ._typing import DTypeLike, Integers, Operand

@@ -1,5 +1,6 @@
 """Each mistake raises Python's usual exception, with a message that names the cause."""
 
+import inspect
 import operator
 
 import ndengine as nd
@@ -48,6 +49,14 @@ MISTAKES = [
     (lambda: X[0.5:], TypeError, "float"),
     (lambda: operator.delitem(X, 0), TypeError, "deleted"),
     (lambda: nd.scatter_add([1, 2], [0], [1]), TypeError, "expected an ndengine array"),
+    (nd.zeros, TypeError, r"zeros\(\) is missing its argument 'shape'"),
+    (lambda: nd.ones(2, nd.int8), TypeError, r"ones\(\) takes at most 1 .*2 given"),
+    (lambda: nd.empty(2, shape=2), TypeError, "multiple values for argument 'shape'"),
+    (lambda: nd.zeros(2, type=nd.int8), TypeError, "unexpected keyword argument 'type'"),
+    (lambda: nd.asarray(obj=1), TypeError, "unexpected keyword argument 'obj'"),
+    (lambda: nd.arange(stop=3), TypeError, "missing its argument 'start'"),
+    (lambda: nd.arange(300, dtype=nd.int8), OverflowError, "arange: 299 does not fit int8"),
+    (lambda: X[0, 0][:], IndexError, "getitem: the index takes 1 axes"),
     (lambda: nd.zeros(-1), ValueError, "negative extent"),
     (lambda: nd.zeros(None), TypeError, "NoneType"),
     (lambda: nd.zeros((1,) * 33), ValueError, "highest rank"),
@@ -94,6 +103,22 @@ def test_mistake(mistake, exception, message):
         mistake()
     assert (X + 1).tolist() == [[2, 3, 4], [5, 6, 7]]
     assert nd.zeros(1).device == "cpu"
+
+
+def takes_an_axis(thing):
+    return inspect.isroutine(thing) and "axis" in inspect.signature(thing).parameters
+
+
+@pytest.mark.parametrize("name", [name for name, thing in vars(nd).items() if takes_an_axis(thing)])
+def test_an_axis_out_of_range_is_an_axis_error(name):
+    """The extension knows this cause only by the wording of the library's message."""
+    function = getattr(nd, name)
+    parameters = inspect.signature(function).parameters.values()
+    count = sum(parameter.default is parameter.empty for parameter in parameters)
+    others = {"top_k": [X, 1], "roll": [X, 1], "concat": [[X, X]], "stack": [[X, X]]}
+    for axis in (7, -7):
+        with pytest.raises(nd.AxisError, match=f"axis {axis} "):
+            function(*others.get(name, [X] * count), axis=axis)
 
 
 @pytest.mark.parametrize("read", [nd.wait, float, str, np.asarray, memoryview, np.from_dlpack, nd.Array.tolist])
