@@ -214,8 +214,8 @@ PyObject *ndpy_from_numbers(PyObject *object, PyObject *dtype, PyObject *device)
 
 /* ---- dlpack.c ---- */
 
-/* As ndpy_end, but a refusal is a BufferError. The array's own failure keeps its type. */
-bool ndpy_end_exchange(ndpy_call *call);
+/* As ndpy_end, but a refusal by the call of that name is a BufferError. The array's own failure keeps its type. */
+bool ndpy_end_exchange(ndpy_call *call, const char *name);
 
 /* ---- The Array's slots, each list ending in zeros ---- */
 

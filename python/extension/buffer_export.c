@@ -66,7 +66,7 @@ static bool share(nde_array *x, exported *export)
     if (!call)
         return false;
     NDPY_WITHOUT_GIL(export->tensor = nde_to_dlpack(call->scope, x, -1, 0));
-    return ndpy_end_exchange(call);
+    return ndpy_end_exchange(call, "to_dlpack");
 }
 
 static int get_buffer(PyObject *self, Py_buffer *view, int flags)

@@ -127,6 +127,9 @@ def test_an_error_in_the_data_comes_at_each_read(read):
     for _ in range(2):
         with pytest.raises(IndexError, match=r"take: .*3"):
             read(total)
+    mean = nd.sum(nd.Sequences.from_dense([[], [1.0]], (1,)).mean())
+    with pytest.raises(ValueError, match="empty"):
+        read(mean)
 
 
 def test_wait_all_reports_what_nobody_read_once():
