@@ -124,8 +124,13 @@ def _as_weak_integer(value: int, peer: Array | None, compared: bool, as_float: b
 def as_index(obj: Any, indexed: Array) -> Array:
     if not isinstance(obj, (list, tuple, range, bool)) and not hasattr(type(obj), "__array__"):
         raise IndexError(f"an index is an integer, a slice, None, ... or an array, not {type(obj).__name__}")
-    x = asarray(obj, device=indexed.device)
-    return ops.astype(x, dtype=int64) if x.size == 0 and isinstance(obj, (list, tuple, range)) else x
+    return as_indices(obj, indexed.device)
+
+
+def as_indices(indices: Any, device: str | None = None) -> Array:
+    """An empty list has no floats in it."""
+    x = asarray(indices, device=device)
+    return ops.astype(x, dtype=int64) if x.size == 0 and isinstance(indices, (list, tuple, range)) else x
 
 
 def as_values(items: list[Any] | tuple[Any, ...], target: Array) -> Array:

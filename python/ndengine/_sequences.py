@@ -7,11 +7,11 @@ from typing import Any, NamedTuple, TypeAlias
 
 from . import _core
 from ._constants import int64
-from ._conversion import weak_items
+from ._conversion import as_indices, weak_items
 from ._core import Array, DType, asarray, ops
 from ._devices import Device
 from ._files import encode
-from ._sparse import Compressed, as_indices, sparse_reshape, to_csr
+from ._sparse import Compressed, sparse_reshape, to_csr
 from ._typing import DTypeLike, Integers, OpenShape, Operand
 from ._values import choose_dtype, host_elements, host_flags, host_indices, one_hot_indices
 

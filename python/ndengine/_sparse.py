@@ -9,7 +9,8 @@ import math
 from typing import Any, Literal, NamedTuple
 
 from . import _core
-from ._constants import bfloat16, float16, float64, int64
+from ._constants import bfloat16, float16, float64
+from ._conversion import as_indices
 from ._core import Array, asarray, ops
 from ._typing import DTypeLike, Integers, Operand
 
@@ -34,12 +35,6 @@ class SparseRows(NamedTuple):
 
     indices: Array
     values: Array
-
-
-def as_indices(indices: Any, device: str | None = None) -> Array:
-    """An empty list has no floats in it."""
-    x = asarray(indices, device=device)
-    return ops.astype(x, dtype=int64) if x.size == 0 and isinstance(indices, (list, tuple, range)) else x
 
 
 def _assemble(

@@ -9,10 +9,9 @@ from typing import Any, TypeAlias
 
 from . import _core
 from ._constants import float64, int64
-from ._conversion import weak_items
+from ._conversion import as_indices, weak_items
 from ._core import Array, DType, asarray, ops
 from ._dtypes import as_dtype
-from ._sparse import as_indices
 from ._typing import DTypeLike, Integers, Operand
 
 __all__ = ["batch_from_dense", "batch_from_one_hot", "one_hot_indices"]

@@ -75,7 +75,6 @@ static bool attach(nde_storage *storage, const nde_offer *offer, const nde_footp
         return false;
     }
     *import = (nde_import){.engine = storage->engine,
-                           .device = storage->device,
                            .buffer = buffer,
                            .is_synchronous = synchronous,
                            .release = offer->release,

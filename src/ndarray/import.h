@@ -20,7 +20,6 @@ typedef struct nde_offer {
 
 struct nde_import {
     nde_engine *engine;
-    nde_device *device;
     nde_buffer *buffer; /* from the lowest element to the highest */
     bool is_synchronous;
     void (*release)(void *context);
