@@ -6,6 +6,7 @@ import subprocess
 import sys
 import textwrap
 import threading
+import time
 import tracemalloc
 import weakref
 from concurrent.futures import ThreadPoolExecutor
@@ -77,6 +78,23 @@ def test_the_gil_is_free_during_a_wait(call):
         sys.setswitchinterval(interval)
     thread.join()
     assert seen == ["during"]
+
+
+def test_a_small_operator_lets_another_thread_run():
+    """With switching off, as above. Only a lone thread keeps the GIL."""
+    go, seen, x = threading.Event(), [], nd.ones(4)
+    thread = threading.Thread(target=lambda: go.wait() and seen.append(True))
+    interval, deadline = sys.getswitchinterval(), time.monotonic() + 30
+    sys.setswitchinterval(1000)
+    try:
+        thread.start()
+        go.set()
+        while not seen and time.monotonic() < deadline:
+            x += 1
+        assert seen
+    finally:
+        sys.setswitchinterval(interval)
+    thread.join()
 
 
 def test_a_finalizer_may_call_the_library_from_inside_a_call():
