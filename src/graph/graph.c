@@ -6,6 +6,11 @@
 #include <inttypes.h>
 #include <string.h>
 
+const char *const nde_kind_words[] = {[NDE_NODE_INPUT] = "input",
+                                      [NDE_NODE_PARAMETER] = "parameter",
+                                      [NDE_NODE_CONSTANT] = "constant",
+                                      [NDE_NODE_OPERATOR] = "operator"};
+
 static int64_t *slot_for(const nde_graph *graph, const nde_array *symbol)
 {
     uint64_t at = ((uintptr_t)symbol * UINT64_C(0x9e3779b97f4a7c15)) >> 24;

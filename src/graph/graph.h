@@ -7,6 +7,9 @@
 /* An output's last use, and the position of a weak scalar. */
 enum { NDE_NOWHERE = -1 };
 
+/* As graph files and DOT spell them. */
+extern const char *const nde_kind_words[NDE_NODE_OPERATOR + 1];
+
 typedef struct nde_graph_entry {
     nde_array *symbol;
     int64_t first_input; /* in the graph's `inputs` */

@@ -34,7 +34,7 @@ static nde_array *store_weak(const run *r, nde_array *value, nde_dtype dtype)
         device = device_of(s, r->values[i]);
     for (int64_t i = 0; !device && i < r->graph->n_nodes; i++) {
         const nde_node *node = nde_node_at(r->graph, i);
-        if (node->kind == NDE_NODE_PARAMETER || node->kind == NDE_NODE_CONSTANT)
+        if (nde_holds_value(node))
             device = device_of(s, node->object.parts[0]);
     }
     s->device = device ? device : outside;
@@ -57,9 +57,7 @@ static nde_array *check_value(const run *r, const nde_array *input, nde_array *v
     if (value->dtype != input->dtype)
         return nde_scope_fail(s, NDE_ERROR_DTYPE, "graph_run: input \"%.200s\" is %s, but its value is %s", name,
                               nde_dtype_name(input->dtype), nde_dtype_name(value->dtype));
-    bool suits = value->ndim == input->ndim;
-    for (int32_t axis = 0; suits && axis < input->ndim; axis++)
-        suits = nde_extents_agree(input->shape[axis], value->shape[axis]);
+    bool suits = nde_shapes_agree(input->shape, input->ndim, value->shape, value->ndim);
     return suits ? value
                  : nde_scope_fail(s, NDE_ERROR_SHAPE, "graph_run: input \"%.200s\" has shape %s, but its value %s",
                                   name, NDE_SHAPE_TEXT(input), NDE_SHAPE_TEXT(value));
@@ -87,7 +85,7 @@ static void bind_leaves(run *r)
         const nde_node *node = nde_node_at(r->graph, i);
         if (node->kind == NDE_NODE_INPUT && !r->states[i].value)
             nde_scope_fail(r->scope, NDE_ERROR_ARGUMENT, "graph_run: input \"%.200s\" is missing", node->name);
-        else if (node->kind == NDE_NODE_PARAMETER || node->kind == NDE_NODE_CONSTANT)
+        else if (nde_holds_value(node))
             r->states[i] = (node_state){r->is_symbolic ? node->object.handle : node->object.parts[0], true};
     }
 }

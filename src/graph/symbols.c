@@ -70,7 +70,7 @@ nde_array *nde_value(nde_scope *s, nde_array *symbol)
     const nde_node *node = nde_node_of(symbol);
     while (node && node->op == &nde_alias_op)
         node = nde_node_of(node->object.parts[0]);
-    if (node && (node->kind == NDE_NODE_PARAMETER || node->kind == NDE_NODE_CONSTANT))
+    if (node && nde_holds_value(node))
         return nde_scope_hold(s, node->object.parts[0]);
     if (!node)
         return nde_scope_fail(s, NDE_ERROR_ARGUMENT, "value: the handle is %s", symbol ? "not a symbol" : "NULL");

@@ -5,10 +5,6 @@
 #include <stdio.h>
 #include <string.h>
 
-const char *const nde_kind_words[] = {[NDE_NODE_INPUT] = "input",
-                                      [NDE_NODE_PARAMETER] = "parameter",
-                                      [NDE_NODE_CONSTANT] = "constant",
-                                      [NDE_NODE_OPERATOR] = "operator"};
 const char *const nde_layout_words[] = {[NDE_CSR] = "csr", [NDE_CSC] = "csc", [NDE_ROW_SPARSE] = "row_sparse"};
 const char *const nde_part_words[] = {[NDE_VALUES] = "values", [NDE_INDICES] = "indices", [NDE_STARTS] = "starts"};
 

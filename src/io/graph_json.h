@@ -10,7 +10,6 @@
 enum { NDE_GRAPH_VERSION = 1 };
 
 /* Indexed by their numbers. */
-extern const char *const nde_kind_words[NDE_NODE_OPERATOR + 1];
 extern const char *const nde_layout_words[NDE_ROW_SPARSE + 1];
 extern const char *const nde_part_words[NDE_MOST_PARTS];
 

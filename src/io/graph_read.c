@@ -152,9 +152,7 @@ static bool record_holder(reader *r, nde_node_kind kind, const char *name, nde_a
 
 static bool check_result(reader *r, const nde_array *symbol, nde_dtype dtype, const int64_t *shape, int32_t ndim)
 {
-    bool suits = symbol->dtype == dtype && symbol->ndim == ndim;
-    for (int32_t axis = 0; suits && axis < ndim; axis++)
-        suits = nde_extents_agree(symbol->shape[axis], shape[axis]);
+    bool suits = symbol->dtype == dtype && nde_shapes_agree(symbol->shape, symbol->ndim, shape, ndim);
     return suits || REFUSE(r, "it is %s %s, but the file says %s %s", nde_dtype_name(symbol->dtype),
                            NDE_SHAPE_TEXT(symbol), nde_dtype_name(dtype), NDE_LIST_TEXT(shape, ndim));
 }

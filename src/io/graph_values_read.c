@@ -127,7 +127,6 @@ nde_array *nde_load_value(const nde_value_loader *loader, const json_t *value, n
         return json_object_size(value) > 1 ? load_view(loader, value) : load_dense(loader, value);
     const int64_t position = json_is_integer(same) && json_object_size(value) == 1 ? json_integer_value(same) : -1;
     const nde_node *node = position >= 0 && position < n_earlier ? nde_node_of(earlier[position]) : NULL;
-    return node && (node->kind == NDE_NODE_PARAMETER || node->kind == NDE_NODE_CONSTANT)
-               ? node->object.parts[0]
-               : refuse(loader, "is not that of an earlier parameter or constant");
+    return node && nde_holds_value(node) ? node->object.parts[0]
+                                         : refuse(loader, "is not that of an earlier parameter or constant");
 }

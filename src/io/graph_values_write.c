@@ -136,16 +136,11 @@ static bool add_tensors(nde_scope *s, nde_value_plan *plan, held_value *held, nd
     return true;
 }
 
-static bool holds_value(const nde_node *node)
-{
-    return node->kind == NDE_NODE_PARAMETER || node->kind == NDE_NODE_CONSTANT;
-}
-
 bool nde_plan_values(nde_scope *s, const nde_graph *graph, nde_value_plan *plan, nde_file_fault *fault)
 {
     size_t room = 1;
     for (int64_t i = 0; i < graph->n_nodes; i++)
-        room += holds_value(nde_node_at(graph, i));
+        room += nde_holds_value(nde_node_at(graph, i));
     plan->held = nde_malloc(room * sizeof(held_value));
     plan->names = (char **)nde_malloc(room * NDE_MOST_PARTS * sizeof(char *));
     plan->tensors = (nde_array **)nde_malloc(room * NDE_MOST_PARTS * sizeof(nde_array *));
@@ -155,7 +150,7 @@ bool nde_plan_values(nde_scope *s, const nde_graph *graph, nde_value_plan *plan,
         return nde_file_fail_memory(fault);
     for (int64_t i = 0; i < graph->n_nodes; i++) {
         const nde_node *node = nde_node_at(graph, i);
-        if (!holds_value(node))
+        if (!nde_holds_value(node))
             continue;
         held_value *held = sorted[plan->n_held] = &plan->held[plan->n_held];
         *held = (held_value){.array = node->object.parts[0], .name = node->name, .position = i};

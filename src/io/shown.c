@@ -1,6 +1,7 @@
 #include "io/shown.h"
 
 #include "base/alloc.h"
+#include "kernel/dtype.h"
 #include "ndarray/scope.h"
 
 #include <ndengine/ndengine.h>
@@ -9,7 +10,7 @@ enum { BOTH_EDGES = 2 * NDE_EDGE_ITEMS };
 
 static nde_dtype widened(nde_dtype dtype)
 {
-    if (dtype == NDE_FLOAT16 || dtype == NDE_BFLOAT16 || dtype == NDE_FLOAT32 || dtype == NDE_FLOAT64)
+    if (nde_is_float(dtype))
         return NDE_FLOAT64;
     return dtype == NDE_UINT64 ? NDE_UINT64 : NDE_INT64;
 }

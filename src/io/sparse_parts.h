@@ -5,18 +5,11 @@
 #include "io/fault.h"
 #include "ops/sparse.h"
 
-enum { NDE_MOST_PARTS = NDE_STARTS + 1 };
-
 typedef struct nde_sparse_parts {
     nde_sparse_layout layout;
     int32_t row_axes; /* of CSR: how many of the first axes count the rows */
     nde_array *at[NDE_MOST_PARTS];
 } nde_sparse_parts;
-
-static inline int nde_count_parts(nde_sparse_layout layout)
-{
-    return layout == NDE_ROW_SPARSE ? NDE_STARTS : NDE_MOST_PARTS;
-}
 
 /* The entries as they lie, so that sums over them keep their order. Errors stay in the scope. */
 nde_sparse_parts nde_parts_as_they_lie(nde_scope *s, nde_array *x);

@@ -55,6 +55,8 @@ static inline nde_storage *nde_storage_of(const nde_array *a)
 
 /* These checks, like all functions that take a `call`, leave their error in the scope, under that name. */
 
+#define NDE_NOT_FOR_SPARSE "not supported for a sparse array; nde_to_dense makes a dense one"
+
 void nde_refuse_array(nde_scope *s, const char *call, const nde_array *a);
 
 /* Dense and of this scope's engine, or weak. */

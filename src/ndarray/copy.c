@@ -21,9 +21,12 @@ nde_array *nde_array_copy(nde_scope *s, const char *call, const nde_array *x, nd
     return nde_array_fill(s, call, x, x->storage ? x->storage->device : s->device, dtype, x->shape, x->ndim);
 }
 
-const nde_array *nde_array_packed(nde_scope *s, const char *call, const nde_array *x)
+nde_array *nde_array_packed(nde_scope *s, const char *call, nde_array *x, nde_dtype dtype)
 {
-    return nde_is_contiguous(x) ? x : nde_array_copy(s, call, x, x->dtype);
+    if (!x || !nde_scope_is_ok(s))
+        return NULL;
+    bool suits = x->dtype == dtype && !nde_is_weak(x) && nde_array_is_contiguous(x);
+    return suits ? x : nde_array_copy(s, call, x, dtype);
 }
 
 /* The lowest and highest offsets of a's elements. */
@@ -58,11 +61,11 @@ void nde_array_assign(nde_scope *s, const char *call, const nde_array *dst, cons
     nde_job_submit(&job);
 }
 
-nde_array *nde_array_move(nde_scope *s, const char *call, const nde_array *x, nde_device *device)
+nde_array *nde_array_move(nde_scope *s, const char *call, nde_array *x, nde_device *device)
 {
     if (nde_is_weak(x) || x->storage->device == device)
         return nde_array_fill(s, call, x, device, x->dtype, x->shape, x->ndim);
-    x = nde_array_packed(s, call, x);
+    x = nde_array_packed(s, call, x, x->dtype);
     nde_array *result = x ? nde_array_new(s, call, device, x->dtype, x->shape, x->ndim) : NULL;
     if (!result)
         return NULL;

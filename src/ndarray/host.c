@@ -186,7 +186,7 @@ nde_status nde_read(nde_scope *s, nde_array *a, void *out, int64_t count, nde_dt
         !check_host_buffer(s, "read", a, out, count, dtype) || nde_plain_read(a, out))
         return nde_scope_status(s);
     int64_t mark = s->n_handles;
-    const nde_array *source = is_on_host(a) ? a : nde_array_packed(s, "read", a);
+    const nde_array *source = is_on_host(a) ? a : nde_array_packed(s, "read", a, a->dtype);
     if (source)
         copy_out(s, source, out);
     nde_scope_keep_only(s, mark, NULL);

@@ -29,7 +29,7 @@ nde_array *nde_same_gradient(nde_scope *s, const nde_backward *b)
     return b->upstream;
 }
 
-static nde_array *first_input_gradient(nde_scope *s, const nde_backward *b)
+nde_array *nde_first_input_gradient(nde_scope *s, const nde_backward *b)
 {
     (void)s;
     return b->input == 0 ? b->upstream : NULL;
@@ -97,7 +97,7 @@ static nde_array *run_broadcast_like(const nde_application *call)
 
 static const nde_op broadcast_like_op = {
     NDE_OPERATOR("broadcast_like", 2, "x, like", "A read-only view of x, in the shape that both broadcast to."),
-    .takes_weak = true, .infer = infer_broadcast_like, .run = run_broadcast_like, .gradient = first_input_gradient};
+    .takes_weak = true, .infer = infer_broadcast_like, .run = run_broadcast_like, .gradient = nde_first_input_gradient};
 
 nde_array *nde_broadcast_like(nde_scope *s, nde_array *x, nde_array *const *like, int32_t count)
 {

@@ -20,9 +20,10 @@ nde_array *nde_size_over(nde_scope *s, nde_array *x, uint64_t axes, nde_dtype dt
 /* Each element's own row-major position. */
 nde_array *nde_positions_like(nde_scope *s, nde_array *x);
 
-/* Gradients that several operators share: of a copy or broadcast, of a reshape, and of any operator that only
- * moves the elements of its first input about. */
+/* Gradients that several operators share: of a copy or broadcast, the same for the first input alone, of a reshape,
+ * and of any operator that only moves the elements of its first input about. */
 nde_array *nde_same_gradient(nde_scope *s, const nde_backward *b);
+nde_array *nde_first_input_gradient(nde_scope *s, const nde_backward *b);
 nde_array *nde_reshape_gradient(nde_scope *s, const nde_backward *b);
 nde_array *nde_movement_gradient(nde_scope *s, const nde_backward *b);
 

@@ -45,8 +45,7 @@ static bool check_objects(const nde_application *call)
                           "a graph cannot write in place; nde_value gives a parameter's array");
     if (op->writes_first_input && !nde_check_writable(call->scope, op->name, call->inputs[0]))
         return false;
-    return !call->has_sparse || op->on_sparse ||
-           nde_refuse(call, NDE_ERROR_UNSUPPORTED, "not supported for a sparse array; nde_to_dense makes a dense one");
+    return !call->has_sparse || op->on_sparse || nde_refuse(call, NDE_ERROR_UNSUPPORTED, NDE_NOT_FOR_SPARSE);
 }
 
 static inline nde_array *run(const nde_application *call)
@@ -65,17 +64,15 @@ static bool needs_weak_stored(const nde_application *call)
 static nde_array *run_with_weak_stored(nde_application *call)
 {
     nde_scope *s = call->scope;
-    nde_array **stored = (nde_array **)nde_malloc((size_t)call->n_inputs * sizeof(nde_array *));
-    if (!stored)
-        return nde_scope_fail(s, NDE_ERROR_MEMORY, "%s: out of memory for the inputs", call->op->name);
-    for (int32_t i = 0; i < call->n_inputs && nde_scope_is_ok(s); i++) {
+    nde_array **stored = nde_inputs_with(s, call->inputs, call->n_inputs, call->n_inputs, NULL);
+    for (int32_t i = 0; stored && i < call->n_inputs && nde_scope_is_ok(s); i++) {
         nde_array *input = call->inputs[i];
         stored[i] = nde_is_weak(input) ? nde_array_copy(s, call->op->name, input, input->dtype) : input;
         if (stored[i] && stored[i] != input)
             stored[i]->read_only = true;
     }
     call->inputs = stored;
-    nde_array *result = nde_scope_is_ok(s) ? run(call) : NULL;
+    nde_array *result = stored && nde_scope_is_ok(s) ? run(call) : NULL;
     nde_free((void *)stored);
     return result;
 }

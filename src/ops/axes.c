@@ -41,7 +41,7 @@ static bool infer_permute_dims(nde_application *call)
 {
     const nde_attributes *given = call->attributes;
     int32_t ndim = call->inputs[0]->ndim;
-    if (!nde_resolve_axes(call, given->list, given->count, ndim, NULL))
+    if (!nde_resolve_axes(call, given->list, given->count, ndim))
         return false;
     if (given->count != ndim)
         return nde_refuse(call, NDE_ERROR_ARGUMENT, "axes %s are not all those of rank %d",
@@ -79,8 +79,8 @@ static bool infer_moveaxis(nde_application *call)
 {
     const nde_attributes *given = call->attributes;
     int32_t ndim = call->inputs[0]->ndim;
-    if (!nde_resolve_axes(call, given->other_list, given->other_count, ndim, NULL) ||
-        !nde_resolve_axes(call, given->list, given->count, ndim, NULL))
+    if (!nde_resolve_axes(call, given->other_list, given->other_count, ndim) ||
+        !nde_resolve_axes(call, given->list, given->count, ndim))
         return false;
     if (given->count != given->other_count)
         return nde_refuse(call, NDE_ERROR_ARGUMENT, "axes %s and their destinations %s differ in number",

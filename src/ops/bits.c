@@ -1,4 +1,5 @@
 /* The bits of integers, and the signs and neighbours of floats. */
+#include "ops/adjoints.h"
 #include "ops/elementwise_rules.h"
 
 #include <ndengine/ndengine.h>
@@ -94,15 +95,9 @@ static nde_value_id emit_nextafter(const nde_application *call, nde_program *pro
     return nde_emit_binary(program, step, in[0], in[1]);
 }
 
-static nde_array *nextafter_gradient(nde_scope *s, const nde_backward *b)
-{
-    (void)s;
-    return b->input == 0 ? b->upstream : NULL;
-}
-
 static const nde_op nextafter_op = {
     NDE_BINARY_OP("nextafter", NDE_RULE_FLOAT, "The next float after a in the direction of b."), .emit = emit_nextafter,
-    .gradient = nextafter_gradient};
+    .gradient = nde_first_input_gradient};
 
 nde_array *nde_nextafter(nde_scope *s, nde_array *a, nde_array *b)
 {

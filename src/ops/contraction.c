@@ -31,8 +31,8 @@ static bool infer_tensordot(nde_application *call)
 {
     const nde_attributes *given = call->attributes;
     const nde_array *a = call->inputs[0], *b = call->inputs[1];
-    if (!nde_resolve_axes(call, given->list, given->count, a->ndim, NULL) ||
-        !nde_resolve_axes(call, given->other_list, given->other_count, b->ndim, NULL))
+    if (!nde_resolve_axes(call, given->list, given->count, a->ndim) ||
+        !nde_resolve_axes(call, given->other_list, given->other_count, b->ndim))
         return false;
     if (given->count != given->other_count)
         return nde_refuse(call, NDE_ERROR_ARGUMENT, "axes %s and %s differ in number",

@@ -5,9 +5,17 @@
 
 enum { MOST_INPUTS = 3 };
 
+/* The operand dtype of a comparison of integers that no dtype holds both of. Each becomes int64 or uint64. */
+enum { WIDEST_OF_EACH = -1 };
+
 nde_value_id nde_emit_number(nde_program *program, double value, nde_dtype dtype)
 {
     return nde_emit_constant(program, nde_cast_scalar((nde_scalar){.float64 = value}, NDE_FLOAT64, dtype), dtype);
+}
+
+nde_value_id nde_emit_with_number(nde_program *program, nde_step_kind kind, nde_value_id x, double value)
+{
+    return nde_emit_binary(program, kind, x, nde_emit_number(program, value, nde_value_dtype(program, x)));
 }
 
 static bool holds(nde_dtype dtype, const nde_array *integers)
@@ -58,7 +66,7 @@ bool nde_infer_elementwise(nde_application *call)
         break;
     case NDE_RULE_COMPARISON:
         if (nde_is_integer(a->dtype) && nde_is_integer(b->dtype) && !(holds(dtype, a) && holds(dtype, b)))
-            dtype = NDE_WIDEST_OF_EACH;
+            dtype = WIDEST_OF_EACH;
         break;
     case NDE_RULE_LOGICAL:
         dtype = NDE_BOOL;
@@ -66,9 +74,8 @@ bool nde_infer_elementwise(nde_application *call)
     }
     call->operand_dtype = dtype;
     call->dtype = rule == NDE_RULE_COMPARISON || rule == NDE_RULE_PROPERTY ? NDE_BOOL : dtype;
-    if (dtype != NDE_WIDEST_OF_EACH &&
-        ((nde_is_weak(a) && !nde_check_weak_fits(call->scope, call->op->name, a, dtype)) ||
-         (nde_is_weak(b) && !nde_check_weak_fits(call->scope, call->op->name, b, dtype))))
+    if (dtype != WIDEST_OF_EACH && ((nde_is_weak(a) && !nde_check_weak_fits(call->scope, call->op->name, a, dtype)) ||
+                                    (nde_is_weak(b) && !nde_check_weak_fits(call->scope, call->op->name, b, dtype))))
         return false;
     return nde_infer_broadcast_shape(call);
 }
@@ -77,7 +84,7 @@ static nde_dtype dtype_of_input(const nde_application *call, int32_t i)
 {
     if (call->op->rule == NDE_RULE_CHOICE && i == 0)
         return NDE_BOOL;
-    if (call->operand_dtype == NDE_WIDEST_OF_EACH)
+    if (call->operand_dtype == WIDEST_OF_EACH)
         return nde_kind_of(call->inputs[i]->dtype) == NDE_KIND_SIGNED ? NDE_INT64 : NDE_UINT64;
     return call->operand_dtype;
 }
@@ -123,7 +130,7 @@ static nde_array *run_as_job(const nde_application *call, nde_array *result)
 static bool run_directly(const nde_application *call, const nde_array *result)
 {
     const nde_op *op = call->op;
-    if (op->emit || call->operand_dtype == NDE_WIDEST_OF_EACH)
+    if (op->emit || call->operand_dtype == WIDEST_OF_EACH)
         return false;
     const nde_array *inputs[] = {call->inputs[op->swaps_inputs], call->inputs[op->n_inputs - 1 - op->swaps_inputs]};
     return nde_try_direct(result, op->step, call->operand_dtype, inputs, op->n_inputs);

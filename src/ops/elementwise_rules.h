@@ -8,11 +8,11 @@
 bool nde_infer_elementwise(nde_application *call);
 nde_array *nde_run_elementwise(const nde_application *call);
 
-/* The operand dtype of a comparison of integers that no dtype holds both of. Each becomes int64 or uint64. */
-enum { NDE_WIDEST_OF_EACH = -1 };
-
 /* A constant of that dtype, cast as by nde_astype. */
 nde_value_id nde_emit_number(nde_program *program, double value, nde_dtype dtype);
+
+/* A binary step, on x and such a constant in x's dtype. */
+nde_value_id nde_emit_with_number(nde_program *program, nde_step_kind kind, nde_value_id x, double value);
 
 /* The start of a descriptor. */
 #define NDE_ELEMENTWISE(op_name, count, names, dtype_rule, text)                                                       \

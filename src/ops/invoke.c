@@ -106,13 +106,14 @@ int32_t nde_invoke_operator(nde_scope *s, const nde_op *op, nde_array *const *in
     bool has_attributes = op->attributes || n_attributes;
     if (has_attributes && !nde_read_attributes(s, op, attributes, n_attributes, &values))
         return give_nothing(outputs, capacity);
+    const nde_attributes *given = has_attributes ? &values : NULL;
     if (op->expand)
-        return nde_expand(s, op, inputs, n_inputs, &values, outputs, capacity);
+        return nde_expand(s, op, inputs, n_inputs, given, outputs, capacity);
     if (!op->writes_first_input && (!outputs || capacity < 1)) {
         nde_scope_fail(s, NDE_ERROR_ARGUMENT, "%s: there is no room for its output", op->name);
         return -1;
     }
-    nde_array *result = nde_apply_to(s, op, inputs, n_inputs, has_attributes ? &values : NULL);
+    nde_array *result = nde_apply_to(s, op, inputs, n_inputs, given);
     if (!nde_scope_is_ok(s))
         return give_nothing(outputs, capacity);
     if (result)

@@ -1,8 +1,6 @@
 /* What operators share. */
 #include "ops/op.h"
 
-#include "ndarray/copy.h"
-
 #include <math.h>
 #include <string.h>
 
@@ -33,14 +31,6 @@ nde_array *nde_constant_result(const nde_application *call, double value)
     nde_job_set_result(&job, result);
     nde_job_submit_or_defer(&job);
     return result;
-}
-
-nde_array *nde_packed(const nde_application *call, nde_array *x, nde_dtype dtype)
-{
-    if (!x || !nde_scope_is_ok(call->scope))
-        return NULL;
-    bool suits = x->dtype == dtype && !nde_is_weak(x) && nde_array_is_contiguous(x);
-    return suits ? x : nde_array_copy(call->scope, call->op->name, x, dtype);
 }
 
 nde_array *nde_strided(const nde_application *call, const nde_array *base, const int64_t *shape, const int64_t *strides,

@@ -2,6 +2,7 @@
 #ifndef NDE_OPS_OP_H
 #define NDE_OPS_OP_H
 
+#include "ndarray/copy.h"
 #include "ndarray/job.h"
 #include "ops/attributes.h"
 
@@ -159,9 +160,13 @@ static inline void nde_job_set_packed_result(nde_job *job, const nde_array *resu
 /* The result filled with one value, for when there is nothing to compute. Failed inputs still fail it. */
 nde_array *nde_constant_result(const nde_application *call, double value);
 
-/* x itself if it has that dtype, and for the second is contiguous too; or else a copy. Both pass NULL on. */
+/* x itself if it has that dtype, or else a copy. Passes NULL on. */
 nde_array *nde_in_dtype(nde_scope *s, nde_array *x, nde_dtype dtype);
-nde_array *nde_packed(const nde_application *call, nde_array *x, nde_dtype dtype);
+
+static inline nde_array *nde_packed(const nde_application *call, nde_array *x, nde_dtype dtype)
+{
+    return nde_array_packed(call->scope, call->op->name, x, dtype);
+}
 
 /* A view of base's storage, at its offset. Passes NULL on. */
 nde_array *nde_strided(const nde_application *call, const nde_array *base, const int64_t *shape, const int64_t *strides,

@@ -15,11 +15,6 @@ static nde_value_id emit_word(nde_program *program, nde_step_kind kind, nde_valu
     return nde_emit_binary(program, kind, x, nde_emit_constant(program, (nde_scalar){word}, NDE_UINT64));
 }
 
-static nde_value_id emit_real(nde_program *program, nde_step_kind kind, nde_value_id x, double value)
-{
-    return nde_emit_binary(program, kind, x, nde_emit_number(program, value, nde_value_dtype(program, x)));
-}
-
 static nde_value_id emit_bits(const nde_application *call, nde_program *program, nde_value_id counter)
 {
     return emit_word(program, NDE_STEP_PHILOX, counter, (uint64_t)call->attributes->seed);
@@ -103,11 +98,12 @@ static nde_value_id emit_uniform(const nde_application *call, nde_program *progr
     const int digits = call->operand_dtype == NDE_FLOAT32 ? FLT_MANT_DIG : DBL_MANT_DIG;
     nde_value_id top =
         emit_word(program, NDE_STEP_SHIFT_RIGHT, emit_bits(call, program, *counter), (uint64_t)(64 - digits));
-    nde_value_id value =
-        emit_real(program, NDE_STEP_MULTIPLY, emit_signed(program, top, call->operand_dtype), ldexp(1, -digits));
+    nde_value_id value = nde_emit_with_number(program, NDE_STEP_MULTIPLY,
+                                              emit_signed(program, top, call->operand_dtype), ldexp(1, -digits));
     if (low == 0 && high == 1 && !nde_is_half(call->dtype))
         return value;
-    value = emit_real(program, NDE_STEP_ADD, emit_real(program, NDE_STEP_MULTIPLY, value, width_of(call)), low);
+    value = nde_emit_with_number(program, NDE_STEP_ADD,
+                                 nde_emit_with_number(program, NDE_STEP_MULTIPLY, value, width_of(call)), low);
     value = nde_emit_cast(program, value, call->dtype);
     /* Rounding can reach the upper bound. */
     bool has_room = rounded(low, call->dtype) < rounded(high, call->dtype);
@@ -152,14 +148,14 @@ static nde_value_id emit_normal(const nde_application *call, nde_program *progra
     nde_value_id bits = emit_bits(call, program, *counter);
     nde_value_id top =
         emit_signed(program, emit_word(program, NDE_STEP_SHIFT_RIGHT, bits, (uint64_t)(65 - width)), dtype);
-    nde_value_id radial =
-        emit_real(program, NDE_STEP_MULTIPLY, emit_real(program, NDE_STEP_ADD, top, 0.5), ldexp(1, 1 - width));
+    nde_value_id radial = nde_emit_with_number(
+        program, NDE_STEP_MULTIPLY, nde_emit_with_number(program, NDE_STEP_ADD, top, 0.5), ldexp(1, 1 - width));
     nde_value_id rest =
         emit_signed(program, dtype == NDE_FLOAT32 ? bits : emit_more_bits(call, program, *counter), dtype);
     nde_value_id value = nde_emit_binary(program, NDE_STEP_BOX_MULLER, radial,
-                                         emit_real(program, NDE_STEP_MULTIPLY, rest, ldexp(1, -width)));
-    value = emit_real(program, NDE_STEP_MULTIPLY, value, call->attributes->stddev.float64);
-    return emit_real(program, NDE_STEP_ADD, value, call->attributes->mean.float64);
+                                         nde_emit_with_number(program, NDE_STEP_MULTIPLY, rest, ldexp(1, -width)));
+    value = nde_emit_with_number(program, NDE_STEP_MULTIPLY, value, call->attributes->stddev.float64);
+    return nde_emit_with_number(program, NDE_STEP_ADD, value, call->attributes->mean.float64);
 }
 
 static const nde_op random_normal_op = {

@@ -122,11 +122,6 @@ static bool infer_linspace(nde_application *call)
     return nde_take_dtype(call, NDE_FLOAT64) && nde_check_storable(call);
 }
 
-static nde_value_id emit_double(nde_program *program, nde_step_kind kind, nde_value_id x, double value)
-{
-    return nde_emit_binary(program, kind, x, nde_emit_number(program, value, NDE_FLOAT64));
-}
-
 /* Bounds whose distance overflows are halved first. */
 static nde_value_id emit_spaced(nde_program *program, nde_value_id position, double start, double stop, int64_t gaps)
 {
@@ -135,9 +130,10 @@ static nde_value_id emit_spaced(nde_program *program, nde_value_id position, dou
     scale = isinf(scale * stop - start) ? 2 : 1;
     volatile double first = start / scale, step = (stop / scale - first) / (double)gaps;
     nde_float_mode_leave(mode);
-    nde_value_id value = emit_double(program, NDE_STEP_MULTIPLY, nde_emit_cast(program, position, NDE_FLOAT64), step);
-    value = emit_double(program, NDE_STEP_ADD, value, first);
-    return scale == 1 ? value : emit_double(program, NDE_STEP_MULTIPLY, value, scale);
+    nde_value_id value =
+        nde_emit_with_number(program, NDE_STEP_MULTIPLY, nde_emit_cast(program, position, NDE_FLOAT64), step);
+    value = nde_emit_with_number(program, NDE_STEP_ADD, value, first);
+    return scale == 1 ? value : nde_emit_with_number(program, NDE_STEP_MULTIPLY, value, scale);
 }
 
 static nde_array *run_linspace(const nde_application *call)

@@ -10,8 +10,8 @@
 
 static bool check_lengths(const nde_application *call, const nde_array *lengths)
 {
-    if (!nde_is_integer(lengths->dtype))
-        return nde_refuse(call, NDE_ERROR_DTYPE, "the lengths are %s, not integers", nde_dtype_name(lengths->dtype));
+    if (!nde_check_integers(call, lengths, "lengths"))
+        return false;
     return (lengths->ndim == 1 && !nde_is_sparse(lengths)) ||
            nde_refuse(call, NDE_ERROR_SHAPE, "the lengths have shape %s, not a dense vector's",
                       NDE_SHAPE_TEXT(lengths));

@@ -61,6 +61,15 @@ bool nde_check_storable(const nde_application *call)
     return nde_scope_is_ok(s);
 }
 
+bool nde_infer_reshaped(nde_application *call)
+{
+    if (!nde_check_list(call->scope, call->op->name, "shape", call->attributes->list, call->attributes->count))
+        return false;
+    call->dtype = call->inputs[0]->dtype;
+    nde_set_shape(call, call->attributes->list, call->attributes->count);
+    return true;
+}
+
 bool nde_infer_given(nde_application *call)
 {
     const nde_attributes *given = call->attributes;
@@ -76,6 +85,12 @@ bool nde_take_dtype(nde_application *call, nde_dtype otherwise)
 {
     call->dtype = call->attributes->dtype == NDE_DEFAULT_DTYPE ? otherwise : call->attributes->dtype;
     return nde_check_dtype(call->scope, call->op->name, call->dtype);
+}
+
+bool nde_check_integers(const nde_application *call, const nde_array *x, const char *what)
+{
+    return nde_is_integer(x->dtype) ||
+           nde_refuse(call, NDE_ERROR_DTYPE, "the %s are %s, not integers", what, nde_dtype_name(x->dtype));
 }
 
 bool nde_check_rank(const nde_application *call, int64_t ndim)
@@ -99,7 +114,7 @@ bool nde_resolve_axis(const nde_application *call, int64_t axis, int32_t ndim, i
     return true;
 }
 
-bool nde_resolve_axes(nde_application *call, const int64_t *axes, int32_t count, int32_t ndim, int32_t *resolved)
+bool nde_resolve_axes(nde_application *call, const int64_t *axes, int32_t count, int32_t ndim)
 {
     if (!nde_check_list(call->scope, call->op->name, "axes", axes, count))
         return false;
@@ -110,8 +125,6 @@ bool nde_resolve_axes(nde_application *call, const int64_t *axes, int32_t count,
         if (call->axes >> axis & 1)
             return nde_refuse(call, NDE_ERROR_ARGUMENT, "axis %d is repeated in %s", axis, NDE_LIST_TEXT(axes, count));
         call->axes |= UINT64_C(1) << axis;
-        if (resolved)
-            resolved[i] = axis;
     }
     return true;
 }
@@ -120,7 +133,7 @@ bool nde_resolve_axes_or_all(nde_application *call, int32_t ndim)
 {
     call->axes = (UINT64_C(1) << ndim) - 1;
     return call->attributes->count == -1 ||
-           nde_resolve_axes(call, call->attributes->list, call->attributes->count, ndim, NULL);
+           nde_resolve_axes(call, call->attributes->list, call->attributes->count, ndim);
 }
 
 int32_t nde_list_axes(int64_t *axes, uint64_t mask, int32_t ndim)

@@ -10,6 +10,14 @@ static inline bool nde_extents_agree(int64_t a, int64_t b)
     return a == b || a == NDE_OPEN || b == NDE_OPEN;
 }
 
+static inline bool nde_shapes_agree(const int64_t *a, int32_t a_ndim, const int64_t *b, int32_t b_ndim)
+{
+    bool agree = a_ndim == b_ndim;
+    for (int32_t axis = 0; agree && axis < a_ndim; axis++)
+        agree = nde_extents_agree(a[axis], b[axis]);
+    return agree;
+}
+
 /* These saturate, which the check of the result's size then catches. */
 static inline int64_t nde_extent_sum(int64_t a, int64_t b)
 {
@@ -43,6 +51,9 @@ bool nde_infer_along_axis(nde_application *call);
 /* The shape that all the inputs broadcast to. */
 bool nde_infer_broadcast_shape(nde_application *call);
 
+/* The first input's dtype, and the attributes' shape with its extents unchecked. */
+bool nde_infer_reshaped(nde_application *call);
+
 /* The attributes' shape and dtype, for an array that the device could hold. */
 bool nde_infer_given(nde_application *call);
 bool nde_check_storable(const nde_application *call);
@@ -50,13 +61,16 @@ bool nde_check_storable(const nde_application *call);
 /* The attributes' dtype, or for NDE_DEFAULT_DTYPE `otherwise`. */
 bool nde_take_dtype(nde_application *call, nde_dtype otherwise);
 
+/* `what` is a plural, such as "indices". */
+bool nde_check_integers(const nde_application *call, const nde_array *x, const char *what);
+
 bool nde_check_rank(const nde_application *call, int64_t ndim);
 
 /* Turns an axis from -ndim to ndim - 1 into one from 0. */
 bool nde_resolve_axis(const nde_application *call, int64_t axis, int32_t ndim, int32_t *resolved);
 
-/* The same for a list, in which none may repeat. Sets call->axes, and `resolved` if not NULL. */
-bool nde_resolve_axes(nde_application *call, const int64_t *axes, int32_t count, int32_t ndim, int32_t *resolved);
+/* The same for a list, in which none may repeat. Sets call->axes. */
+bool nde_resolve_axes(nde_application *call, const int64_t *axes, int32_t count, int32_t ndim);
 
 /* The same for the attributes' list, which may be NDE_ALL_AXES. */
 bool nde_resolve_axes_or_all(nde_application *call, int32_t ndim);

@@ -17,8 +17,8 @@ nde_sparse_layout nde_layout_of(const nde_array *a)
 
 nde_array *nde_sparse_new(const nde_application *call, const nde_sparse *form, nde_array *const *parts)
 {
-    const int n_parts = form->layout == NDE_ROW_SPARSE ? NDE_STARTS : NDE_STARTS + 1;
-    nde_array *packed[NDE_STARTS + 1];
+    const int n_parts = nde_count_parts(form->layout);
+    nde_array *packed[NDE_MOST_PARTS];
     for (int i = 0; i < n_parts; i++)
         if (!parts[i] || !(packed[i] = nde_packed(call, parts[i], parts[i]->dtype)))
             return NULL;

@@ -8,7 +8,12 @@
 
 /* The parts are contiguous. No caller can write to the last two, which are valid unless they have failed.
  * A row-sparse array has no starts, an index for each row that it stores, and values of shape (k, ...). */
-enum { NDE_VALUES, NDE_INDICES, NDE_STARTS };
+enum { NDE_VALUES, NDE_INDICES, NDE_STARTS, NDE_MOST_PARTS };
+
+static inline int nde_count_parts(nde_sparse_layout layout)
+{
+    return layout == NDE_ROW_SPARSE ? NDE_STARTS : NDE_MOST_PARTS;
+}
 
 typedef struct nde_sparse {
     nde_object object;

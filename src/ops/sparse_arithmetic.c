@@ -23,10 +23,7 @@ static bool check_multiply(nde_application *call)
 {
     for (int i = 0; i < 2; i++) {
         const nde_array *x = call->inputs[i];
-        bool keeps_shape = x->ndim == call->ndim;
-        for (int32_t axis = 0; keeps_shape && axis < x->ndim; axis++)
-            keeps_shape = nde_extents_agree(x->shape[axis], call->shape[axis]);
-        if (nde_is_sparse(x) && !keeps_shape)
+        if (nde_is_sparse(x) && !nde_shapes_agree(x->shape, x->ndim, call->shape, call->ndim))
             return nde_refuse(call, NDE_ERROR_UNSUPPORTED, "a sparse array of shape %s cannot broadcast to %s",
                               NDE_SHAPE_TEXT(x), NDE_SHAPE_TEXT(call));
     }

@@ -62,12 +62,9 @@ nde_array *nde_to_sparse(nde_scope *s, nde_array *x)
 
 static bool infer_sparse_reshape(nde_application *call)
 {
-    const nde_attributes *given = call->attributes;
     const nde_array *x = call->inputs[0];
-    if (!nde_check_list(call->scope, call->op->name, "shape", given->list, given->count))
+    if (!nde_infer_reshaped(call))
         return false;
-    call->dtype = x->dtype;
-    nde_set_shape(call, given->list, given->count);
     int64_t size = nde_check_shape(call->scope, call->op->name, call->shape, call->ndim, call->dtype);
     return (call->ndim > 0 && nde_extents_agree(size, x->size)) ||
            nde_refuse(call, NDE_ERROR_SHAPE, "shape %s cannot become %s", NDE_SHAPE_TEXT(x), NDE_SHAPE_TEXT(call));

@@ -9,8 +9,8 @@
 
 static bool check_indices(const nde_application *call, const nde_array *indices, const char *what)
 {
-    if (!nde_is_integer(indices->dtype))
-        return nde_refuse(call, NDE_ERROR_DTYPE, "the %s are %s, not integers", what, nde_dtype_name(indices->dtype));
+    if (!nde_check_integers(call, indices, what))
+        return false;
     return indices->ndim == 1 ||
            nde_refuse(call, NDE_ERROR_SHAPE, "the %s have shape %s, not a vector's", what, NDE_SHAPE_TEXT(indices));
 }
@@ -151,9 +151,8 @@ nde_array *nde_from_rows(nde_scope *s, nde_array *row_indices, nde_array *values
 
 static bool infer_one_hot(nde_application *call)
 {
-    const nde_array *indices = call->inputs[0];
-    if (!nde_is_integer(indices->dtype))
-        return nde_refuse(call, NDE_ERROR_DTYPE, "the indices are %s, not integers", nde_dtype_name(indices->dtype));
+    if (!nde_check_integers(call, call->inputs[0], "indices"))
+        return false;
     if (call->attributes->n < 1)
         return nde_refuse(call, NDE_ERROR_ARGUMENT, "the depth is %" PRId64 ", not 1 or more", call->attributes->n);
     if (!nde_infer_same(call) || !nde_check_rank(call, call->ndim + 1))

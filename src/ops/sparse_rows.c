@@ -12,10 +12,8 @@ static const nde_sparse whole_rows = {.layout = NDE_ROW_SPARSE, .split = 1};
 static bool check_same_shape(const nde_application *call)
 {
     const nde_array *a = call->inputs[0], *b = call->inputs[1];
-    bool same = a->ndim == b->ndim;
-    for (int32_t axis = 0; same && axis < a->ndim; axis++)
-        same = nde_extents_agree(a->shape[axis], b->shape[axis]);
-    return same || nde_refuse(call, NDE_ERROR_SHAPE, "shapes %s and %s differ", NDE_SHAPE_TEXT(a), NDE_SHAPE_TEXT(b));
+    return nde_shapes_agree(a->shape, a->ndim, b->shape, b->ndim) ||
+           nde_refuse(call, NDE_ERROR_SHAPE, "shapes %s and %s differ", NDE_SHAPE_TEXT(a), NDE_SHAPE_TEXT(b));
 }
 
 /* ---- accumulate ---- */
@@ -78,8 +76,8 @@ static bool infer_rows_of_take(nde_application *call)
     const nde_array *like = call->inputs[0], *indices = call->inputs[1], *upstream = call->inputs[2];
     nde_infer_same(call);
     call->dtype = upstream->dtype;
-    if (!nde_is_integer(indices->dtype))
-        return nde_refuse(call, NDE_ERROR_DTYPE, "the indices are %s, not integers", nde_dtype_name(indices->dtype));
+    if (!nde_check_integers(call, indices, "indices"))
+        return false;
     bool suits = like->ndim > 0 && upstream->ndim == indices->ndim + like->ndim - 1;
     for (int32_t axis = 0; suits && axis < upstream->ndim; axis++)
         suits = nde_extents_agree(upstream->shape[axis],
@@ -125,10 +123,8 @@ nde_array *nde_rows_of_take(nde_scope *s, nde_array *like, nde_array *indices, n
 static bool infer_rows_of_product(nde_application *call)
 {
     const nde_array *left = call->inputs[0], *upstream = call->inputs[1];
-    bool suits = left->ndim > 0 && left->ndim == upstream->ndim && !nde_is_sparse(upstream);
-    for (int32_t axis = 0; suits && axis < left->ndim - 1; axis++)
-        suits = nde_extents_agree(left->shape[axis], upstream->shape[axis]);
-    if (!suits)
+    if (left->ndim == 0 || nde_is_sparse(upstream) ||
+        !nde_shapes_agree(left->shape, left->ndim - 1, upstream->shape, upstream->ndim - 1))
         return nde_refuse(call, NDE_ERROR_SHAPE, "shape %s is not that of a dense product of %s",
                           NDE_SHAPE_TEXT(upstream), NDE_SHAPE_TEXT(left));
     call->dtype = upstream->dtype;

@@ -21,7 +21,7 @@ static nde_array *copy(const nde_application *call)
     const nde_array *x = call->inputs[0];
     if (nde_storage_of(x)->device == call->device)
         return run_on_values(call);
-    nde_array *parts[NDE_STARTS + 1] = {0};
+    nde_array *parts[NDE_MOST_PARTS] = {0};
     for (int i = 0; i < x->object->n_parts && nde_scope_is_ok(call->scope); i++)
         parts[i] = nde_array_move(call->scope, call->op->name, nde_part(x, i), call->device);
     return nde_sparse_new(call, nde_sparse_of(x), parts);

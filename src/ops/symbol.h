@@ -22,6 +22,11 @@ static inline const nde_node *nde_node_of(const nde_array *a)
     return nde_is_object(a, NDE_SYMBOL) ? (const nde_node *)a->object : NULL;
 }
 
+static inline bool nde_holds_value(const nde_node *node)
+{
+    return node->kind == NDE_NODE_PARAMETER || node->kind == NDE_NODE_CONSTANT;
+}
+
 /* The symbol for a call that has been checked. */
 nde_array *nde_record(const nde_application *call);
 nde_array *nde_record_named(const nde_application *call, const char *name);

@@ -7,20 +7,11 @@
 
 #include <ndengine/ndengine.h>
 
-static bool check_indices(nde_application *call)
-{
-    const nde_array *indices = call->inputs[1];
-    if (!nde_is_integer(indices->dtype))
-        return nde_refuse(call, NDE_ERROR_DTYPE, "the indices are %s, not integers", nde_dtype_name(indices->dtype));
-    return nde_infer_along_axis(call);
-}
-
-/* ---- Whole slices ---- */
-
 static bool infer_take(nde_application *call)
 {
     const nde_array *x = call->inputs[0], *indices = call->inputs[1];
-    if (!check_indices(call) || !nde_check_rank(call, x->ndim - 1 + indices->ndim))
+    if (!nde_check_integers(call, indices, "indices") || !nde_infer_along_axis(call) ||
+        !nde_check_rank(call, x->ndim - 1 + indices->ndim))
         return false;
     call->ndim = call->axis;
     for (int32_t i = 0; i < indices->ndim; i++)
@@ -141,7 +132,7 @@ nde_array *nde_take_adjoint(nde_scope *s, nde_array *like, nde_array *indices, n
 static bool infer_take_along_axis(nde_application *call)
 {
     const nde_array *x = call->inputs[0], *indices = call->inputs[1];
-    if (!check_indices(call))
+    if (!nde_check_integers(call, indices, "indices") || !nde_infer_along_axis(call))
         return false;
     call->shape[call->axis] = 1;
     return (indices->ndim == x->ndim && nde_widen_shape(call->shape, &call->ndim, indices->shape, indices->ndim)) ||

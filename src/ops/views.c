@@ -13,15 +13,6 @@ static nde_array *view_of(const nde_application *call, const nde_array *base, co
     return nde_strided(call, base, call->shape, strides, call->ndim);
 }
 
-static bool take_given_shape(nde_application *call)
-{
-    if (!nde_check_list(call->scope, call->op->name, "shape", call->attributes->list, call->attributes->count))
-        return false;
-    call->dtype = call->inputs[0]->dtype;
-    nde_set_shape(call, call->attributes->list, call->attributes->count);
-    return true;
-}
-
 /* ---- reshape ---- */
 
 static bool refuse_reshape(const nde_application *call)
@@ -34,7 +25,7 @@ static bool refuse_reshape(const nde_application *call)
 static bool infer_reshape(nde_application *call)
 {
     const nde_array *x = call->inputs[0];
-    if (!take_given_shape(call))
+    if (!nde_infer_reshaped(call))
         return false;
     int32_t inferred = -1;
     uint64_t kept = 0;
@@ -120,7 +111,7 @@ static bool infer_expand_dims(nde_application *call)
         return false;
     call->dtype = x->dtype;
     call->ndim = (int32_t)ndim;
-    if (!nde_resolve_axes(call, call->attributes->list, call->attributes->count, call->ndim, NULL))
+    if (!nde_resolve_axes(call, call->attributes->list, call->attributes->count, call->ndim))
         return false;
     for (int32_t axis = 0, old = 0; axis < call->ndim; axis++)
         call->shape[axis] = call->axes >> axis & 1 ? 1 : x->shape[old++];
@@ -170,7 +161,7 @@ nde_array *nde_squeeze(nde_scope *s, nde_array *x, const int64_t *axes, int32_t 
 static bool infer_broadcast_to(nde_application *call)
 {
     const nde_array *x = call->inputs[0];
-    if (!take_given_shape(call))
+    if (!nde_infer_reshaped(call))
         return false;
     if (nde_check_shape(call->scope, call->op->name, call->shape, call->ndim, x->dtype) < 0)
         return false;

@@ -1,5 +1,5 @@
 /* Batches and sequences from dense elements and from one-hot indices. */
-#include "base/integers.h"
+#include "ops/shapes.h"
 #include "sequence/host_values.h"
 
 #include <inttypes.h>
@@ -31,9 +31,8 @@ static int64_t count_one_hot_samples(const nde_host_call *call, const nde_host_d
 {
     if (!nde_check_host_indices(call, "indices", indices))
         return -1;
-    int64_t depth = call->spec.shape[call->spec.ndim - 1], a_sample = 1;
-    for (int32_t axis = 0; axis < call->spec.ndim - 1; axis++)
-        a_sample = nde_saturating_product(a_sample, call->spec.shape[axis]);
+    int64_t depth = call->spec.shape[call->spec.ndim - 1];
+    int64_t a_sample = nde_extent_over(call->spec.shape, call->spec.ndim - 1, UINT64_MAX);
     int64_t samples = count_samples(call, "indices", indices->count, a_sample);
     for (int64_t i = 0; samples > 0 && i < indices->count; i++) {
         int64_t index = nde_host_index(indices, i);

@@ -1,5 +1,5 @@
 /* Copying batches and sequences out. Every buffer is checked before any is written. */
-#include "base/integers.h"
+#include "ops/shapes.h"
 #include "sequence/host_rows.h"
 
 #include <inttypes.h>
@@ -7,10 +7,7 @@
 
 static int64_t product_of_extents(const nde_array *x, int32_t from, int32_t to)
 {
-    int64_t product = 1;
-    for (int32_t axis = from; axis < to; axis++)
-        product = nde_saturating_product(product, x->shape[axis]);
-    return product;
+    return nde_extent_over(x->shape + from, to - from, UINT64_MAX);
 }
 
 /* The axes before `axis` become the rows. */
