@@ -8,6 +8,7 @@
 #define NDE_FOR_FAMILIES(X) \
     X(nde_arithmetic_ops) \
     X(nde_rounding_ops) \
+    X(nde_clip_ops) \
     X(nde_exponential_ops) \
     X(nde_trigonometric_ops) \
     X(nde_comparison_ops) \
@@ -18,6 +19,7 @@
     X(nde_triangle_ops) \
     X(nde_random_ops) \
     X(nde_copy_ops) \
+    X(nde_reshaping_ops) \
     X(nde_view_ops) \
     X(nde_axis_ops) \
     X(nde_slice_ops) \
@@ -28,6 +30,7 @@
     X(nde_cumulative_ops) \
     X(nde_normalization_ops) \
     X(nde_take_ops) \
+    X(nde_along_axis_ops) \
     X(nde_getitem_ops) \
     X(nde_sorting_ops) \
     X(nde_searching_ops) \
