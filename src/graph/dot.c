@@ -1,34 +1,27 @@
 /* A graph in Graphviz's DOT language. */
 #include "base/integers.h"
 #include "base/text.h"
+#include "base/utf8.h"
 #include "graph/graph.h"
 
 #include <inttypes.h>
 #include <stdio.h>
-
-/* The length of the well-formed UTF-8 sequence that begins there, or 0. */
-static int sequence_length(const unsigned char *at)
-{
-    const int length = at[0] < 0x80 ? 1 : at[0] < 0xc2 ? 0 : at[0] < 0xe0 ? 2 : at[0] < 0xf0 ? 3 : at[0] < 0xf5 ? 4 : 0;
-    for (int i = 1; i < length; i++)
-        if ((at[i] & 0xc0) != 0x80)
-            return 0;
-    return length;
-}
+#include <string.h>
 
 /* Graphviz reads backslashes and HTML entities in a label. What is not printable is shown as \xNN. */
 static void add_escaped(nde_text *text, const char *name)
 {
-    for (const unsigned char *at = (const unsigned char *)name; *at;) {
-        const int length = sequence_length(at);
+    for (const char *at = name, *end = name + strlen(name); at < end;) {
+        uint32_t code = 0;
+        const int length = (int)nde_decode_utf8(at, (size_t)(end - at), &code);
         if (*at == '"' || *at == '\\')
             nde_text_add(text, "\\%c", *at);
         else if (*at == '&')
             nde_text_add(text, "&amp;");
-        else if (length == 0 || *at < ' ' || *at == 0x7f)
-            nde_text_add(text, "\\\\x%02x", *at);
+        else if (length == 0 || code < ' ' || code == 0x7f)
+            nde_text_add(text, "\\\\x%02x", (unsigned char)*at);
         else
-            nde_text_add(text, "%.*s", length, (const char *)at);
+            nde_text_add(text, "%.*s", length, at);
         at += nde_larger(length, 1);
     }
 }

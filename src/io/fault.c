@@ -1,6 +1,6 @@
 #include "io/fault.h"
 
-#include "io/names.h"
+#include "base/utf8.h"
 #include "ndarray/scope.h"
 
 #include <errno.h>

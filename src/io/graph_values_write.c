@@ -2,6 +2,7 @@
 #include "io/graph_values.h"
 
 #include "base/text.h"
+#include "base/utf8.h"
 #include "graph/graph.h"
 #include "io/safetensors.h"
 

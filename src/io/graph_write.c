@@ -1,10 +1,10 @@
 /* Saving a graph. Jansson is given one node at a time, since a tree of them all takes ten times the text's size. */
 #include "base/integers.h"
 #include "base/text.h"
+#include "base/utf8.h"
 #include "graph/graph.h"
 #include "io/file_limits.h"
 #include "io/graph_values.h"
-#include "io/names.h"
 #include "io/options.h"
 
 #include <inttypes.h>

@@ -5,7 +5,7 @@
 #include "io/json_members.h"
 
 #include "base/alloc.h"
-#include "io/names.h"
+#include "base/utf8.h"
 
 #include <string.h>
 

@@ -4,11 +4,6 @@
 
 #include "io/fault.h"
 
-/* The number of bytes in the first character; 0 if they are not UTF-8. */
-size_t nde_decode_utf8(const char *bytes, size_t size, uint32_t *code);
-
-bool nde_is_utf8(const char *bytes, size_t size);
-
 /* Both results are for nde_free, and NULL if memory has run out. */
 char *nde_name_from_bytes(const char *bytes, size_t size);
 char *nde_name_to_bytes(const char *name, size_t *size);

@@ -1,6 +1,7 @@
 #include "io/npz.h"
 
 #include "base/integers.h"
+#include "base/utf8.h"
 #include "io/npy_header.h"
 
 #include <errno.h>

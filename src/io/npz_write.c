@@ -3,6 +3,7 @@
 
 #include "base/alloc.h"
 #include "base/integers.h"
+#include "base/utf8.h"
 #include "io/archive.h"
 #include "io/npy_write.h"
 

@@ -2,6 +2,7 @@
 
 #include "base/alloc.h"
 #include "base/integers.h"
+#include "base/utf8.h"
 #include "io/file_limits.h"
 
 #include <inttypes.h>

@@ -196,6 +196,22 @@ START_TEST(dot_escapes_names)
 }
 END_TEST
 
+/* An overlong form, a surrogate, a code above U+10FFFF, and a character that the name cuts short. */
+START_TEST(dot_is_utf8_whatever_the_name)
+{
+    nde_scope *s = open_scope(NULL);
+    nde_array *x = nde_input(s, "\xe0\x80\x80 \xed\xa0\x80 \xf4\x90\x80\x80 \xe2\x82", NDE_FLOAT32, NDE_SCALAR);
+    char text[256] = "";
+
+    nde_graph_to_dot(s, nde_graph_create(s, &x, 1), text, sizeof text);
+
+    ck_assert_msg(
+        strstr(text, "\\\\xe0\\\\x80\\\\x80 \\\\xed\\\\xa0\\\\x80 \\\\xf4\\\\x90\\\\x80\\\\x80 \\\\xe2\\\\x82"), "%s",
+        text);
+    close_scope(s);
+}
+END_TEST
+
 void add_tests(TCase *tc)
 {
     tcase_add_test(tc, shapes_and_dtypes_are_checked_as_a_node_is_recorded);
@@ -204,4 +220,5 @@ void add_tests(TCase *tc)
     tcase_add_test(tc, one_name_finds_an_input_and_an_operator);
     tcase_add_test(tc, nodes_are_listed_after_their_inputs);
     tcase_add_test(tc, dot_escapes_names);
+    tcase_add_test(tc, dot_is_utf8_whatever_the_name);
 }
