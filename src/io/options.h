@@ -2,6 +2,7 @@
 #ifndef NDE_IO_OPTIONS_H
 #define NDE_IO_OPTIONS_H
 
+#include "base/sized.h"
 #include "ndarray/scope.h"
 
 #include <string.h>
@@ -9,11 +10,8 @@
 /* Fills `out`, with zeros for what `given` lacks. `given` may be NULL. */
 static inline bool nde_copy_options(nde_scope *s, const char *call, void *out, size_t size, const void *given)
 {
-    size_t given_size = given ? *(const size_t *)given : sizeof(size_t);
-    bool is_known = given_size >= sizeof(size_t);
-    for (size_t i = size; is_known && i < given_size; i++)
-        is_known = ((const char *)given)[i] == 0;
-    if (!is_known) {
+    size_t given_size = given ? *(const size_t *)given : 0;
+    if (given && !nde_size_is_usable(given, sizeof(size_t), size)) {
         nde_scope_fail(s, NDE_ERROR_ARGUMENT, "%s: the options have a size of %zu, and this library's have %zu", call,
                        given_size, size);
         return false;

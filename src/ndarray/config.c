@@ -2,6 +2,7 @@
 
 #include "base/integers.h"
 #include "base/machine.h"
+#include "base/sized.h"
 #include "cpu/cpu.h"
 
 #include <inttypes.h>
@@ -21,14 +22,9 @@ static bool in_range(const char *field, int64_t value, int64_t least, int64_t mo
     return false;
 }
 
-/* A newer program's struct may be longer, as long as it asks for nothing in the part that we do not know. */
 static bool copy_known_fields(nde_engine_config *config, const nde_engine_config *asked, nde_error *error)
 {
-    enum { PLAUSIBLE_SIZE = 4096 };
-    bool usable = asked->size >= sizeof *config && asked->size <= PLAUSIBLE_SIZE;
-    for (size_t at = sizeof *config; usable && at < asked->size; at++)
-        usable = ((const char *)asked)[at] == 0;
-    if (!usable) {
+    if (!nde_size_is_usable(asked, sizeof *config, sizeof *config)) {
         nde_error_set(error, NDE_ERROR_ARGUMENT, "config size is %zu, not %zu: start from NDE_ENGINE_CONFIG_INIT",
                       asked->size, sizeof *config);
         return false;

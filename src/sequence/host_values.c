@@ -1,5 +1,7 @@
 #include "sequence/host_values.h"
 
+#include "base/sized.h"
+
 #include <inttypes.h>
 #include <ndengine/sequences.h>
 #include <ndengine/views.h>
@@ -43,16 +45,11 @@ bool nde_host_begin(nde_host_call *call, nde_scope *s, const char *name)
     return true;
 }
 
-/* A newer program's struct may be longer, as long as it asks for nothing in the part that we do not know. */
 bool nde_copy_value_spec(const nde_host_call *call, nde_value_spec *out, const nde_value_spec *given)
 {
-    enum { PLAUSIBLE_SIZE = 4096 };
     if (!given)
         return nde_host_refuse(call, NDE_ERROR_ARGUMENT, "the spec is NULL");
-    bool usable = given->size >= sizeof *out && given->size <= PLAUSIBLE_SIZE;
-    for (size_t at = sizeof *out; usable && at < given->size; at++)
-        usable = ((const char *)given)[at] == 0;
-    if (!usable)
+    if (!nde_size_is_usable(given, sizeof *out, sizeof *out))
         return nde_host_refuse(call, NDE_ERROR_ARGUMENT, "the spec's size is %zu, not %zu: start from NDE_VALUE_SPEC",
                                given->size, sizeof *out);
     *out = *given;

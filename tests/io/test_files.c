@@ -324,6 +324,10 @@ START_TEST(bad_calls_to_load)
     expect_error(s, NDE_ERROR_IO, "file_open: tests/io/missing.npz: cannot open it: No such file");
     ck_assert_ptr_null(nde_file_open(s, "examples/data/digits.npy", &(nde_load_options){0}));
     expect_error(s, NDE_ERROR_ARGUMENT, "the options have a size of 0");
+    static nde_load_options before_zeros[1000];
+    before_zeros[0].size = sizeof before_zeros;
+    ck_assert_ptr_null(nde_file_open(s, "examples/data/digits.npy", before_zeros));
+    expect_error(s, NDE_ERROR_ARGUMENT, "the options have a size of");
     ck_assert_ptr_null(nde_file_open_memory(s, NULL, 1, NULL));
     expect_error(s, NDE_ERROR_ARGUMENT, "the buffer is NULL");
     close_scope(s);
