@@ -3,7 +3,7 @@
 #include "base/float_mode.h"
 #include "io/float_text.h"
 #include "io/shown.h"
-#include "ndarray/scope.h"
+#include "ndarray/array.h"
 
 #include <inttypes.h>
 #include <ndengine/ndengine.h>
@@ -146,7 +146,7 @@ static bool check_arguments(nde_scope *s, const nde_array *a, const char *buffer
     else if (!buffer && capacity > 0)
         nde_scope_fail(s, NDE_ERROR_ARGUMENT, "format: the buffer is NULL, but its capacity is %" PRId64, capacity);
     else
-        return true;
+        return nde_check_array(s, "format", a);
     return false;
 }
 

@@ -269,6 +269,10 @@ START_TEST(bad_arguments)
     expect_error(s, NDE_ERROR_ARGUMENT, "format: the buffer is NULL");
     ck_assert_int_eq(nde_format(s, a, text, -1), -1);
     expect_error(s, NDE_ERROR_ARGUMENT, "negative");
+    ck_assert_int_eq(nde_format(s, nde_input(s, "x", NDE_FLOAT32, NDE_SHAPE(NDE_OPEN)), text, sizeof text), -1);
+    expect_error(s, NDE_ERROR_ARGUMENT, "format: a symbol has no elements");
+    ck_assert_int_eq(nde_format(s, nde_one_hot(s, a, 2000, NDE_FLOAT32), text, sizeof text), -1);
+    expect_error(s, NDE_ERROR_UNSUPPORTED, "format: not supported for a sparse array");
     close_scope(s);
 }
 END_TEST
