@@ -137,8 +137,9 @@ const nde_sparse_rule nde_sparse_take = {check_first_axis, take};
 static nde_array *take_range(const nde_application *call, int64_t start, int64_t stop, int64_t step)
 {
     nde_range rows = nde_resolve_slice(start, stop, step, call->inputs[0]->shape[0]);
-    return take_rows(call,
-                     nde_arange(call->scope, rows.first, rows.first + rows.count * rows.step, rows.step, NDE_INT64));
+    /* A whole step beyond the last row could overflow. */
+    const int64_t end = rows.first + (rows.count - 1) * rows.step + (rows.step < 0 ? -1 : 1);
+    return take_rows(call, nde_arange(call->scope, rows.first, end, rows.step, NDE_INT64));
 }
 
 static nde_array *slice(const nde_application *call)

@@ -253,12 +253,23 @@ START_TEST(anything_else_is_unsupported)
 }
 END_TEST
 
+START_TEST(a_huge_step_does_not_overflow)
+{
+    nde_scope *s = open_scope(NULL);
+    nde_array *x = nde_from_rows(s, written(s, "i64[0]"), written(s, "u8[[1]]"), INT64_MAX - 1);
+
+    expect_refusal(s, nde_slice(s, x, 0, 1, NDE_NONE, INT64_MAX - 3), NDE_ERROR_SHAPE, "overflow");
+    close_scope(s);
+}
+END_TEST
+
 void add_tests(TCase *tc)
 {
     tcase_add_loop_test(tc, entries_at_one_position_add_up, NDE_CSR, NDE_ROW_SPARSE + 1);
     tcase_add_loop_test(tc, the_parts_come_out_in_order, NDE_DENSE, NDE_ROW_SPARSE + 1);
     tcase_add_test(tc, too_few_row_starts_are_refused);
     tcase_add_loop_test(tc, a_bad_structure_marks_all_that_comes_of_it, 0, COUNT(bad_structures));
+    tcase_add_test(tc, a_huge_step_does_not_overflow);
     tcase_add_test(tc, one_hot_skips_only_minus_one);
     tcase_add_test(tc, to_sparse_keeps_what_is_not_zero);
     tcase_add_test(tc, a_cast_sees_the_sum_at_each_position);
