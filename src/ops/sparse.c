@@ -150,6 +150,14 @@ nde_array *nde_csr_of_ascending(const nde_application *call, int32_t split, bool
                           (nde_array *[]){values, indices, starts});
 }
 
+/* Then x's entries lie in the order of the new rows already. */
+static bool keeps_rows_whole(const nde_application *call, int32_t split, const nde_array *x)
+{
+    const int64_t old_width = nde_extent_over(x->shape, x->ndim, ~axes_before(nde_sparse_of(x)->split));
+    return nde_sparse_of(x)->layout == NDE_CSR && old_width > 0 &&
+           nde_extent_over(call->shape, call->ndim, ~axes_before(split)) % old_width == 0;
+}
+
 nde_array *nde_csr_at(const nde_application *call, int32_t split, const nde_entries *entries, nde_array *positions)
 {
     nde_scope *s = call->scope;
@@ -158,6 +166,8 @@ nde_array *nde_csr_at(const nde_application *call, int32_t split, const nde_entr
         return NULL;
     if (entries->is_live)
         positions = nde_where(s, entries->is_live, positions, nde_int(s, size));
+    if (keeps_rows_whole(call, split, entries->of))
+        return nde_csr_of_ascending(call, split, entries->is_live != NULL, positions, nde_copy(s, entries->values));
     nde_array *order = nde_argsort(s, positions, 0, false), *sorted = nde_take(s, positions, order, 0);
     return nde_csr_of_ascending(call, split, entries->is_live != NULL, sorted, nde_take(s, entries->values, order, 0));
 }

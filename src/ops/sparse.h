@@ -69,11 +69,13 @@ nde_array *nde_sample_at(nde_scope *s, const nde_entries *entries, nde_array *de
 /* A dense array of the call's shape and dtype, with the sums of the values at row-major positions. */
 nde_array *nde_sum_at(const nde_application *call, nde_array *positions, nde_array *values);
 
-/* CSR in the call's shape, of values at ascending row-major positions. Spares have the shape's size as theirs. */
+/* CSR in the call's shape, of values at row-major positions whose rows ascend; within a row they need not.
+ * Spares have the shape's size as theirs. */
 nde_array *nde_csr_of_ascending(const nde_application *call, int32_t split, bool has_spares, nde_array *positions,
                                 nde_array *values);
 
-/* CSR in the call's shape, of the entries moved to those row-major positions. */
+/* CSR in the call's shape, of the entries moved to those row-major positions. The move may leave gaps between slices
+ * of the first axis, but keeps the elements in their order. */
 nde_array *nde_csr_at(const nde_application *call, int32_t split, const nde_entries *entries, nde_array *positions);
 
 /* x itself if it is CSR with that split. */

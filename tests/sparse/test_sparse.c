@@ -33,6 +33,22 @@ START_TEST(entries_at_one_position_add_up)
 }
 END_TEST
 
+START_TEST(whole_rows_move_in_the_order_that_they_were_given)
+{
+    nde_scope *s = open_scope(NULL);
+    nde_array *x = untidy(s, NDE_CSR), *joined = nde_sparse_reshape(s, x, NDE_SHAPE(1, 12));
+    nde_array *padded = nde_sequences_pad(s, nde_sequences_create(s, x, (int64_t[]){1, 0, 2}, NULL, 3), NULL);
+    nde_assign(s, nde_sparse_values(s, x), nde_int(s, 9));
+
+    expect_written(s, nde_sparse_values(s, joined), "f32[1 2 4 1 7]");
+    expect_written(s, nde_to_dense(s, joined), "f32[[2 0 5 0 0 0 0 0 0 7 0 1]]");
+    expect_written(s, nde_sparse_values(s, padded), "f32[1 2 4 1 7]");
+    expect_written(s, nde_to_dense(s, padded),
+                   "f32[[[2 0 5 0] [0 0 0 0]] [[0 0 0 0] [0 0 0 0]] [[0 0 0 0] [0 7 0 1]]]");
+    close_scope(s);
+}
+END_TEST
+
 START_TEST(the_parts_come_out_in_order)
 {
     nde_scope *s = open_scope(NULL);
@@ -266,6 +282,7 @@ END_TEST
 void add_tests(TCase *tc)
 {
     tcase_add_loop_test(tc, entries_at_one_position_add_up, NDE_CSR, NDE_ROW_SPARSE + 1);
+    tcase_add_test(tc, whole_rows_move_in_the_order_that_they_were_given);
     tcase_add_loop_test(tc, the_parts_come_out_in_order, NDE_DENSE, NDE_ROW_SPARSE + 1);
     tcase_add_test(tc, too_few_row_starts_are_refused);
     tcase_add_loop_test(tc, a_bad_structure_marks_all_that_comes_of_it, 0, COUNT(bad_structures));
