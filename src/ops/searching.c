@@ -30,6 +30,12 @@ nde_array *nde_true_positions(const nde_application *call, nde_array *x)
     return positions;
 }
 
+nde_array *nde_first_occurrences(nde_scope *s, nde_array *vector)
+{
+    nde_array *order = nde_argsort(s, vector, 0, false);
+    return nde_take(s, order, nde_searchsorted(s, nde_take(s, vector, order, 0), vector, false), 0);
+}
+
 static bool infer_argwhere(nde_application *call)
 {
     call->dtype = NDE_INT64;

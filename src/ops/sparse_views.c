@@ -1,6 +1,7 @@
 /* Copies, transposes and rows of sparse arrays. */
 #include "ndarray/copy.h"
 #include "ops/adjoints.h"
+#include "ops/searching.h"
 #include "ops/selection.h"
 #include "ops/sparse.h"
 
@@ -33,8 +34,7 @@ const nde_sparse_rule nde_sparse_copy = {nde_stays_sparse, copy};
 static nde_array *merged_values(nde_scope *s, nde_array *x)
 {
     nde_entries entries = nde_entries_of(s, x);
-    nde_array *positions = nde_entry_positions(s, &entries, UINT64_MAX), *order = nde_argsort(s, positions, 0, false);
-    nde_array *firsts = nde_take(s, order, nde_searchsorted(s, nde_take(s, positions, order, 0), positions, false), 0);
+    nde_array *firsts = nde_first_occurrences(s, nde_entry_positions(s, &entries, UINT64_MAX));
     nde_array *sums = nde_take_adjoint(s, entries.values, firsts, entries.values, 0);
     return nde_reshape_like(s, sums, nde_part(x, NDE_VALUES));
 }

@@ -2,6 +2,7 @@
 #include "ops/adjoints.h"
 #include "ops/families.h"
 #include "ops/picks.h"
+#include "ops/searching.h"
 #include "ops/shapes.h"
 #include "ops/sparse.h"
 
@@ -79,9 +80,30 @@ nde_status nde_put(nde_scope *s, nde_array *dst, nde_array *indices, nde_array *
     return nde_scope_status(s);
 }
 
+/* Only the picked slices go to float32 and back. Those of one index add up in the first of them. */
+static nde_array *add_to_picked_halves(const nde_application *call)
+{
+    nde_scope *s = call->scope;
+    nde_picks picks;
+    if (!nde_pick_slices(&picks, call, call->inputs[0], nde_reshape(s, call->inputs[1], NDE_SHAPE(-1)), call->axis))
+        return NULL;
+    nde_array *sums = nde_astype(s, nde_gather(call, &picks), NDE_FLOAT32);
+    nde_array *firsts = nde_first_occurrences(s, nde_remainder(s, picks.indices, nde_int(s, picks.extent)));
+    nde_scatter_add(s, sums, nde_reshape_like(s, firsts, call->inputs[1]), call->inputs[2], call->axis);
+    nde_scatter(call, &picks, nde_take(s, sums, firsts, call->axis), NDE_REPLACE);
+    return NULL;
+}
+
 static nde_array *run_scatter_add(const nde_application *call)
 {
-    return nde_is_half(call->dtype) ? nde_run_widened(call) : write_slices(call, NDE_ADD_TO);
+    /* Roughly, in elements of the target that could be cast there and back meanwhile. */
+    enum { COST_OF_AN_INDEX = 128, COST_OF_A_PICK = 16 };
+    if (!nde_is_half(call->dtype))
+        return write_slices(call, NDE_ADD_TO);
+    const nde_array *dst = call->inputs[0];
+    const int64_t count = call->inputs[1]->size;
+    const bool picks_few = count < dst->size / COST_OF_AN_INDEX && count < dst->shape[call->axis] / COST_OF_A_PICK;
+    return picks_few ? add_to_picked_halves(call) : nde_run_widened(call);
 }
 
 static const nde_op scatter_add_op = {

@@ -169,6 +169,30 @@ START_TEST(indices_are_checked_though_the_slices_are_empty)
 }
 END_TEST
 
+/* 2048 + 1 is 2048 in float16, so the two ones must add up in float32. */
+START_TEST(a_few_slices_of_halves_add_up_in_float32)
+{
+    nde_scope *s = open_scope(NULL);
+    nde_array *x = nde_full(s, nde_int(s, 2048), NDE_FLOAT16, NDE_SHAPE(2, 1000));
+    nde_array *indices = array_of(s, NDE_INT32, NUMBERS(999, 5, -1, 0), NDE_SHAPE(2, 2));
+    values want = read_values(s, x);
+    want.at[0] = want.at[1000] = 2056;
+    want.at[5] = want.at[1005] = 2052;
+    want.at[999] = want.at[1999] = 2050;
+
+    nde_scatter_add(s, x, indices, array_of(s, NDE_FLOAT16, NUMBERS(1, 4, 1, 8), NDE_SHAPE(2, 2)), 1);
+    expect_values(s, x, &want, EXACTLY, "the sums");
+
+    nde_scatter_add(s, x, vector_of(s, NDE_INT32, 3, 1000), nde_int(s, 2), 1);
+    nde_wait(s, x);
+    expect_error(s, NDE_ERROR_INDEX, "scatter_add: index 1000 is out of range for axis 1");
+    nde_clear_failure(s, x);
+    expect_values(s, x, &want, EXACTLY, "after a bad index");
+    free_values(&want);
+    close_scope(s);
+}
+END_TEST
+
 void add_tests(TCase *tc)
 {
     tcase_add_test(tc, indices_are_checked_though_the_slices_are_empty);
@@ -178,4 +202,5 @@ void add_tests(TCase *tc)
     tcase_add_loop_test(tc, the_first_index_out_of_range_is_the_one_reported, 0, engine_kinds());
     tcase_add_test(tc, refuses_bad_arguments_at_the_call);
     tcase_add_test(tc, refuses_a_result_beyond_the_highest_rank);
+    tcase_add_test(tc, a_few_slices_of_halves_add_up_in_float32);
 }
