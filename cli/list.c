@@ -12,11 +12,6 @@ int64_t stored_bytes(const nde_file *file, int64_t index)
     return bytes > 0 ? bytes : 0;
 }
 
-const char *spell_layout(nde_sparse_layout layout)
-{
-    return layout == NDE_CSR ? "  csr" : layout == NDE_ROW_SPARSE ? "  row_sparse" : "";
-}
-
 static int widest_name(const nde_file *file)
 {
     int widest = 0;

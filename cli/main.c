@@ -17,6 +17,7 @@ static const char usage[] =
     "  -c, --compress  deflate a TARGET that is .npz\n"
     "  -q, --quiet     show no progress\n"
     "  -h, --help      show this text\n"
+    "  -V, --version   show the version\n"
     "  --              what follows is no option, even if it begins with -\n";
 
 static const struct command {
@@ -50,23 +51,24 @@ static int run(const struct command *command, invocation *call)
     if (nde_wait_all(call->scope) != NDE_OK)
         status = complain("%s", nde_scope_message(call->scope));
     nde_scope_close(call->scope);
-    if (fflush(stdout) != 0 || ferror(stdout))
-        status = complain("cannot write the output: %s", strerror(errno));
     return status;
 }
 
-int main(int argc, char **argv)
+static int dispatch(int argc, char **argv)
 {
-    static const struct option options[] = {
-        {"compress", no_argument, NULL, 'c'}, {"quiet", no_argument, NULL, 'q'}, {"help", no_argument, NULL, 'h'}, {0}};
-    setlocale(LC_CTYPE, "C.UTF-8"); /* names are UTF-8, whatever the user's locale */
-
+    static const struct option options[] = {{"compress", no_argument, NULL, 'c'},
+                                            {"quiet", no_argument, NULL, 'q'},
+                                            {"help", no_argument, NULL, 'h'},
+                                            {"version", no_argument, NULL, 'V'},
+                                            {0}};
     invocation call = {0};
-    for (int option; (option = getopt_long(argc, argv, "cqh", options, NULL)) != -1;) {
+    for (int option; (option = getopt_long(argc, argv, "cqhV", options, NULL)) != -1;) {
         if (option == '?')
             return misuse();
         if (option == 'h')
             return fputs(usage, stdout) < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
+        if (option == 'V')
+            return printf("nde %s\n", nde_version()) < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
         *(option == 'c' ? &call.compress : &call.quiet) = true;
     }
     if (optind >= argc)
@@ -78,4 +80,13 @@ int main(int argc, char **argv)
             return run(&commands[i], &call);
     complain("'%s' is not a command", argv[optind]);
     return misuse();
+}
+
+int main(int argc, char **argv)
+{
+    setlocale(LC_CTYPE, "C.UTF-8"); /* names are UTF-8, whatever the user's locale */
+    int status = dispatch(argc, argv);
+    if (fflush(stdout) != 0 || ferror(stdout))
+        status = complain("cannot write the output: %s", strerror(errno));
+    return status;
 }

@@ -80,3 +80,8 @@ short_text spell_bytes(int64_t bytes)
         snprintf(out.text, sizeof out.text, "%.1f %ciB", amount, prefixes[n_steps - 1]);
     return out;
 }
+
+const char *spell_layout(nde_sparse_layout layout)
+{
+    return layout == NDE_CSR ? "  csr" : layout == NDE_ROW_SPARSE ? "  row_sparse" : "";
+}

@@ -109,6 +109,8 @@ END_TEST
 START_TEST(says_what_is_wrong)
 {
     expect_run("--help", 0, "nde convert SOURCE TARGET", false);
+    expect_run("--version", 0, "nde " NDE_VERSION "\n", true);
+    expect_run("--help >&-", 1, "cannot write the output", false);
     expect_run("", 2, "usage:", false);
     expect_run("print x", 2, "'print' is not a command", false);
     expect_run("convert x", 2, "too few arguments", false);
