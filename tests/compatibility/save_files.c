@@ -31,6 +31,10 @@ int main(void)
     nde_save(s, "named.params", names, arrays, N_ARRAYS, NULL);
     nde_save(s, "unnamed.params", NULL, arrays, N_SHAPES + 1, NULL);
 
+    nde_array *sparse[] = {nde_to_sparse(s, table),
+                           nde_from_rows(s, NDE_FROM_HOST(s, ((int64_t[]){3, 1}), 2, NDE_SHAPE(2)), table, 4), table};
+    nde_save(s, "sparse.params", (const char *[]){"csr", "rows", "dense"}, sparse, 3, NULL);
+
     if (nde_scope_status(s) != NDE_OK)
         fprintf(stderr, "%s\n", nde_scope_message(s));
     return nde_scope_close(s);
