@@ -59,6 +59,21 @@ typedef struct nde_thread_state {
 /* Its address also tells threads apart. */
 extern _Thread_local nde_thread_state nde_this_thread;
 
+static inline nde_work *nde_unfinished_at(const nde_link *link)
+{
+    return NDE_CONTAINER(link, nde_work, unfinished_link);
+}
+
+static inline nde_work *nde_first_ready(const nde_link *ready)
+{
+    return NDE_CONTAINER(ready->next, nde_work, ready_link);
+}
+
+static inline nde_parker *nde_parker_at(const nde_link *link)
+{
+    return NDE_CONTAINER(link, nde_parker, link);
+}
+
 /* Any thread can fail abandoned work. */
 static inline bool nde_needs_worker(const nde_work *work)
 {
@@ -71,8 +86,12 @@ static inline int64_t nde_trace_time(const nde_scheduler *scheduler)
     return scheduler->trace ? nde_nanoseconds() : 0;
 }
 
-/* Records a stretch of this thread's time that ends now, and is no task. */
-void nde_trace_interval(nde_scheduler *scheduler, const char *category, const char *label, int64_t started_at);
+/* ---- scheduler.c ---- */
+
+void nde_init_thread_lists(nde_scheduler *scheduler);
+
+/* Lets go of the lock. The last to leave a stopping scheduler frees it. */
+void nde_scheduler_leave(nde_scheduler *scheduler);
 
 /* ---- order.c ---- */
 
@@ -86,13 +105,19 @@ void nde_order_cancel(nde_scheduler *scheduler, nde_work *work);
 /* Takes the first of a ready list; NULL if it is empty. */
 nde_work *nde_order_take(nde_scheduler *scheduler, nde_link *ready);
 
+/* Passes its turns on, marks what it writes, and wakes waiters. Takes over the reference to `failure`. */
+void nde_order_end(nde_scheduler *scheduler, nde_work *work, bool succeeded, nde_failure *failure);
+
+/* ---- running.c ---- */
+
 /* Runs or skips the work, ends it and disposes of it. `busy`, if not NULL, counts this thread
  * meanwhile, and promises that it will then look for more work. */
-nde_status nde_order_execute(nde_scheduler *scheduler, nde_work *work, int *busy, nde_error *error);
+nde_status nde_execute(nde_scheduler *scheduler, nde_work *work, int *busy, nde_error *error);
+
+/* Records a stretch of this thread's time that ends now, and is no task. */
+void nde_trace_interval(nde_scheduler *scheduler, const char *category, const char *label, int64_t started_at);
 
 /* ---- pool.c ---- */
-
-void nde_init_thread_lists(nde_scheduler *scheduler);
 
 void nde_parker_init(nde_parker *parker);
 void nde_parker_wake(nde_parker *parker);

@@ -1,105 +1,9 @@
 /* The worker threads, and how threads with nothing to do are parked and woken. */
-#include "base/alloc.h"
 #include "base/integers.h"
 #include "engine/internal.h"
 
 /* Waking a sleeping thread costs tens of microseconds, so a thread first spins for about that long. */
 enum { SPIN_NANOSECONDS = 100000, PAUSES_BETWEEN_CLOCKS = 32, HEAD_START_NANOSECONDS = 1000 };
-
-void nde_init_thread_lists(nde_scheduler *scheduler)
-{
-    nde_list_init(&scheduler->ready_wanted);
-    nde_list_init(&scheduler->ready_built_in);
-    nde_list_init(&scheduler->ready_foreign);
-    nde_list_init(&scheduler->regions);
-    nde_list_init(&scheduler->idle_workers);
-    nde_list_init(&scheduler->waiters);
-}
-
-nde_scheduler *nde_scheduler_create(int threads, int64_t max_tasks, int64_t max_bytes)
-{
-    nde_scheduler *scheduler = nde_malloc(sizeof *scheduler);
-    if (!scheduler)
-        return NULL;
-    *scheduler = (nde_scheduler){.mutex = PTHREAD_MUTEX_INITIALIZER,
-                                 .pause_changed = PTHREAD_COND_INITIALIZER,
-                                 .threads = threads,
-                                 .max_tasks = max_tasks,
-                                 .max_bytes = max_bytes};
-    nde_list_init(&scheduler->unfinished);
-    nde_init_thread_lists(scheduler);
-    return scheduler;
-}
-
-/* The last to leave a stopping scheduler frees it. */
-static void leave(nde_scheduler *scheduler)
-{
-    bool last = scheduler->stopping && scheduler->n_workers == 0 && scheduler->n_errands == 0;
-    nde_unlock(&scheduler->mutex);
-    if (last) {
-        pthread_mutex_destroy(&scheduler->mutex);
-        pthread_cond_destroy(&scheduler->pause_changed);
-        nde_free(scheduler);
-    }
-}
-
-void nde_scheduler_destroy(nde_scheduler *scheduler)
-{
-    nde_lock(&scheduler->mutex);
-    scheduler->stopping = true;
-    scheduler->trace = NULL;
-    while (!nde_list_is_empty(&scheduler->idle_workers))
-        nde_pool_summon(scheduler, NDE_CONTAINER(scheduler->idle_workers.next, nde_parker, link));
-    leave(scheduler);
-}
-
-void nde_scheduler_begin_errand(nde_scheduler *scheduler)
-{
-    scheduler->n_errands++;
-}
-
-void nde_scheduler_take_errand(nde_scheduler *scheduler)
-{
-    nde_this_thread.errand_for = scheduler;
-}
-
-void nde_scheduler_end_errand(nde_scheduler *scheduler)
-{
-    nde_lock(&scheduler->mutex);
-    nde_this_thread.errand_for = NULL;
-    scheduler->n_errands--;
-    leave(scheduler);
-}
-
-void nde_scheduler_set_trace(nde_scheduler *scheduler, nde_trace *trace)
-{
-    scheduler->trace = trace;
-}
-
-void nde_scheduler_lock(nde_scheduler *scheduler)
-{
-    nde_lock(&scheduler->mutex);
-    if (scheduler->is_paused)
-        nde_await_resumption(scheduler);
-    scheduler->has_pushed = false;
-}
-
-void nde_scheduler_unlock(nde_scheduler *scheduler)
-{
-    if (scheduler->has_pushed)
-        nde_pool_dispatch(scheduler, 0);
-    nde_unlock(&scheduler->mutex);
-}
-
-void nde_scheduler_lock_briefly(nde_scheduler *scheduler)
-{
-    nde_lock(&scheduler->mutex);
-}
-
-void nde_scheduler_unlock_briefly(nde_scheduler *scheduler)
-{
-    nde_unlock(&scheduler->mutex);
-}
 
 void nde_parker_init(nde_parker *parker)
 {
@@ -184,8 +88,7 @@ static nde_work *take_for_worker(nde_scheduler *scheduler)
         return nde_order_take(scheduler, &scheduler->ready_wanted);
     if (nde_list_is_empty(built_in) || nde_list_is_empty(foreign))
         return nde_order_take(scheduler, nde_list_is_empty(foreign) ? built_in : foreign);
-    bool built_in_is_older = NDE_CONTAINER(built_in->next, nde_work, ready_link)->sequence <
-                             NDE_CONTAINER(foreign->next, nde_work, ready_link)->sequence;
+    bool built_in_is_older = nde_first_ready(built_in)->sequence < nde_first_ready(foreign)->sequence;
     return nde_order_take(scheduler, built_in_is_older ? built_in : foreign);
 }
 
@@ -221,13 +124,13 @@ static void *work_until_stopped(void *argument)
         bool has_core = free_cores(scheduler) > 0;
         nde_work *work = has_core ? take_for_worker(scheduler) : NULL;
         if (work)
-            nde_order_execute(scheduler, work, &scheduler->n_busy_workers, NULL);
+            nde_execute(scheduler, work, &scheduler->n_busy_workers, NULL);
         else if (!has_core || !nde_help_region(scheduler, false, &scheduler->n_busy_workers))
             idle(scheduler, &parker);
     }
     pthread_cond_destroy(&parker.wakeup);
     scheduler->n_workers--;
-    leave(scheduler);
+    nde_scheduler_leave(scheduler);
     return nde_thread_end();
 }
 
@@ -252,12 +155,12 @@ static bool summon_worker(nde_scheduler *scheduler)
         return start_worker(scheduler, scheduler->threads);
     nde_link *chosen = idle_workers->prev;
     for (nde_link *link = chosen; scheduler->n_spinning_workers && link != idle_workers; link = link->prev) {
-        if (!NDE_CONTAINER(link, nde_parker, link)->asleep) {
+        if (!nde_parker_at(link)->asleep) {
             chosen = link;
             break;
         }
     }
-    nde_pool_summon(scheduler, NDE_CONTAINER(chosen, nde_parker, link));
+    nde_pool_summon(scheduler, nde_parker_at(chosen));
     return true;
 }
 

@@ -85,9 +85,9 @@ void nde_scheduler_adopt(nde_scheduler *scheduler)
     nde_link *unfinished = &scheduler->unfinished;
     forget_other_threads(scheduler);
     for (nde_link *link = unfinished->next; link != unfinished; link = link->next)
-        inherit(scheduler, NDE_CONTAINER(link, nde_work, unfinished_link));
+        inherit(scheduler, nde_unfinished_at(link));
     for (nde_link *link = unfinished->next, *next; link != unfinished; link = next) {
-        nde_work *work = NDE_CONTAINER(link, nde_work, unfinished_link);
+        nde_work *work = nde_unfinished_at(link);
         next = link->next;
         if (work->runs_here && !is_own(work))
             nde_order_cancel(scheduler, work);

@@ -38,6 +38,11 @@ typedef struct nde_access {
     bool granted;
 } nde_access;
 
+static inline nde_access *nde_access_at(const nde_link *link)
+{
+    return NDE_CONTAINER(link, nde_access, link);
+}
+
 /* What `run` may return besides a status. */
 enum {
     NDE_FINISHES_LATER = -1, /* it has arranged for nde_scheduler_finish to be called */
@@ -100,7 +105,7 @@ static inline bool nde_variable_is_free(const nde_variable *var, int mode)
 {
     if (nde_list_is_empty(&var->accesses))
         return true;
-    const nde_access *last = NDE_CONTAINER(var->accesses.prev, nde_access, link);
+    const nde_access *last = nde_access_at(var->accesses.prev);
     return last->granted && !((last->mode | mode) & NDE_WRITES);
 }
 

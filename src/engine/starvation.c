@@ -15,7 +15,7 @@ void nde_review_starved(nde_scheduler *scheduler)
 {
     nde_work *oldest = NULL;
     for (nde_link *link = scheduler->unfinished.next; link != &scheduler->unfinished; link = link->next) {
-        nde_work *work = NDE_CONTAINER(link, nde_work, unfinished_link);
+        nde_work *work = nde_unfinished_at(link);
         if (oldest && work->sequence > oldest->starved_at)
             break;
         if (work->n_blocked == 0)

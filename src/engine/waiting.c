@@ -3,9 +3,7 @@
 
 static const nde_work *oldest_unfinished(const nde_scheduler *scheduler)
 {
-    return nde_list_is_empty(&scheduler->unfinished)
-               ? NULL
-               : NDE_CONTAINER(scheduler->unfinished.next, nde_work, unfinished_link);
+    return nde_list_is_empty(&scheduler->unfinished) ? NULL : nde_unfinished_at(scheduler->unfinished.next);
 }
 
 static bool is_over(const nde_scheduler *scheduler, const nde_waiter *waiter)
@@ -16,7 +14,7 @@ static bool is_over(const nde_scheduler *scheduler, const nde_waiter *waiter)
         return waiter->work->n_blocked == 0;
     case NDE_UNTIL_VAR:
         return nde_list_is_empty(&waiter->var->accesses) ||
-               NDE_CONTAINER(waiter->var->accesses.next, nde_access, link)->work->sequence > waiter->sequence;
+               nde_access_at(waiter->var->accesses.next)->work->sequence > waiter->sequence;
     case NDE_UNTIL_ALL:
         return !oldest || oldest->sequence > waiter->sequence;
     case NDE_UNTIL_ROOM:
@@ -87,7 +85,7 @@ static bool is_needed(const nde_work *work, uint64_t wait)
 static void want_dependencies(nde_scheduler *scheduler, uint64_t wait)
 {
     for (nde_link *link = scheduler->unfinished.prev; link != &scheduler->unfinished; link = link->prev) {
-        nde_work *work = NDE_CONTAINER(link, nde_work, unfinished_link);
+        nde_work *work = nde_unfinished_at(link);
         if (!is_needed(work, wait))
             continue;
         want_accesses(work, wait);
@@ -107,7 +105,7 @@ static bool help(nde_scheduler *scheduler, const nde_waiter *waiter)
         work = nde_order_take(scheduler, &scheduler->ready_built_in);
     if (!work)
         return has_core(scheduler) && nde_help_region(scheduler, !anything, &scheduler->n_busy_waiters);
-    nde_order_execute(scheduler, work, &scheduler->n_busy_waiters, NULL);
+    nde_execute(scheduler, work, &scheduler->n_busy_waiters, NULL);
     return true;
 }
 
@@ -145,11 +143,11 @@ nde_status nde_scheduler_run_here(nde_scheduler *scheduler, nde_work *work, nde_
         want_dependencies(scheduler, wait);
         wait_until_over(scheduler, &(nde_waiter){.kind = NDE_UNTIL_TURN, .work = work});
     }
-    nde_status status = nde_order_execute(scheduler, work, NULL, error);
+    nde_status status = nde_execute(scheduler, work, NULL, error);
     if (status != NDE_STARVED)
         return status;
     wait_until_over(scheduler, &(nde_waiter){.kind = NDE_UNTIL_TURN, .work = work});
-    return nde_order_execute(scheduler, work, NULL, error);
+    return nde_execute(scheduler, work, NULL, error);
 }
 
 void nde_scheduler_wait_var(nde_scheduler *scheduler, nde_variable *var)
