@@ -86,9 +86,7 @@ static void dispose(nde_scheduler *scheduler, nde_work *work)
     bool may_block_worker = nde_needs_worker(work) && !work->runs_here;
     scheduler->n_disposing += may_block_worker;
     nde_this_thread.is_disposing |= may_block_worker;
-    nde_unlock(&scheduler->mutex);
     work->type->dispose(work);
-    nde_lock(&scheduler->mutex);
     nde_this_thread.is_disposing &= !may_block_worker;
     scheduler->n_disposing -= may_block_worker;
 }
@@ -151,7 +149,6 @@ void nde_scheduler_finish(nde_scheduler *scheduler, nde_work *work, nde_error *o
     nde_order_end(scheduler, work, !failed, failed ? record_failure(work, outcome) : NULL);
     nde_pool_dispatch(scheduler, 0);
     nde_scheduler_begin_errand(scheduler);
-    nde_unlock(&scheduler->mutex);
     nde_scheduler_take_errand(scheduler);
     if (work->type->dispose)
         work->type->dispose(work);

@@ -60,7 +60,6 @@ void nde_scheduler_take_errand(nde_scheduler *scheduler)
 
 void nde_scheduler_end_errand(nde_scheduler *scheduler)
 {
-    nde_lock(&scheduler->mutex);
     nde_this_thread.errand_for = NULL;
     scheduler->n_errands--;
     nde_scheduler_leave(scheduler);

@@ -56,7 +56,7 @@ typedef struct nde_work_type {
     nde_status (*run)(nde_work *work, nde_error *error);
     /* With the lock, before any waiter sees the work as done; also when it was skipped. May be NULL. */
     void (*retire)(nde_work *work, bool succeeded);
-    /* Last, without the lock, after waiters have been woken. May be NULL. */
+    /* Last, with the lock, which it may let go of meanwhile. Waiters have been woken. May be NULL. */
     void (*dispose)(nde_work *work);
     /* With the lock, straight after `run`, while there is a trace. May be NULL. */
     void (*describe)(const nde_work *work, nde_span *span);
@@ -166,7 +166,7 @@ void nde_scheduler_parallel(nde_scheduler *scheduler, int64_t count, void (*body
                             void *context);
 
 /* An errand is a use of the engine by a thread of ours that is no worker, and keeps the scheduler alive. Any thread
- * may begin it. The one that runs it takes it and ends it, both without the lock. */
+ * may begin it. The one that runs it takes it, which needs no lock, and ends it, which lets go of the lock. */
 void nde_scheduler_begin_errand(nde_scheduler *scheduler);
 void nde_scheduler_take_errand(nde_scheduler *scheduler);
 void nde_scheduler_end_errand(nde_scheduler *scheduler);

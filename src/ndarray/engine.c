@@ -49,6 +49,7 @@ static nde_engine *assemble(const nde_engine_config *config, nde_error *error)
     *engine = (nde_engine){
         .references = 1, .config = *config, .scheduler = scheduler, .opening_device = PTHREAD_MUTEX_INITIALIZER};
     nde_list_init(&engine->unconsumed_recipes);
+    nde_list_init(&engine->callouts);
     nde_list_init(&engine->in_process);
     init_device(engine, &engine->cpu, cpu);
     return engine;
@@ -112,12 +113,35 @@ void nde_engine_release(nde_engine *engine)
         destroy(engine);
 }
 
-void nde_engine_free_work(nde_engine *engine, nde_work *work)
+void nde_engine_release_locked(nde_engine *engine)
+{
+    nde_scheduler *scheduler = engine->scheduler;
+    if (!nde_unref(&engine->references))
+        return;
+    nde_scheduler_unlock_briefly(scheduler);
+    destroy(engine);
+    nde_scheduler_lock_briefly(scheduler);
+}
+
+static void release_stranded_imports(void *engine)
+{
+    nde_release_stranded_imports(engine);
+}
+
+void nde_engine_free_task(nde_engine *engine, nde_work *work, void (*free_payload)(void *), void *payload)
 {
     nde_ledger_release(work->ledger);
     nde_free(work);
-    nde_release_stranded_imports(engine);
-    nde_engine_release(engine);
+    if (free_payload)
+        nde_call_out(engine, free_payload, payload);
+    if (nde_has_stranded_imports(engine))
+        nde_call_out(engine, release_stranded_imports, engine);
+    nde_engine_release_locked(engine);
+}
+
+void nde_engine_free_work(nde_engine *engine, nde_work *work)
+{
+    nde_engine_free_task(engine, work, NULL, NULL);
 }
 
 void nde_engine_drain(nde_engine *engine)

@@ -35,6 +35,7 @@ struct nde_engine {
     /* Under the scheduler's lock. */
     nde_link unconsumed_recipes;
     uint64_t n_fused_runs;
+    nde_link callouts; /* see nde_call_out */
     nde_trace *trace;
     char *trace_path; /* from NDE_TRACE */
 
@@ -43,6 +44,7 @@ struct nde_engine {
     _Atomic int64_t most_direct; /* elements of a step that needs no job */
 
     nde_link in_process;
+    bool is_orphan; /* its one reference belonged to a thread that a fork left behind */
     pthread_mutex_t opening_device;
     nde_device cpu; /* first in the list of devices */
 };
@@ -68,8 +70,14 @@ static inline nde_status nde_starve_or_fail(const nde_engine *engine, const nde_
 /* As nde_cache_take, for a caller that is outside any work and may wait for the queue. */
 nde_buffer *nde_device_take_buffer(nde_device *device, int64_t bytes, nde_error *error);
 
+/* The next three need the lock, and something that keeps the scheduler alive. They may let go of the lock meanwhile. */
+void nde_engine_release_locked(nde_engine *engine);
+
 /* Frees queued work that begins its own block, and drops its references to its ledger and its engine. */
 void nde_engine_free_work(nde_engine *engine, nde_work *work);
+
+/* The same, and calls free_payload(payload), unless that is NULL, while the engine still lives. */
+void nde_engine_free_task(nde_engine *engine, nde_work *work, void (*free_payload)(void *), void *payload);
 
 /* A new reference to the process's default engine; NULL with an error. */
 nde_engine *nde_default_engine(nde_error *error);

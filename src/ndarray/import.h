@@ -43,5 +43,6 @@ void nde_import_end_locked(nde_storage *storage);
 
 /* Without the lock: tells the owners for whom no thread could be started. */
 void nde_release_stranded_imports(nde_engine *engine);
+bool nde_has_stranded_imports(const nde_engine *engine);
 
 #endif

@@ -20,6 +20,23 @@ static nde_engine *engine_at(nde_link *link)
     return NDE_CONTAINER(link, nde_engine, in_process);
 }
 
+typedef struct callout {
+    nde_link link;
+    pthread_t thread;
+    bool has_forked;
+} callout;
+
+bool nde_call_out(nde_engine *engine, void (*function)(void *), void *argument)
+{
+    callout out = {.thread = pthread_self()};
+    nde_list_append(&engine->callouts, &out.link);
+    nde_scheduler_unlock_briefly(engine->scheduler);
+    function(argument);
+    nde_scheduler_lock_briefly(engine->scheduler);
+    nde_list_remove(&out.link);
+    return !out.has_forked;
+}
+
 static void before_fork(void)
 {
     pthread_mutex_lock(&roll_mutex);
@@ -48,8 +65,27 @@ static void after_fork_in_parent(void)
     pthread_mutex_unlock(&roll_mutex);
 }
 
+/* Destroying an engine calls the caller's code, so one that nothing holds any more is kept for a shutdown. */
+static void drop_references_of_other_threads(nde_engine *engine)
+{
+    for (nde_link *link = engine->callouts.next, *next; link != &engine->callouts; link = next) {
+        next = link->next;
+        callout *out = NDE_CONTAINER(link, callout, link);
+        out->has_forked = pthread_equal(out->thread, pthread_self());
+        if (!out->has_forked) {
+            nde_list_remove(link);
+            engine->references--;
+        }
+    }
+    if (engine->references == 0) {
+        engine->references = 1;
+        engine->is_orphan = true;
+    }
+}
+
 static void adopt(nde_engine *engine)
 {
+    drop_references_of_other_threads(engine);
     engine->opening_device = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
     for (nde_device *device = &engine->cpu; device; device = device->next) {
         if (device->backend->type->note_fork)
@@ -64,13 +100,9 @@ static void adopt(nde_engine *engine)
 static void after_fork_in_child(void)
 {
     nde_threads_note_fork();
-    for (nde_link *link = engines.next, *next; link != &engines; link = next) {
-        next = link->next;
+    for (nde_link *link = engines.next; link != &engines; link = link->next) {
         adopt(engine_at(link));
         resume(engine_at(link));
-        /* Another thread was about to destroy it. */
-        if (engine_at(link)->references == 0)
-            nde_list_remove(link);
     }
     pthread_mutex_unlock(&roll_mutex);
 }
@@ -180,6 +212,18 @@ static bool settle_one_engine(void)
     return all_at_rest;
 }
 
+static nde_engine *take_orphan(void)
+{
+    nde_engine *orphan = NULL;
+    pthread_mutex_lock(&roll_mutex);
+    for (nde_link *link = engines.next; link != &engines && !orphan; link = link->next)
+        orphan = engine_at(link)->is_orphan ? engine_at(link) : NULL;
+    if (orphan)
+        orphan->is_orphan = false;
+    pthread_mutex_unlock(&roll_mutex);
+    return orphan;
+}
+
 static int count_engines_in_use(void)
 {
     int count = 0;
@@ -196,6 +240,8 @@ static void shut_down(nde_error *error)
         nde_error_set(error, NDE_ERROR_UNSUPPORTED, "shutdown: cannot be called from a task or a callback");
         return;
     }
+    for (nde_engine *orphan; (orphan = take_orphan());)
+        nde_engine_release(orphan);
     /* Twice in a row, since a callback of one engine may have given work to another that had been looked at. */
     for (int quiet_rounds = 0; quiet_rounds < 2;)
         quiet_rounds = settle_one_engine() ? quiet_rounds + 1 : 0;

@@ -10,4 +10,10 @@ bool nde_process_enrol(nde_engine *engine);
 /* Before any of it is destroyed. Accepts one that was never enrolled. */
 void nde_process_withdraw(nde_engine *engine);
 
+/* With the scheduler's lock: calls function(argument) without it, on behalf of one reference to the engine. If another
+ * thread forks meanwhile, the child drops that reference. False in a child that the function itself forked.
+ *
+ * Our own threads keep a reference outside the lock in no other way, unless queued work or an import owns it. */
+bool nde_call_out(nde_engine *engine, void (*function)(void *), void *argument);
+
 #endif

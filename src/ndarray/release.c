@@ -5,11 +5,13 @@
  * is none of the workers, which would be kept from the work that the caller is waiting for. */
 #include "base/thread.h"
 #include "ndarray/import.h"
+#include "ndarray/process.h"
 #include "ndarray/share.h"
 
 /* The caller must hold the engine some other way. */
-static void give_back(nde_import *import)
+static void give_back(void *argument)
 {
+    nde_import *import = argument;
     nde_backend *backend = import->buffer->backend;
     nde_error ignored;
     if (backend->type->uses_streams)
@@ -20,31 +22,31 @@ static void give_back(nde_import *import)
     nde_free(import);
 }
 
-/* With the lock and a reference to the engine, and lets go of both. Each departed import holds another. */
-static void give_all_back(nde_engine *engine, nde_shared_memory *shared)
+/* With the lock, while some import has departed. Each holds the engine, so the device may be gone after the last. */
+static void give_all_back(nde_device *device)
 {
-    while (!nde_list_is_empty(&shared->departed)) {
+    nde_shared_memory *shared = &device->shared;
+    shared->has_releaser = true;
+    for (bool goes_on = true; goes_on;) {
         nde_import *import = NDE_CONTAINER(shared->departed.next, nde_import, departed);
         nde_list_remove(&import->departed);
-        nde_scheduler_unlock(engine->scheduler);
-        give_back(import);
-        nde_engine_release(engine);
-        nde_scheduler_lock(engine->scheduler);
+        /* In a child that the callback forked, the rest are left to another. */
+        goes_on = nde_call_out(device->engine, give_back, import);
+        if (goes_on && nde_list_is_empty(&shared->departed))
+            goes_on = shared->has_releaser = false;
+        nde_engine_release_locked(device->engine);
     }
-    shared->has_releaser = false;
-    nde_scheduler_unlock(engine->scheduler);
-    nde_engine_release(engine);
 }
 
-/* It was given an errand, and a reference to the engine. */
+/* It was given an errand. */
 static void *serve(void *argument)
 {
     nde_device *device = argument;
     nde_scheduler *scheduler = device->engine->scheduler;
     nde_thread_begin("nde-release");
     nde_scheduler_take_errand(scheduler);
-    nde_scheduler_lock(scheduler);
-    give_all_back(device->engine, &device->shared);
+    nde_scheduler_lock_briefly(scheduler);
+    give_all_back(device);
     nde_scheduler_end_errand(scheduler);
     return nde_thread_end();
 }
@@ -64,7 +66,6 @@ void nde_import_end_locked(nde_storage *storage)
     nde_list_append(&shared->departed, &import->departed);
     if (!shared->has_releaser && nde_thread_start(serve, storage->device)) {
         shared->has_releaser = true;
-        nde_ref(&import->engine->references);
         nde_scheduler_begin_errand(import->engine->scheduler);
     }
     shared->is_stranded = !shared->has_releaser;
@@ -84,18 +85,21 @@ void nde_import_end(nde_storage *storage)
     nde_release_stranded_imports(storage->engine);
 }
 
+bool nde_has_stranded_imports(const nde_engine *engine)
+{
+    for (const nde_device *device = &engine->cpu; device; device = device->next)
+        if (atomic_load_explicit(&device->shared.is_stranded, memory_order_relaxed))
+            return true;
+    return false;
+}
+
 void nde_release_stranded_imports(nde_engine *engine)
 {
-    for (nde_device *device = &engine->cpu; device; device = device->next) {
-        if (!atomic_load_explicit(&device->shared.is_stranded, memory_order_relaxed))
-            continue;
-        nde_scheduler_lock(engine->scheduler);
-        if (atomic_exchange(&device->shared.is_stranded, false)) {
-            device->shared.has_releaser = true;
-            nde_ref(&engine->references);
-            give_all_back(engine, &device->shared);
-        } else {
-            nde_scheduler_unlock(engine->scheduler);
-        }
-    }
+    if (!nde_has_stranded_imports(engine))
+        return;
+    nde_scheduler_lock_briefly(engine->scheduler);
+    for (nde_device *device = &engine->cpu; device; device = device->next)
+        if (atomic_exchange(&device->shared.is_stranded, false))
+            give_all_back(device);
+    nde_scheduler_unlock_briefly(engine->scheduler);
 }

@@ -71,9 +71,7 @@ static void retire(nde_work *work, bool succeeded)
 static void dispose(nde_work *work)
 {
     nde_task *task = (nde_task *)work;
-    if (task->free_payload && !work->is_abandoned)
-        task->free_payload(task->payload);
-    nde_engine_free_work(task->engine, work);
+    nde_engine_free_task(task->engine, work, work->is_abandoned ? NULL : task->free_payload, task->payload);
 }
 
 static bool check_arrays(nde_scope *s, nde_array *const *arrays, int32_t count, bool written)

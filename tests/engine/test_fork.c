@@ -154,9 +154,7 @@ START_TEST(what_awaits_a_task_fails_in_the_child_alone)
     write_ramp(s, only_read, 7, 1);
     counter_await(&g.entered, 1);
 
-    /* The child shuts down, which it cannot if a worker was still freeing its last work. */
-    await_sleep_of_other_threads();
-    pid_t child = fork_with_alarm();
+    pid_t child = fork_safely();
     if (child == 0) {
         end_unless_threads_can_start();
         REQUIRE(!is_ramp(s, derived, 1, 1) && fails_with(s, NDE_ERROR_TASK, "forked"));
@@ -301,6 +299,134 @@ START_TEST(a_task_or_a_callback_can_fork)
 }
 END_TEST
 
+/* One of the library's threads is stopped in a callback, which the fork must not wait for. */
+static struct {
+    gate g;
+    bool forks_there;
+    counter n_callbacks, n_engines_ended, n_children_ended;
+    int status;
+} stop;
+
+static void count_callback(void *unused)
+{
+    (void)unused;
+    counter_raise(&stop.n_callbacks);
+}
+
+static void count_ended_engine(void *unused)
+{
+    (void)unused;
+    counter_raise(&stop.n_engines_ended);
+}
+
+/* The callback that was queued behind the stopped one runs, and that one does not run again. */
+static void *shut_child_down(void *unused)
+{
+    (void)unused;
+    REQUIRE(nde_shutdown(NULL, 0) == NDE_OK);
+    REQUIRE(counter_value(&stop.n_callbacks) == 1 && counter_value(&stop.g.entered) == 1);
+    REQUIRE(counter_value(&stop.n_engines_ended) == 1);
+    _exit(0);
+}
+
+static void stop_at_gate(void *unused)
+{
+    (void)unused;
+    wait_at_gate(NULL, &stop.g);
+    if (!stop.forks_there)
+        return;
+    pid_t child = fork_safely();
+    if (child == 0) {
+        end_unless_threads_can_start();
+        pthread_t thread;
+        REQUIRE(pthread_create(&thread, NULL, shut_child_down, NULL) == 0);
+        return;
+    }
+    stop.status = status_of(child);
+    counter_raise(&stop.n_children_ended);
+}
+
+/* The last reference falls to a task, so the callback goes to a thread of its own. */
+static void release_on_another_thread(nde_scope *s, int32_t *lent, void (*release)(void *))
+{
+    gate g = {0};
+    nde_array *wrapped = nde_wrap(s, lent, 1, NDE_INT32, NDE_SHAPE(1), NDE_ASYNC, release, NULL);
+    hold_as_reader(s, &g, wrapped);
+    nde_drop(s, wrapped);
+    gate_open(&g);
+    ck_assert_int_eq(nde_wait_all(s), NDE_OK);
+}
+
+START_TEST(a_child_shuts_down_though_a_thread_was_in_a_callback)
+{
+    enum { CLOSES_BEFORE, CLOSES_IN_CHILD, FORKS_THERE };
+    const int order = _i / 2;
+    const bool is_in_release = _i % 2;
+    static int32_t lent[2];
+    nde_engine_config config = config_with_threads(2);
+    config.release_allocator = count_ended_engine;
+    nde_scope *s = open_cpu_scope(&config);
+    stop.forks_there = order == FORKS_THERE;
+
+    if (is_in_release)
+        release_on_another_thread(s, &lent[0], stop_at_gate);
+    else
+        nde_push(s, do_nothing, NULL, stop_at_gate, NULL, 0, NULL, 0);
+    counter_await(&stop.g.entered, 1);
+    release_on_another_thread(s, &lent[1], count_callback);
+    counter_await(&stop.n_callbacks, !is_in_release);
+    if (order != CLOSES_IN_CHILD)
+        close_scope(s);
+
+    if (order != FORKS_THERE) {
+        pid_t child = fork_safely();
+        if (child == 0) {
+            end_unless_threads_can_start();
+            REQUIRE(order == CLOSES_BEFORE || nde_scope_close(s) == NDE_OK);
+            shut_child_down(NULL);
+        }
+        stop.status = status_of(child);
+    }
+    gate_open(&stop.g);
+    counter_await(&stop.n_children_ended, stop.forks_there);
+    ck_assert_int_eq(stop.status, 0);
+    if (order == CLOSES_IN_CHILD)
+        close_scope(s);
+    ck_assert_int_eq(nde_shutdown(NULL, 0), NDE_OK);
+    ck_assert_int_eq(counter_value(&stop.n_callbacks), 1);
+    ck_assert_int_eq(counter_value(&stop.n_engines_ended), 1);
+}
+END_TEST
+
+/* The fork meets workers that are ending operators and tasks, and a thread that is starting for a callback. */
+START_TEST(a_child_shuts_down_whatever_the_threads_were_doing)
+{
+    static int32_t lent[LARGE];
+    static atomic_int n_calls;
+    nde_engine_config config = config_with_threads(3);
+    config.grain = 2;
+    nde_scope *s = open_cpu_scope(&config);
+    for (int round = 0; round < (SANITIZED ? 2 : 100); round++) {
+        nde_array *a = nde_wrap(s, lent, LARGE, NDE_INT32, NDE_SHAPE(LARGE), NDE_ASYNC, count_call, &n_calls);
+        nde_array *sum = nde_sum(s, a, NDE_ALL_AXES, false);
+        nde_drop(s, a);
+        nde_push(s, do_nothing, &n_calls, count_call, NULL, 0, NULL, 0);
+        if (round % 2)
+            nde_wait(s, sum);
+        pid_t child = fork_safely();
+        if (child == 0) {
+            end_unless_threads_can_start();
+            nde_scope_close(s);
+            _exit(nde_shutdown(NULL, 0));
+        }
+        ck_assert_int_eq(status_of(child), 0);
+        ck_assert_int_eq(nde_wait_all(s), NDE_OK);
+        nde_scope_reset(s);
+    }
+    close_scope(s);
+}
+END_TEST
+
 START_TEST(what_awaits_a_gpu_fails_in_the_child_and_the_cpu_works)
 {
     nde_scope *s = open_scope_in_mode(3);
@@ -339,4 +465,6 @@ void add_tests(TCase *tc)
     tcase_add_loop_test(tc, what_awaits_a_task_fails_in_the_child_alone, FIRST_ASYNCHRONOUS_MODE, N_MODES);
     tcase_add_test(tc, another_threads_unfinished_call_never_happens_in_the_child);
     tcase_add_loop_test(tc, a_task_or_a_callback_can_fork, 0, 3);
+    tcase_add_loop_test(tc, a_child_shuts_down_though_a_thread_was_in_a_callback, 0, 6);
+    tcase_add_test(tc, a_child_shuts_down_whatever_the_threads_were_doing);
 }
