@@ -234,13 +234,14 @@ static void await_idle_driver(void)
             usleep(100);
 }
 
-static bool survives_driver(run *r, const char *function, long nth, long *n_errors)
+static bool survives_driver(run *r, const char *function, long nth, bool for_good, long *n_errors)
 {
     enum { UNKNOWN_ERROR = 999 };
-    snprintf(r->description, sizeof r->description, "%s, %s %ld", r->chapter->name, function, nth);
+    snprintf(r->description, sizeof r->description, "%s, %s %ld%s", r->chapter->name, function, nth,
+             for_good ? " and on" : "");
     await_idle_driver();
     const int64_t before = HOOK(calls)(function);
-    HOOK(fail_call)(function, nth, UNKNOWN_ERROR);
+    (for_good ? HOOK(fail_from_call) : HOOK(fail_call))(function, nth, UNKNOWN_ERROR);
     const outcome failing = attempt(r);
     HOOK(fail_call)(function, 0, 0);
     const bool reached = HOOK(calls)(function) - before >= nth;
@@ -255,15 +256,17 @@ static bool survives_driver(run *r, const char *function, long nth, long *n_erro
 
 START_TEST(any_call_of_the_driver_may_fail)
 {
+    const bool for_good = _i % 2;
     long n_runs = 0, n_errors = 0;
     run r;
-    begin(&r, &chapters[_i], false);
+    begin(&r, &chapters[_i / 2], for_good);
     for (int i = 0; i < COUNT(driver_functions); i++)
-        for (long nth = 1; survives_driver(&r, driver_functions[i], nth, &n_errors); nth++, r.synchronous ^= true)
-            n_runs++;
+        for (long nth = 1; survives_driver(&r, driver_functions[i], nth, for_good, &n_errors); nth++, n_runs++)
+            r.synchronous ^= true;
     await_idle_driver();
     end(&r);
-    printf("driver call, %s: %ld runs, %ld errors\n", r.chapter->name, n_runs, n_errors);
+    printf("driver call, %s, failing %s: %ld runs, %ld errors\n", r.chapter->name, for_good ? "for good" : "once",
+           n_runs, n_errors);
     ck_assert_int_gt(n_errors, 0);
 }
 END_TEST
@@ -278,6 +281,6 @@ void add_tests(TCase *tc)
         /* Each of the others needs dozens of kernels compiled. */
         for (int i = 0; i < n_chapters; i++)
             if (sweeps_all() || strstr("fusion, tasks, sharing, indexing, npy", chapters[i].name))
-                tcase_add_loop_test(tc, any_call_of_the_driver_may_fail, i, i + 1);
+                tcase_add_loop_test(tc, any_call_of_the_driver_may_fail, 2 * i, 2 * i + 2);
     }
 }

@@ -18,7 +18,7 @@ int64_t counters[STANDIN_COUNTERS];
 
 static struct function_record {
     char name[64];
-    int64_t calls, failing_call;
+    int64_t calls, first_failing, last_failing;
     int failure;
 } functions[MAX_FUNCTIONS];
 
@@ -111,7 +111,8 @@ int enter(const char *function)
     lock_state();
     call_in_progress = function;
     struct function_record *record = record_of(function);
-    return ++record->calls == record->failing_call && record->failure ? leave(record->failure) : 0;
+    bool fails = ++record->calls >= record->first_failing && record->calls <= record->last_failing;
+    return fails && record->failure ? leave(record->failure) : 0;
 }
 
 CUresult enter_driver(const char *function)
@@ -178,14 +179,25 @@ int64_t standin_calls(const char *function)
     return calls;
 }
 
-void standin_fail_call(const char *function, int64_t nth, int code)
+static void plan_failure(const char *function, int64_t nth, bool for_good, int code)
 {
     require_exported(function);
     lock_state();
     struct function_record *record = record_of(function);
-    record->failing_call = record->calls + nth;
+    record->first_failing = record->calls + nth;
+    record->last_failing = for_good && nth ? INT64_MAX : record->first_failing;
     record->failure = code;
     leave(0);
+}
+
+void standin_fail_call(const char *function, int64_t nth, int code)
+{
+    plan_failure(function, nth, false, code);
+}
+
+void standin_fail_from_call(const char *function, int64_t nth, int code)
+{
+    plan_failure(function, nth, true, code);
 }
 
 void standin_sabotage(const char *what)

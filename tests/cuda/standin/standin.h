@@ -45,6 +45,9 @@ int64_t standin_calls(const char *function);
 /* Makes the nth next call (1 is the very next, 0 cancels) do nothing and return `code`. */
 void standin_fail_call(const char *function, int64_t nth, int code);
 
+/* The same for that call and all later ones, until either hook is called again. */
+void standin_fail_from_call(const char *function, int64_t nth, int code);
+
 /* "event-wait" drops every cuStreamWaitEvent. "syncthreads" removes every __syncthreads; it does so as kernels run, so
  * cached modules neither escape it nor carry it on. NULL or "" restores both. */
 void standin_sabotage(const char *what);
