@@ -1,13 +1,14 @@
 #include "ndarray/copy.h"
 
 #include "ndarray/job.h"
+#include "ndarray/plain.h"
 
 nde_array *nde_array_fill(nde_scope *s, const char *call, const nde_array *x, nde_device *device, nde_dtype dtype,
                           const int64_t *shape, int32_t ndim)
 {
     nde_array *result = nde_array_new(s, call, device, dtype, shape, ndim);
-    if (!result)
-        return NULL;
+    if (!result || nde_plain_copy(result, x))
+        return result;
     nde_job job;
     nde_job_begin(&job, s, call, device, NDE_MAP, shape, ndim);
     job.call.program.result = nde_job_value(&job, x, dtype);
@@ -49,6 +50,8 @@ static bool may_overlap(const nde_array *a, const nde_array *b)
 
 void nde_array_assign(nde_scope *s, const char *call, const nde_array *dst, const nde_array *src)
 {
+    if (nde_plain_assign(dst, src))
+        return;
     /* The copy is computed first, or is a recipe, which the write will leave with the old contents. */
     if (may_overlap(dst, src))
         src = nde_array_copy(s, call, src, src->dtype);

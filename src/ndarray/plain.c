@@ -102,3 +102,35 @@ bool nde_plain_constant(const nde_array *result, nde_scalar value)
     spread(buffer->data, result, value);
     return adopt(result, buffer);
 }
+
+static bool is_plain_like(const nde_array *x, const nde_array *other)
+{
+    return x->dtype == other->dtype && x->size == other->size && is_plain(x);
+}
+
+bool nde_plain_copy(const nde_array *result, const nde_array *x)
+{
+    if (nde_is_weak(x))
+        return nde_plain_constant(result, nde_cast_scalar(x->value, x->dtype, result->dtype));
+    nde_buffer *buffer = is_plain(result) && is_plain_like(x, result) ? take_buffer(result) : NULL;
+    if (buffer && nde_plain_read(x, buffer->data))
+        return adopt(result, buffer);
+    nde_cache_release(&result->storage->device->cache, buffer);
+    return false;
+}
+
+bool nde_plain_assign(const nde_array *dst, const nde_array *src)
+{
+    const bool is_weak = nde_is_weak(src);
+    if (!is_plain(dst) || (!is_weak && !is_plain_like(src, dst)))
+        return false;
+    nde_scheduler_lock_briefly(dst->storage->engine->scheduler);
+    const char *from = is_weak ? NULL : elements_of(src, NDE_READS);
+    char *to = is_weak || from ? elements_of(dst, NDE_WRITES) : NULL;
+    if (to && from)
+        memmove(to, from, bytes_of(dst));
+    else if (to)
+        spread(to, dst, nde_cast_scalar(src->value, src->dtype, dst->dtype));
+    nde_scheduler_unlock_briefly(dst->storage->engine->scheduler);
+    return to;
+}

@@ -11,5 +11,8 @@ bool nde_plain_write(const nde_array *a, const void *data);
 /* These write a result from nde_array_new. */
 bool nde_plain_from_host(const nde_array *result, const void *data);
 bool nde_plain_constant(const nde_array *result, nde_scalar value);
+bool nde_plain_copy(const nde_array *result, const nde_array *x);
+
+bool nde_plain_assign(const nde_array *dst, const nde_array *src);
 
 #endif

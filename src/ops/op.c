@@ -1,6 +1,8 @@
 /* What operators share. */
 #include "ops/op.h"
 
+#include "ndarray/plain.h"
+
 #include <math.h>
 #include <string.h>
 
@@ -21,9 +23,11 @@ nde_array *nde_constant_result(const nde_application *call, double value)
     nde_array *result = nde_scope_is_ok(call->scope) ? nde_new_result(call) : NULL;
     if (!result)
         return NULL;
+    nde_scalar constant = nde_cast_scalar((nde_scalar){.float64 = value}, NDE_FLOAT64, call->dtype);
+    if (call->n_inputs == 0 && nde_plain_constant(result, constant))
+        return result;
     nde_job job;
     nde_begin_job(&job, call, NDE_MAP, call->shape, call->ndim);
-    nde_scalar constant = nde_cast_scalar((nde_scalar){.float64 = value}, NDE_FLOAT64, call->dtype);
     job.call.program.result = nde_emit_constant(&job.call.program, constant, call->dtype);
     for (int32_t i = 0; i < call->n_inputs; i++)
         if (!nde_is_weak(call->inputs[i]))
