@@ -24,7 +24,8 @@ static bool has_avx2(void)
 #define LOOPS_OF(isa) {#isa, &nde_step_loops_##isa, &nde_cast_loops_##isa, &nde_move_loops_##isa, \
                        &nde_fold_loops_##isa, &nde_product_loops_##isa, &nde_dot_loops_##isa, &nde_key_loops_##isa, \
                        &nde_sort_loops_##isa, &nde_scan_loops_##isa, &nde_pick_loops_##isa, \
-                       &nde_sparse_loops_##isa, &nde_norm_loops_##isa, &nde_constant_loops_##isa}
+                       &nde_sparse_loops_##isa, &nde_norm_loops_##isa, &nde_constant_loops_##isa, \
+                       &nde_pair_loops_##isa, &nde_variance_loops_##isa}
 /* clang-format on */
 
 /* Best first. */
@@ -44,6 +45,16 @@ static const nde_loops *find_loops(const char *name)
         if ((!name || strcmp(name, isas[i].loops.isa) == 0) && (!isas[i].is_present || isas[i].is_present()))
             return &isas[i].loops;
     return NULL;
+}
+
+static bool has_widest_vectors(const nde_loops *loops)
+{
+#ifdef __x86_64__
+    return loops == find_loops("avx2") && !__builtin_cpu_supports("avx512f");
+#else
+    (void)loops;
+    return false;
+#endif
 }
 
 const char *nde_cpu_choose_isa(const char *name, nde_error *error)
@@ -72,15 +83,16 @@ static void run_chunk(void *context, int64_t chunk)
 void nde_cpu_share(const nde_cpu *cpu, int64_t count, int64_t item_cost,
                    void (*body)(void *context, int64_t first, int64_t end), void *context)
 {
-    /* Many chunks a thread, so that a slow or late thread costs little. */
-    enum { CHUNKS_A_THREAD = 32 };
+    /* With many chunks, a slow or late thread costs little. But each has a set-up, so more than a few must be ample. */
+    enum { FEWEST_A_THREAD = 2, MOST_A_THREAD = 32, AMPLE = 4 };
     if (count <= 1 || cpu->threads == 1 || nde_saturating_product(count, item_cost) < 3 * nde_cpu_chunk_cost(cpu)) {
         body(context, 0, count);
         return;
     }
-    int64_t worthwhile = nde_pieces(nde_cpu_chunk_cost(cpu), item_cost);
-    int64_t even_share = nde_pieces(count, (int64_t)cpu->threads * CHUNKS_A_THREAD);
-    shared_items items = {body, context, count, nde_larger(nde_larger(worthwhile, even_share), 1)};
+    const int64_t cost = nde_saturating_product(count, item_cost), least = nde_cpu_chunk_cost(cpu);
+    const int64_t each = nde_clamp(cost / cpu->threads / (AMPLE * least), FEWEST_A_THREAD, MOST_A_THREAD);
+    shared_items items = {body, context, count,
+                          nde_larger(nde_pieces(least, item_cost), nde_pieces(count, cpu->threads * each))};
     nde_scheduler_parallel(cpu->backend.scheduler, nde_pieces(count, items.per_chunk), run_chunk, &items);
 }
 
@@ -113,7 +125,9 @@ static const nde_backend_type cpu_type = {
                    [NDE_SELECT] = nde_cpu_select,
                    [NDE_SEARCH] = nde_cpu_search,
                    [NDE_SPARSE_MATMUL] = nde_cpu_sparse_matmul,
-                   [NDE_NORMALIZE] = nde_cpu_normalize},
+                   [NDE_NORMALIZE] = nde_cpu_normalize,
+                   [NDE_VARIANCE] = nde_cpu_variance,
+                   [NDE_JOIN] = nde_cpu_join},
     .run_direct = nde_cpu_run_direct,
     .trim = nde_cpu_trim,
     .destroy = destroy,
@@ -132,6 +146,8 @@ static int64_t usable_cache(void)
 
 nde_backend *nde_cpu_create(nde_scheduler *scheduler, const nde_engine_config *config)
 {
+    /* A finer grain than the default brings the paths for large work down to smaller sizes too. */
+    enum { CACHE_BYTES_A_GRAIN = 4096 };
     nde_cpu *cpu = nde_malloc(sizeof *cpu);
     if (!cpu)
         return NULL;
@@ -144,8 +160,9 @@ nde_backend *nde_cpu_create(nde_scheduler *scheduler, const nde_engine_config *c
         .loops = find_loops(config->isa),
         .threads = config->synchronous ? 1 : config->threads,
         .grain = config->grain,
-        .streaming_bytes = usable_cache(),
+        .streaming_bytes = nde_lesser(usable_cache(), nde_saturating_product(config->grain, CACHE_BYTES_A_GRAIN)),
         .max_spare_bytes = nde_cache_limit(memory, config->max_cached_bytes) / 4,
+        .matches_blas = has_widest_vectors(find_loops(config->isa)),
         .keep_blas_threads = config->keep_blas_threads,
         .allocate = config->allocate,
         .deallocate = config->deallocate,

@@ -25,7 +25,7 @@ void nde_cpu_run_direct(const nde_backend *backend, const nde_direct_step *step)
     const int64_t size = nde_itemsize(step->dtype), out_size = nde_itemsize(step->out_dtype), count = step->count;
     const char *a = step->inputs[0], *b = step->inputs[step->n_inputs - 1];
     _Alignas(NDE_CACHE_LINE) char constants[CONSTANT_TILE * sizeof(nde_scalar)];
-    int64_t tile = NDE_MOST_DIRECT;
+    int64_t tile = count;
     if (!a || !b) {
         tile = nde_lesser(CONSTANT_TILE, nde_whole_lanes(count));
         nde_spread_constant(constants, step->constant, size, tile);

@@ -1,5 +1,5 @@
 /* The gather primitive. */
-#include "cpu/internal.h"
+#include "cpu/traffic.h"
 #include "kernel/layout.h"
 
 #include <string.h>
@@ -16,7 +16,7 @@ typedef struct gather_plan {
     const nde_call *call;
     nde_axis slice; /* the innermost axis, if one index serves all of it */
     nde_axis picks; /* the innermost axis but for that one */
-    bool is_vector;
+    bool is_vector, streams;
     int64_t block;
     nde_layout blocks;
     _Atomic int64_t first_fault; /* the offset of the earliest bad index, so that timing cannot change the message */
@@ -51,7 +51,9 @@ static inline __attribute__((always_inline)) int64_t copy_slices(const gather_pl
                 nde_fetch(source, (int64_t)later * stride + line);
         }
         char *slice = source + (int64_t)index * stride;
-        if (bytes)
+        if (bytes > (int64_t)sizeof(nde_scalar) && plan->streams)
+            nde_stream_bytes(plan->cpu->loops, out, slice, bytes);
+        else if (bytes)
             memcpy(out, slice, (size_t)bytes);
         else
             plan->cpu->loops->moves->copy[itemsize](
@@ -113,6 +115,8 @@ static void run_blocks(void *context, int64_t first, int64_t end)
         if (done < count)
             nde_lower_atomically(&plan->first_fault, cursor.offsets[INDICES] + done * plan->picks.strides[INDICES]);
     }
+    if (plan->streams)
+        plan->cpu->loops->moves->fence();
 }
 
 nde_status nde_cpu_gather(nde_backend *backend, const nde_call *call, nde_work *work, nde_error *error)
@@ -133,6 +137,10 @@ nde_status nde_cpu_gather(nde_backend *backend, const nde_call *call, nde_work *
     const int64_t *steps = plan.picks.strides;
     plan.is_vector = plan.slice.extent == 1 && call->gather.stride == 1 && steps[NDE_OUT] == 1 && steps[SOURCE] == 0 &&
                      steps[INDICES] == 1;
+    const int64_t itemsize = nde_itemsize(call->out.dtype), bytes = nde_call_size(call) * itemsize;
+    plan.streams =
+        nde_should_stream(plan.cpu, call->out.buffer, bytes, bytes) &&
+        (plan.slice.extent * itemsize % NDE_CACHE_LINE == 0 || plan.slice.extent * itemsize >= NDE_LEAST_STREAMED);
     int64_t cost = plan.slice.extent + COST_OF_A_PICK;
     plan.block = nde_clamp(nde_cpu_chunk_cost(plan.cpu) / cost, 1, plan.picks.extent);
     nde_layout_append_blocks(layout, &plan.picks, plan.block);

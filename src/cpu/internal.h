@@ -14,6 +14,7 @@ typedef struct nde_cpu {
     int64_t grain;
     int64_t streaming_bytes; /* a map that moves more than this cannot keep its result in cache anyway */
     bool keep_blas_threads;
+    bool matches_blas; /* our products use the processor's widest vectors */
     void *(*allocate)(void *context, size_t bytes, size_t alignment);
     void (*deallocate)(void *context, void *block, size_t bytes);
     void *allocator_context;
@@ -57,6 +58,8 @@ nde_status nde_cpu_select(nde_backend *backend, const nde_call *call, nde_work *
 nde_status nde_cpu_search(nde_backend *backend, const nde_call *call, nde_work *work, nde_error *error);
 nde_status nde_cpu_sparse_matmul(nde_backend *backend, const nde_call *call, nde_work *work, nde_error *error);
 nde_status nde_cpu_normalize(nde_backend *backend, const nde_call *call, nde_work *work, nde_error *error);
+nde_status nde_cpu_variance(nde_backend *backend, const nde_call *call, nde_work *work, nde_error *error);
+nde_status nde_cpu_join(nde_backend *backend, const nde_call *call, nde_work *work, nde_error *error);
 
 void nde_cpu_run_direct(const nde_backend *backend, const nde_direct_step *step);
 
@@ -65,7 +68,7 @@ void nde_cpu_run_direct(const nde_backend *backend, const nde_direct_step *step)
 void nde_cpu_share(const nde_cpu *cpu, int64_t count, int64_t item_cost,
                    void (*body)(void *context, int64_t first, int64_t end), void *context);
 
-/* Calls body(context, i) for each i below `count`, beginning them in order, on all the threads. */
+/* Calls body(context, i) for each i below `count`, on all the threads. */
 void nde_cpu_each(const nde_cpu *cpu, int64_t count, void (*body)(void *context, int64_t i), void *context);
 
 static inline void nde_lower_atomically(_Atomic int64_t *least, int64_t value)

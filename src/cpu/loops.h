@@ -22,6 +22,12 @@ typedef struct nde_constant_loops {
     nde_step_loop arithmetic[NDE_N_STEP_KINDS][NDE_N_DTYPES];
 } nde_constant_loops;
 
+/* second(first(a, b), c), or with c on the left. Indexed by: float32 or float64; add, subtract or multiply first; those
+ * or divide second; c's side; whether c is a single element; whether b is. NULL if there are none. */
+typedef struct nde_pair_loops {
+    const nde_step_loop *all;
+} nde_pair_loops;
+
 typedef struct nde_cast_loops {
     nde_step_loop from_to[NDE_N_DTYPES][NDE_N_DTYPES];
 } nde_cast_loops;
@@ -34,16 +40,24 @@ typedef struct nde_panel {
 
 typedef void (*nde_copy_loop)(const nde_panel *to, const nde_panel *from, int64_t rows, int64_t cols);
 
-enum { NDE_CACHE_LINE = 64 };
+typedef void (*nde_pack_loop)(void *to, const void *from, int64_t stride, int64_t count);
+
+enum { NDE_CACHE_LINE = 64, NDE_MOST_INTERLEAVED = 4 };
 
 typedef struct nde_move_loops {
     nde_copy_loop copy[9]; /* by element size */
+    nde_pack_loop pack[9];
+    /* Takes an element from each of 2 to NDE_MOST_INTERLEAVED packed lines in turn. */
+    void (*interleave[9])(void *to, const char *const *from, int n_lines, int64_t count);
     /* Packs the offsets of a panel's elements, counting from `first`. */
     void (*count)(int64_t *to, int64_t first, const nde_panel *from, int64_t rows, int64_t cols);
     /* Writes whole, aligned cache lines without reading them first. Needs `fence` before others may look. */
     void (*stream)(void *to, const void *from, int64_t bytes);
     void (*fence)(void);
 } nde_move_loops;
+
+/* How many parts of an operand are read side by side from memory: see traffic.h. */
+enum { NDE_MOST_WAYS = 4 };
 
 /* The accumulator of argmin and argmax. */
 typedef struct nde_candidate {
@@ -55,11 +69,20 @@ typedef struct nde_candidate {
 typedef struct nde_fold {
     int64_t accumulator_size;
     void (*start)(void *accumulators, int64_t count);
-    /* Folds each row, in order, into the accumulators of its columns. Row r is at position first + r * step. */
+    /* Folds each row, in order, into the accumulators of its columns. Row r is at position first + r * step.
+     * `is_far` says that they come from memory. */
     void (*columns)(void *accumulators, const void *x, int64_t rows, int64_t cols, int64_t row_stride, int64_t first,
-                    int64_t step);
+                    int64_t step, bool is_far);
     /* Sets one accumulator from each row: column c goes to lane c % NDE_LANES, and the lanes merge by halves. */
     void (*rows)(void *accumulators, const void *x, int64_t rows, int64_t cols, int64_t row_stride);
+    /* The same through one lane, in order. May be NULL. */
+    void (*rows_in_order)(void *accumulators, const void *x, int64_t rows, int64_t cols, int64_t row_stride);
+    /* Folds whole groups into NDE_LANES accumulators. NULL if the order makes no difference. */
+    void (*extend)(void *lanes, const void *x, int64_t count);
+    /* `columns`, on NDE_MOST_WAYS panels side by side. They, and their accumulators, lie some elements apart.
+     * May be NULL. */
+    void (*together)(void *accumulators, int64_t accumulator_gap, const void *x, int64_t gap, int64_t rows,
+                     int64_t cols, int64_t row_stride);
     /* Folds `others`, whose positions are `shift` further on, into the accumulators. */
     void (*merge)(void *accumulators, const void *others, int64_t count, int64_t shift);
     /* Turns accumulators into packed values of nde_reduced_dtype, in place. */
@@ -70,12 +93,28 @@ typedef struct nde_fold_loops {
     nde_fold of[NDE_N_REDUCTIONS][NDE_N_DTYPES];
 } nde_fold_loops;
 
+typedef struct nde_space {
+    char *data;
+    int64_t bytes;
+} nde_space;
+
+/* A product packs this many rows of b at a time, and at least a cache line of each. */
+enum { NDE_PRODUCT_DEPTH = 256, NDE_LEAST_PRODUCT_SPACE = NDE_PRODUCT_DEPTH * NDE_CACHE_LINE };
+
 /* c = a @ b, for an m x k and a k x n matrix with any strides. c has unit column stride. */
 typedef void (*nde_product_loop)(const nde_panel *c, const nde_panel *a, const nde_panel *b, int64_t m, int64_t n,
-                                 int64_t k);
+                                 int64_t k, nde_space space);
+
+enum { NDE_DEEPEST_TINY = 8, NDE_WIDEST_TINY_BYTES = 32 };
+
+typedef struct nde_tiny_batch {
+    int64_t m, n, k, count, a_step, b_step;
+} nde_tiny_batch;
 
 typedef struct nde_product_loops {
     nde_product_loop of[NDE_N_DTYPES];
+    /* For float32 and float64, or NULL. The results are packed, and b has unit column stride. */
+    void (*tiny[2])(void *c, const nde_panel *a, const nde_panel *b, const nde_tiny_batch *batch);
 } nde_product_loops;
 
 /* Of some sort keys (keys.h). */
@@ -125,8 +164,9 @@ typedef struct nde_sort_loops {
 } nde_sort_loops;
 
 typedef struct nde_scanner {
-    /* Writes `base` combined with the running totals of each packed row. Gives the last total, without `base`. */
-    nde_scalar (*line)(void *out, const void *x, int64_t rows, int64_t cols, nde_scalar base);
+    /* Writes `base` combined with the running totals of each packed row. Gives the last total, without `base`.
+     * Unless `next_bytes` is 0, it may fetch that far ahead, and store past the cache. */
+    nde_scalar (*line)(void *out, const void *x, int64_t rows, int64_t cols, nde_scalar base, int64_t next_bytes);
     /* What `line` would give; NULL for products. */
     nde_scalar (*total)(const void *x, int64_t count);
     /* `room` has eight bytes for each column. */
@@ -179,6 +219,14 @@ typedef struct nde_norm_loops {
     nde_normalizer softmax[2], layer_norm[2];
 } nde_norm_loops;
 
+/* The sum of squared deviations from the mean, for each of NDE_MOST_WAYS rows. */
+typedef void (*nde_variance_loop)(double *out, const void *const *rows, int64_t n);
+
+/* For float32 and float64. */
+typedef struct nde_variance_loops {
+    nde_variance_loop of[2];
+} nde_variance_loops;
+
 typedef struct nde_loops {
     const char *isa;
     const nde_step_loops *steps;
@@ -195,6 +243,8 @@ typedef struct nde_loops {
     const nde_sparse_loops *sparse;
     const nde_norm_loops *norms;
     const nde_constant_loops *by_constant;
+    const nde_pair_loops *pairs;
+    const nde_variance_loops *variances;
 } nde_loops;
 
 #define NDE_DECLARE_LOOPS(isa)                                                                                         \
@@ -209,10 +259,15 @@ typedef struct nde_loops {
     extern const nde_pick_loops nde_pick_loops_##isa;                                                                  \
     extern const nde_sparse_loops nde_sparse_loops_##isa;                                                              \
     extern const nde_norm_loops nde_norm_loops_##isa;                                                                  \
-    extern const nde_constant_loops nde_constant_loops_##isa;
+    extern const nde_constant_loops nde_constant_loops_##isa;                                                          \
+    extern const nde_pair_loops nde_pair_loops_##isa;                                                                  \
+    extern const nde_variance_loops nde_variance_loops_##isa;
 
 NDE_DECLARE_LOOPS(baseline)
 NDE_DECLARE_LOOPS(avx2)
+
+/* In bytes. The processor's own prefetcher runs too little ahead, above all of a single stream. */
+enum { NDE_FETCH_AHEAD = 1536, NDE_FETCH_AHEAD_TOGETHER = 384 };
 
 /* Starts loading a cache line, which need not exist. */
 static inline void nde_fetch(const void *base, int64_t bytes_on)

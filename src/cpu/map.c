@@ -5,23 +5,18 @@
 /* An operand that runs down the columns is turned a block at a time, using whole cache lines on both sides. */
 enum { TURNED_ROW_BYTES = 256, LEAST_TURNED_COLS = 32 };
 
+/* A block is long enough for its parts to lie far apart: see traffic.h. */
+enum { GRAINS_FROM_MEMORY = 16 };
+
 typedef struct map_plan {
     nde_cpu *cpu;
     const nde_call *call;
     nde_axis rows, cols;
     int64_t block_rows, block_cols;
     uint32_t turned; /* a bit for each such operand */
-    bool fetches, streams;
+    nde_traffic traffic;
     nde_layout blocks; /* the other axes, then blocks of rows, then blocks of columns */
 } map_plan;
-
-static void choose_caching(map_plan *plan, int64_t size)
-{
-    const int64_t cache = plan->cpu->streaming_bytes, written = size * nde_itemsize(plan->call->out.dtype);
-    plan->fetches = written + nde_call_bytes_read(plan->call) > cache;
-    /* The system has just cleared a fresh buffer's pages through the cache. */
-    plan->streams = plan->fetches && written > cache / 4 && !plan->call->out.buffer->is_zeroed;
-}
 
 static void choose_blocks(map_plan *plan)
 {
@@ -38,15 +33,18 @@ static void choose_blocks(map_plan *plan)
     }
     if (plan->turned) {
         /* Memory likes long runs. Data that is in cache already is better kept in the first level. */
-        int64_t share = plan->fetches ? 1 : 2;
+        int64_t share = plan->traffic.is_far ? 1 : 2;
         plan->block_rows = nde_lesser(plan->rows.extent, TURNED_ROW_BYTES / share / widest);
         plan->block_cols =
             (NDE_SCRATCH_BYTES / (share * share) / (plan->block_rows * turned_bytes)) & -(int64_t)NDE_LANES;
+        plan->traffic.fetched &= ~plan->turned;
+        plan->traffic.ways = 1;
     } else {
+        block *= plan->traffic.is_far ? GRAINS_FROM_MEMORY : 1;
         plan->block_cols = block;
         plan->block_rows = nde_larger(block / plan->cols.extent, 1);
         if (plan->block_rows > NDE_LANES)
-            plan->block_rows &= -(int64_t)NDE_LANES;
+            plan->block_rows &= -(int64_t)(plan->block_rows > NDE_CACHE_LINE ? NDE_CACHE_LINE : NDE_LANES);
     }
     plan->block_rows = nde_lesser(plan->block_rows, plan->rows.extent);
     plan->block_cols = nde_lesser(plan->block_cols, plan->cols.extent);
@@ -73,8 +71,7 @@ static void run_blocks(void *context, int64_t first, int64_t end)
     char *turned_space = plan->turned ? nde_cpu_take_scratch(plan->cpu) : NULL;
     nde_evaluator e;
     nde_evaluator_init(&e, plan->cpu->loops, plan->call, plan->block_rows * plan->block_cols);
-    e.fetches = plan->fetches;
-    e.streams = plan->streams;
+    e.traffic = plan->traffic;
 
     nde_cursor cursor;
     nde_cursor_seek(&cursor, &plan->blocks, first);
@@ -88,7 +85,7 @@ static void run_blocks(void *context, int64_t first, int64_t end)
             turn_operands(plan, &e, turned_space, rows, cols);
         nde_evaluate(&e, &out, rows, cols);
     }
-    if (plan->streams)
+    if (plan->traffic.streams)
         e.loops->moves->fence();
     nde_cpu_give_scratch(plan->cpu, turned_space);
 }
@@ -116,7 +113,7 @@ nde_status nde_cpu_map(nde_backend *backend, const nde_call *call, nde_work *wor
         return NDE_OK;
     }
     int64_t size = nde_call_size(call);
-    choose_caching(&plan, size);
+    plan.traffic = nde_traffic_of(plan.cpu, call, size * nde_itemsize(call->out.dtype));
     choose_blocks(&plan);
     int64_t n_blocks = nde_layout_size(&plan.blocks);
     nde_cpu_share(plan.cpu, n_blocks, nde_pieces(size, n_blocks) * nde_program_cost(&call->program), run_blocks, &plan);

@@ -2,7 +2,7 @@
  *
  * A long line of sums is cut into blocks: an element's result is its running total in its block, added to the
  * total of the blocks before. Products and columns are taken strictly in order. */
-#include "cpu/internal.h"
+#include "cpu/traffic.h"
 
 enum { BLOCK = 16384, COST = 2 };
 
@@ -20,9 +20,11 @@ typedef struct scan_plan {
     const char *x;
     char *out;
     int64_t itemsize, out_itemsize, length, cols, strip, n_strips;
+    int64_t next_bytes; /* to what a thread will probably read next, if the work is too large for the cache */
     bool is_float;
     nde_scalar identity;
     block_news *news;
+    _Atomic int64_t next_block;
     atomic_bool lacked_memory;
 } scan_plan;
 
@@ -33,7 +35,8 @@ static nde_scalar add(const scan_plan *plan, nde_scalar a, nde_scalar b)
 
 static nde_scalar scan_from(const scan_plan *plan, int64_t at, int64_t rows, int64_t count, nde_scalar base)
 {
-    return plan->scanner->line(plan->out + at * plan->out_itemsize, plan->x + at * plan->itemsize, rows, count, base);
+    return plan->scanner->line(plan->out + at * plan->out_itemsize, plan->x + at * plan->itemsize, rows, count, base,
+                               plan->next_bytes);
 }
 
 static void scan_lines(void *context, int64_t first, int64_t end)
@@ -41,7 +44,7 @@ static void scan_lines(void *context, int64_t first, int64_t end)
     const scan_plan *plan = context;
     if (plan->length <= BLOCK || !plan->scanner->total) {
         scan_from(plan, first * plan->length, end - first, plan->length, plan->identity);
-        return;
+        first = end;
     }
     for (int64_t line = first; line < end; line++) {
         nde_scalar base = plan->identity;
@@ -49,6 +52,8 @@ static void scan_lines(void *context, int64_t first, int64_t end)
             base = add(plan, base,
                        scan_from(plan, line * plan->length + at, 1, nde_lesser(BLOCK, plan->length - at), base));
     }
+    if (plan->next_bytes)
+        plan->cpu->loops->moves->fence();
 }
 
 static nde_scalar total_of(const scan_plan *plan, int64_t block)
@@ -58,9 +63,12 @@ static nde_scalar total_of(const scan_plan *plan, int64_t block)
 }
 
 /* Memory is read once, and no thread waits: a total that is not known yet is computed again, to the same bits. */
-static void scan_block(void *context, int64_t block)
+static void scan_block(void *context, int64_t turn)
 {
-    const scan_plan *plan = context;
+    (void)turn;
+    scan_plan *plan = context;
+    /* Threads take their turns from both ends, but each block needs those before it. */
+    const int64_t block = atomic_fetch_add_explicit(&plan->next_block, 1, memory_order_relaxed);
     block_news *news = plan->news;
     news[block].total = total_of(plan, block);
     atomic_store_explicit(&news[block].stage, HAS_TOTAL, memory_order_release);
@@ -74,6 +82,8 @@ static void scan_block(void *context, int64_t block)
     news[block].through = add(plan, base, news[block].total);
     atomic_store_explicit(&news[block].stage, HAS_THROUGH, memory_order_release);
     scan_from(plan, block * BLOCK, 1, nde_lesser(BLOCK, plan->length - block * BLOCK), base);
+    if (plan->next_bytes)
+        plan->cpu->loops->moves->fence();
 }
 
 static void scan_lines_together(scan_plan *plan, int64_t lines)
@@ -85,9 +95,11 @@ static void scan_lines_together(scan_plan *plan, int64_t lines)
         return;
     }
     plan->news = (block_news *)room.data;
+    plan->next_bytes = plan->next_bytes ? plan->cpu->threads * BLOCK * plan->itemsize : 0;
     for (int64_t line = 0; line < lines; line++) {
         for (int64_t block = 0; block < n_blocks; block++)
             atomic_init(&plan->news[block].stage, NO_NEWS);
+        plan->next_block = 0;
         nde_cpu_each(plan->cpu, n_blocks, scan_block, plan);
         plan->x += plan->length * plan->itemsize;
         plan->out += plan->length * plan->out_itemsize;
@@ -130,6 +142,10 @@ nde_status nde_cpu_scan(nde_backend *backend, const nde_call *call, nde_work *wo
         .is_float = nde_is_float(dtype),
         .identity = nde_is_float(dtype) ? (nde_scalar){.float64 = sums ? -0.0 : 1} : (nde_scalar){.bits = !sums},
     };
+    const int64_t size = nde_call_size(call);
+    if (plan.length * plan.itemsize >= NDE_LEAST_STREAMED &&
+        nde_should_stream(cpu, call->out.buffer, size * plan.out_itemsize, size * plan.itemsize))
+        plan.next_bytes = NDE_FETCH_AHEAD;
     if (plan.cols > 1) {
         int64_t n_strips = nde_larger(1 + (plan.cols - 1) / MOST_STRIP, outer < cpu->threads ? cpu->threads : 1);
         plan.strip = nde_larger(nde_round_up(nde_pieces(plan.cols, n_strips), NDE_LANES), LEAST_STRIP);

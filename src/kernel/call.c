@@ -59,22 +59,27 @@ int64_t nde_call_size(const nde_call *call)
 int64_t nde_call_cost(const nde_call *call)
 {
     static const uint8_t each[NDE_N_PRIMITIVES] = {
-        [NDE_SCATTER] = 2, [NDE_SCAN] = 2, [NDE_SORT] = 32, [NDE_SEARCH] = 32, [NDE_NORMALIZE] = 8};
+        [NDE_SCATTER] = 2,   [NDE_SCAN] = 2,     [NDE_SORT] = 32, [NDE_SEARCH] = 32,
+        [NDE_NORMALIZE] = 8, [NDE_VARIANCE] = 2, [NDE_JOIN] = 1};
     if (call->primitive == NDE_SPARSE_MATMUL)
         return nde_saturating_product(call->shape[0] + call->sparse.capacity, call->shape[1]);
     int64_t cost = each[call->primitive] ? each[call->primitive] : nde_program_cost(&call->program);
     return nde_saturating_product(nde_call_size(call), cost);
 }
 
+int64_t nde_view_bytes(const nde_call *call, const nde_view *view)
+{
+    int64_t bytes = view->buffer ? nde_itemsize(view->dtype) : 0;
+    for (int32_t axis = 0; axis < call->ndim; axis++)
+        bytes *= view->strides[axis] ? call->shape[axis] : 1;
+    return bytes;
+}
+
 int64_t nde_call_bytes_read(const nde_call *call)
 {
     int64_t total = 0;
-    for (const nde_view *view = call->operands; view < call->operands + call->n_operands; view++) {
-        int64_t bytes = view->buffer ? nde_itemsize(view->dtype) : 0;
-        for (int32_t axis = 0; axis < call->ndim; axis++)
-            bytes *= view->strides[axis] ? call->shape[axis] : 1;
-        total += bytes;
-    }
+    for (const nde_view *view = call->operands; view < call->operands + call->n_operands; view++)
+        total += nde_view_bytes(call, view);
     return total;
 }
 

@@ -45,8 +45,16 @@ typedef enum {
     /* Optional: one pass over each row of a row-major float32 or float64 matrix. See neural.h. NDE_LAYER_NORM has two
      * more operands, contiguous rows of weights and biases. */
     NDE_NORMALIZE,
+    /* Optional: each row of a row-major float32 or float64 matrix gives one float64, the sum of its squared deviations
+     * over `reduce.divisor`. A row has at most NDE_LONGEST_VARIANCE_ROW elements. */
+    NDE_VARIANCE,
+    /* Optional: each row of the row-major matrix `out` is the operands' rows, of `join.widths` elements, end to end.
+     * All have one dtype, and a whole row has at most NDE_LONGEST_JOINED_ROW bytes. */
+    NDE_JOIN,
     NDE_N_PRIMITIVES
 } nde_primitive;
+
+enum { NDE_LONGEST_VARIANCE_ROW = 1 << 16, NDE_LONGEST_JOINED_ROW = 4096 };
 
 /* The values are never 16-bit floats, and those of NDE_PROD are 64 bits wide. */
 typedef enum { NDE_SUM, NDE_PROD, NDE_MIN, NDE_MAX, NDE_ARGMIN, NDE_ARGMAX, NDE_N_REDUCTIONS } nde_reduction;
@@ -105,6 +113,9 @@ typedef struct nde_call {
             nde_normalization kind;
             double epsilon;
         } normalize;
+        struct {
+            int16_t widths[NDE_MAX_OPERANDS];
+        } join;
     };
     int64_t shape[NDE_MAX_CALL_NDIM];
     nde_view out;
@@ -124,7 +135,8 @@ int64_t nde_call_size(const nde_call *call);
 /* Roughly, in elements of a plain add. */
 int64_t nde_call_cost(const nde_call *call);
 
-/* Of the operands, counting a broadcast element once. */
+/* Of one operand, and of all, counting a broadcast element once. */
+int64_t nde_view_bytes(const nde_call *call, const nde_view *view);
 int64_t nde_call_bytes_read(const nde_call *call);
 
 static inline bool nde_call_is_constant(const nde_call *call)
@@ -144,6 +156,12 @@ static inline bool nde_reduction_finds_position(nde_reduction kind)
 
 /* What a reduction of such values gives, before the cast to the output's dtype. */
 nde_dtype nde_reduced_dtype(nde_reduction kind, nde_dtype values);
+
+/* Floats keep their dtype, and other totals are 64 bits wide. */
+static inline nde_dtype nde_dtype_of_totals(nde_dtype values)
+{
+    return nde_is_float(values) ? values : nde_reduced_dtype(NDE_SUM, values);
+}
 
 /* How BLAS can take a matrix: its leading stride, and whether it is stored by columns. 0 if it cannot. */
 int64_t nde_matrix_leading_stride(int64_t rows, int64_t cols, int64_t row_stride, int64_t col_stride, bool *by_columns);

@@ -1,6 +1,7 @@
 #include "ndarray/direct.h"
 
 #include "base/float_mode.h"
+#include "base/integers.h"
 #include "ndarray/share.h"
 
 static bool suits(const nde_array *input, const nde_array *result, nde_dtype dtype)
@@ -36,11 +37,22 @@ static bool run_if_readable(const nde_storage *output, nde_direct_step *step, co
     return readable;
 }
 
+/* The cheapest steps get through as many more elements as fill the first-level cache. */
+static int64_t most_direct(const nde_engine *engine, nde_step_kind kind, nde_dtype dtype)
+{
+    enum { CHEAP_BYTES = 32 << 10 };
+    const int64_t most = atomic_load_explicit(&engine->most_direct, memory_order_relaxed);
+    const bool is_cheap = kind == NDE_STEP_ADD || kind == NDE_STEP_SUBTRACT || kind == NDE_STEP_MULTIPLY;
+    return most && is_cheap
+               ? nde_lesser(CHEAP_BYTES >> __builtin_ctzll((uint64_t)nde_itemsize(dtype)), engine->config.grain - 1)
+               : most;
+}
+
 bool nde_try_direct(const nde_array *result, nde_step_kind kind, nde_dtype dtype, const nde_array *const *inputs,
                     int32_t n_inputs)
 {
     nde_storage *output = result->storage;
-    if (result->size == 0 || result->size > atomic_load_explicit(&output->engine->most_direct, memory_order_relaxed) ||
+    if (result->size == 0 || result->size > most_direct(output->engine, kind, dtype) ||
         !output->device->backend->type->run_direct || dtype == NDE_BOOL || nde_is_half(dtype) ||
         (nde_is_weak(inputs[0]) && nde_is_weak(inputs[n_inputs - 1])))
         return false;

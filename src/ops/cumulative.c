@@ -17,7 +17,7 @@ static bool infer_cumulative(nde_application *call)
     if (!nde_resolve_axis(call, axis, call->ndim, &call->axis))
         return false;
     call->shape[call->axis] = nde_extent_sum(call->shape[call->axis], call->attributes->include_initial);
-    return nde_take_dtype(call, nde_is_float(call->dtype) ? call->dtype : nde_reduced_dtype(NDE_SUM, call->dtype));
+    return nde_take_dtype(call, nde_dtype_of_totals(call->dtype));
 }
 
 /* The nearest dtype that the primitive takes. */
@@ -31,7 +31,7 @@ static nde_array *scan(const nde_application *call, nde_array *x)
     x = x ? nde_packed(call, x, scanned_dtype(x->dtype)) : NULL;
     if (!x)
         return NULL;
-    nde_dtype dtype = nde_is_float(x->dtype) ? x->dtype : nde_reduced_dtype(NDE_SUM, x->dtype);
+    nde_dtype dtype = nde_dtype_of_totals(x->dtype);
     nde_array *totals = nde_array_new(call->scope, call->op->name, call->device, dtype, x->shape, x->ndim);
     if (!totals)
         return NULL;

@@ -47,11 +47,62 @@ static nde_array *part_for(const nde_application *call, nde_array *joined, nde_a
     return flattens ? nde_reshape_like(call->scope, part, x) : part;
 }
 
+/* The one stride of the axes from `first` to below `end`; false if they have none. */
+static bool find_stride(const nde_array *x, int32_t first, int32_t end, int64_t *stride)
+{
+    int64_t covered = 1;
+    *stride = 1;
+    for (int32_t axis = end - 1; axis >= first; covered *= x->shape[axis--]) {
+        if (covered == 1)
+            *stride = x->strides[axis];
+        else if (x->shape[axis] != 1 && x->strides[axis] != *stride * covered)
+            return false;
+    }
+    return true;
+}
+
+/* Written one input at a time, short rows would bring each line of the result through the cache several times. */
+static bool suits_join(const nde_application *call, const nde_array *result)
+{
+    if (!call->device->backend->type->primitives[NDE_JOIN] || call->attributes->axis == NDE_NONE || call->axis == 0 ||
+        call->n_inputs < 2 || call->n_inputs > NDE_MAX_OPERANDS || result->size == 0 ||
+        result->strides[call->axis] * result->shape[call->axis] > NDE_LONGEST_JOINED_ROW / nde_itemsize(call->dtype))
+        return false;
+    for (int32_t i = 0; i < call->n_inputs; i++) {
+        const nde_array *x = call->inputs[i];
+        int64_t stride;
+        if (x->dtype != call->dtype || x->size == 0 || !find_stride(x, 0, call->axis, &stride) ||
+            !find_stride(x, call->axis, x->ndim, &stride))
+            return false;
+    }
+    return true;
+}
+
+static nde_array *join_rows(const nde_application *call, nde_array *result)
+{
+    const int64_t width = result->strides[call->axis] * result->shape[call->axis], rows = result->size / width;
+    nde_job job;
+    nde_begin_job(&job, call, NDE_JOIN, NDE_SHAPE(rows, width));
+    for (int32_t i = 0; i < call->n_inputs; i++) {
+        const nde_array *x = call->inputs[i];
+        nde_view *view = nde_job_add_operand(&job, x);
+        find_stride(x, 0, call->axis, &view->strides[0]);
+        find_stride(x, call->axis, x->ndim, &view->strides[1]);
+        job.call.join.widths[i] = (int16_t)(x->size / rows);
+    }
+    nde_job_set_packed_result(&job, result);
+    nde_job_submit(&job);
+    return result;
+}
+
 /* The parts go into a draft that is not cleared first. The result takes it over only if all of them are written. */
 static nde_array *run_concat(const nde_application *call)
 {
     nde_scope *s = call->scope;
-    nde_array *result = nde_new_result(call), *draft = result ? nde_new_result(call) : NULL;
+    nde_array *result = nde_new_result(call);
+    if (result && suits_join(call, result))
+        return join_rows(call, result);
+    nde_array *draft = result ? nde_new_result(call) : NULL;
     int64_t at = 0, mark = s->n_handles;
     for (int32_t i = 0; i < call->n_inputs; i++, nde_scope_keep_only(s, mark, NULL)) {
         const nde_array *part = part_for(call, draft, call->inputs[i], &at);
@@ -81,9 +132,7 @@ static bool infer_concat_part(nde_application *call)
     whole.n_inputs--;
     if (!infer_concat(&whole))
         return false;
-    bool suits = joined->ndim == whole.ndim;
-    for (int32_t axis = 0; suits && axis < whole.ndim; axis++)
-        suits = nde_extents_agree(joined->shape[axis], whole.shape[axis]);
+    const bool suits = nde_shapes_agree(joined->shape, joined->ndim, whole.shape, whole.ndim);
     call->axis = whole.axis;
     call->dtype = joined->dtype;
     nde_set_shape(call, call->inputs[k]->shape, call->inputs[k]->ndim);
@@ -162,10 +211,7 @@ static bool infer_stack(nde_application *call)
     const nde_array *first = call->inputs[0];
     for (int32_t i = 1; i < call->n_inputs; i++) {
         const nde_array *x = call->inputs[i];
-        bool suits = x->ndim == first->ndim;
-        for (int32_t axis = 0; suits && axis < x->ndim; axis++)
-            suits = nde_extents_agree(x->shape[axis], first->shape[axis]);
-        if (!suits)
+        if (!nde_shapes_agree(x->shape, x->ndim, first->shape, first->ndim))
             return nde_refuse(call, NDE_ERROR_SHAPE, "shapes %s and %s differ", NDE_SHAPE_TEXT(first),
                               NDE_SHAPE_TEXT(x));
     }

@@ -20,7 +20,7 @@ static nde_array *run_plain(const nde_application *call)
 static bool infer_total(nde_application *call)
 {
     nde_dtype own = call->inputs[0]->dtype;
-    if (!nde_take_dtype(call, nde_is_float(own) ? own : nde_reduced_dtype(NDE_SUM, own)))
+    if (!nde_take_dtype(call, nde_dtype_of_totals(own)))
         return false;
     nde_dtype summed = call->attributes->dtype == NDE_DEFAULT_DTYPE ? own : call->dtype;
     call->operand_dtype =

@@ -95,8 +95,8 @@ static bool infer_repeat(nde_application *call)
     if (call->attributes->axis != NDE_NONE && !nde_infer_along_axis(call))
         return false;
     int64_t *extent = &call->shape[call->axis];
-    if (!nde_is_integer(repeats->dtype))
-        return nde_refuse(call, NDE_ERROR_DTYPE, "the repeats are %s, not integers", nde_dtype_name(repeats->dtype));
+    if (!nde_check_integers(call, repeats, "repeats"))
+        return false;
     if (repeats->ndim > 1 || (repeats->size != 1 && !nde_extents_agree(repeats->size, *extent)))
         return nde_refuse(call, NDE_ERROR_SHAPE, "repeats of shape %s do not suit axis %d of shape %s",
                           NDE_SHAPE_TEXT(repeats), call->axis, NDE_SHAPE_TEXT(call));

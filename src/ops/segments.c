@@ -117,8 +117,7 @@ nde_array *nde_segment_ids(nde_scope *s, nde_array *steps, nde_array *lengths)
 
 static bool infer_sum(nde_application *call)
 {
-    return infer_each_segment(call) &&
-           nde_take_dtype(call, nde_is_float(call->dtype) ? call->dtype : nde_reduced_dtype(NDE_SUM, call->dtype));
+    return infer_each_segment(call) && nde_take_dtype(call, nde_dtype_of_totals(call->dtype));
 }
 
 static nde_array *widened(const nde_application *call, nde_array *values)

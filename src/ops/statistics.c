@@ -57,6 +57,36 @@ static bool infer_var(nde_application *call)
     return infer_average(call);
 }
 
+/* Whether the reduced axes come last, and make rows that a kernel reads once. Only the shape may decide. */
+static bool has_kernel(const nde_application *call)
+{
+    enum { SHORTEST_ROW = 32, FEWEST_ROWS = 4 };
+    const nde_array *x = call->inputs[0];
+    const int64_t n = nde_reduced_count(call);
+    return call->device->backend->type->primitives[NDE_VARIANCE] && n >= SHORTEST_ROW &&
+           n <= NDE_LONGEST_VARIANCE_ROW && x->size / n >= FEWEST_ROWS &&
+           call->axes + (call->axes & -call->axes) == UINT64_C(1) << x->ndim;
+}
+
+static nde_array *variance_of_rows(const nde_application *call)
+{
+    nde_array *x = nde_packed(call, call->inputs[0], call->operand_dtype);
+    nde_array *wide =
+        x ? nde_array_new(call->scope, call->op->name, call->device, NDE_FLOAT64, call->shape, call->ndim) : NULL;
+    if (!wide)
+        return NULL;
+    const int64_t n = nde_reduced_count(call);
+    nde_job job;
+    nde_begin_job(&job, call, NDE_VARIANCE, NDE_SHAPE(wide->size, n));
+    job.call.reduce.divisor = (double)n - call->attributes->correction;
+    nde_job_add_packed(&job, x);
+    nde_job_set_result(&job, wide);
+    job.call.out.strides[0] = 1;
+    job.call.out.strides[1] = 0;
+    nde_job_submit(&job);
+    return nde_in_dtype(call->scope, wide, call->dtype);
+}
+
 /* Two passes: the sum of squares less the squared sum would cancel. */
 static nde_array *run_var(const nde_application *call)
 {
@@ -64,6 +94,9 @@ static nde_array *run_var(const nde_application *call)
     double count = (double)nde_reduced_count(call);
     if (x->size == 0 || count <= call->attributes->correction)
         return nde_constant_result(call, NAN);
+
+    if (has_kernel(call))
+        return variance_of_rows(call);
 
     nde_application pass = *call;
     pass.dtype = NDE_FLOAT64;

@@ -5,11 +5,34 @@
 
 #include <ndengine/ndengine.h>
 
-/* Compares each element's diagonal, its column less its row, with k. */
+/* Whether each diagonal is kept, from the lowest. A diagonal is an element's column less its row. */
+static nde_array *kept_diagonals(const nde_application *call, int64_t rows, int64_t cols)
+{
+    nde_array *kept = nde_array_new(call->scope, call->op->name, call->device, NDE_BOOL, NDE_SHAPE(rows - 1 + cols));
+    if (!kept)
+        return NULL;
+    nde_job job;
+    nde_program *program = &job.call.program;
+    nde_begin_job(&job, call, NDE_MAP, kept->shape, 1);
+    nde_value_id sides[2];
+    sides[0] = nde_job_load(&job, NULL, NDE_INT64, 1 - rows, (const int64_t[]){1});
+    sides[1] = nde_emit_constant(program, (nde_scalar){.int64 = call->attributes->k}, NDE_INT64);
+    bool swaps = call->op->swaps_inputs;
+    program->result = nde_emit_binary(program, call->op->step, sides[swaps], sides[!swaps]);
+    nde_job_set_result(&job, kept);
+    nde_job_submit(&job);
+    return kept;
+}
+
 static nde_array *run_triangle(const nde_application *call)
 {
+    for (int32_t axis = 0; axis < call->ndim; axis++)
+        if (call->shape[axis] == 0)
+            return nde_constant_result(call, 0);
+    const int64_t rows = call->shape[call->ndim - 2];
     nde_array *result = nde_new_result(call);
-    if (!result)
+    const nde_array *kept = result ? kept_diagonals(call, rows, call->shape[call->ndim - 1]) : NULL;
+    if (!kept)
         return NULL;
     int64_t strides[NDE_MAX_NDIM] = {0};
     strides[call->ndim - 2] = -1;
@@ -18,14 +41,10 @@ static nde_array *run_triangle(const nde_application *call)
     nde_job job;
     nde_program *program = &job.call.program;
     nde_begin_job(&job, call, NDE_MAP, call->shape, call->ndim);
-    nde_value_id kept =
+    nde_value_id value =
         call->n_inputs ? nde_job_value(&job, call->inputs[0], call->dtype) : nde_emit_number(program, 1, call->dtype);
-    nde_value_id sides[2];
-    sides[0] = nde_job_load(&job, NULL, NDE_INT64, 0, strides);
-    sides[1] = nde_emit_constant(program, (nde_scalar){.int64 = call->attributes->k}, NDE_INT64);
-    bool swaps = call->op->swaps_inputs;
-    nde_value_id is_kept = nde_emit_binary(program, call->op->step, sides[swaps], sides[!swaps]);
-    program->result = nde_emit_where(program, is_kept, kept, nde_emit_number(program, 0, call->dtype));
+    nde_value_id is_kept = nde_job_load(&job, kept->storage, NDE_BOOL, rows - 1, strides);
+    program->result = nde_emit_where(program, is_kept, value, nde_emit_number(program, 0, call->dtype));
     nde_job_set_result(&job, result);
     nde_job_submit_or_defer(&job);
     return result;

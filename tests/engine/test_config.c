@@ -302,7 +302,7 @@ START_TEST(a_float_matmul_sets_blas_to_one_thread_unless_told_to_keep_them)
         nde_scope *s = open_scope_with(NULL);
         nde_array *ones = nde_ones(s, NDE_FLOAT32, NDE_SHAPE(128, 128));
         ck_assert_int_eq(openblas_get_num_threads(), before);
-        expect_ramp(s, nde_astype(s, nde_matmul(s, ones, ones), NDE_INT32), 128, 0);
+        expect_ramp(s, nde_astype(s, nde_matmul(s, ones, nde_ones(s, NDE_FLOAT32, NDE_SHAPE(128))), NDE_INT32), 128, 0);
         ck_assert_int_eq(openblas_get_num_threads(), keep ? before : 1);
         close_scope(s);
     }

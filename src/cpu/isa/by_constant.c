@@ -99,6 +99,27 @@ SIGNED_RECIPROCAL(64, uint64_t, uint128)
 
 #define HAS_SPARE_BIT(T) ((T)-1 < 1 || sizeof(T) == 1)
 
+/* The compiler would widen, multiply and narrow again. False where there is no such loop. */
+NDE_INLINE bool divide_int32(NDE_UNUSED int32_t *out, NDE_UNUSED const int32_t *a, NDE_UNUSED int64_t count,
+                             NDE_UNUSED uint32_t factor, NDE_UNUSED int shift, NDE_UNUSED int32_t remainder_by)
+{
+#ifdef __AVX2__
+    const __m256i by = _mm256_set1_epi64x(factor), shifts = _mm256_set1_epi32(shift);
+    for (int64_t i = 0; i < count; i += 8) {
+        const __m256i x = _mm256_loadu_si256((const __m256i *)(a + i)), sign = _mm256_srai_epi32(x, 31),
+                      size = x ^ sign;
+        const __m256i evens = _mm256_mul_epu32(size, by), odds = _mm256_mul_epu32(_mm256_shuffle_epi32(size, 0xf5), by);
+        __m256i q = _mm256_srlv_epi32(_mm256_blend_epi32(_mm256_shuffle_epi32(evens, 0xf5), odds, 0xaa), shifts) ^ sign;
+        if (remainder_by)
+            q = _mm256_sub_epi32(x, _mm256_mullo_epi32(q, _mm256_set1_epi32(remainder_by)));
+        _mm256_storeu_si256((__m256i *)(out + i), q);
+    }
+    return true;
+#else
+    return false;
+#endif
+}
+
 #define DIVISION(step, kind, constant, dtype, T, bits, of_quotient)                                                    \
     NDE_STEP_LOOP_HEAD(step##_##dtype)                                                                                 \
     {                                                                                                                  \
@@ -109,6 +130,9 @@ SIGNED_RECIPROCAL(64, uint64_t, uint128)
         const uint##bits##_t divisor = (uint##bits##_t) * (const T *)b;                                                \
         const reciprocal_##bits r =                                                                                    \
             HAS_SPARE_BIT(T) ? signed_reciprocal_of_##bits(divisor) : reciprocal_of_##bits(divisor);                   \
+        if ((constant) == NDE_INT32 && divide_int32(out, a, count, (uint32_t)r.factor, r.shift,                        \
+                                                    (kind) == NDE_STEP_REMAINDER ? (int32_t)divisor : 0))              \
+            return;                                                                                                    \
         EACH_ELEMENT                                                                                                   \
         {                                                                                                              \
             uint##bits##_t x = (uint##bits##_t)NDE_ITEM(T, a);                                                         \

@@ -11,13 +11,6 @@ enum { DOT_MANY = 4, DOT_FEW = 3 };
 typedef int32_t mask_f32 __attribute__((vector_size(NDE_VECTOR_BYTES)));
 typedef int64_t mask_f64 __attribute__((vector_size(NDE_VECTOR_BYTES)));
 
-/* Given the intrinsic, gcc moves the sums from register to register until some spill, which halves the speed. */
-#ifdef __AVX2__
-#define ADD_PRODUCT(suffix, sum, a, b) __asm__ volatile("vfmadd231" suffix " %2, %1, %0" : "+x"(sum) : "x"(a), "x"(b))
-#else
-#define ADD_PRODUCT(suffix, sum, a, b) ((sum) += (a) * (b))
-#endif
-
 /* totals[i] is the sum of the lanes of v[i]. */
 #ifdef __AVX2__
 NDE_INLINE void four_totals_f32(float *totals, const vector_f32 *v)
@@ -40,7 +33,7 @@ NDE_INLINE void four_totals_f64(double *totals, const vector_f64 *v)
 #define DOT_PRODUCTS(compute, T, suffix)                                                                               \
     NDE_INLINE vector_##compute add_product_##compute(vector_##compute sum, vector_##compute a, vector_##compute b)    \
     {                                                                                                                  \
-        ADD_PRODUCT(suffix, sum, a, b);                                                                                \
+        NDE_ADD_PRODUCT(suffix, sum, a, b);                                                                            \
         return sum;                                                                                                    \
     }                                                                                                                  \
     /* The last vector is moved back to end with the rows, and the lanes that were used already are cleared. */        \
@@ -67,7 +60,7 @@ NDE_INLINE void four_totals_f64(double *totals, const vector_f64 *v)
         EACH(j, n_few) four_totals_##compute(totals[j], sums[j]);                                                      \
     }                                                                                                                  \
     static void dots_##compute(const nde_panel *c, const nde_panel *a, const nde_panel *b, int64_t m, int64_t n,       \
-                               int64_t k)                                                                              \
+                               int64_t k, NDE_UNUSED nde_space space)                                                  \
     {                                                                                                                  \
         mask_##compute tail;                                                                                           \
         EACH(lane, LANES_##compute) tail[lane] = lane >= LANES_##compute - 1 - (k - 1) % LANES_##compute ? -1 : 0;     \
@@ -95,4 +88,4 @@ NDE_INLINE void four_totals_f64(double *totals, const vector_f64 *v)
 DOT_PRODUCTS(f32, float, "ps")
 DOT_PRODUCTS(f64, double, "pd")
 
-const nde_product_loops NDE_FOR_THIS_ISA(nde_dot_loops) = {{[NDE_FLOAT32] = dots_f32, [NDE_FLOAT64] = dots_f64}};
+const nde_product_loops NDE_FOR_THIS_ISA(nde_dot_loops) = {.of = {[NDE_FLOAT32] = dots_f32, [NDE_FLOAT64] = dots_f64}};

@@ -5,7 +5,7 @@
 #ifndef NDE_CPU_ISA_EXPONENTIAL_H
 #define NDE_CPU_ISA_EXPONENTIAL_H
 
-#include "cpu/isa/isa.h"
+#include "cpu/isa/vectors.h"
 #include "kernel/portable.h"
 
 NDE_INLINE float multiply_add(float a, float b, float c)
@@ -29,12 +29,14 @@ NDE_INLINE int32_t rounded_integer(float shifted)
 }
 
 /* For r of at most half of ln 2, from a least-squares fit of (e^r - 1 - r) / r^2 at Chebyshev points. */
+static const float exp_fit[] = {0x1.6d5f16p-10F, 0x1.121ca4p-7F, 0x1.5554c8p-5F, 0x1.5554c2p-3F, 0x1.p-1F};
+
 NDE_INLINE float exp_less_one(float r)
 {
-    float fit = multiply_add(0x1.6d5f16p-10F, r, 0x1.121ca4p-7F);
-    fit = multiply_add(fit, r, 0x1.5554c8p-5F);
-    fit = multiply_add(fit, r, 0x1.5554c2p-3F);
-    fit = multiply_add(fit, r, 0x1.p-1F);
+    float fit = exp_fit[0];
+#pragma GCC unroll 4
+    for (int i = 1; i < 5; i++)
+        fit = multiply_add(fit, r, exp_fit[i]);
     return multiply_add(fit, r * r, r);
 }
 
@@ -100,6 +102,40 @@ NDE_INLINE float sigmoid_of(float x)
     float small = exp_of(-fabsf(x));
     return (x < 0 ? small : 1) / (1 + small);
 }
+
+#ifdef __AVX2__
+enum { TAME_GROUP = 4 * LANES_f32 };
+
+/* Whether all of a group are numbers whose exponential, and its reciprocal, are normal. */
+NDE_INLINE bool are_tame(const float *x)
+{
+    __m256i largest = {0};
+#pragma GCC unroll 4
+    for (int i = 0; i < TAME_GROUP; i += LANES_f32)
+        largest = _mm256_max_epi32(largest, (__m256i)load_f32(x + i) & _mm256_set1_epi32(INT32_MAX));
+    return !_mm256_movemask_epi8(_mm256_cmpgt_epi32(largest, (__m256i)spread_f32(86)));
+}
+
+NDE_INLINE vector_f32 tame_exp(vector_f32 x)
+{
+    const vector_f32 shifted = multiply_add_f32(x, spread_f32(LOG2_E), spread_f32(ROUNDER)), whole = shifted - ROUNDER;
+    const vector_f32 r =
+        multiply_add_f32(whole, spread_f32(-LN2_LOW), multiply_add_f32(whole, spread_f32(-LN2_HIGH), x));
+    vector_f32 fit = spread_f32(exp_fit[0]);
+#pragma GCC unroll 4
+    for (int i = 1; i < 5; i++)
+        fit = multiply_add_f32(fit, r, spread_f32(exp_fit[i]));
+    const vector_f32 mantissa = 1 + multiply_add_f32(fit, r * r, r);
+    return (vector_f32)_mm256_add_epi32((__m256i)mantissa, _mm256_slli_epi32((__m256i)shifted, 23));
+}
+
+/* For -0, the choice is between 1 and 1. */
+NDE_INLINE vector_f32 tame_sigmoid(vector_f32 x)
+{
+    const vector_f32 small = tame_exp(_mm256_or_ps(x, spread_f32(-0.0F)));
+    return _mm256_blendv_ps(spread_f32(1), small, x) / (1 + small);
+}
+#endif
 
 /* From e^2x - 1, which does not cancel near 0. Past 10 the result rounds to 1. */
 NDE_INLINE float tanh_of(float x)

@@ -38,8 +38,8 @@ NDE_INLINE uint32_t least_lane(__m256i v)
             const T *x = line + nde_lesser(next, count - GROUP);                                                       \
             vector_##compute a = load_##compute(x), b = load_##compute(x + W), c = load_##compute(x + 2 * W),          \
                              d = load_##compute(x + 3 * W);                                                            \
-            nde_fetch(x, 2048);                                                                                        \
-            nde_fetch(x, 2048 + NDE_CACHE_LINE);                                                                       \
+            nde_fetch(x, NDE_FETCH_AHEAD);                                                                             \
+            nde_fetch(x, NDE_FETCH_AHEAD + NDE_CACHE_LINE);                                                            \
             vector_##compute before = best;                                                                            \
             best = choose##_##suffix(best, choose##_##suffix(choose##_##suffix(a, b), choose##_##suffix(c, d)));       \
             since = _mm256_max_epi32(since, here & (__m256i)(best != before));                                         \

@@ -1,6 +1,7 @@
 /* The loops of each reduction and dtype. */
 #include "base/integers.h"
-#include "cpu/isa/extremes.h"
+#include "cpu/isa/candidates.h"
+#include "cpu/isa/float_folds.h"
 #include "kernel/casts.h"
 #include "kernel/scalar.h"
 
@@ -21,15 +22,6 @@ static void finish_f32(void *accumulators, int64_t count, NDE_UNUSED double divi
 
 static void finish_integers(NDE_UNUSED void *accumulators, NDE_UNUSED int64_t count, NDE_UNUSED double divisor)
 {
-}
-
-static void finish_candidates(void *accumulators, int64_t count, NDE_UNUSED double divisor)
-{
-    NDE_ROLLED for (int64_t i = 0; i < count; i++)
-    {
-        int64_t position = ((const nde_candidate *)accumulators)[i].position;
-        memcpy((int64_t *)accumulators + i, &position, sizeof position);
-    }
 }
 
 /* ---- Sums, products and extremes: `combine(element, accumulator)` on accumulators of type A ---- */
@@ -56,10 +48,14 @@ __attribute__((noinline)) static void fetch_next_group(const void *group, int64_
     __asm__ volatile("");
 }
 
+#define WIDENS_FLOATS(T, A) (sizeof(T) == 4 && _Generic((A)0, double : true, default : false))
+
 #define FOLD_COLUMNS(name, T, A, combine)                                                                              \
     NDE_INLINE void name##_group(A *restrict totals, const T *restrict x, int64_t rows, int64_t cols, int64_t stride)  \
     {                                                                                                                  \
-        NDE_ROLLED for (int64_t col = 0; col < cols; col++)                                                            \
+        const int64_t done =                                                                                           \
+            WIDENS_FLOATS(T, A) ? sum_columns_widened((double *)totals, (const float *)x, rows, cols, stride) : 0;     \
+        NDE_ROLLED for (int64_t col = done; col < cols; col++)                                                         \
         {                                                                                                              \
             A total = totals[col];                                                                                     \
             _Pragma("GCC unroll 8") for (int64_t row = 0; row < rows; row++) total =                                   \
@@ -67,14 +63,16 @@ __attribute__((noinline)) static void fetch_next_group(const void *group, int64_
             totals[col] = total;                                                                                       \
         }                                                                                                              \
     }                                                                                                                  \
-    static void name##_columns(void *totals, const void *x, int64_t rows, int64_t cols, int64_t stride,                \
-                               NDE_UNUSED int64_t first, NDE_UNUSED int64_t step)                                      \
+    __attribute__((noinline)) static void name##_columns(void *totals, const void *x, int64_t rows, int64_t cols,      \
+                                                         int64_t stride, NDE_UNUSED int64_t first,                     \
+                                                         NDE_UNUSED int64_t step, bool is_far)                         \
     {                                                                                                                  \
         int64_t row = 0;                                                                                               \
         for (; row + ROWS_AT_ONCE <= rows; row += ROWS_AT_ONCE)                                                        \
             for (int64_t col = 0; col < cols; col += STRIP_BYTES / (int64_t)sizeof(T)) {                               \
                 const T *strip = (const T *)x + row * stride + col;                                                    \
-                fetch_next_group(strip - col, stride, cols, col, sizeof(T));                                           \
+                if (is_far)                                                                                            \
+                    fetch_next_group(strip - col, stride, cols, col, sizeof(T));                                       \
                 name##_group((A *)totals + col, strip, ROWS_AT_ONCE, nde_lesser(cols - col, STRIP_BYTES / sizeof(T)),  \
                              stride);                                                                                  \
             }                                                                                                          \
@@ -85,8 +83,41 @@ __attribute__((noinline)) static void fetch_next_group(const void *group, int64_
 /* A loop over lanes must be vectorised before it is unrolled, or the compiler leaves it as scalars. */
 #define EACH_LANE(count) _Pragma("GCC unroll 4") for (int lane = 0; lane < (count); lane++)
 
-/* The processor's own prefetcher runs too little ahead of a single stream. */
-enum { FETCH_AHEAD = 2048 };
+/* Left to itself, the compiler loads whole vectors of float32 and takes them apart. */
+NDE_INLINE void add_widened(double *totals, const float *x)
+{
+#pragma GCC unroll 8
+    for (int lane = 0; lane < NDE_LANES; lane += LANES_f64)
+        store_f64(totals + lane, load_wide_f32(x + lane) + load_f64(totals + lane));
+}
+
+#define FOLD_TOGETHER(name, T, A, combine)                                                                             \
+    NDE_INLINE void name##_lanes(A *restrict totals, const T *restrict x)                                              \
+    {                                                                                                                  \
+        if (WIDENS_FLOATS(T, A))                                                                                       \
+            add_widened((double *)totals, (const float *)x);                                                           \
+        else                                                                                                           \
+            EACH_LANE(NDE_LANES) totals[lane] = (A)combine((A)x[lane], totals[lane]);                                  \
+    }                                                                                                                  \
+    NDE_UNUSED static void name##_together(void *totals, int64_t total_gap, const void *x, int64_t gap, int64_t rows,  \
+                                           int64_t cols, int64_t stride)                                               \
+    {                                                                                                                  \
+        const int64_t whole = cols & -(int64_t)NDE_LANES;                                                              \
+        for (int64_t row = 0; row < rows; row++) {                                                                     \
+            const T *line = (const T *)x + row * stride;                                                               \
+            for (int64_t col = 0; col < whole; col += NDE_LANES) {                                                     \
+                _Pragma("GCC unroll 4") for (int way = 0; way < NDE_MOST_WAYS; way++)                                  \
+                {                                                                                                      \
+                    for (size_t at = 0; at < NDE_LANES * sizeof(T); at += NDE_CACHE_LINE)                              \
+                        nde_fetch(line + way * gap + col, NDE_FETCH_AHEAD_TOGETHER + (int64_t)at);                     \
+                    name##_lanes((A *)totals + way * total_gap + col, line + way * gap + col);                         \
+                }                                                                                                      \
+            }                                                                                                          \
+            for (int way = 0; way < NDE_MOST_WAYS && whole < cols; way++)                                              \
+                name##_columns((A *)totals + way * total_gap + whole, line + way * gap + whole, 1, cols - whole, 0, 0, \
+                               0, false);                                                                              \
+        }                                                                                                              \
+    }
 
 #define FOLD_LINE(name, T, A, combine, identity, n_lanes)                                                              \
     NDE_INLINE void name##_halve(A *lanes, int half)                                                                   \
@@ -99,7 +130,7 @@ enum { FETCH_AHEAD = 2048 };
         EACH_LANE(n_lanes) lanes[lane] = identity;                                                                     \
         for (; count >= (n_lanes); count -= (n_lanes), x += (n_lanes)) {                                               \
             for (size_t at = 0; at < (n_lanes) * sizeof(T); at += NDE_CACHE_LINE)                                      \
-                nde_fetch(x, FETCH_AHEAD + (int64_t)at);                                                               \
+                nde_fetch(x, NDE_FETCH_AHEAD + (int64_t)at);                                                           \
             EACH_LANE(n_lanes) lanes[lane] = (A)combine((A)x[lane], lanes[lane]);                                      \
         }                                                                                                              \
         if (count) {                                                                                                   \
@@ -119,12 +150,18 @@ enum { FETCH_AHEAD = 2048 };
 
 #define FOLD(name, T, A, combine, identity, LANES)                                                                     \
     FOLD_COLUMNS(name, T, A, combine)                                                                                  \
+    FOLD_TOGETHER(name, T, A, combine)                                                                                 \
     FOLD_LINE(name, T, A, combine, identity, (int)LANES(A))                                                            \
     static void name##_start(void *totals, int64_t count)                                                              \
     {                                                                                                                  \
         NDE_ROLLED for (int64_t i = 0; i < count; i++)((A *)totals)[i] = identity;                                     \
     }                                                                                                                  \
-    static void name##_rows(void *totals, const void *x, int64_t rows, int64_t cols, int64_t stride)                   \
+    NDE_UNUSED static void name##_extend(void *restrict lanes, const void *restrict x, int64_t count)                  \
+    {                                                                                                                  \
+        for (int64_t i = 0; i < count; i += NDE_LANES)                                                                 \
+            name##_lanes(lanes, (const T *)x + i);                                                                     \
+    }                                                                                                                  \
+    NDE_UNUSED static void name##_rows(void *totals, const void *x, int64_t rows, int64_t cols, int64_t stride)        \
     {                                                                                                                  \
         for (int64_t row = 0; row < rows; row++)                                                                       \
             ((A *)totals)[row] = name##_line((const T *)x + row * stride, cols);                                       \
@@ -134,78 +171,6 @@ enum { FETCH_AHEAD = 2048 };
     {                                                                                                                  \
         NDE_ROLLED for (int64_t i = 0; i < count; i++)((A *)totals)[i] =                                               \
             (A)combine(NDE_ITEM(A, others), NDE_ITEM(A, totals));                                                      \
-    }
-
-/* ---- Positions of extremes ---- */
-
-enum { CANDIDATES_AT_ONCE = 128 };
-
-/* Loses every tie, and still has room to be shifted. */
-#define NO_POSITION (INT64_MAX / 2)
-
-#define FOLD_POSITIONS(name, extreme, dtype, T, beats, identity)                                                       \
-    NDE_INLINE void name##_offer(nde_candidate *best, T value, int64_t position)                                       \
-    {                                                                                                                  \
-        T held = best->value.dtype;                                                                                    \
-        bool wins = (int)beats(value, held) | ((int)!beats(held, value) & (position < best->position));                \
-        best->value.dtype = wins ? value : held;                                                                       \
-        best->position = wins ? position : best->position;                                                             \
-    }                                                                                                                  \
-    static void name##_start(void *best, int64_t count)                                                                \
-    {                                                                                                                  \
-        NDE_ROLLED for (int64_t i = 0; i < count; i++)((nde_candidate *)best)[i] =                                     \
-            (nde_candidate){.value.dtype = identity, .position = NO_POSITION};                                         \
-    }                                                                                                                  \
-    static void name##_columns(void *best, const void *x, int64_t rows, int64_t cols, int64_t stride, int64_t first,   \
-                               int64_t step)                                                                           \
-    {                                                                                                                  \
-        for (int64_t start = 0; start < cols; start += CANDIDATES_AT_ONCE) {                                           \
-            const T *group = (const T *)x + start;                                                                     \
-            int64_t count = nde_lesser(cols - start, CANDIDATES_AT_ONCE);                                              \
-            T values[CANDIDATES_AT_ONCE];                                                                              \
-            int32_t found_in[CANDIDATES_AT_ONCE] = {0};                                                                \
-            memcpy(values, group, (size_t)count * sizeof(T));                                                          \
-            for (int32_t row = 1; row < rows; row++) {                                                                 \
-                NDE_ROLLED for (int64_t i = 0; i < count; i++)                                                         \
-                {                                                                                                      \
-                    T value = group[row * stride + i], held = values[i];                                               \
-                    int32_t wins = -(int32_t)beats(value, held);                                                       \
-                    values[i] = nde_##extreme(value, held);                                                            \
-                    found_in[i] = (row & wins) | (found_in[i] & ~wins);                                                \
-                }                                                                                                      \
-            }                                                                                                          \
-            NDE_ROLLED for (int64_t i = 0; i < count; i++)                                                             \
-                name##_offer((nde_candidate *)best + start + i, values[i], first + found_in[i] * step);                \
-        }                                                                                                              \
-    }                                                                                                                  \
-    static void name##_merge(void *best, const void *others, int64_t count, int64_t shift)                             \
-    {                                                                                                                  \
-        const nde_candidate *other = others;                                                                           \
-        NDE_ROLLED for (int64_t i = 0; i < count; i++)                                                                 \
-            name##_offer((nde_candidate *)best + i, other[i].value.dtype, other[i].position + shift);                  \
-    }
-
-/* The extreme comes from the fast loop for it. Then the row, by now in cache, is searched for its first match. */
-#define FIND_IN_ROWS(name, extreme_rows, first_extreme, dtype, T, beats)                                               \
-    static void name##_rows(void *best, const void *x, int64_t rows, int64_t cols, int64_t stride)                     \
-    {                                                                                                                  \
-        for (int64_t row = 0; row < rows; row++) {                                                                     \
-            const T *line = (const T *)x + row * stride;                                                               \
-            const int64_t at = first_extreme(line, cols);                                                              \
-            if (at >= 0) {                                                                                             \
-                ((nde_candidate *)best)[row] = (nde_candidate){.value.dtype = line[at], .position = at};               \
-                continue;                                                                                              \
-            }                                                                                                          \
-            T extreme;                                                                                                 \
-            extreme_rows(&extreme, line, 1, cols, 0);                                                                  \
-            int32_t first = INT32_MAX;                                                                                 \
-            NDE_ROLLED for (int32_t i = 0; i < (int32_t)cols; i++)                                                     \
-            {                                                                                                          \
-                int32_t found = i | (-(int32_t)beats(extreme, line[i]) & INT32_MAX);                                   \
-                first = found < first ? found : first;                                                                 \
-            }                                                                                                          \
-            ((nde_candidate *)best)[row] = (nde_candidate){.value.dtype = extreme, .position = first};                 \
-        }                                                                                                              \
     }
 
 /* ---- One of each for every dtype ---- */
@@ -245,52 +210,37 @@ static void sum_bytes(void *totals, const void *x, int64_t rows, int64_t cols, i
     }
 }
 
-/* FOLD_LINE's order, with the lanes kept in registers through the tail. */
-static void sum_floats(void *totals, const void *x, int64_t rows, int64_t cols, int64_t stride)
-{
-    const int64_t whole = cols & -(int64_t)NDE_LANES, rest = cols - whole;
-    for (int64_t row = 0; row < rows; row++) {
-        const float *line = (const float *)x + row * stride;
-        vector_f64 lanes[4] = {0};
-        for (int64_t i = 0; i < whole; i += NDE_LANES) {
-            nde_fetch(line + i, FETCH_AHEAD);
-            for (int v = 0; v < 4; v++)
-                lanes[v] += load_wide_f32(line + i + 4 * v);
-        }
-        for (int v = 0; v < 4; v++) {
-            __m128i inside = _mm_cmpgt_epi32(_mm_set1_epi32((int)rest - 4 * v), _mm_setr_epi32(0, 1, 2, 3));
-            if (4 * v < rest)
-                lanes[v] += _mm256_cvtps_pd(_mm_maskload_ps(line + whole + 4 * v, inside));
-        }
-        ((double *)totals)[row] = sum_of_lanes((lanes[0] + lanes[2]) + (lanes[1] + lanes[3]));
-    }
-}
-
-#define OWN_SUM_OR(constant, otherwise)                                                                                \
-    ((constant) == NDE_UINT8 ? sum_bytes : (constant) == NDE_FLOAT32 ? sum_floats : (otherwise))
+#define INTEGER_SUM_ROWS(constant, dtype) ((constant) == NDE_UINT8 ? sum_bytes : sum_##dtype##_rows)
+#define FLOAT_ROWS(name) name##_in_vectors, name##_in_order, name##_extend_vectors, name##_together
 #else
-#define OWN_SUM_OR(constant, otherwise) otherwise
+#define INTEGER_SUM_ROWS(constant, dtype) sum_##dtype##_rows
+#define FLOAT_ROWS(name) name##_rows, NULL, name##_extend, name##_together
 #endif
 
-#define finish_i64 finish_integers
-#define finish_u64 finish_integers
-
 /* clang-format off */
-#define ENTRY(name, A, finish) {sizeof(A), name##_start, name##_columns, name##_rows, name##_merge, finish}
-#define ENTRIES(constant, dtype, T, compute, finish_sum)                             \
-    [NDE_SUM][constant] = {sizeof(uint64_t), sum_##dtype##_start, sum_##dtype##_columns, \
-                           OWN_SUM_OR(constant, sum_##dtype##_rows),                \
-                           sum_##dtype##_merge, finish_sum},                         \
-    [NDE_MIN][constant] = ENTRY(min_##dtype, T, finish_##compute),                   \
-    [NDE_MAX][constant] = ENTRY(max_##dtype, T, finish_##compute),                   \
-    [NDE_ARGMIN][constant] = ENTRY(argmin_##dtype, nde_candidate, finish_candidates), \
-    [NDE_ARGMAX][constant] = ENTRY(argmax_##dtype, nde_candidate, finish_candidates),
+#define ENTRY(name, A, finish, ...) {sizeof(A), name##_start, name##_columns, __VA_ARGS__, name##_merge, finish}
+#define IN_ANY_ORDER(name, A, finish) ENTRY(name, A, finish, name##_rows, NULL, NULL, NULL)
+/* Narrower integers take longer to fold than to fetch. */
+#define INTEGERS(name, T, A, rows) ENTRY(name, A, finish_integers, rows, NULL, NULL, sizeof(T) >= 4 ? name##_together : NULL)
+#define POSITIONS(constant, dtype)                                                               \
+    [NDE_ARGMIN][constant] = IN_ANY_ORDER(argmin_##dtype, nde_candidate, finish_candidates),     \
+    [NDE_ARGMAX][constant] = IN_ANY_ORDER(argmax_##dtype, nde_candidate, finish_candidates),
+#define FLOAT_ENTRIES(constant, dtype, T, compute, A)                                            \
+    [NDE_SUM][constant] = ENTRY(sum_##dtype, A, finish_f64, FLOAT_ROWS(sum_##dtype)),            \
+    [NDE_MIN][constant] = ENTRY(min_##dtype, T, finish_##compute, FLOAT_ROWS(min_##dtype)),      \
+    [NDE_MAX][constant] = ENTRY(max_##dtype, T, finish_##compute, FLOAT_ROWS(max_##dtype)),      \
+    POSITIONS(constant, dtype)
+#define INTEGER_ENTRIES(constant, dtype, T, compute, A)                                          \
+    [NDE_SUM][constant] = INTEGERS(sum_##dtype, T, A, INTEGER_SUM_ROWS(constant, dtype)), \
+    [NDE_MIN][constant] = INTEGERS(min_##dtype, T, T, min_##dtype##_rows),                         \
+    [NDE_MAX][constant] = INTEGERS(max_##dtype, T, T, max_##dtype##_rows),                         \
+    POSITIONS(constant, dtype)
 
 const nde_fold_loops NDE_FOR_THIS_ISA(nde_fold_loops) = {{
-    NDE_FOR_FLOATS(ENTRIES, finish_f64)
-    NDE_FOR_INTEGERS(ENTRIES, finish_integers)
-    [NDE_PROD][NDE_FLOAT64] = ENTRY(prod_floats, double, finish_f64),
-    [NDE_PROD][NDE_INT64] = ENTRY(prod_integers, uint64_t, finish_integers),
-    [NDE_PROD][NDE_UINT64] = ENTRY(prod_integers, uint64_t, finish_integers),
+    NDE_FOR_FLOATS(FLOAT_ENTRIES, double)
+    NDE_FOR_INTEGERS(INTEGER_ENTRIES, uint64_t)
+    [NDE_PROD][NDE_FLOAT64] = ENTRY(prod_floats, double, finish_f64, prod_floats_rows, NULL, prod_floats_extend, NULL),
+    [NDE_PROD][NDE_INT64] = IN_ANY_ORDER(prod_integers, uint64_t, finish_integers),
+    [NDE_PROD][NDE_UINT64] = IN_ANY_ORDER(prod_integers, uint64_t, finish_integers),
 }};
 /* clang-format on */

@@ -8,9 +8,9 @@
 #include <immintrin.h>
 #endif
 
-#define NDE_JOIN_EXPANDED(name, isa) name##_##isa
-#define NDE_JOIN(name, isa) NDE_JOIN_EXPANDED(name, isa)
-#define NDE_FOR_THIS_ISA(name) NDE_JOIN(name, NDE_ISA)
+#define NDE_PASTE_EXPANDED(name, isa) name##_##isa
+#define NDE_PASTE(name, isa) NDE_PASTE_EXPANDED(name, isa)
+#define NDE_FOR_THIS_ISA(name) NDE_PASTE(name, NDE_ISA)
 
 #define NDE_INLINE static inline __attribute__((always_inline))
 #define NDE_UNUSED __attribute__((unused))

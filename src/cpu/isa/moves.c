@@ -1,12 +1,14 @@
 /* Copies between strided panels: how tiles are loaded and stored. Each function takes the element size,
  * and is inlined where that is a constant. */
 #include "base/integers.h"
-#include "cpu/isa/isa.h"
+#include "cpu/isa/turning.h"
 
 #include <string.h>
 
 /* Below this many columns, a loop along a row is mostly overhead. */
-enum { SHORT_ROW = 8 };
+enum { SHORT_ROW = 8, SHORT_ROW_BYTES = 512 };
+
+typedef char vector_bytes __attribute__((vector_size(NDE_VECTOR_BYTES), aligned(1), may_alias));
 
 NDE_INLINE void copy_line(char *restrict to, int64_t to_stride, const char *restrict from, int64_t from_stride,
                           int64_t count, int64_t size)
@@ -40,12 +42,12 @@ NDE_INLINE char *element(const nde_panel *panel, int64_t row, int64_t col, int64
     return panel->data + (row * panel->row_stride + col * panel->col_stride) * size;
 }
 
-NDE_INLINE void copy_by_rows(nde_panel to, nde_panel from, int64_t rows, int64_t cols, int64_t size)
+NDE_INLINE void copy_by_rows(nde_panel to, nde_panel from, int64_t rows, int64_t cols, int64_t size, nde_pack_loop pack)
 {
     for (int64_t row = 0; row < rows; row++) {
         char *line = element(&to, row, 0, size);
         if (to.col_stride == 1)
-            gather_line(line, element(&from, row, 0, size), from.col_stride, cols, size);
+            pack(line, element(&from, row, 0, size), from.col_stride, cols);
         else
             copy_line(line, to.col_stride, element(&from, row, 0, size), from.col_stride, cols, size);
     }
@@ -74,32 +76,14 @@ NDE_INLINE int64_t spread_short_rows(nde_panel to, nde_panel from, int64_t rows,
 }
 
 #ifdef __AVX2__
-NDE_INLINE __m256 load_halves(const char *low, const char *high)
-{
-    return _mm256_insertf128_ps(_mm256_castps128_ps256(_mm_loadu_ps((const float *)low)),
-                                _mm_loadu_ps((const float *)high), 1);
-}
-
 /* Transposes a square of one vector's width. The loads do the exchange between 128-bit halves. */
 NDE_INLINE void transpose_square(char *to, int64_t to_step, const char *from, int64_t from_step, int64_t size)
 {
     for (int64_t half = 0; half < 2; half++, from += 16, to += 16 / size * to_step) {
-        if (size == 8) {
-            __m256d a = _mm256_castps_pd(load_halves(from, from + 2 * from_step));
-            __m256d b = _mm256_castps_pd(load_halves(from + from_step, from + 3 * from_step));
-            _mm256_storeu_pd((double *)to, _mm256_unpacklo_pd(a, b));
-            _mm256_storeu_pd((double *)(to + to_step), _mm256_unpackhi_pd(a, b));
-            continue;
-        }
-        __m256 in[4];
-        for (int64_t i = 0; i < 4; i++)
-            in[i] = load_halves(from + i * from_step, from + (i + 4) * from_step);
-        __m256 low01 = _mm256_unpacklo_ps(in[0], in[1]), high01 = _mm256_unpackhi_ps(in[0], in[1]);
-        __m256 low23 = _mm256_unpacklo_ps(in[2], in[3]), high23 = _mm256_unpackhi_ps(in[2], in[3]);
-        _mm256_storeu_ps((float *)to, _mm256_shuffle_ps(low01, low23, 0x44));
-        _mm256_storeu_ps((float *)(to + to_step), _mm256_shuffle_ps(low01, low23, 0xee));
-        _mm256_storeu_ps((float *)(to + 2 * to_step), _mm256_shuffle_ps(high01, high23, 0x44));
-        _mm256_storeu_ps((float *)(to + 3 * to_step), _mm256_shuffle_ps(high01, high23, 0xee));
+        __m256 columns[4];
+        load_turned(columns, from, from_step, size);
+        for (int64_t i = 0; i < 16 / size; i++)
+            _mm256_storeu_ps((float *)(to + i * to_step), columns[i]);
     }
 }
 #endif
@@ -137,12 +121,25 @@ NDE_INLINE void transpose(nde_panel to, nde_panel from, int64_t rows, int64_t co
     }
 }
 
+/* Packed rows of at least a vector, for which a call of memcpy each would cost more than the copy. */
+NDE_INLINE void copy_short_rows(nde_panel to, nde_panel from, int64_t rows, int64_t bytes, int64_t size)
+{
+    for (int64_t row = 0; row < rows; row++, to.data += to.row_stride * size, from.data += from.row_stride * size) {
+        NDE_ROLLED for (int64_t at = 0; at < bytes - NDE_VECTOR_BYTES; at += NDE_VECTOR_BYTES)
+        {
+            *(vector_bytes *)(to.data + at) = *(const vector_bytes *)(from.data + at);
+            __asm__(""); /* or the compiler makes it a call again */
+        }
+        memcpy(to.data + bytes - NDE_VECTOR_BYTES, from.data + bytes - NDE_VECTOR_BYTES, NDE_VECTOR_BYTES);
+    }
+}
+
 NDE_INLINE nde_panel flipped(nde_panel panel)
 {
     return (nde_panel){panel.data, panel.col_stride, panel.row_stride};
 }
 
-NDE_INLINE void copy_panel(nde_panel to, nde_panel from, int64_t rows, int64_t cols, int64_t size)
+NDE_INLINE void copy_panel(nde_panel to, nde_panel from, int64_t rows, int64_t cols, int64_t size, nde_pack_loop pack)
 {
     if (to.row_stride == cols * to.col_stride && from.row_stride == cols * from.col_stride) {
         cols *= rows;
@@ -156,15 +153,42 @@ NDE_INLINE void copy_panel(nde_panel to, nde_panel from, int64_t rows, int64_t c
                nde_lesser(rows, cols) >= square_side(size)) {
         transpose(to, from, rows, cols, size);
         return;
+    } else if (to.col_stride == 1 && from.col_stride == 1 && cols * size >= NDE_VECTOR_BYTES &&
+               cols * size <= SHORT_ROW_BYTES) {
+        copy_short_rows(to, from, rows, cols * size, size);
+        return;
     }
     bool flip = cols < SHORT_ROW && rows > cols;
-    copy_by_rows(flip ? flipped(to) : to, flip ? flipped(from) : from, flip ? cols : rows, flip ? rows : cols, size);
+    copy_by_rows(flip ? flipped(to) : to, flip ? flipped(from) : from, flip ? cols : rows, flip ? rows : cols, size,
+                 pack);
+}
+
+NDE_INLINE void interleave_lines(char *restrict to, const char *const *from, int n_lines, int64_t count, int64_t size)
+{
+    const char *lines[NDE_MOST_INTERLEAVED];
+    for (int line = 0; line < n_lines; line++)
+        lines[line] = from[line];
+    NDE_ROLLED for (int64_t i = 0; i < count; i++) _Pragma("GCC unroll 4") for (int line = 0; line < n_lines; line++)
+        memcpy(to + (i * n_lines + line) * size, lines[line] + i * size, (size_t)size);
 }
 
 #define COPY_LOOP(size)                                                                                                \
+    static void interleave_##size(void *restrict to, const char *const *from, int n_lines, int64_t count)              \
+    {                                                                                                                  \
+        if (n_lines == 2)                                                                                              \
+            interleave_lines(to, from, 2, count, size);                                                                \
+        else if (n_lines == 3)                                                                                         \
+            interleave_lines(to, from, 3, count, size);                                                                \
+        else                                                                                                           \
+            interleave_lines(to, from, 4, count, size);                                                                \
+    }                                                                                                                  \
+    __attribute__((noinline)) static void pack_##size(void *to, const void *from, int64_t stride, int64_t count)       \
+    {                                                                                                                  \
+        gather_line(to, from, stride, count, size);                                                                    \
+    }                                                                                                                  \
     static void copy_##size(const nde_panel *to, const nde_panel *from, int64_t rows, int64_t cols)                    \
     {                                                                                                                  \
-        copy_panel(*to, *from, rows, cols, size);                                                                      \
+        copy_panel(*to, *from, rows, cols, size, pack_##size);                                                         \
     }
 
 COPY_LOOP(1)
@@ -183,8 +207,10 @@ static void count_offsets(int64_t *to, int64_t first, const nde_panel *from, int
 static void stream(void *to, const void *from, int64_t bytes)
 {
 #if defined(__AVX2__)
-    for (int64_t i = 0; i < bytes / NDE_VECTOR_BYTES; i++)
+    for (uint64_t i = 0; i < (uint64_t)bytes / NDE_VECTOR_BYTES; i += 2) {
         _mm256_stream_si256((__m256i *)to + i, _mm256_loadu_si256((const __m256i *)from + i));
+        _mm256_stream_si256((__m256i *)to + i + 1, _mm256_loadu_si256((const __m256i *)from + i + 1));
+    }
 #elif defined(__x86_64__)
     for (int64_t i = 0; i < bytes / NDE_VECTOR_BYTES; i++)
         _mm_stream_si128((__m128i *)to + i, _mm_loadu_si128((const __m128i *)from + i));
@@ -202,6 +228,8 @@ static void fence(void)
 
 const nde_move_loops NDE_FOR_THIS_ISA(nde_move_loops) = {
     .copy = {[1] = copy_1, [2] = copy_2, [4] = copy_4, [8] = copy_8},
+    .pack = {[1] = pack_1, [2] = pack_2, [4] = pack_4, [8] = pack_8},
+    .interleave = {[1] = interleave_1, [2] = interleave_2, [4] = interleave_4, [8] = interleave_8},
     .count = count_offsets,
     .stream = stream,
     .fence = fence,

@@ -21,30 +21,37 @@ NDE_INLINE __m256d last_of(__m256d v)
     return _mm256_permute4x64_pd(v, 0xff);
 }
 
-NDE_INLINE void store_wide_f32(float *out, __m256d v)
+NDE_INLINE void store_wide_f32(float *out, __m256d v, bool streams)
 {
-    _mm_storeu_ps(out, _mm256_cvtpd_ps(v));
+    if (streams)
+        _mm_stream_ps(out, _mm256_cvtpd_ps(v));
+    else
+        _mm_storeu_ps(out, _mm256_cvtpd_ps(v));
 }
 
-NDE_INLINE void store_wide_f64(double *out, __m256d v)
+NDE_INLINE void store_wide_f64(double *out, __m256d v, bool streams)
 {
-    _mm256_storeu_pd(out, v);
+    if (streams)
+        _mm256_stream_pd(out, v);
+    else
+        _mm256_storeu_pd(out, v);
 }
 
 /* Returns how many it did. */
 #define SUM_GROUPS(compute, T)                                                                                         \
     NDE_INLINE int64_t sum_groups_##compute(T *out, const T *x, int64_t count, double base, double *total,             \
-                                            bool writes)                                                               \
+                                            bool writes, int64_t next_bytes)                                           \
     {                                                                                                                  \
+        const bool streams = next_bytes && (uintptr_t)out % NDE_VECTOR_BYTES == 0;                                     \
         __m256d run = _mm256_set1_pd(-0.0);                                                                            \
         int64_t i = 0;                                                                                                 \
         for (; i + 8 <= count; i += 8) {                                                                               \
             __m256d early = running_sums(load_wide_##compute(x + i));                                                  \
             __m256d late = last_of(early) + running_sums(load_wide_##compute(x + i + 4));                              \
-            nde_fetch(x + i, 2048);                                                                                    \
+            nde_fetch(x + i, next_bytes ? next_bytes : NDE_FETCH_AHEAD);                                               \
             if (writes) {                                                                                              \
-                store_wide_##compute(out + i, base + (run + early));                                                   \
-                store_wide_##compute(out + i + 4, base + (run + late));                                                \
+                store_wide_##compute(out + i, base + (run + early), streams);                                          \
+                store_wide_##compute(out + i + 4, base + (run + late), streams);                                       \
             }                                                                                                          \
             run += last_of(late);                                                                                      \
         }                                                                                                              \
@@ -67,13 +74,13 @@ enum { NARROW = 8, STRIP = 128 };
 
 #define SCAN(name, T, Out, A, member, combine, identity, groups)                                                       \
     static nde_scalar name##_line(void *restrict out, const void *restrict x, int64_t rows, int64_t cols,              \
-                                  nde_scalar base)                                                                     \
+                                  nde_scalar base, NDE_UNUSED int64_t next_bytes)                                      \
     {                                                                                                                  \
         A total = identity;                                                                                            \
         Out *to = out;                                                                                                 \
         for (const T *from = x; rows > 0; rows--, from += cols, to += cols) {                                          \
             total = identity;                                                                                          \
-            for (int64_t i = groups(to, from, cols, base.member, &total, true); i < cols; i++) {                       \
+            for (int64_t i = groups(to, from, cols, base.member, &total, true, next_bytes); i < cols; i++) {           \
                 total = combine(total, (A)from[i]);                                                                    \
                 to[i] = (Out)combine(base.member, total);                                                              \
             }                                                                                                          \
@@ -83,7 +90,7 @@ enum { NARROW = 8, STRIP = 128 };
     NDE_UNUSED static nde_scalar name##_total(const void *x, int64_t count)                                            \
     {                                                                                                                  \
         A total = identity;                                                                                            \
-        for (int64_t i = groups(NULL, x, count, 0, &total, false); i < count; i++)                                     \
+        for (int64_t i = groups(NULL, x, count, 0, &total, false, 0); i < count; i++)                                  \
             total = combine(total, (A)NDE_ITEM(T, x));                                                                 \
         return (nde_scalar){.member = total};                                                                          \
     }                                                                                                                  \

@@ -1,6 +1,7 @@
 /* A loop for each arithmetic step and dtype. */
 #define NDE_STEP_UNROLLING _Pragma("GCC unroll 2")
 
+#include "cpu/isa/arithmetic.h"
 #include "cpu/isa/gaussian.h"
 #include "cpu/isa/vectors.h"
 #include "kernel/scalar.h"
@@ -61,14 +62,44 @@ WHERE_LOOP(16)
 WHERE_LOOP(32)
 WHERE_LOOP(64)
 
-NDE_STEP_LOOP(own_exp, float, exp_of(NDE_ITEM(float, a)))
+#ifdef __AVX2__
+/* Where no result can overflow or be subnormal, a shorter formula gives the same bits. */
+#define TAME_LOOP(name, tame, general)                                                                                 \
+    NDE_STEP_LOOP(name##_anywhere, float, general(NDE_ITEM(float, a)))                                                 \
+    NDE_STEP_LOOP_HEAD(name)                                                                                           \
+    {                                                                                                                  \
+        int64_t at = 0;                                                                                                \
+        for (; at + TAME_GROUP <= count && are_tame((const float *)a + at); at += TAME_GROUP)                          \
+            _Pragma("GCC unroll 4") for (int64_t i = at; i < at + TAME_GROUP; i += LANES_f32)                          \
+                store_f32((float *)out + i, tame(NDE_VECTOR(f32, float, a)));                                          \
+        name##_anywhere((float *)out + at, (const float *)a + at, NULL, NULL, count - at);                             \
+    }
+#else
+#define TAME_LOOP(name, tame, general) NDE_STEP_LOOP(name, float, general(NDE_ITEM(float, a)))
+#endif
+
+TAME_LOOP(own_exp, tame_exp, exp_of)
 NDE_STEP_LOOP(own_tanh, float, tanh_of(NDE_ITEM(float, a)))
-NDE_STEP_LOOP(own_sigmoid, float, sigmoid_of(NDE_ITEM(float, a)))
+TAME_LOOP(own_sigmoid, tame_sigmoid, sigmoid_of)
 NDE_STEP_LOOP(own_erf, float, erf_of(NDE_ITEM(float, a)))
 #ifdef __FMA__
 NDE_STEP_LOOP(own_gelu, float, gelu_of(NDE_ITEM(float, a)))
 #else
 #define own_gelu gelu_float32
+#endif
+
+#ifdef __AVX2__
+#define ORDERED_LOOPS(compute, T)                                                                                      \
+    NDE_VECTOR_LOOP(ordered_add_##compute, compute, T,                                                                 \
+                    add_##compute(NDE_VECTOR(compute, T, a), NDE_VECTOR(compute, T, b)))                               \
+    NDE_VECTOR_LOOP(ordered_multiply_##compute, compute, T,                                                            \
+                    multiply_##compute(NDE_VECTOR(compute, T, a), NDE_VECTOR(compute, T, b)))
+ORDERED_LOOPS(f32, float)
+ORDERED_LOOPS(f64, double)
+#define ORDERED_OR(step, constant, otherwise)                                                                          \
+    ((constant) == NDE_FLOAT32 ? ordered_##step##_f32 : (constant) == NDE_FLOAT64 ? ordered_##step##_f64 : (otherwise))
+#else
+#define ORDERED_OR(step, constant, otherwise) otherwise
 #endif
 
 /* The compiler does not narrow these from 64 bits by itself. */
@@ -110,6 +141,8 @@ NARROW_LOOPS(uint32, uint32_t, uint32_t, false)
      : (constant) == NDE_FLOAT32 && (kind) == NDE_STEP_ERF  ? own_erf                                                  \
      : (constant) == NDE_FLOAT32 && (kind) == NDE_STEP_GELU ? own_gelu                                                 \
      : (kind) == NDE_STEP_SIGMOID                           ? own_sigmoid                                              \
+     : (kind) == NDE_STEP_ADD                               ? ORDERED_OR(add, constant, otherwise)                     \
+     : (kind) == NDE_STEP_MULTIPLY                          ? ORDERED_OR(multiply, constant, otherwise)                \
      : (kind) == NDE_STEP_ABS                               ? NARROW_OR(abs, constant, otherwise)                      \
      : (kind) == NDE_STEP_SHIFT_LEFT                        ? NARROW_OR(shift_left, constant, otherwise)               \
      : (kind) == NDE_STEP_SHIFT_RIGHT                       ? NARROW_OR(shift_right, constant, otherwise)              \

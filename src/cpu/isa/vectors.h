@@ -16,6 +16,14 @@ enum { LANES_f32 = NDE_VECTOR_BYTES / 4, LANES_f64 = NDE_VECTOR_BYTES / 8 };
 #define FUSED(suffix, a, b, c) ((a) * (b) + (c))
 #endif
 
+/* Given the intrinsic, gcc moves the sums from register to register until some spill, which halves the speed. */
+#ifdef __AVX2__
+#define NDE_ADD_PRODUCT(suffix, sum, a, b)                                                                             \
+    __asm__ volatile("vfmadd231" suffix " %2, %1, %0" : "+x"(sum) : "x"(a), "x"(b))
+#else
+#define NDE_ADD_PRODUCT(suffix, sum, a, b) ((sum) += (a) * (b))
+#endif
+
 #define VECTOR_FUNCTIONS(compute, T, suffix)                                                                           \
     NDE_INLINE vector_##compute load_##compute(const T *x)                                                             \
     {                                                                                                                  \
@@ -36,6 +44,20 @@ enum { LANES_f32 = NDE_VECTOR_BYTES / 4, LANES_f64 = NDE_VECTOR_BYTES / 8 };
 
 VECTOR_FUNCTIONS(f32, float, ps)
 VECTOR_FUNCTIONS(f64, double, pd)
+
+#define NDE_VECTOR(compute, T, array) load_##compute((const T *)(array) + i)
+
+/* A step loop, from the vector that starts at element i. */
+#define NDE_VECTOR_LOOP(name, compute, T, vector_i)                                                                    \
+    NDE_STEP_LOOP_HEAD(name)                                                                                           \
+    {                                                                                                                  \
+        for (int64_t group = 0; group < count; group += 2 * LANES_##compute)                                           \
+            _Pragma("GCC unroll 2") for (int half = 0; half < 2; half++)                                               \
+            {                                                                                                          \
+                const int64_t i = group + half * LANES_##compute;                                                      \
+                store_##compute((T *)out + i, vector_i);                                                               \
+            }                                                                                                          \
+    }
 
 /* One vector of float64, from either dtype. */
 NDE_INLINE vector_f64 load_wide_f32(const float *x)
