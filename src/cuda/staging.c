@@ -52,6 +52,11 @@ nde_staging *nde_staging_take(nde_cuda *cuda, int64_t bytes, nde_error *error)
 
     if (!staging) {
         staging = create(large ? NDE_LARGE_STAGING : NDE_SMALL_STAGING, error);
+        if (!staging) {
+            nde_lock(&cuda->mutex);
+            pool->count--;
+            nde_unlock(&cuda->mutex);
+        }
     } else if (!nde_cuda_await(staging->last_copy, error)) {
         nde_staging_give(cuda, staging);
         staging = NULL;

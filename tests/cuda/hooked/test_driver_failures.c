@@ -180,6 +180,27 @@ START_TEST(any_one_pass_may_fail)
 }
 END_TEST
 
+/* Otherwise the pool seems full, and the second copy waits for the first one's block. */
+START_TEST(a_staging_block_that_was_never_made_is_not_counted)
+{
+    enum { MORE_THAN_A_POOL = 70 };
+    nde_scope *s = open_scope_in_mode(FIRST_ASYNCHRONOUS_MODE);
+    for (int i = 0; i < MORE_THAN_A_POOL; i++) {
+        HOOK(fail_call)("cuMemHostAlloc", 1, UNKNOWN_ERROR);
+        nde_wait(s, NDE_FROM_HOST(s, ((const float[]){1, 2}), 2, NDE_SHAPE(2)));
+        expect_error(s, NDE_ERROR_DEVICE, "cuMemHostAlloc");
+    }
+    HOOK(hold)(true);
+    for (int i = 0; i < 2; i++)
+        nde_start(s, NDE_FROM_HOST(s, ((const float[]){1, 2}), 2, NDE_SHAPE(2)));
+    while (HOOK(count)(STANDIN_LIVE_PINNED_BLOCKS) < 2)
+        usleep(1000);
+    HOOK(hold)(false);
+    close_scope(s);
+    await_no_leak();
+}
+END_TEST
+
 void add_tests(TCase *tc)
 {
     ignore_scheduling_variables();
@@ -189,4 +210,5 @@ void add_tests(TCase *tc)
     tcase_add_test(tc, an_engine_that_ends_gives_everything_back);
     tcase_add_loop_test(tc, any_one_call_may_fail, 0, COUNT(fallible_functions));
     tcase_add_loop_test(tc, any_one_pass_may_fail, 0, 2);
+    tcase_add_test(tc, a_staging_block_that_was_never_made_is_not_counted);
 }
