@@ -104,6 +104,20 @@ START_TEST(the_variance_of_rows_is_exact_where_one_pass_could_cancel)
 }
 END_TEST
 
+START_TEST(the_variance_of_rows_makes_no_wider_copy)
+{
+    enum { LINES = 64, LENGTH = 4096 };
+    nde_scope *s = open_setup(0);
+    nde_array *x = nde_full(s, nde_int(s, 3), _i ? NDE_FLOAT16 : NDE_UINT8, NDE_SHAPE(LINES, LENGTH));
+    nde_memory_stats stats = {.size = sizeof stats};
+    nde_wait(s, x);
+    nde_wait(s, nde_var(s, x, NDE_AXES(1), false, 0));
+    ck_assert_int_eq(nde_get_memory_stats(s, &stats), NDE_OK);
+    ck_assert_int_lt(stats.peak_live_bytes, LINES * LENGTH * 3);
+    close_scope(s);
+}
+END_TEST
+
 void add_tests(TCase *tc)
 {
     if (test_device() != NDE_CPU)
@@ -112,4 +126,5 @@ void add_tests(TCase *tc)
     tcase_add_loop_test(tc, an_exponential_does_not_depend_on_its_neighbours, 0, 2 * N_ISAS);
     tcase_add_loop_test(tc, the_variance_of_rows_is_exact_where_one_pass_could_cancel, 0,
                         COUNT(variance_cases) * N_ISAS);
+    tcase_add_loop_test(tc, the_variance_of_rows_makes_no_wider_copy, 0, 2);
 }
