@@ -71,7 +71,9 @@ static nde_array *gather(const nde_application *call, const nde_picks *picks)
     if (!result)
         return NULL;
     nde_job job;
-    nde_begin_job(&job, call, NDE_GATHER, picks->shape, picks->ndim);
+    /* A complaint is a refusal that comes late, and takes the same name. */
+    const char *name = picks->complaint && call->scope->outermost ? call->scope->outermost : call->op->name;
+    nde_job_begin(&job, call->scope, name, call->device, NDE_GATHER, picks->shape, picks->ndim);
     nde_view *source = nde_job_add_operand(&job, picks->x);
     source->offset = picks->offset;
     set_strides(source, picks->strides, picks->ndim);

@@ -58,8 +58,11 @@ static nde_array *reduce(nde_scope *s, const char *call, nde_sequences *batch,
     if (!nde_check_batch(s, call, batch))
         return NULL;
     const int64_t mark = s->n_handles;
-    return nde_scope_keep_only(
-        s, mark, formula(s, nde_batch_part(batch, NDE_BATCH_STEPS), nde_batch_part(batch, NDE_BATCH_LENGTHS)));
+    const char *outside = s->outermost;
+    s->outermost = outside ? outside : call;
+    nde_array *result = formula(s, nde_batch_part(batch, NDE_BATCH_STEPS), nde_batch_part(batch, NDE_BATCH_LENGTHS));
+    s->outermost = outside;
+    return nde_scope_keep_only(s, mark, result);
 }
 
 static nde_array *sum_of(nde_scope *s, nde_array *steps, nde_array *lengths)

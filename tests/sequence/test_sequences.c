@@ -159,13 +159,13 @@ START_TEST(an_empty_sequence_has_a_sum_and_nothing_else)
     nde_scope *s = open_scope(NULL);
     for (int i = 0; i < COUNT(cases); i++) {
         nde_sequences *batch = batch_of(s, cases[i][0], _i, cases[i][1], "b[1]");
-        expect_marked(s, nde_sequences_mean(s, batch), "empty");
+        expect_marked(s, nde_sequences_mean(s, batch), "sequences_mean: there is no result");
         if (!_i)
-            expect_marked(s, nde_sequences_max(s, batch), "empty");
+            expect_marked(s, nde_sequences_max(s, batch), "sequences_max: there is no result");
         nde_wait(s, nde_sequences_first(s, batch));
-        expect_error(s, NDE_ERROR_SHAPE, "empty");
+        expect_error(s, NDE_ERROR_SHAPE, "sequences_first: there is no result for a sequence that is empty");
         nde_wait(s, nde_sequences_last(s, batch));
-        expect_error(s, NDE_ERROR_SHAPE, "empty");
+        expect_error(s, NDE_ERROR_SHAPE, "sequences_last: there is no result for a sequence that is empty");
         expect_written(s, nde_sequences_sum(s, batch), cases[i][2]);
     }
     nde_sequences *none = batch_of(s, "f32<0 2>[]", _i, "i64[]", "b[]");
