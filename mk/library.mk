@@ -6,7 +6,7 @@ ISA_FLAGS_avx2 := -mavx2 -mfma -mf16c
 # Neither -fno- flag changes a value: they let loops with sqrt or a choice be vectorised.
 LOOP_FLAGS := $(if $(SANITIZE),-O1,-O3) -g1 -fno-math-errno -fno-trapping-math -falign-loops=32
 # Where there is a better set, the baseline is seldom run, and its size matters more than its speed.
-ISA_FLAGS_baseline := $(if $(SANITIZE),,$(if $(word 2,$(ISAS)),-O2 -ftree-vectorize -falign-loops=1))
+ISA_FLAGS_baseline := $(if $(SANITIZE),,$(if $(word 2,$(ISAS)),-O2 -ftree-vectorize -falign-loops=1 -fno-asynchronous-unwind-tables))
 
 SOURCES := $(wildcard src/*/*.c)
 ISA_SOURCES := $(wildcard src/cpu/isa/*.c)

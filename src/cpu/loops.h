@@ -91,6 +91,7 @@ typedef struct nde_fold {
 
 typedef struct nde_fold_loops {
     nde_fold of[NDE_N_REDUCTIONS][NDE_N_DTYPES];
+    nde_fold squares[2]; /* sums of the squares of float32 and float64; may be all zeros */
 } nde_fold_loops;
 
 typedef struct nde_space {

@@ -64,7 +64,24 @@ static bool should_fold_together(const nde_reduce_plan *plan)
            width * plan->lanes * (int64_t)sizeof(nde_scalar) <= NDE_ACCUMULATOR_SPACE / NDE_MOST_WAYS;
 }
 
-static void choose_walk(nde_reduce_plan *plan)
+/* A sum of squares along rows leaves its last step to the fold. `shorter` is room for the call without it. */
+static void fold_squares(nde_reduce_plan *plan, nde_call *shorter)
+{
+    const nde_program *program = &plan->call->program;
+    const nde_step *last = &program->steps[program->result];
+    const nde_fold *squares = &plan->cpu->loops->folds->squares[plan->dtype == NDE_FLOAT64];
+    if (plan->call->reduce.kind != NDE_SUM || !nde_is_float(plan->dtype) || !squares->rows || !plan->by_rows ||
+        plan->lanes == 1 || program->result != program->n_steps - 1 || last->kind != NDE_STEP_MULTIPLY ||
+        last->in[0] != last->in[1])
+        return;
+    nde_call_copy(shorter, plan->call);
+    shorter->program.n_steps--;
+    shorter->program.result = last->in[0];
+    plan->call = shorter;
+    plan->fold = squares;
+}
+
+static void choose_walk(nde_reduce_plan *plan, nde_call *spare)
 {
     enum { ROWS_SIDE_BY_SIDE = 16 };
     const nde_reduce_panels *panels = &plan->panels;
@@ -73,6 +90,7 @@ static void choose_walk(nde_reduce_plan *plan)
     const bool main_is_denser = main_reach < side_reach;
     plan->by_rows = plan->lanes > 1 ? main_reach <= side_reach || side_reach == 0
                                     : main_is_denser && plan->fold->rows_in_order && plan->block > 1;
+    fold_squares(plan, spare);
     plan->in_place = nde_plain_operand(plan->call) && (plan->by_rows ? panels->main : panels->side).strides[1] == 1;
     plan->traffic = nde_traffic_of(plan->cpu, plan->call, panels->n_results * nde_itemsize(plan->call->out.dtype));
     plan->together = should_fold_together(plan);
@@ -145,7 +163,8 @@ nde_status nde_cpu_reduce(nde_backend *backend, const nde_call *call, nde_work *
     plan.finds_position = nde_reduction_finds_position(call->reduce.kind);
     atomic_init(&plan.lacked_memory, false);
     choose_order(&plan);
-    choose_walk(&plan);
+    nde_call shorter;
+    choose_walk(&plan, &shorter);
     nde_cut_reduce_panels(&plan.panels, plan.side_block, plan.block);
 
     _Alignas(NDE_CACHE_LINE) char small_partials[SMALL_PARTIALS];

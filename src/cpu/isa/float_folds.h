@@ -13,26 +13,44 @@
 /* Vectors of either dtype travel as __m256, and `size` says which they hold. It is a constant wherever these are
  * inlined, and so is `kind`. */
 
-NDE_INLINE int64_t accumulator_size(nde_reduction kind, int64_t size)
+typedef enum { SUM, SUM_OF_SQUARES, MIN_OF, MAX_OF } vector_fold;
+
+NDE_INLINE bool is_sum(vector_fold kind)
 {
-    return kind == NDE_SUM ? 8 : size;
+    return kind == SUM || kind == SUM_OF_SQUARES;
 }
 
-NDE_INLINE __m256 identities(nde_reduction kind, int64_t size)
+/* What four float32 add to a sum, and what a vector of float64 does. */
+NDE_INLINE __m256 widened_terms(vector_fold kind, __m128 x)
 {
-    const float identity = kind == NDE_SUM ? 0 : kind == NDE_MIN ? INFINITY : -INFINITY;
+    return (__m256)_mm256_cvtps_pd(kind == SUM_OF_SQUARES ? _mm_mul_ps(x, x) : x);
+}
+
+NDE_INLINE __m256 terms(vector_fold kind, __m256 x)
+{
+    return kind == SUM_OF_SQUARES ? _mm256_castpd_ps((__m256d)x * (__m256d)x) : x;
+}
+
+NDE_INLINE int64_t accumulator_size(vector_fold kind, int64_t size)
+{
+    return is_sum(kind) ? 8 : size;
+}
+
+NDE_INLINE __m256 identities(vector_fold kind, int64_t size)
+{
+    const float identity = is_sum(kind) ? 0 : kind == MIN_OF ? INFINITY : -INFINITY;
     return size == 8 ? (__m256)_mm256_set1_pd(identity) : _mm256_set1_ps(identity);
 }
 
 /* The processor's extremes keep a NaN that is held, but pass over a new one. */
-NDE_INLINE __m256 combined(nde_reduction kind, int64_t size, __m256 x, __m256 held)
+NDE_INLINE __m256 combined(vector_fold kind, int64_t size, __m256 x, __m256 held)
 {
-    if (kind == NDE_SUM)
+    if (is_sum(kind))
         return (__m256)((__m256d)x + (__m256d)held);
     if (size == 8)
-        return (__m256)(kind == NDE_MIN ? _mm256_min_pd((__m256d)x, (__m256d)held)
-                                        : _mm256_max_pd((__m256d)x, (__m256d)held));
-    return kind == NDE_MIN ? _mm256_min_ps(x, held) : _mm256_max_ps(x, held);
+        return (__m256)(kind == MIN_OF ? _mm256_min_pd((__m256d)x, (__m256d)held)
+                                       : _mm256_max_pd((__m256d)x, (__m256d)held));
+    return kind == MIN_OF ? _mm256_min_ps(x, held) : _mm256_max_ps(x, held);
 }
 
 /* A multiplication by 1 gives the same sum, on a unit that conversions leave idle. Its longer wait needs eight sums. */
@@ -52,40 +70,40 @@ typedef struct vector_lanes {
     __m256 held[4], nans;
 } vector_lanes;
 
-NDE_INLINE int vectors_of_lanes(nde_reduction kind, int64_t size)
+NDE_INLINE int vectors_of_lanes(vector_fold kind, int64_t size)
 {
     return (int)(NDE_LANES * accumulator_size(kind, size) / NDE_VECTOR_BYTES);
 }
 
-NDE_INLINE void fold_vectors(nde_reduction kind, int64_t size, vector_lanes *lanes, const __m256 *x)
+NDE_INLINE void fold_vectors(vector_fold kind, int64_t size, vector_lanes *lanes, const __m256 *x)
 {
     EACH_VECTOR(vectors_of_lanes(kind, size))
     {
         lanes->held[v] = combined(kind, size, x[v], lanes->held[v]);
-        if (kind != NDE_SUM && v % 2)
+        if (!is_sum(kind) && v % 2)
             lanes->nans = _mm256_or_ps(lanes->nans, unordered(size, x[v - 1], x[v]));
     }
 }
 
-NDE_INLINE void fold_groups(nde_reduction kind, int64_t size, vector_lanes *lanes, const char *x, int64_t count)
+NDE_INLINE void fold_groups(vector_fold kind, int64_t size, vector_lanes *lanes, const char *x, int64_t count)
 {
 #pragma GCC unroll 2
     for (const char *end = x + count * size; x < end; x += NDE_LANES * size) {
         EACH_VECTOR((int)size / 4) nde_fetch(x, NDE_FETCH_AHEAD + v * NDE_CACHE_LINE);
         __m256 group[4];
         EACH_VECTOR(vectors_of_lanes(kind, size))
-        group[v] = kind == NDE_SUM && size == 4 ? (__m256)load_wide_f32((const float *)x + 4 * v)
-                                                : _mm256_loadu_ps((const float *)x + 8 * v);
+        group[v] = is_sum(kind) && size == 4 ? widened_terms(kind, _mm_loadu_ps((const float *)x + 4 * v))
+                                             : terms(kind, _mm256_loadu_ps((const float *)x + 8 * v));
         fold_vectors(kind, size, lanes, group);
     }
 }
 
 /* Fewer elements than lanes. The masks keep the loads within them. */
-NDE_INLINE void fold_tail(nde_reduction kind, int64_t size, vector_lanes *lanes, const float *x, int64_t count)
+NDE_INLINE void fold_tail(vector_fold kind, int64_t size, vector_lanes *lanes, const float *x, int64_t count)
 {
     const __m256i words = _mm256_set1_epi32((int)(count * size / 4)),
                   places = _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7);
-    const int step = kind == NDE_SUM && size == 4 ? 4 : 8;
+    const int step = is_sum(kind) && size == 4 ? 4 : 8;
     __m256 group[4];
     EACH_VECTOR(vectors_of_lanes(kind, size))
     {
@@ -93,14 +111,15 @@ NDE_INLINE void fold_tail(nde_reduction kind, int64_t size, vector_lanes *lanes,
         if (step * v >= count * size / 4)
             group[v] = identities(kind, size);
         else if (step == 4)
-            group[v] = (__m256)_mm256_cvtps_pd(_mm_maskload_ps(x + 4 * v, _mm256_castsi256_si128(inside)));
+            group[v] = widened_terms(kind, _mm_maskload_ps(x + 4 * v, _mm256_castsi256_si128(inside)));
         else
-            group[v] = _mm256_blendv_ps(identities(kind, size), _mm256_maskload_ps(x + 8 * v, inside), (__m256)inside);
+            group[v] = _mm256_blendv_ps(identities(kind, size), terms(kind, _mm256_maskload_ps(x + 8 * v, inside)),
+                                        (__m256)inside);
     }
     fold_vectors(kind, size, lanes, group);
 }
 
-NDE_INLINE void extend_lanes(nde_reduction kind, int64_t size, float *stored, const char *x, int64_t count)
+NDE_INLINE void extend_lanes(vector_fold kind, int64_t size, float *stored, const char *x, int64_t count)
 {
     vector_lanes lanes = {0};
     EACH_VECTOR(vectors_of_lanes(kind, size)) lanes.held[v] = _mm256_loadu_ps(stored + 8 * v);
@@ -109,7 +128,7 @@ NDE_INLINE void extend_lanes(nde_reduction kind, int64_t size, float *stored, co
     EACH_VECTOR(vectors_of_lanes(kind, size)) _mm256_storeu_ps(stored + 8 * v, lanes.held[v]);
 }
 
-NDE_INLINE void finish_line(nde_reduction kind, int64_t size, char *out, vector_lanes lanes, const char *tail,
+NDE_INLINE void finish_line(vector_fold kind, int64_t size, char *out, vector_lanes lanes, const char *tail,
                             int64_t rest)
 {
     const int64_t total_size = accumulator_size(kind, size);
@@ -123,7 +142,7 @@ NDE_INLINE void finish_line(nde_reduction kind, int64_t size, char *out, vector_
     if (total_size == 4)
         total = combined(kind, size, _mm256_permute_ps(total, 0x55), total);
     uint64_t bits = (uint64_t)((__m256i)total)[0];
-    bits |= kind != NDE_SUM && _mm256_movemask_ps(lanes.nans) ? UINT64_MAX : 0;
+    bits |= !is_sum(kind) && _mm256_movemask_ps(lanes.nans) ? UINT64_MAX : 0;
     memcpy(out, &bits, (size_t)total_size);
 }
 
@@ -149,17 +168,16 @@ NDE_INLINE void sum_two_lines(char *totals, const float *x, int64_t cols, int64_
             second[v] = plus_widened(second[v], x + stride + i + 4 * v);
         }
     }
-    finish_line(NDE_SUM, 4, totals, lanes_of(first), (const char *)(x + whole), cols - whole);
-    finish_line(NDE_SUM, 4, totals + sizeof(double), lanes_of(second), (const char *)(x + stride + whole),
-                cols - whole);
+    finish_line(SUM, 4, totals, lanes_of(first), (const char *)(x + whole), cols - whole);
+    finish_line(SUM, 4, totals + sizeof(double), lanes_of(second), (const char *)(x + stride + whole), cols - whole);
 }
 
-NDE_INLINE void fold_rows(nde_reduction kind, int64_t size, char *totals, const char *x, int64_t rows, int64_t cols,
+NDE_INLINE void fold_rows(vector_fold kind, int64_t size, char *totals, const char *x, int64_t rows, int64_t cols,
                           int64_t stride)
 {
     const int64_t whole = cols & -(int64_t)NDE_LANES, total_size = accumulator_size(kind, size);
     int64_t row = 0;
-    for (; kind == NDE_SUM && size == 4 && row + 2 <= rows; row += 2)
+    for (; kind == SUM && size == 4 && row + 2 <= rows; row += 2)
         sum_two_lines(totals + row * total_size, (const float *)x + row * stride, cols, stride);
     for (; row < rows; row++) {
         const char *line = x + row * stride * size;
@@ -186,7 +204,7 @@ NDE_INLINE int64_t sum_columns_widened(double *totals, const float *x, int64_t r
 }
 
 /* Folds the columns from `first` to below `end` of the 16 bytes at x, for a vector's worth of rows. */
-NDE_INLINE void fold_turned(nde_reduction kind, int64_t size, vector_lanes *totals, const char *x, int64_t row_bytes,
+NDE_INLINE void fold_turned(vector_fold kind, int64_t size, vector_lanes *totals, const char *x, int64_t row_bytes,
                             int64_t first, int64_t end)
 {
     __m256 columns[4];
@@ -195,7 +213,7 @@ NDE_INLINE void fold_turned(nde_reduction kind, int64_t size, vector_lanes *tota
     {
         if (v < first || v >= end)
             continue;
-        if (kind == NDE_SUM && size == 4) {
+        if (is_sum(kind) && size == 4) {
             totals->held[0] =
                 combined(kind, 8, (__m256)_mm256_cvtps_pd(_mm256_castps256_ps128(columns[v])), totals->held[0]);
             totals->held[1] =
@@ -203,13 +221,13 @@ NDE_INLINE void fold_turned(nde_reduction kind, int64_t size, vector_lanes *tota
             continue;
         }
         totals->held[0] = combined(kind, size, columns[v], totals->held[0]);
-        if (kind != NDE_SUM)
+        if (!is_sum(kind))
             totals->nans = _mm256_or_ps(totals->nans, unordered(size, columns[v], columns[v]));
     }
 }
 
 /* Returns how many rows it did. One that is shorter than a load reads on into the next, so the last is left. */
-NDE_INLINE int64_t fold_rows_turned(nde_reduction kind, int64_t size, char *totals, const char *x, int64_t rows,
+NDE_INLINE int64_t fold_rows_turned(vector_fold kind, int64_t size, char *totals, const char *x, int64_t rows,
                                     int64_t cols, int64_t stride)
 {
     const int64_t at_once = NDE_VECTOR_BYTES / size, in_load = 16 / size, total_size = accumulator_size(kind, size);
@@ -234,7 +252,7 @@ NDE_INLINE int64_t fold_rows_turned(nde_reduction kind, int64_t size, char *tota
     return safe >= at_once ? safe : 0;
 }
 
-#define VECTOR_FOLD(name, kind, T, A, combine, identity)                                                               \
+#define LANED_FOLD(name, kind, T)                                                                                      \
     static void name##_in_vectors(void *totals, const void *x, int64_t rows, int64_t cols, int64_t stride)             \
     {                                                                                                                  \
         fold_rows(kind, sizeof(T), totals, x, rows, cols, stride);                                                     \
@@ -242,7 +260,10 @@ NDE_INLINE int64_t fold_rows_turned(nde_reduction kind, int64_t size, char *tota
     static void name##_extend_vectors(void *lanes, const void *x, int64_t count)                                       \
     {                                                                                                                  \
         extend_lanes(kind, sizeof(T), lanes, x, count);                                                                \
-    }                                                                                                                  \
+    }
+
+#define VECTOR_FOLD(name, kind, T, A, combine, identity)                                                               \
+    LANED_FOLD(name, kind, T)                                                                                          \
     static void name##_in_order(void *totals, const void *x, int64_t rows, int64_t cols, int64_t stride)               \
     {                                                                                                                  \
         for (int64_t row = fold_rows_turned(kind, sizeof(T), totals, x, rows, cols, stride); row < rows; row++) {      \
@@ -254,9 +275,10 @@ NDE_INLINE int64_t fold_rows_turned(nde_reduction kind, int64_t size, char *tota
     }
 
 #define VECTOR_FOLDS(dtype, T, compute)                                                                                \
-    VECTOR_FOLD(sum_##dtype, NDE_SUM, T, double, nde_add_f64, 0)                                                       \
-    VECTOR_FOLD(min_##dtype, NDE_MIN, T, T, nde_minimum_##compute, INFINITY)                                           \
-    VECTOR_FOLD(max_##dtype, NDE_MAX, T, T, nde_maximum_##compute, -INFINITY)
+    VECTOR_FOLD(sum_##dtype, SUM, T, double, nde_add_f64, 0)                                                           \
+    LANED_FOLD(squares_##dtype, SUM_OF_SQUARES, T)                                                                     \
+    VECTOR_FOLD(min_##dtype, MIN_OF, T, T, nde_minimum_##compute, INFINITY)                                            \
+    VECTOR_FOLD(max_##dtype, MAX_OF, T, T, nde_maximum_##compute, -INFINITY)
 
 VECTOR_FOLDS(float32, float, f32)
 VECTOR_FOLDS(float64, double, f64)

@@ -27,7 +27,7 @@ static void finish_integers(NDE_UNUSED void *accumulators, NDE_UNUSED int64_t co
 /* ---- Sums, products and extremes: `combine(element, accumulator)` on accumulators of type A ---- */
 
 /* Several rows at a time keep an accumulator in a register, and several streams of memory in flight. */
-enum { ROWS_AT_ONCE = 8, STRIP_BYTES = 4 * NDE_CACHE_LINE };
+enum { ROWS_AT_ONCE = NDE_IS_FALLBACK ? 2 : 8, STRIP_BYTES = 4 * NDE_CACHE_LINE };
 
 /* The processor follows long rows by itself. Short ones, read side by side, look like no stream at all.
  * So the next group is fetched: where the rows are packed, in the order of memory. */
@@ -50,11 +50,11 @@ __attribute__((noinline)) static void fetch_next_group(const void *group, int64_
 
 #define WIDENS_FLOATS(T, A) (sizeof(T) == 4 && _Generic((A)0, double : true, default : false))
 
-#define FOLD_COLUMNS(name, T, A, combine)                                                                              \
+#define FOLD_COLUMNS(name, T, A, combine, widens)                                                                      \
     NDE_INLINE void name##_group(A *restrict totals, const T *restrict x, int64_t rows, int64_t cols, int64_t stride)  \
     {                                                                                                                  \
         const int64_t done =                                                                                           \
-            WIDENS_FLOATS(T, A) ? sum_columns_widened((double *)totals, (const float *)x, rows, cols, stride) : 0;     \
+            (widens) ? sum_columns_widened((double *)totals, (const float *)x, rows, cols, stride) : 0;                \
         NDE_ROLLED for (int64_t col = done; col < cols; col++)                                                         \
         {                                                                                                              \
             A total = totals[col];                                                                                     \
@@ -91,10 +91,10 @@ NDE_INLINE void add_widened(double *totals, const float *x)
         store_f64(totals + lane, load_wide_f32(x + lane) + load_f64(totals + lane));
 }
 
-#define FOLD_TOGETHER(name, T, A, combine)                                                                             \
+#define FOLD_TOGETHER(name, T, A, combine, widens)                                                                     \
     NDE_INLINE void name##_lanes(A *restrict totals, const T *restrict x)                                              \
     {                                                                                                                  \
-        if (WIDENS_FLOATS(T, A))                                                                                       \
+        if (widens)                                                                                                    \
             add_widened((double *)totals, (const float *)x);                                                           \
         else                                                                                                           \
             EACH_LANE(NDE_LANES) totals[lane] = (A)combine((A)x[lane], totals[lane]);                                  \
@@ -149,8 +149,8 @@ NDE_INLINE void add_widened(double *totals, const float *x)
 #define INTEGER_LANES(A) (sizeof(A) < sizeof(int32_t) ? 2 * NDE_LANES : NDE_LANES)
 
 #define FOLD(name, T, A, combine, identity, LANES)                                                                     \
-    FOLD_COLUMNS(name, T, A, combine)                                                                                  \
-    FOLD_TOGETHER(name, T, A, combine)                                                                                 \
+    FOLD_COLUMNS(name, T, A, combine, WIDENS_FLOATS(T, A))                                                             \
+    FOLD_TOGETHER(name, T, A, combine, WIDENS_FLOATS(T, A))                                                            \
     FOLD_LINE(name, T, A, combine, identity, (int)LANES(A))                                                            \
     static void name##_start(void *totals, int64_t count)                                                              \
     {                                                                                                                  \
@@ -210,9 +210,28 @@ static void sum_bytes(void *totals, const void *x, int64_t rows, int64_t cols, i
     }
 }
 
+/* The square rounds to the element's own dtype, as a step would. */
+#define SQUARES(constant, dtype, T, compute, A)                                                                        \
+    NDE_INLINE A add_square_##compute(A x, A total)                                                                    \
+    {                                                                                                                  \
+        return (A)((T)x * (T)x) + total;                                                                               \
+    }                                                                                                                  \
+    FOLD_COLUMNS(squares_##dtype, T, A, add_square_##compute, false)                                                   \
+    FOLD_TOGETHER(squares_##dtype, T, A, add_square_##compute, false)
+NDE_FOR_FLOATS(SQUARES, double)
+
+#define SQUARES_ENTRY(dtype)                                                                                           \
+    {                                                                                                                  \
+        sizeof(double), sum_##dtype##_start, squares_##dtype##_columns, squares_##dtype##_in_vectors, NULL,            \
+            squares_##dtype##_extend_vectors, squares_##dtype##_together, sum_##dtype##_merge, finish_f64              \
+    }
 #define INTEGER_SUM_ROWS(constant, dtype) ((constant) == NDE_UINT8 ? sum_bytes : sum_##dtype##_rows)
 #define FLOAT_ROWS(name) name##_in_vectors, name##_in_order, name##_extend_vectors, name##_together
 #else
+#define SQUARES_ENTRY(dtype)                                                                                           \
+    {                                                                                                                  \
+        0                                                                                                              \
+    }
 #define INTEGER_SUM_ROWS(constant, dtype) sum_##dtype##_rows
 #define FLOAT_ROWS(name) name##_rows, NULL, name##_extend, name##_together
 #endif
@@ -221,7 +240,7 @@ static void sum_bytes(void *totals, const void *x, int64_t rows, int64_t cols, i
 #define ENTRY(name, A, finish, ...) {sizeof(A), name##_start, name##_columns, __VA_ARGS__, name##_merge, finish}
 #define IN_ANY_ORDER(name, A, finish) ENTRY(name, A, finish, name##_rows, NULL, NULL, NULL)
 /* Narrower integers take longer to fold than to fetch. */
-#define INTEGERS(name, T, A, rows) ENTRY(name, A, finish_integers, rows, NULL, NULL, sizeof(T) >= 4 ? name##_together : NULL)
+#define INTEGERS(name, T, A, rows) ENTRY(name, A, finish_integers, rows, NULL, NULL, sizeof(T) >= 4 && !NDE_IS_FALLBACK ? name##_together : NULL)
 #define POSITIONS(constant, dtype)                                                               \
     [NDE_ARGMIN][constant] = IN_ANY_ORDER(argmin_##dtype, nde_candidate, finish_candidates),     \
     [NDE_ARGMAX][constant] = IN_ANY_ORDER(argmax_##dtype, nde_candidate, finish_candidates),
@@ -242,5 +261,5 @@ const nde_fold_loops NDE_FOR_THIS_ISA(nde_fold_loops) = {{
     [NDE_PROD][NDE_FLOAT64] = ENTRY(prod_floats, double, finish_f64, prod_floats_rows, NULL, prod_floats_extend, NULL),
     [NDE_PROD][NDE_INT64] = IN_ANY_ORDER(prod_integers, uint64_t, finish_integers),
     [NDE_PROD][NDE_UINT64] = IN_ANY_ORDER(prod_integers, uint64_t, finish_integers),
-}};
+}, {SQUARES_ENTRY(float32), SQUARES_ENTRY(float64)}};
 /* clang-format on */

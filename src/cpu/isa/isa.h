@@ -31,6 +31,13 @@ enum { NDE_VECTOR_BYTES = 32 };
 enum { NDE_VECTOR_BYTES = 16 };
 #endif
 
+/* Beside AVX2 the baseline is seldom run, and its size matters more than its speed. */
+#if defined(__x86_64__) && !defined(__AVX2__)
+#define NDE_IS_FALLBACK 1
+#else
+#define NDE_IS_FALLBACK 0
+#endif
+
 #define NDE_STEP_LOOP_HEAD(name)                                                                                       \
     static void name(void *restrict out, const void *restrict a, NDE_UNUSED const void *restrict b,                    \
                      NDE_UNUSED const void *restrict c, int64_t count)
