@@ -8,6 +8,9 @@ enum { TURNED_ROW_BYTES = 256, LEAST_TURNED_COLS = 32 };
 /* A block is long enough for its parts to lie far apart: see traffic.h. */
 enum { GRAINS_FROM_MEMORY = 16 };
 
+/* With more than this, blocks can be longer and still even out the threads. */
+enum { MANY_GRAINS = 64 };
+
 typedef struct map_plan {
     nde_cpu *cpu;
     const nde_call *call;
@@ -40,7 +43,9 @@ static void choose_blocks(map_plan *plan)
         plan->traffic.fetched &= ~plan->turned;
         plan->traffic.ways = 1;
     } else {
-        block *= plan->traffic.is_far ? GRAINS_FROM_MEMORY : 1;
+        block *= plan->traffic.is_far                                          ? GRAINS_FROM_MEMORY
+                 : plan->rows.extent * plan->cols.extent > MANY_GRAINS * block ? 2
+                                                                               : 1;
         plan->block_cols = block;
         plan->block_rows = nde_larger(block / plan->cols.extent, 1);
         if (plan->block_rows > NDE_LANES)
