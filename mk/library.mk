@@ -21,6 +21,10 @@ $(BUILD)/src/cuda/headers.o: $(wildcard src/kernel/*.h src/cuda/kernels/*)
 # Only matmul may fuse a multiply with an add.
 $(ISAS:%=$(BUILD)/src/cpu/isa/products.%.o): LOOP_FLAGS += -ffp-contract=fast
 
+# gcc would vectorise each fold's tail again, with narrower vectors, which makes the file a quarter larger.
+IS_GCC := $(shell $(CC) -v 2>&1 | grep '^gcc version')
+$(ISAS:%=$(BUILD)/src/cpu/isa/folds.%.o): LOOP_FLAGS += $(if $(IS_GCC),--param=vect-epilogues-nomask=0)
+
 define isa_rule
 $$(BUILD)/%.$(1).o: %.c | $$(AFTER_DEPS)
 	@mkdir -p $$(@D)

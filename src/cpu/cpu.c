@@ -93,7 +93,7 @@ void nde_cpu_share(const nde_cpu *cpu, int64_t count, int64_t item_cost,
     /* With many chunks, a slow or late thread costs little. But each has a set-up, so more than a few must be ample. */
     enum { FEWEST_A_THREAD = 3, MOST_A_THREAD = 32, AMPLE = 8, MOST = 1 << 14 };
     const int64_t cost = nde_saturating_product(count, item_cost), least = nde_cpu_chunk_cost(cpu);
-    if (count <= 1 || cpu->threads == 1 || cost < 3 * least) {
+    if (count <= 1 || cpu->threads == 1 || !nde_cpu_is_worth_sharing(cpu, cost)) {
         body(context, 0, count);
         return;
     }

@@ -87,6 +87,11 @@ static inline int64_t nde_cpu_chunk_cost(const nde_cpu *cpu)
     return 2 * cpu->grain;
 }
 
+static inline bool nde_cpu_is_worth_sharing(const nde_cpu *cpu, int64_t cost)
+{
+    return cost >= 3 * nde_cpu_chunk_cost(cpu);
+}
+
 static inline nde_panel nde_panel_at(const nde_panel *panel, int64_t row, int64_t col, int64_t itemsize)
 {
     return (nde_panel){panel->data + (row * panel->row_stride + col * panel->col_stride) * itemsize, panel->row_stride,

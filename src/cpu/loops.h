@@ -26,6 +26,8 @@ typedef struct nde_constant_loops {
  * or divide second; c's side; whether c is a single element; whether b is. NULL if there are none. */
 typedef struct nde_pair_loops {
     const nde_step_loop *all;
+    /* One of the four steps, whose a is a single element. By dtype, step, and whether b is one too. */
+    const nde_step_loop *from_single;
 } nde_pair_loops;
 
 typedef struct nde_cast_loops {

@@ -34,6 +34,21 @@ static void add_step(nde_evaluator *e, const nde_program *program, int value)
         e->read_whole[step->in[i]] |= i != 1 || !by_constant;
 }
 
+/* Either input may be a single element. The first is named again as the third, which chooses the form. */
+static void add_arithmetic(nde_evaluator *e, const nde_program *program, int value)
+{
+    const nde_step *step = &program->steps[value];
+    const nde_step_loop loop = e->loops->steps->arithmetic[step->kind][step->dtype];
+    const nde_step_loop *from_single =
+        e->loops->pairs->from_single + ((step->dtype == NDE_FLOAT64) * 4 + step->kind - NDE_STEP_ADD) * 2;
+    e->steps[e->n_steps++] = (nde_tile_step){
+        loop,
+        {loop, e->loops->by_constant->arithmetic[step->kind][step->dtype], from_single[0], from_single[1]},
+        (uint8_t)value,
+        2,
+        {step->in[0], step->in[1], step->in[0]}};
+}
+
 static void add_pair(nde_evaluator *e, const nde_program *program, int value, int side)
 {
     const nde_step *second = &program->steps[value], *first = &program->steps[second->in[side]];
@@ -137,6 +152,8 @@ void nde_evaluator_init(nde_evaluator *e, const nde_loops *loops, const nde_call
             load->held = NULL;
         } else if (roles[i] == TAKES_LEFT || roles[i] == TAKES_RIGHT) {
             add_pair(e, program, i, roles[i] - TAKES_LEFT);
+        } else if (roles[i] == ALONE && loops->pairs->all && is_float_arithmetic(step, NDE_STEP_DIVIDE)) {
+            add_arithmetic(e, program, i);
         } else if (roles[i] == ALONE && step->kind != NDE_STEP_CONSTANT) {
             add_step(e, program, i);
         }

@@ -113,7 +113,9 @@ nde_status nde_cpu_map(nde_backend *backend, const nde_call *call, nde_work *wor
     plan.cpu = (nde_cpu *)backend;
     plan.call = call;
     nde_choose_map_panels(&plan.blocks, &plan.rows, &plan.cols, call);
-    if (plan.rows.extent == 1 && plan.cols.extent < plan.cpu->grain) {
+    if (plan.rows.extent == 1 && plan.blocks.ndim == 0 &&
+        !nde_cpu_is_worth_sharing(plan.cpu,
+                                  nde_saturating_product(plan.cols.extent, nde_program_cost(&call->program)))) {
         run_single_row(plan.cpu, call, &plan.cols);
         return NDE_OK;
     }

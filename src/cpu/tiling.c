@@ -159,7 +159,8 @@ static void run_short_rows(nde_evaluator *e, const nde_panel *out, int64_t rows,
 
 void nde_evaluate(nde_evaluator *e, const nde_panel *out, int64_t rows, int64_t cols)
 {
-    if (nde_plain_operand(e->call) && !e->traffic.streams && (rows == 1 || e->loads[0].panel.row_stride != 0)) {
+    if (nde_plain_operand(e->call) && !e->traffic.streams &&
+        (rows == 1 || e->loads[0].panel.row_stride != 0 || (cols >= LONG_ROW && e->loads[0].panel.col_stride == 1))) {
         if (rows == 1 || cols >= LONG_ROW || rows * cols <= NDE_TILE_SPACE / e->itemsize) {
             e->loops->moves->copy[e->itemsize](out, &e->loads[0].panel, rows, cols);
             return;

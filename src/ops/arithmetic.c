@@ -219,11 +219,15 @@ static nde_value_id emit_half_power(nde_program *program, nde_value_id x, nde_dt
     return nde_emit_unary(program, NDE_STEP_ABS, nde_emit_where(program, is_lowest, x, root));
 }
 
-/* The two commonest exponents have faster forms, which are also correctly rounded. */
+/* The commonest exponents have faster forms. Those of 2 and 0.5 are correctly rounded, and the others within 3 ULP. */
 static nde_value_id emit_pow(const nde_application *call, nde_program *program, const nde_value_id *in)
 {
     if (weak_exponent(call) == 2)
         return emit_square(call, program, in);
+    if ((weak_exponent(call) == 3 || weak_exponent(call) == 4) && !nde_is_half(call->dtype)) {
+        const nde_value_id square = emit_square(call, program, in);
+        return nde_emit_binary(program, NDE_STEP_MULTIPLY, square, weak_exponent(call) == 3 ? in[0] : square);
+    }
     if (weak_exponent(call) == 0.5 && !nde_is_half(call->dtype))
         return emit_half_power(program, in[0], call->dtype);
     return nde_emit_binary(program, nde_is_float(call->dtype) ? NDE_STEP_POW : NDE_STEP_INTEGER_POW, in[0], in[1]);

@@ -47,6 +47,12 @@ static inline void *new_items(int64_t count, int64_t size)
     return items;
 }
 
+static inline nde_array *stored(nde_scope *s, nde_array *x)
+{
+    nde_wait(s, x);
+    return x;
+}
+
 static inline void *read_items(nde_scope *s, nde_array *a)
 {
     void *items = new_items(nde_size(a), sizeof(uint64_t));

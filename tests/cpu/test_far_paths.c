@@ -3,6 +3,8 @@
 #include "support/reference_reductions.h"
 
 #include <math.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 /* NULL if the instruction set is ruled out. */
 static nde_scope *open_far(int setup)
@@ -13,12 +15,6 @@ static nde_scope *open_far(int setup)
     nde_scope_close(s);
     return open_scope_with(&(nde_engine_config){sizeof(nde_engine_config), .isa = isa_names[setup / 2], .grain = 2,
                                                 .threads = setup % 2 ? 3 : 1});
-}
-
-static nde_array *stored(nde_scope *s, nde_array *x)
-{
-    nde_wait(s, x);
-    return x;
 }
 
 static const int64_t matrices[][2] = {{1, 9001}, {9, 1237}, {37, 300}, {150, 64}, {130, 77}, {1500, 7}, {3001, 3}};
@@ -91,6 +87,15 @@ START_TEST(reductions_agree_with_the_reference_and_with_the_cached_paths)
         for (int form = 0; form < COUNT(forms); form++)
             ck_assert_msg(has_bits(far, call_reduction(far, op, forms[form], ITEMS(c->axes), false), bits, want.size),
                           "%s of %s, form %d", reduction_name(op), nde_dtype_name(dtype), form);
+        /* A sum of squares leaves its last step to the fold. */
+        if (op == SUM) {
+            free(bits);
+            nde_array *squares = stored(near, nde_square(near, to_array(near, &x)));
+            bits = read_items(near, nde_sum(near, squares, ITEMS(c->axes), false));
+            ck_assert(has_bits(far, nde_sum(far, nde_square(far, a), ITEMS(c->axes), false), bits, want.size));
+            ck_assert(has_bits(near, nde_sum(near, nde_square(near, to_array(near, &x)), ITEMS(c->axes), false), bits,
+                               want.size));
+        }
         free(bits);
         free_values(&x);
         free_values(&want);
@@ -121,6 +126,32 @@ START_TEST(a_nan_anywhere_in_a_row_is_its_extreme)
     }
     if (s)
         close_scope(s);
+}
+END_TEST
+
+/* Overlapping lines, in memory that ends with the last. 4097 leaves each a last block of one element. */
+START_TEST(short_lines_are_not_read_past_their_end)
+{
+    enum { LINES = 65, STEP = 2 };
+    nde_scope *s = open_setup(2 * _i);
+    if (!s)
+        return;
+    const int64_t page = sysconf(_SC_PAGESIZE), bytes = (32768 + page - 1) / page * page;
+    char *pages = mmap(NULL, (size_t)(bytes + page), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    ck_assert(pages != MAP_FAILED && mprotect(pages + bytes, (size_t)page, PROT_NONE) == 0);
+    float *const end = (float *)(pages + bytes);
+    for (float *item = (float *)pages; item < end; item++)
+        *item = 1;
+    for (int64_t length = 4097; length < 4101; length++) {
+        for (int64_t lines = LINES - 1; lines <= LINES; lines++) {
+            nde_array *x =
+                nde_wrap_strided(s, end - length - STEP * (lines - 1), NDE_FLOAT32, (const int64_t[]){length, lines},
+                                 (const int64_t[]){1, STEP}, 2, 0, NULL, NULL);
+            expect_scalar(s, nde_min(s, nde_sum(s, x, NDE_AXES(0), false), NDE_ALL_AXES, false), NDE_FLOAT32, length);
+        }
+    }
+    close_scope(s);
+    munmap(pages, (size_t)(bytes + page));
 }
 END_TEST
 
@@ -179,6 +210,7 @@ void add_tests(TCase *tc)
     tcase_add_loop_test(tc, reductions_agree_with_the_reference_and_with_the_cached_paths, 0,
                         COUNT(fold_cases) * N_ISAS);
     tcase_add_loop_test(tc, a_nan_anywhere_in_a_row_is_its_extreme, 0, N_SETUPS);
+    tcase_add_loop_test(tc, short_lines_are_not_read_past_their_end, 0, N_ISAS);
     tcase_add_loop_test(tc, rows_are_joined, 0, N_SETUPS);
     tcase_add_loop_test(tc, gathers_and_scans_store_past_the_cache, 0, N_SETUPS);
 }

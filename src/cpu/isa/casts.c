@@ -17,13 +17,15 @@ FOR_PAIRS(LOOP)
 #if defined(__F16C__) && defined(__AVX2__)
 NDE_STEP_LOOP_HEAD(widen_float16)
 {
-    for (int64_t i = 0; i < count / 8; i++)
+#pragma GCC unroll 4
+    for (int64_t i = 0; i < count >> 3; i++)
         _mm256_storeu_ps((float *)out + 8 * i, _mm256_cvtph_ps(_mm_loadu_si128((const __m128i *)a + i)));
 }
 
 NDE_STEP_LOOP_HEAD(narrow_to_float16)
 {
-    for (int64_t i = 0; i < count / 8; i++)
+#pragma GCC unroll 4
+    for (int64_t i = 0; i < count >> 3; i++)
         _mm_storeu_si128((__m128i *)out + i,
                          _mm256_cvtps_ph(_mm256_loadu_ps((const float *)a + 8 * i), _MM_FROUND_TO_NEAREST_INT));
 }
@@ -63,8 +65,33 @@ SATURATE(uint8, 1, false)
 SATURATE(int16, 2, true)
 SATURATE(uint16, 2, false)
 
+/* There is no vector instruction for 64 bits, but most values fit 32. Any that does not gives the lowest int32. */
+#define THROUGH_INT32(from, T, truncate_four)                                                                          \
+    NDE_STEP_LOOP_HEAD(from##_through_int32)                                                                           \
+    {                                                                                                                  \
+        int64_t i = 0;                                                                                                 \
+        for (; i < count; i += NDE_LANES) {                                                                            \
+            __m128i least = _mm_setzero_si128();                                                                       \
+            for (int64_t at = i; at < i + NDE_LANES; at += 4) {                                                        \
+                const __m128i narrow = truncate_four((const T *)a + at);                                               \
+                least = _mm_min_epi32(least, narrow);                                                                  \
+                _mm256_storeu_si256((__m256i *)((int64_t *)out + at), _mm256_cvtepi32_epi64(narrow));                  \
+            }                                                                                                          \
+            if (_mm_movemask_epi8(_mm_cmpeq_epi32(least, _mm_set1_epi32(INT32_MIN))))                                  \
+                break;                                                                                                 \
+        }                                                                                                              \
+        from##_to_int64((int64_t *)out + i, (const T *)a + i, NULL, NULL, count - i);                                  \
+    }
+#define FOUR_FLOAT32(x) _mm_cvttps_epi32(_mm_loadu_ps(x))
+#define FOUR_FLOAT64(x) _mm256_cvttpd_epi32(_mm256_loadu_pd(x))
+
+THROUGH_INT32(float32, float, FOUR_FLOAT32)
+THROUGH_INT32(float64, double, FOUR_FLOAT64)
+
 #define IN_HARDWARE(from, to, otherwise)                                                                               \
-    ((from) == NDE_FLOAT16 && (to) == NDE_FLOAT32   ? widen_float16                                                    \
+    ((from) == NDE_FLOAT32 && (to) == NDE_INT64     ? float32_through_int32                                            \
+     : (from) == NDE_FLOAT64 && (to) == NDE_INT64   ? float64_through_int32                                            \
+     : (from) == NDE_FLOAT16 && (to) == NDE_FLOAT32 ? widen_float16                                                    \
      : (from) == NDE_FLOAT32 && (to) == NDE_FLOAT16 ? narrow_to_float16                                                \
      : (from) == NDE_FLOAT32 && (to) == NDE_INT8    ? saturate_to_int8                                                 \
      : (from) == NDE_FLOAT32 && (to) == NDE_UINT8   ? saturate_to_uint8                                                \

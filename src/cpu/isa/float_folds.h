@@ -231,7 +231,7 @@ NDE_INLINE int64_t fold_rows_turned(vector_fold kind, int64_t size, char *totals
                                     int64_t cols, int64_t stride)
 {
     const int64_t at_once = NDE_VECTOR_BYTES / size, in_load = 16 / size, total_size = accumulator_size(kind, size);
-    const int64_t safe = cols >= in_load ? rows : stride >= cols ? rows - 1 : 0, rest = cols % in_load;
+    const int64_t safe = cols >= in_load ? rows : stride + cols >= in_load ? rows - 1 : 0, rest = cols % in_load;
     for (int64_t next = 0; next < safe && safe >= at_once; next += at_once) {
         const int64_t row = nde_lesser(next, safe - at_once);
         const char *line = x + row * stride * size;

@@ -146,7 +146,7 @@ NDE_INLINE void add_widened(double *totals, const float *x)
 
 /* Integers may be folded in any order, so they take as many lanes as suit their width. */
 #define FLOAT_LANES(A) NDE_LANES
-#define INTEGER_LANES(A) (sizeof(A) < sizeof(int32_t) ? 2 * NDE_LANES : NDE_LANES)
+#define INTEGER_LANES(A) (sizeof(A) < sizeof(int32_t) ? NDE_CACHE_LINE / sizeof(A) : NDE_LANES)
 
 #define FOLD(name, T, A, combine, identity, LANES)                                                                     \
     FOLD_COLUMNS(name, T, A, combine, WIDENS_FLOATS(T, A))                                                             \

@@ -27,7 +27,20 @@
 #define FOR_PAIRS(X) FOR_FIRSTS(X, f32, float) FOR_FIRSTS(X, f64, double)
 
 FOR_PAIRS(LOOP)
-const nde_pair_loops NDE_FOR_THIS_ISA(nde_pair_loops) = {(const nde_step_loop[]){FOR_PAIRS(ENTRY)}};
+#define FROM_SINGLE(compute, T, step, b_is)                                                                            \
+    NDE_VECTOR_LOOP(step##_from_single_##b_is##_##compute, compute, T,                                                 \
+                    step##_##compute(READ_SINGLE(compute, T, a), READ_##b_is(compute, T, b)))
+#define FROM_SINGLE_ENTRY(compute, T, step, b_is) step##_from_single_##b_is##_##compute,
+#define FOR_FORMS(X, ...) X(__VA_ARGS__, VECTOR) X(__VA_ARGS__, SINGLE)
+#define FOR_STEPS(X, ...)                                                                                              \
+    FOR_FORMS(X, __VA_ARGS__, add)                                                                                     \
+    FOR_FORMS(X, __VA_ARGS__, subtract) FOR_FORMS(X, __VA_ARGS__, multiply) FOR_FORMS(X, __VA_ARGS__, divide)
+#define FOR_LONE_STEPS(X) FOR_STEPS(X, f32, float) FOR_STEPS(X, f64, double)
+
+FOR_LONE_STEPS(FROM_SINGLE)
+
+const nde_pair_loops NDE_FOR_THIS_ISA(nde_pair_loops) = {(const nde_step_loop[]){FOR_PAIRS(ENTRY)},
+                                                         (const nde_step_loop[]){FOR_LONE_STEPS(FROM_SINGLE_ENTRY)}};
 #else
-const nde_pair_loops NDE_FOR_THIS_ISA(nde_pair_loops) = {NULL};
+const nde_pair_loops NDE_FOR_THIS_ISA(nde_pair_loops) = {NULL, NULL};
 #endif

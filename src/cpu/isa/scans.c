@@ -2,6 +2,8 @@
 #include "base/integers.h"
 #include "cpu/isa/vectors.h"
 
+#include <math.h>
+
 #define ADD(a, b) ((a) + (b))
 #define MULTIPLY(a, b) ((a) * (b))
 
@@ -72,7 +74,15 @@ SUM_GROUPS(f64, double)
 /* Rows of fewer columns than this are walked one column at a time, in strips that stay in cache. */
 enum { NARROW = 8, STRIP = 128 };
 
+#define IS_NAN(x) _Generic((x), double : isnan((double)(x)), default : false)
+
 #define SCAN(name, T, Out, A, member, combine, identity, groups)                                                       \
+    /* Which of two NaNs a sum keeps depends on the loop, and so on the threads. So only one comes out. */             \
+    static void name##_settle_nans(Out *out, int64_t count, int64_t stride)                                            \
+    {                                                                                                                  \
+        NDE_ROLLED for (int64_t i = 0; i < count * stride; i += stride) out[i] =                                       \
+            IS_NAN((A)out[i]) ? _Generic((A)0, double : NAN, default : 0) : out[i];                                    \
+    }                                                                                                                  \
     static nde_scalar name##_line(void *restrict out, const void *restrict x, int64_t rows, int64_t cols,              \
                                   nde_scalar base, NDE_UNUSED int64_t next_bytes)                                      \
     {                                                                                                                  \
@@ -84,6 +94,8 @@ enum { NARROW = 8, STRIP = 128 };
                 total = combine(total, (A)from[i]);                                                                    \
                 to[i] = (Out)combine(base.member, total);                                                              \
             }                                                                                                          \
+            if (IS_NAN(total) || IS_NAN(base.member))                                                                  \
+                name##_settle_nans(to, cols, 1);                                                                       \
         }                                                                                                              \
         return (nde_scalar){.member = total};                                                                          \
     }                                                                                                                  \
@@ -109,6 +121,9 @@ enum { NARROW = 8, STRIP = 128 };
         for (int64_t row = 0; row < rows && cols >= NARROW; row++)                                                     \
             NDE_ROLLED for (int64_t col = 0, i = row * stride; col < cols; col++, i++)((Out *)out)[i] =                \
                 (Out)(totals[col] = combine(totals[col], (A)NDE_ITEM(T, x)));                                          \
+        for (int64_t col = 0; col < cols; col++)                                                                       \
+            if (IS_NAN(totals[col]))                                                                                   \
+                name##_settle_nans((Out *)out + col, rows, stride);                                                    \
     }
 
 #define FLOAT_SCANS(compute, T)                                                                                        \

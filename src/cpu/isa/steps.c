@@ -26,6 +26,25 @@
 #define VECTOR_NAME_f64(arguments, function) "_ZGVbN2" arguments "_" #function
 #endif
 
+/* libmvec takes a negative base one element at a time. To a whole power, it differs from its size only in sign. */
+#define SIGNED_POWER(compute, T, whole_from)                                                                           \
+    NDE_INLINE vector_##compute signed_power_##compute(vector_##compute (*power)(vector_##compute, vector_##compute),  \
+                                                       vector_##compute x, vector_##compute y)                         \
+    {                                                                                                                  \
+        typedef __typeof__(x < y) mask;                                                                                \
+        const mask sign = (mask)spread_##compute((T)-0.0);                                                             \
+        const vector_##compute size = (vector_##compute)((mask)y & ~sign), half = size * (T)0.5;                       \
+        const mask turns = (x < 0) & (size < (whole_from)) & (size + (whole_from) - (whole_from) == size) & sign;      \
+        const mask is_odd = half + (whole_from) - (whole_from) != half;                                                \
+        return (vector_##compute)((mask)power((vector_##compute)((mask)x ^ turns), y) ^ (turns & is_odd));             \
+    }
+SIGNED_POWER(f32, float, 0x1p23F)
+SIGNED_POWER(f64, double, 0x1p52)
+
+#define CALL_pow(compute, function, a, b) signed_power_##compute(function, a, b)
+#define CALL_atan2(compute, function, a, b) function(a, b)
+#define CALL_hypot CALL_atan2
+
 #define VECTOR_LOOP(name, type, compute, vector_i)                                                                     \
     NDE_STEP_LOOP_HEAD(name)                                                                                           \
     {                                                                                                                  \
@@ -38,8 +57,9 @@
 #define LOOP_MATH2(constant, dtype, type, compute, step)                                                               \
     vector_##compute libmvec_##step##_##dtype(vector_##compute,                                                        \
                                               vector_##compute) __asm__(VECTOR_NAME_##compute("vv", step));            \
-    VECTOR_LOOP(step##_##dtype, type, compute,                                                                         \
-                libmvec_##step##_##dtype(NDE_ITEM(vector_##compute, a), NDE_ITEM(vector_##compute, b)))
+    VECTOR_LOOP(                                                                                                       \
+        step##_##dtype, type, compute,                                                                                 \
+        CALL_##step(compute, libmvec_##step##_##dtype, NDE_ITEM(vector_##compute, a), NDE_ITEM(vector_##compute, b)))
 #else
 #define LOOP_MATH LOOP_UNARY
 #define LOOP_MATH2 LOOP_BINARY
