@@ -52,8 +52,10 @@ typedef struct track {
 
 static inline void lay_track(track *t, const nde_panel *panel, int64_t itemsize, const nde_sweep *sweep)
 {
-    for (int way = 0; way < sweep->ways; way++)
+    int way = 0;
+    do
         t->next[way] = nde_panel_at(panel, sweep->starts[way].row, sweep->starts[way].col, itemsize).data;
+    while (++way < sweep->ways);
     t->advance = (sweep->goes_down ? sweep->rows * panel->row_stride : sweep->cols * panel->col_stride) * itemsize;
 }
 
@@ -157,7 +159,7 @@ void nde_run_sweep(nde_evaluator *e, const nde_panel *out, const nde_sweep *swee
     plan.tracks[plan.n_tracks].value = plan.store == COMPUTED_THERE ? result : &to;
     const int64_t rows = sweep->rows, cols = sweep->cols, lanes = nde_whole_lanes(rows * cols);
     const int64_t ways = sweep->ways;
-    for (int64_t turn = 0, way = 0, turns = sweep->n_tiles * ways; turn < turns; turn++) {
+    for (int64_t tile = 0, way = 0; tile < sweep->n_tiles; tile += way == 0) {
         track *t = plan.tracks;
         do {
             char *at = *t->value = t->next[way];
@@ -166,7 +168,7 @@ void nde_run_sweep(nde_evaluator *e, const nde_panel *out, const nde_sweep *swee
                 fetch_lines(at, t->ahead, t->fetched_bytes);
         } while (++t < end_of_tracks);
         if (__builtin_expect(plan.n_staged, 0))
-            stage_operands(e, &plan, sweep, turn / ways, sweep->starts[way]);
+            stage_operands(e, &plan, sweep, tile, sweep->starts[way]);
         for (const nde_tile_step *step = e->steps; step < end_of_steps; step++)
             step->loop(values[step->value], values[step->in[0]], values[step->in[1]], values[step->in[2]], lanes);
         if (plan.store == STREAMED)

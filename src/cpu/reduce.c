@@ -178,7 +178,7 @@ nde_status nde_cpu_reduce(nde_backend *backend, const nde_call *call, nde_work *
 
     const int64_t n_blocks = nde_layout_size(&plan.panels.blocks);
     plan.together &= n_blocks >= NDE_MOST_WAYS * plan.cpu->threads;
-    const int64_t n_groups = nde_pieces(n_blocks, plan.together ? NDE_MOST_WAYS : 1);
+    const int64_t n_groups = plan.together ? 1 + (n_blocks - 1) / NDE_MOST_WAYS : n_blocks;
     nde_cpu_share(plan.cpu, n_groups, nde_pieces(nde_call_size(call), n_groups) * nde_program_cost(&call->program),
                   nde_fold_blocks, &plan);
     if (plan.partials && !plan.lacked_memory)

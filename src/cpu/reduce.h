@@ -27,7 +27,7 @@ typedef struct nde_reduce_plan {
 } nde_reduce_plan;
 
 /* Folds some blocks, or with `together` some groups of them, into the partial results or the output. */
-void nde_fold_blocks(void *plan, int64_t first, int64_t end);
+void nde_fold_blocks(void *context, int64_t first, int64_t end);
 
 /* Finishes accumulators into the output. They have room for whole lanes of any dtype. */
 void nde_write_results(const nde_reduce_plan *plan, char *accumulators, int64_t offset, int64_t stride, int64_t count);

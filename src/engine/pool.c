@@ -2,6 +2,8 @@
 #include "base/integers.h"
 #include "engine/internal.h"
 
+#include <sched.h>
+
 /* Waking a sleeping thread costs tens of microseconds, so a thread first spins for about that long. */
 enum { SPIN_NANOSECONDS = 100000, PAUSES_BETWEEN_CLOCKS = 32, HEAD_START_NANOSECONDS = 1000 };
 
@@ -26,8 +28,11 @@ void nde_pool_summon(nde_scheduler *scheduler, nde_parker *parker)
     nde_parker_wake(parker);
 }
 
-static void spin_until(const atomic_bool *flag, int64_t nanoseconds)
+/* On a busy machine an idle worker may share a core with the caller that it waits for, so it offers the core up. */
+static void spin_until(const atomic_bool *flag, int64_t nanoseconds, bool yields)
 {
+    enum { CLOCKS_BETWEEN_YIELDS = 8 };
+    int clocks = 0;
     int64_t deadline = nde_nanoseconds() + nanoseconds;
     do {
         for (int i = 0; i < PAUSES_BETWEEN_CLOCKS; i++) {
@@ -35,6 +40,8 @@ static void spin_until(const atomic_bool *flag, int64_t nanoseconds)
                 return;
             nde_spin_pause();
         }
+        if (yields && clocks++ % CLOCKS_BETWEEN_YIELDS == 0)
+            sched_yield();
     } while (nde_nanoseconds() < deadline);
 }
 
@@ -59,7 +66,7 @@ void nde_park(nde_scheduler *scheduler, nde_parker *parker, bool spin, int *spin
         if (spinners)
             ++*spinners;
         nde_unlock(&scheduler->mutex);
-        spin_until(&parker->woken, SPIN_NANOSECONDS);
+        spin_until(&parker->woken, SPIN_NANOSECONDS, spinners != NULL);
         nde_lock(&scheduler->mutex);
         if (spinners)
             --*spinners;
@@ -104,7 +111,7 @@ static void idle(nde_scheduler *scheduler, nde_parker *parker)
     /* A caller often waits straight after a push. If it takes the work, no third thread need wake to help. */
     if (scheduler->n_ready == 1 && !nde_list_is_empty(&scheduler->ready_built_in)) {
         nde_unlock(&scheduler->mutex);
-        spin_until(NULL, HEAD_START_NANOSECONDS);
+        spin_until(NULL, HEAD_START_NANOSECONDS, false);
         nde_lock(&scheduler->mutex);
     }
     scheduler->n_summoned--;

@@ -57,13 +57,16 @@ static bool infer_var(nde_application *call)
     return infer_average(call);
 }
 
-/* Whether the reduced axes come last, and make rows that a kernel reads once. Strides may not decide.
- * Other dtypes would need a wider copy of the whole input. */
+/* Whether the reduced axes come last, and make rows that a kernel reads once. The kernel needs them packed, so other
+ * dtypes, or a broadcast, would need a copy that is larger than the input. */
 static bool has_kernel(const nde_application *call)
 {
     enum { SHORTEST_ROW = 32, FEWEST_ROWS = 4 };
     const nde_array *x = call->inputs[0];
     const int64_t n = nde_reduced_count(call);
+    for (int32_t axis = 0; axis < x->ndim; axis++)
+        if (x->shape[axis] > 1 && x->strides[axis] == 0)
+            return false;
     return call->device->backend->type->primitives[NDE_VARIANCE] && x->dtype == call->operand_dtype &&
            n >= SHORTEST_ROW && n <= NDE_LONGEST_VARIANCE_ROW && x->size / n >= FEWEST_ROWS &&
            call->axes + (call->axes & -call->axes) == UINT64_C(1) << x->ndim;

@@ -18,9 +18,33 @@ NDE_INLINE void copy_line(char *restrict to, int64_t to_stride, const char *rest
         memcpy(to + i * to_stride * size, from + i * from_stride * size, (size_t)size);
 }
 
+/* Every second element of 4 or 8 bytes. The second load starts one early, so as to end with the last that is needed;
+ * the compiler instead leaves a whole vector's worth to a scalar loop. False if the line does not suit. */
+NDE_INLINE bool gather_evens(NDE_UNUSED char *to, NDE_UNUSED const char *from, NDE_UNUSED int64_t count,
+                             NDE_UNUSED int64_t size)
+{
+#ifdef __AVX2__
+    const int64_t bytes = count * size;
+    if (size < 4 || bytes < NDE_VECTOR_BYTES)
+        return false;
+    for (int64_t next = 0; next < bytes; next += NDE_VECTOR_BYTES) {
+        const int64_t at = nde_lesser(next, bytes - NDE_VECTOR_BYTES);
+        const __m256 early = _mm256_loadu_ps((const float *)(from + 2 * at));
+        const __m256 late = _mm256_loadu_ps((const float *)(from + 2 * at + NDE_VECTOR_BYTES - size));
+        const __m256 mixed = size == 4 ? _mm256_shuffle_ps(early, late, 0xd8) : _mm256_blend_ps(early, late, 0xcc);
+        _mm256_storeu_pd((double *)(to + at), _mm256_permute4x64_pd(_mm256_castps_pd(mixed), 0xd8));
+    }
+    return true;
+#else
+    return false;
+#endif
+}
+
 /* With a constant stride, the compiler loads whole vectors and shuffles them. */
 NDE_INLINE void gather_line(char *restrict to, const char *restrict from, int64_t stride, int64_t count, int64_t size)
 {
+    if (stride == 2 && gather_evens(to, from, count, size))
+        return;
     if (stride == 0)
         copy_line(to, 1, from, 0, count, size);
     else if (stride == 1)

@@ -33,47 +33,66 @@ NDE_INLINE int64_t column_of(const void *columns, int64_t i, bool wide)
 #define LOAD_SOME(compute, x, count) load_some_##compute(x, count)
 #endif
 
-/* Sums the products of a long row's entries, eight at a time, and moves past them. Broadcasts and blends are as
- * fast as the best processors' gather, and much faster than the others'. */
-NDE_INLINE float sum_eights_f32(NDE_UNUSED const nde_sparse_product *p, NDE_UNUSED int64_t *at, NDE_UNUSED int64_t stop,
-                                NDE_UNUSED bool wide)
-{
 #ifdef __AVX2__
-    if (stop - *at < 2 * LONG_ROW)
-        return 0;
-    __m256 sums = {0};
-    for (; *at + 8 <= stop; *at += 8) {
-        __m256 v[8];
-        for (int k = 0; k < 8; k += 2) {
-            uint64_t pair = 0;
-            if (!wide)
-                memcpy(&pair, (const int32_t *)p->columns + *at + k, sizeof pair);
-            v[k] = _mm256_broadcast_ss((const float *)p->dense +
-                                       (wide ? column_of(p->columns, *at + k, true) : (uint32_t)pair));
-            v[k + 1] = _mm256_broadcast_ss((const float *)p->dense +
-                                           (wide ? column_of(p->columns, *at + k + 1, true) : (int64_t)(pair >> 32)));
-            v[k] = _mm256_blend_ps(v[k], v[k + 1], 0xaa);
-        }
-        __m256 dense = _mm256_blend_ps(_mm256_blend_ps(v[0], v[2], 0xcc), _mm256_blend_ps(v[4], v[6], 0xcc), 0xf0);
-        sums = multiply_add_f32(load_f32((const float *)p->values + *at), dense, sums);
+/* Broadcasts and blends are as fast as the best processors' gather, and much faster than the others'. */
+NDE_INLINE __m256 eight_products(const nde_sparse_product *p, int64_t at, bool wide)
+{
+    __m256 v[8];
+    for (int k = 0; k < 8; k += 2) {
+        uint64_t pair = 0;
+        if (!wide)
+            memcpy(&pair, (const int32_t *)p->columns + at + k, sizeof pair);
+        v[k] = _mm256_broadcast_ss((const float *)p->dense +
+                                   (wide ? column_of(p->columns, at + k, true) : (uint32_t)pair));
+        v[k + 1] = _mm256_broadcast_ss((const float *)p->dense +
+                                       (wide ? column_of(p->columns, at + k + 1, true) : (int64_t)(pair >> 32)));
+        v[k] = _mm256_blend_ps(v[k], v[k + 1], 0xaa);
     }
-    __m128 half = _mm256_castps256_ps128(sums) + _mm256_extractf128_ps(sums, 1);
-    half += _mm_movehl_ps(half, half);
-    return half[0] + half[1];
-#else
-    return 0;
-#endif
+    return load_f32((const float *)p->values + at) *
+           _mm256_blend_ps(_mm256_blend_ps(v[0], v[2], 0xcc), _mm256_blend_ps(v[4], v[6], 0xcc), 0xf0);
 }
 
-#define sum_eights_f64(p, at, stop, wide) 0
+/* The ends of short, uneven rows are guessed wrong. So the products are made first, with no regard to rows, and each
+ * row then sums a fixed number of them, through masks. */
+NDE_INLINE void one_column_in_tiles(const nde_sparse_product *p, int64_t row, int64_t end, bool wide)
+{
+    enum { TILE = 1024, GROUP = 32 };
+    static const int32_t masks[2 * GROUP] = {-1, -1, -1, -1, -1, -1, -1, -1, -1, -1, -1, -1, -1, -1, -1, -1,
+                                             -1, -1, -1, -1, -1, -1, -1, -1, -1, -1, -1, -1, -1, -1, -1, -1};
+    _Alignas(NDE_CACHE_LINE) float products[TILE + GROUP] = {0};
+    const int64_t *starts = p->starts, last = starts[end];
+    for (int64_t first = 0, made = 0; row < end; row++) {
+        __m256 sums[2] = {0};
+        for (int64_t at = starts[row], stop = starts[row + 1]; at < stop; at += GROUP) {
+            const int64_t count = nde_lesser(stop - at, GROUP);
+            if (__builtin_expect(at + count > made, 0)) {
+                int64_t i = first = at;
+                made = nde_lesser(first + TILE, last);
+                for (; i + 8 <= made; i += 8)
+                    _mm256_store_ps(products + (i - first), eight_products(p, i, wide));
+                NDE_ROLLED for (; i < made; i++) products[i - first] =
+                    ((const float *)p->values)[i] * ((const float *)p->dense)[column_of(p->columns, i, wide)];
+            }
+            EACH(v, GROUP / 8)
+            sums[v % 2] += _mm256_and_ps(load_f32(products + (at - first) + 8 * v),
+                                         load_f32((const float *)masks + GROUP - count + 8 * v));
+        }
+        const __m256 both = sums[0] + sums[1];
+        __m128 half = _mm256_castps256_ps128(both) + _mm256_extractf128_ps(both, 1);
+        half += _mm_movehl_ps(half, half);
+        ((float *)p->out)[row] = half[0] + half[1];
+    }
+}
+#endif
 
 #define ONE_COLUMN(compute, T)                                                                                         \
-    NDE_INLINE void one_column_##compute(const nde_sparse_product *p, int64_t first, int64_t end, bool wide)           \
+    NDE_INLINE NDE_UNUSED void one_column_##compute(const nde_sparse_product *p, int64_t first, int64_t end,           \
+                                                    bool wide)                                                         \
     {                                                                                                                  \
         const T *values = p->values, *dense = p->dense;                                                                \
         for (int64_t row = first; row < end; row++) {                                                                  \
             int64_t i = p->starts[row], stop = p->starts[row + 1];                                                     \
-            T sums[4] = {sum_eights_##compute(p, &i, stop, wide)};                                                     \
+            T sums[4] = {0};                                                                                           \
             for (; i + 4 <= stop; i += 4)                                                                              \
                 for (int k = 0; k < 4; k++) {                                                                          \
                     sums[k] += values[i + k] * dense[column_of(p->columns, i + k, wide)];                              \
@@ -169,6 +188,13 @@ NDE_INLINE float sum_eights_f32(NDE_UNUSED const nde_sparse_product *p, NDE_UNUS
         EACH(v, MOST_VECTORS) if (vectors == v + 1) strip_##compute(&p, first, end, width - LANES_##compute, v + 1);   \
     }
 
+#ifdef __AVX2__
+#define BEST_ONE_COLUMN_f32 one_column_in_tiles
+#else
+#define BEST_ONE_COLUMN_f32 one_column_f32
+#endif
+#define BEST_ONE_COLUMN_f64 one_column_f64
+
 #define PRODUCTS(compute, T)                                                                                           \
     ONE_COLUMN(compute, T)                                                                                             \
     FEW_COLUMNS(compute, T)                                                                                            \
@@ -178,7 +204,8 @@ NDE_INLINE float sum_eights_f32(NDE_UNUSED const nde_sparse_product *p, NDE_UNUS
         const nde_sparse_product p = *shared;                                                                          \
         const int64_t widest = MOST_VECTORS * LANES_##compute;                                                         \
         if (p.n == 1)                                                                                                  \
-            p.wide ? one_column_##compute(&p, first, end, true) : one_column_##compute(&p, first, end, false);         \
+            p.wide ? BEST_ONE_COLUMN_##compute(&p, first, end, true)                                                   \
+                   : BEST_ONE_COLUMN_##compute(&p, first, end, false);                                                 \
         else if (p.n <= LANES_##compute)                                                                               \
             p.wide ? few_columns_##compute(&p, first, end, true) : few_columns_##compute(&p, first, end, false);       \
         else                                                                                                           \
