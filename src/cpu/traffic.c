@@ -2,7 +2,8 @@
 
 #include <string.h>
 
-/* Views of one buffer that start this close, as in a stencil, find each other's elements in the cache. */
+/* Views of one buffer that start near each other, as in a stencil, find each other's elements in the cache. Within a
+ * line they are one stream. */
 enum { NEAR_BYTES = 128 << 10 };
 
 bool nde_should_stream(const nde_cpu *cpu, const nde_buffer *out, int64_t bytes_written, int64_t bytes_read)
@@ -12,11 +13,11 @@ bool nde_should_stream(const nde_cpu *cpu, const nde_buffer *out, int64_t bytes_
            !out->is_zeroed;
 }
 
-static bool trails_another(const nde_call *call, const nde_view *view)
+static bool trails_another(const nde_call *call, const nde_view *view, int64_t within_bytes)
 {
     for (const nde_view *other = call->operands; other < call->operands + call->n_operands; other++)
         if (other->buffer == view->buffer && other->offset > view->offset &&
-            other->offset - view->offset < NEAR_BYTES / nde_itemsize(view->dtype))
+            other->offset - view->offset < within_bytes / nde_itemsize(view->dtype))
             return true;
     return false;
 }
@@ -33,8 +34,8 @@ nde_traffic nde_traffic_of(const nde_cpu *cpu, const nde_call *call, int64_t byt
         const nde_view *view = &call->operands[i];
         if (nde_view_bytes(call, view) <= (bytes_read + bytes_written) / (2 * NDE_MAX_OPERANDS))
             continue;
-        n_large++;
-        traffic.fetched |= trails_another(call, view) ? 0 : 1U << i;
+        n_large += !trails_another(call, view, NDE_CACHE_LINE);
+        traffic.fetched |= trails_another(call, view, NEAR_BYTES) ? 0 : 1U << i;
     }
     traffic.ways = n_large ? (int)nde_larger(NDE_MOST_WAYS / n_large, 1) : 1;
     return traffic;
