@@ -151,7 +151,17 @@ NDE_INLINE vector_lanes lanes_of(const vector_f64 *sums)
     return (vector_lanes){.held = {(__m256)sums[0], (__m256)sums[1], (__m256)sums[2], (__m256)sums[3]}};
 }
 
-NDE_INLINE void sum_two_lines(char *totals, const float *x, int64_t cols, int64_t stride)
+/* A conversion from memory costs half of one from a register, so squares pass through `room`. */
+NDE_INLINE const float *group_of_terms(vector_fold kind, float *room, const float *x)
+{
+    if (kind == SUM)
+        return x;
+    EACH_VECTOR(2) store_f32(room + 8 * v, load_f32(x + 8 * v) * load_f32(x + 8 * v));
+    __asm__("" : "+m"(*(float(*)[NDE_LANES])room));
+    return room;
+}
+
+NDE_INLINE void sum_two_lines(vector_fold kind, char *totals, const float *x, int64_t cols, int64_t stride)
 {
     const int64_t whole = cols & -(int64_t)NDE_LANES;
     /* Short lines fetch the next pair. */
@@ -162,14 +172,17 @@ NDE_INLINE void sum_two_lines(char *totals, const float *x, int64_t cols, int64_
     for (int64_t i = 0; i < whole; i += NDE_LANES) {
         nde_fetch(x + i, ahead);
         nde_fetch(x + stride + i, ahead);
+        _Alignas(NDE_CACHE_LINE) float room[2][NDE_LANES];
+        const float *upper = group_of_terms(kind, room[0], x + i),
+                    *lower = group_of_terms(kind, room[1], x + stride + i);
         EACH_VECTOR(4)
         {
-            first[v] = plus_widened(first[v], x + i + 4 * v);
-            second[v] = plus_widened(second[v], x + stride + i + 4 * v);
+            first[v] = plus_widened(first[v], upper + 4 * v);
+            second[v] = plus_widened(second[v], lower + 4 * v);
         }
     }
-    finish_line(SUM, 4, totals, lanes_of(first), (const char *)(x + whole), cols - whole);
-    finish_line(SUM, 4, totals + sizeof(double), lanes_of(second), (const char *)(x + stride + whole), cols - whole);
+    finish_line(kind, 4, totals, lanes_of(first), (const char *)(x + whole), cols - whole);
+    finish_line(kind, 4, totals + sizeof(double), lanes_of(second), (const char *)(x + stride + whole), cols - whole);
 }
 
 NDE_INLINE void fold_rows(vector_fold kind, int64_t size, char *totals, const char *x, int64_t rows, int64_t cols,
@@ -177,8 +190,8 @@ NDE_INLINE void fold_rows(vector_fold kind, int64_t size, char *totals, const ch
 {
     const int64_t whole = cols & -(int64_t)NDE_LANES, total_size = accumulator_size(kind, size);
     int64_t row = 0;
-    for (; kind == SUM && size == 4 && row + 2 <= rows; row += 2)
-        sum_two_lines(totals + row * total_size, (const float *)x + row * stride, cols, stride);
+    for (; is_sum(kind) && size == 4 && row + 2 <= rows; row += 2)
+        sum_two_lines(kind, totals + row * total_size, (const float *)x + row * stride, cols, stride);
     for (; row < rows; row++) {
         const char *line = x + row * stride * size;
         vector_lanes lanes = {0};
