@@ -20,7 +20,7 @@ typedef struct nde_engine_config {
     /* Every call finishes on the calling thread, unfused (NDE_ENGINE=sync or async). */
     bool synchronous;
 
-    /* The first float matmul sets OpenBLAS to one thread, for the whole process,
+    /* The first matmul that uses OpenBLAS sets it to one thread, for the whole process,
      * and the engine splits products itself. This leaves OpenBLAS as it is
      * (NDE_BLAS_THREADS=keep or single). */
     bool keep_blas_threads;

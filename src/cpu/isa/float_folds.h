@@ -8,7 +8,7 @@
 #include "kernel/scalar.h"
 
 #ifdef __AVX2__
-#define EACH_VECTOR(count) _Pragma("GCC unroll 4") for (int v = 0; v < (count); v++)
+#define EACH_VECTOR(count) _Pragma("GCC unroll 4") for (int v = 0, n_vectors = (count); v < n_vectors; v++)
 
 /* Vectors of either dtype travel as __m256, and `size` says which they hold. It is a constant wherever these are
  * inlined, and so is `kind`. */
