@@ -95,8 +95,8 @@ static void run_blocks(void *context, int64_t first, int64_t end)
     nde_cpu_give_scratch(plan->cpu, turned_space);
 }
 
-/* A small call that is a single row needs no plan. */
-static void run_single_row(const nde_cpu *cpu, const nde_call *call, const nde_axis *cols)
+/* A small call that is a single row needs no plan. Inlined, it would put a second evaluator on every map's stack. */
+__attribute__((noinline)) static void run_single_row(const nde_cpu *cpu, const nde_call *call, const nde_axis *cols)
 {
     static const nde_axis no_rows = {.extent = 1};
     nde_evaluator e;

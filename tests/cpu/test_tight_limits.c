@@ -10,7 +10,7 @@
 
 enum { SIDE = 128 };
 
-/* ones @ ones has SIDE in every element. */
+/* ones @ ones has SIDE in every element. Its product with a vector goes to OpenBLAS on any processor. */
 static void *sum_a_product(void *total)
 {
     nde_engine_config config = NDE_ENGINE_CONFIG_INIT;
@@ -19,7 +19,8 @@ static void *sum_a_product(void *total)
     nde_engine_create(&config, &engine, NULL, 0);
     nde_scope *s = nde_scope_open(engine);
     nde_array *ones = nde_ones(s, NDE_FLOAT32, NDE_SHAPE(SIDE, SIDE));
-    nde_array *product = nde_matmul(s, ones, ones);
+    nde_array *row = nde_matmul(s, ones, nde_ones(s, NDE_FLOAT32, NDE_SHAPE(SIDE)));
+    nde_array *product = nde_minimum(s, nde_matmul(s, ones, ones), row);
     nde_array *spread = nde_var(s, nde_matrix_transpose(s, product), NDE_ALL_AXES, false, 0);
     nde_array *turned = nde_add(s, nde_matrix_transpose(s, product), spread);
     NDE_READ(s, nde_sum(s, turned, NDE_ALL_AXES, false), (float *)total, 1);

@@ -20,6 +20,6 @@ steps where_32 b(sl|it|if)\sv
 steps own_exp fmul\sv[0-9]+\.4s
 casts int32_to_float32 scvtf\sv[0-9]+\.4s
 folds sum_float32_rows fadd\sv[0-9]+\.2d
-products product_float32 fmla\sv[0-9]+\.4s
+products product_float32_many fmla\sv[0-9]+\.4s
 norms softmax_rows_f32 fmul\sv[0-9]+\.4s
 END
