@@ -9,6 +9,7 @@
 typedef struct nde_parker {
     nde_link link;
     atomic_bool woken;
+    bool was_displaced; /* from its core, when it last spun */
     bool asleep, is_caller;
     bool summoned; /* woken to find work, and counted in n_summoned */
     pthread_cond_t wakeup;

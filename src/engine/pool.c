@@ -28,21 +28,27 @@ void nde_pool_summon(nde_scheduler *scheduler, nde_parker *parker)
     nde_parker_wake(parker);
 }
 
-/* On a busy machine an idle worker may share a core with the caller that it waits for, so it offers the core up. */
-static void spin_until(const atomic_bool *flag, int64_t nanoseconds, bool yields)
+/* An idle worker may share a core with the caller that it waits for, so it offers the core up. Says whether another
+ * thread took it. */
+static bool spin_until(const atomic_bool *flag, int64_t nanoseconds, bool yields)
 {
-    enum { CLOCKS_BETWEEN_YIELDS = 8 };
-    int clocks = 0;
-    int64_t deadline = nde_nanoseconds() + nanoseconds;
-    do {
+    enum { CLOCKS_BETWEEN_YIELDS = 8, DISPLACED_NANOSECONDS = 10000 };
+    int64_t now = nde_nanoseconds();
+    const int64_t deadline = now + nanoseconds;
+    for (int clocks = 0; now < deadline; clocks++) {
         for (int i = 0; i < PAUSES_BETWEEN_CLOCKS; i++) {
             if (flag && atomic_load_explicit(flag, memory_order_relaxed))
-                return;
+                return false;
             nde_spin_pause();
         }
-        if (yields && clocks++ % CLOCKS_BETWEEN_YIELDS == 0)
+        const int64_t before = now;
+        if (yields && clocks % CLOCKS_BETWEEN_YIELDS == 0)
             sched_yield();
-    } while (nde_nanoseconds() < deadline);
+        now = nde_nanoseconds();
+        if (yields && now - before > DISPLACED_NANOSECONDS)
+            return true;
+    }
+    return false;
 }
 
 static bool start_worker(nde_scheduler *scheduler, int most);
@@ -62,11 +68,14 @@ static void sleep_watchfully(nde_scheduler *scheduler, nde_parker *parker)
 void nde_park(nde_scheduler *scheduler, nde_parker *parker, bool spin, int *spinners)
 {
     atomic_store_explicit(&parker->woken, false, memory_order_relaxed);
+    /* A thread that never sleeps stays on the core that it shares, though another be free. Waking chooses afresh. */
+    spin &= !parker->was_displaced;
+    parker->was_displaced = false;
     if (spin) {
         if (spinners)
             ++*spinners;
         nde_unlock(&scheduler->mutex);
-        spin_until(&parker->woken, SPIN_NANOSECONDS, spinners != NULL);
+        parker->was_displaced = spin_until(&parker->woken, SPIN_NANOSECONDS, spinners != NULL);
         nde_lock(&scheduler->mutex);
         if (spinners)
             --*spinners;
