@@ -112,6 +112,24 @@ void nde_cpu_each(const nde_cpu *cpu, int64_t count, void (*body)(void *context,
             body(context, i);
 }
 
+typedef struct turns {
+    void (*body)(void *context, int64_t i);
+    void *context;
+    _Atomic int64_t next;
+} turns;
+
+static void take_next_turn(void *context, int64_t i)
+{
+    (void)i;
+    turns *t = context;
+    t->body(t->context, atomic_fetch_add_explicit(&t->next, 1, memory_order_relaxed));
+}
+
+void nde_cpu_each_in_order(const nde_cpu *cpu, int64_t count, void (*body)(void *context, int64_t i), void *context)
+{
+    nde_cpu_each(cpu, count, take_next_turn, &(turns){body, context, 0});
+}
+
 static void destroy(nde_backend *backend)
 {
     nde_cpu_trim(backend);

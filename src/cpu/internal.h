@@ -71,6 +71,9 @@ void nde_cpu_share(const nde_cpu *cpu, int64_t count, int64_t item_cost,
 /* Calls body(context, i) for each i below `count`, on all the threads. */
 void nde_cpu_each(const nde_cpu *cpu, int64_t count, void (*body)(void *context, int64_t i), void *context);
 
+/* The same, beginning them in order. The other two take their work from both ends. */
+void nde_cpu_each_in_order(const nde_cpu *cpu, int64_t count, void (*body)(void *context, int64_t i), void *context);
+
 static inline void nde_lower_atomically(_Atomic int64_t *least, int64_t value)
 {
     int64_t held = atomic_load(least);

@@ -153,8 +153,8 @@ void nde_sort_keys_together(const nde_cpu *cpu, const nde_keys *keys)
     t.small = nde_larger(t.small, nde_larger(cpu->grain, NDE_LARGEST_LEAF));
     for (int round = 0; round < MOST_ROUNDS && t.count && t.count <= MOST_PARTS / 2 && t.parts[0].count > t.small;
          round++) {
-        nde_cpu_each(cpu, t.count, split_part, &t);
+        nde_cpu_each_in_order(cpu, t.count, split_part, &t);
         line_up(&t, 2 * t.count);
     }
-    nde_cpu_each(cpu, t.count, sort_part, &t);
+    nde_cpu_each_in_order(cpu, t.count, sort_part, &t);
 }

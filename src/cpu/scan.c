@@ -24,7 +24,6 @@ typedef struct scan_plan {
     bool is_float;
     nde_scalar identity;
     block_news *news;
-    _Atomic int64_t next_block;
     atomic_bool lacked_memory;
 } scan_plan;
 
@@ -63,12 +62,9 @@ static nde_scalar total_of(const scan_plan *plan, int64_t block)
 }
 
 /* Memory is read once, and no thread waits: a total that is not known yet is computed again, to the same bits. */
-static void scan_block(void *context, int64_t turn)
+static void scan_block(void *context, int64_t block)
 {
-    (void)turn;
-    scan_plan *plan = context;
-    /* Threads take their turns from both ends, but each block needs those before it. */
-    const int64_t block = atomic_fetch_add_explicit(&plan->next_block, 1, memory_order_relaxed);
+    const scan_plan *plan = context;
     block_news *news = plan->news;
     news[block].total = total_of(plan, block);
     atomic_store_explicit(&news[block].stage, HAS_TOTAL, memory_order_release);
@@ -99,8 +95,7 @@ static void scan_lines_together(scan_plan *plan, int64_t lines)
     for (int64_t line = 0; line < lines; line++) {
         for (int64_t block = 0; block < n_blocks; block++)
             atomic_init(&plan->news[block].stage, NO_NEWS);
-        plan->next_block = 0;
-        nde_cpu_each(plan->cpu, n_blocks, scan_block, plan);
+        nde_cpu_each_in_order(plan->cpu, n_blocks, scan_block, plan);
         plan->x += plan->length * plan->itemsize;
         plan->out += plan->length * plan->out_itemsize;
     }
