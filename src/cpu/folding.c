@@ -37,11 +37,6 @@ static inline nde_panel fetch(const nde_reduce_plan *plan, workspace *w, const b
     return panel;
 }
 
-static bool reads_memory(const nde_reduce_plan *plan)
-{
-    return plan->in_place && plan->traffic.is_far;
-}
-
 static void merge_lanes(const nde_fold *fold, char *lanes, int64_t n_lanes, int64_t width)
 {
     for (int64_t half = n_lanes / 2; half; half /= 2)
@@ -98,12 +93,13 @@ static void fold_into_lanes(const nde_reduce_plan *plan, char *lanes, nde_panel 
         for (int64_t row = 0; row < nde_lesser(rows, NDE_LANES); row++)
             fold->columns(lanes + row * lane_bytes, nde_panel_at(&x, row, 0, plan->itemsize).data,
                           nde_pieces(rows - row, NDE_LANES), cols, NDE_LANES * x.row_stride, first, NDE_LANES,
-                          reads_memory(plan));
+                          nde_folds_from_memory(plan));
         return;
     }
     /* Packed rows that fill all the lanes are one long row. */
     if (rounds)
-        fold->columns(lanes, x.data, rounds, NDE_LANES * cols, NDE_LANES * cols, first, NDE_LANES, reads_memory(plan));
+        fold->columns(lanes, x.data, rounds, NDE_LANES * cols, NDE_LANES * cols, first, NDE_LANES,
+                      nde_folds_from_memory(plan));
     if (rows % NDE_LANES)
         fold->columns(lanes, nde_panel_at(&x, rounds * NDE_LANES, 0, plan->itemsize).data, 1, rows % NDE_LANES * cols,
                       0, first + rounds * NDE_LANES, 0, false);
@@ -122,7 +118,7 @@ static void fold_by_columns(const nde_reduce_plan *plan, workspace *w, const blo
         if (plan->lanes > 1)
             fold_into_lanes(plan, w->accumulators, x, at, rows, b->width);
         else
-            fold->columns(w->accumulators, x.data, rows, b->width, x.row_stride, at, 1, reads_memory(plan));
+            fold->columns(w->accumulators, x.data, rows, b->width, x.row_stride, at, 1, nde_folds_from_memory(plan));
     }
     merge_lanes(fold, w->accumulators, plan->lanes, b->width);
 }

@@ -1,4 +1,5 @@
 /* The join primitive. Rows are put together in the cache, so that each line of the result is written once. */
+#include "cpu/tiles.h"
 #include "cpu/traffic.h"
 
 enum { TILE_BYTES = 2 * NDE_LONGEST_JOINED_ROW, FAR_TILE_BYTES = 1024 };
@@ -72,7 +73,7 @@ nde_status nde_cpu_join(nde_backend *backend, const nde_call *call, nde_work *wo
                       2 * bytes > cpu->streaming_bytes,
                       nde_should_stream(cpu, call->out.buffer, bytes, bytes)};
     /* If they fit, as many rows as end with a cache line. */
-    const int64_t multiple = NDE_CACHE_LINE >> __builtin_ctzll((uint64_t)row_bytes | NDE_CACHE_LINE);
+    const int64_t multiple = nde_rows_filling(NDE_CACHE_LINE, row_bytes);
     if (plan.at_once >= multiple)
         plan.at_once =
             plan.is_far ? nde_larger(FAR_TILE_BYTES / row_bytes & -multiple, multiple) : plan.at_once & -multiple;

@@ -35,7 +35,7 @@ static void choose_order(nde_reduce_plan *plan)
 static int64_t choose_side_block(const nde_reduce_plan *plan, bool main_is_denser)
 {
     const int64_t in_panel = NDE_PANEL_SPACE / plan->itemsize;
-    const bool reads_long_rows = plan->in_place && plan->traffic.is_far && !plan->by_rows;
+    const bool reads_long_rows = nde_folds_from_memory(plan) && !plan->by_rows;
     const int64_t space = NDE_ACCUMULATOR_SPACE / (plan->together ? NDE_MOST_WAYS : reads_long_rows ? 1 : 2);
     const int64_t most = space / nde_larger(plan->fold->accumulator_size, sizeof(nde_scalar));
     if (plan->by_rows && plan->lanes > 1)

@@ -26,6 +26,11 @@ typedef struct nde_reduce_plan {
     atomic_bool lacked_memory;
 } nde_reduce_plan;
 
+static inline bool nde_folds_from_memory(const nde_reduce_plan *plan)
+{
+    return plan->in_place && plan->traffic.is_far;
+}
+
 /* Folds some blocks, or with `together` some groups of them, into the partial results or the output. */
 void nde_fold_blocks(void *context, int64_t first, int64_t end);
 

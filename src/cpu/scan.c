@@ -38,19 +38,22 @@ static nde_scalar scan_from(const scan_plan *plan, int64_t at, int64_t rows, int
                                plan->next_bytes);
 }
 
+static void scan_in_blocks(const scan_plan *plan, int64_t line)
+{
+    nde_scalar base = plan->identity;
+    for (int64_t at = 0; at < plan->length; at += BLOCK)
+        base =
+            add(plan, base, scan_from(plan, line * plan->length + at, 1, nde_lesser(BLOCK, plan->length - at), base));
+}
+
 static void scan_lines(void *context, int64_t first, int64_t end)
 {
     const scan_plan *plan = context;
-    if (plan->length <= BLOCK || !plan->scanner->total) {
+    if (plan->length <= BLOCK || !plan->scanner->total)
         scan_from(plan, first * plan->length, end - first, plan->length, plan->identity);
-        first = end;
-    }
-    for (int64_t line = first; line < end; line++) {
-        nde_scalar base = plan->identity;
-        for (int64_t at = 0; at < plan->length; at += BLOCK)
-            base = add(plan, base,
-                       scan_from(plan, line * plan->length + at, 1, nde_lesser(BLOCK, plan->length - at), base));
-    }
+    else
+        for (int64_t line = first; line < end; line++)
+            scan_in_blocks(plan, line);
     if (plan->next_bytes)
         plan->cpu->loops->moves->fence();
 }

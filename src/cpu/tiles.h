@@ -11,6 +11,12 @@ static inline int64_t nde_whole_lanes(int64_t count)
     return (count + NDE_LANES - 1) & -(int64_t)NDE_LANES;
 }
 
+/* The fewest rows that make a multiple of `count` elements, which is a power of two. */
+static inline int64_t nde_rows_filling(int64_t count, int64_t cols)
+{
+    return count >> __builtin_ctzll((uint64_t)(cols | count));
+}
+
 /* Fills one group of lanes with what is an ordinary number in every dtype, so that no loop takes a slow path. */
 static inline void nde_pad_lanes(char *lanes, int64_t itemsize)
 {

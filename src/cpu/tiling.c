@@ -112,17 +112,11 @@ static void run_long_rows(nde_evaluator *e, const nde_panel *out, int64_t rows, 
 
 /* ---- Short rows ---- */
 
-/* The fewest rows that make a multiple of `count` elements, which is a power of two. */
-static int64_t rows_filling(int64_t count, int64_t cols)
-{
-    return count >> __builtin_ctzll((uint64_t)(cols | count));
-}
-
 static bool rows_share_tiles(const nde_evaluator *e, const nde_panel *out, int64_t rows, int64_t cols)
 {
     if (rows == 1 || cols > nde_lesser(LONG_PACKED_ROW, e->tile / 2))
         return false;
-    bool copies_nothing = nde_is_packed(out, rows, cols) && cols * rows_filling(NDE_LANES, cols) <= e->tile;
+    bool copies_nothing = nde_is_packed(out, rows, cols) && cols * nde_rows_filling(NDE_LANES, cols) <= e->tile;
     bool spreads = false, strides = out->col_stride != 1;
     for (const nde_tile_load *load = e->loads; load < e->loads + e->call->n_operands; load++) {
         const nde_panel *from = &load->panel;
@@ -141,7 +135,7 @@ static bool rows_share_tiles(const nde_evaluator *e, const nde_panel *out, int64
 static void run_short_rows(nde_evaluator *e, const nde_panel *out, int64_t rows, int64_t cols, int64_t tile)
 {
     const int64_t unit = e->traffic.streams ? nde_larger(NDE_LANES, NDE_CACHE_LINE / e->itemsize) : NDE_LANES;
-    const int64_t multiple = rows_filling(unit, cols);
+    const int64_t multiple = nde_rows_filling(unit, cols);
     const int64_t at_once = multiple * cols > e->tile ? e->tile / cols : nde_larger(tile / cols & -multiple, multiple);
     int64_t row = 0;
     if (e->traffic.ways > 1) {
