@@ -15,8 +15,16 @@ OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o) $(foreach isa,$(ISAS),$(ISA_SOURCES:%.c=$
 LIBRARY_FLAGS := -Isrc -fPIC -fno-semantic-interposition
 $(BUILD)/src/%.o: EXTRA_FLAGS := $(LIBRARY_FLAGS)
 
-# The compiler does not report what the assembler embeds.
-$(BUILD)/src/cuda/headers.o: $(wildcard src/kernel/*.h src/cuda/kernels/*)
+# What the library carries inside it. The compiler does not report what the assembler embeds.
+EMBEDDED := $(BUILD)/embedded
+EMBEDDED_FLAGS := -DNDE_EMBEDDED='"$(EMBEDDED)"'
+$(BUILD)/src/cuda/headers.o: EXTRA_FLAGS += $(EMBEDDED_FLAGS)
+$(BUILD)/src/cuda/headers.o: $(patsubst src/%,$(EMBEDDED)/%,$(wildcard src/kernel/*.h src/cuda/kernels/*))
+
+# Comments and indentation are a third of the kernels' text.
+$(EMBEDDED)/%: src/%
+	@mkdir -p $(@D)
+	@sed -zE 's@/\*([^*]|\*+[^*/])*\*+/@@g; s/ +/ /g; s/\n[ \n]*/\n/g' $< > $@
 
 # Only matmul may fuse a multiply with an add.
 $(ISAS:%=$(BUILD)/src/cpu/isa/products.%.o): LOOP_FLAGS += -ffp-contract=fast

@@ -52,6 +52,7 @@ TIDY_SOURCES = $(filter-out $(if $(CUDA_TOOLKIT),,tests/cuda/%),$(call files_end
 # $(call tidy_flags,FILE). The loops are checked once, for the best instruction set.
 tidy_flags = $(if $(filter %.cpp,$(1)),-std=c++17 -Iinclude,$(LANGUAGE)) \
     $(if $(filter src/% tests/%,$(1)),-Isrc) \
+    $(if $(filter src/cuda/%,$(1)),-DNDE_EMBEDDED=\"$(EMBEDDED)\") \
     $(if $(filter bench/programs/%,$(1)),-Iexamples) \
     $(if $(filter src/cpu/isa/%,$(1)),-DNDE_ISA=$(lastword $(ISAS)) $(ISA_FLAGS_$(lastword $(ISAS)))) \
     $(if $(filter tests/%,$(1)),-Itests -DBUILD_DIR=\"$(BUILD)\") \

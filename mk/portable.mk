@@ -33,7 +33,7 @@ has-neon-loops: $(LIBRARY)
 	@OBJDUMP=$(ARM_TOOLS)objdump tests/install/check_neon.sh $(BUILD)/src/cpu/isa
 
 # make deps EXTRA_PACKAGES="clang libc6-dev-arm64-cross"
-CLANG_CHECK := clang $(LANGUAGE) -Isrc $(WARNINGS) -Werror -fsyntax-only
+CLANG_CHECK := clang $(LANGUAGE) -Isrc $(EMBEDDED_FLAGS) $(WARNINGS) -Werror -fsyntax-only
 lint-portable: | $(AFTER_DEPS)
 	$(CLANG_CHECK) $(SOURCES) $(wildcard cli/*.c)
 	$(CLANG_CHECK) -DNDE_ISA=$(lastword $(ISAS)) $(ISA_FLAGS_$(lastword $(ISAS))) $(ISA_SOURCES)

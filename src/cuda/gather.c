@@ -1,4 +1,5 @@
 #include "cuda/indices.h"
+#include "kernel/panels.h"
 
 static nde_status queue(nde_cuda *cuda, const nde_call *call, nde_staging *staging, nde_error *error)
 {
@@ -7,7 +8,13 @@ static nde_status queue(nde_cuda *cuda, const nde_call *call, nde_staging *stagi
     nde_axis rows, cols;
     nde_passes passes;
     nde_launch_init(&launch, call);
-    nde_launch_cut_elementwise(&launch, &blocks, &rows, &cols, call, 1);
+    nde_choose_map_panels(&blocks, &rows, &cols, call);
+    nde_launch_numbers *numbers = &launch.numbers;
+    numbers->row_shift = nde_choose_row_shift(nde_pieces(cols.extent, launch.key.width), rows.extent);
+    numbers->block_rows = NDE_BLOCK_THREADS >> numbers->row_shift;
+    numbers->block_cols = (int64_t)launch.key.width << numbers->row_shift;
+    nde_layout_append_blocks(&blocks, &rows, numbers->block_rows);
+    nde_layout_append_blocks(&blocks, &cols, numbers->block_cols);
     if (!nde_launch_find_module(&launch, cuda, blocks.ndim, error) || !nde_passes_begin(&passes, cuda, call, error))
         return error->status;
     nde_indices_begin(&passes, call, &launch.numbers);

@@ -1,4 +1,4 @@
-/* The headers that kernels include, built into the library as strings. Paths are from the repository's root. */
+/* The headers that kernels include, built into the library as strings. The build leaves them in NDE_EMBEDDED. */
 #include "cuda/source.h"
 
 /* clang-format off */
@@ -6,11 +6,14 @@
     X(portable, "kernel/portable.h")          \
     X(casts, "kernel/casts.h")                \
     X(random, "kernel/random.h")              \
+    X(exponential, "kernel/exponential.h")    \
+    X(gelu, "kernel/gelu.h")                  \
     X(scalar, "kernel/scalar.h")              \
     X(geometry, "cuda/kernels/geometry.h")    \
     X(grid, "cuda/kernels/grid.cuh")          \
     X(map, "cuda/kernels/map.cuh")            \
     X(reduce, "cuda/kernels/reduce.cuh")      \
+    X(normalize, "cuda/kernels/normalize.cuh") \
     X(gather, "cuda/kernels/gather.cuh")      \
     X(product, "cuda/kernels/product.cuh")    \
     X(scatter, "cuda/kernels/scatter.cuh")    \
@@ -23,7 +26,7 @@
 #define EMBED(name, path)                                                                    \
     __asm__(".pushsection .rodata\n"                                                         \
             ".globl nde_text_of_" #name "\n.hidden nde_text_of_" #name "\n"                  \
-            "nde_text_of_" #name ": .incbin \"src/" path "\"\n.byte 0\n.popsection");        \
+            "nde_text_of_" #name ": .incbin \"" NDE_EMBEDDED "/" path "\"\n.byte 0\n.popsection");        \
     extern const char nde_text_of_##name[] __attribute__((visibility("hidden")));
 FOR_HEADERS(EMBED)
 

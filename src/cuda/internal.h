@@ -116,6 +116,7 @@ void nde_staging_destroy_all(nde_cuda *cuda);
 
 nde_status nde_cuda_map(nde_backend *backend, const nde_call *call, nde_work *work, nde_error *error);
 nde_status nde_cuda_reduce(nde_backend *backend, const nde_call *call, nde_work *work, nde_error *error);
+nde_status nde_cuda_normalize(nde_backend *backend, const nde_call *call, nde_work *work, nde_error *error);
 nde_status nde_cuda_gather(nde_backend *backend, const nde_call *call, nde_work *work, nde_error *error);
 nde_status nde_cuda_matmul(nde_backend *backend, const nde_call *call, nde_work *work, nde_error *error);
 nde_status nde_cuda_transfer(nde_backend *backend, const nde_call *call, nde_work *work, nde_error *error);

@@ -42,7 +42,9 @@ static void copy_program(nde_key *key, uint64_t *constants, const nde_program *p
  * the width, and must not change with what has been fused into it. */
 static int64_t choose_width(const nde_key *key, const nde_call *call)
 {
-    bool folds = call->primitive == NDE_REDUCE;
+    bool folds = nde_is_reduction(call->primitive);
+    if (call->primitive == NDE_NORMALIZING_MAP)
+        return VECTOR_BYTES / nde_itemsize(call->out.dtype);
     if (folds && (nde_is_float(nde_key_dtype(key, key->result)) || nde_reduction_finds_position(call->reduce.kind)))
         return FLOAT_FOLD_WIDTH;
     int64_t widest = folds ? 2 : nde_itemsize(call->out.dtype);
@@ -55,7 +57,7 @@ static int64_t choose_width(const nde_key *key, const nde_call *call)
 static nde_dtype choose_out_dtype(const nde_call *call)
 {
     nde_dtype dtype = call->out.dtype;
-    bool computes = call->primitive == NDE_MAP || call->primitive == NDE_REDUCE;
+    bool computes = nde_has_program(call->primitive);
     if (call->primitive == NDE_SCATTER)
         computes = call->gather.combination == NDE_KEEP_LARGER ||
                    (call->gather.combination == NDE_ADD_TO && nde_is_float(dtype));
@@ -64,16 +66,16 @@ static nde_dtype choose_out_dtype(const nde_call *call)
 
 void nde_key_of_call(nde_key *key, uint64_t constants[NDE_MAX_CONSTANTS], const nde_call *call)
 {
-    bool has_program = call->primitive == NDE_MAP || call->primitive == NDE_REDUCE;
     memset(key, 0, offsetof(nde_key, steps));
     key->primitive = (uint8_t)call->primitive;
     key->reduction = call->primitive == NDE_REDUCE ? (uint8_t)call->reduce.kind : 0;
     key->combination = call->primitive == NDE_SCATTER ? (uint8_t)call->gather.combination : 0;
+    key->normalization = call->primitive == NDE_NORMALIZING_MAP ? (uint8_t)call->normalize.kind : 0;
     key->out_dtype = (uint8_t)choose_out_dtype(call);
     key->n_operands = (uint8_t)call->n_operands;
     for (int32_t i = 0; i < call->n_operands; i++)
         key->is_counter[i] = !call->operands[i].buffer;
-    if (has_program)
+    if (nde_has_program(call->primitive))
         copy_program(key, constants, &call->program);
     key->width = (uint8_t)choose_width(key, call);
 }

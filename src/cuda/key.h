@@ -19,7 +19,7 @@ typedef struct nde_key_step {
 
 /* Compared as bytes, up to its last step. */
 typedef struct nde_key {
-    uint8_t primitive, reduction, combination, out_dtype, is_deep;
+    uint8_t primitive, reduction, combination, normalization, out_dtype, is_deep;
     uint8_t n_operands, result, n_constants, n_steps;
     uint8_t width; /* elements in a thread's pack */
     uint8_t is_counter[NDE_MAX_OPERANDS];
@@ -48,7 +48,7 @@ static inline nde_dtype nde_key_dtype(const nde_key *key, uint8_t input)
 /* The output, the operands, and for a reduction or a scatter the positions. */
 static inline int nde_key_views(const nde_key *key)
 {
-    return 1 + key->n_operands + (key->primitive == NDE_REDUCE || key->primitive == NDE_SCATTER);
+    return 1 + key->n_operands + (nde_is_reduction(key->primitive) || key->primitive == NDE_SCATTER);
 }
 
 static inline int nde_key_rank(const nde_key *key)

@@ -6,7 +6,7 @@
 
 enum {
     NUMBER_WORDS = sizeof(nde_launch_numbers) / sizeof(uint64_t),
-    MOST_WORDS = NUMBER_WORDS + (NDE_DEEP_RANK + 3) * (NDE_MAX_VIEWS + 3) + NDE_MAX_CONSTANTS + 1,
+    MOST_WORDS = NUMBER_WORDS + (NDE_DEEP_RANK + 4) * (NDE_MAX_VIEWS + 3) + NDE_MAX_CONSTANTS + 1,
 };
 
 void nde_launch_init(nde_launch *launch, const nde_call *call)
@@ -65,6 +65,8 @@ bool nde_launch_kernel(nde_launch *launch, int kernel, nde_cu_stream stream, con
     uint64_t words[MOST_WORDS];
     uint64_t *at = put_words(words + NUMBER_WORDS, launch->starts, n_views);
     at = put_line(put_line(at, rows, n_views), cols, n_views);
+    for (int view = 0; view < n_views; view++)
+        *at++ = (uint64_t)(launch->numbers.packs_run_down ? rows : cols)->strides[view] << launch->numbers.pack_shift;
     for (int32_t axis = blocks->ndim - 1; axis >= 0; axis--)
         at = put_reciprocal(put_line(at, &blocks->axes[axis], n_views), blocks->axes[axis].extent);
     size_t unused_words = (size_t)(nde_key_rank(&launch->key) - blocks->ndim) * (size_t)(n_views + 3);
@@ -95,39 +97,12 @@ nde_status nde_launch_call(nde_launch *launch, nde_cuda *cuda, const nde_call *c
     return nde_cuda_end(cuda, stream, &uses, launched, error);
 }
 
-/* The widest rows of threads that leave few of them idle at the end of a row of `packs`. */
-static int64_t choose_row_shift(int64_t packs, int64_t rows, bool is_transposed)
+int64_t nde_choose_row_shift(int64_t packs, int64_t rows)
 {
-    /* A warp then spans 8 rows of 4 packs, and uses whole sectors of memory in both directions. */
-    enum { TRANSPOSED_SHIFT = 2, TOLERATED_WASTE = 8 };
+    enum { TOLERATED_WASTE = 8 };
     int64_t shift = nde_shift_covering(packs, NDE_BLOCK_SHIFT);
-    int64_t least = nde_larger(NDE_BLOCK_SHIFT - nde_shift_covering(rows, NDE_BLOCK_SHIFT),
-                               is_transposed ? TRANSPOSED_SHIFT : NDE_WARP_SHIFT);
-    while (shift > least &&
-           (is_transposed || nde_round_up(packs, (int64_t)1 << shift) - packs > packs / TOLERATED_WASTE))
+    int64_t least = nde_larger(NDE_BLOCK_SHIFT - nde_shift_covering(rows, NDE_BLOCK_SHIFT), NDE_WARP_SHIFT);
+    while (shift > least && nde_round_up(packs, (int64_t)1 << shift) - packs > packs / TOLERATED_WASTE)
         shift--;
     return shift;
-}
-
-void nde_launch_cut_elementwise(nde_launch *launch, nde_layout *blocks, nde_axis *rows, nde_axis *cols,
-                                const nde_call *call, int packs)
-{
-    nde_launch_numbers *numbers = &launch->numbers;
-    nde_choose_map_panels(blocks, rows, cols, call);
-    bool is_transposed = false;
-    for (int view = 1; view < blocks->n_views; view++)
-        is_transposed |= nde_runs_down_columns(rows, cols, view);
-
-    numbers->row_shift = choose_row_shift(nde_pieces(cols->extent, launch->key.width), rows->extent, is_transposed);
-    numbers->block_rows = NDE_BLOCK_THREADS >> numbers->row_shift;
-    numbers->block_cols = (int64_t)launch->key.width << numbers->row_shift;
-    if (rows->extent > numbers->block_rows && !(is_transposed && cols->extent > numbers->block_cols)) {
-        numbers->map.row_step = numbers->block_rows;
-        numbers->block_rows *= packs;
-    } else {
-        numbers->map.col_step = numbers->block_cols;
-        numbers->block_cols *= packs;
-    }
-    nde_layout_append_blocks(blocks, rows, numbers->block_rows);
-    nde_layout_append_blocks(blocks, cols, numbers->block_cols);
 }

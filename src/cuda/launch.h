@@ -33,9 +33,8 @@ bool nde_launch_kernel(nde_launch *launch, int kernel, nde_cu_stream stream, con
 nde_status nde_launch_call(nde_launch *launch, nde_cuda *cuda, const nde_call *call, const nde_layout *blocks,
                            const nde_axis *rows, const nde_axis *cols, nde_error *error);
 
-/* Cuts a map or a gather into panels, of which each thread takes `packs` packs. */
-void nde_launch_cut_elementwise(nde_launch *launch, nde_layout *blocks, nde_axis *rows, nde_axis *cols,
-                                const nde_call *call, int packs);
+/* The widest rows of threads that leave few of them idle at the end of a row of `packs`. */
+int64_t nde_choose_row_shift(int64_t packs, int64_t rows);
 
 /* The least shift that takes 1 to `count` or more, but no more than `most`. */
 static inline int64_t nde_shift_covering(int64_t count, int64_t most)

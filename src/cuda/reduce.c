@@ -1,4 +1,4 @@
-/* The reduce primitive: one launch over the values, and more over any partial results.
+/* The reduce and spread primitives: one launch over the values, and more over any partial results.
  * How threads share an axis sets the order of the arithmetic, so it comes from extents alone. */
 #include "cuda/launch.h"
 #include "kernel/panels.h"
@@ -11,6 +11,12 @@ enum { PACKS_A_THREAD = 16, PARTIALS_A_THREAD = 64 };
 /* Threads share a result only if each gets this many loads. */
 enum { LEAST_LOADS = 2 };
 
+/* From here on every multiprocessor has work. */
+enum { MANY_ELEMENTS = 1 << 22 };
+
+/* So many threads load whole sectors of memory together. */
+enum { SECTOR_SHIFT = 2 };
+
 /* The row shift for threads that lie across `results`, with their rows sharing an axis of `extent`. */
 static int64_t shift_across(int64_t results, int64_t extent)
 {
@@ -18,14 +24,20 @@ static int64_t shift_across(int64_t results, int64_t extent)
     return nde_larger(nde_shift_covering(results, NDE_WARP_SHIFT), NDE_BLOCK_SHIFT - sharing_shift);
 }
 
-static int choose_kernel(nde_launch_numbers *numbers, nde_main_axis main, int64_t width)
+static int choose_kernel(nde_launch_numbers *numbers, nde_main_axis main, int64_t width, int64_t size)
 {
     if (main.followed_by == 1) {
-        numbers->row_shift = nde_shift_covering(main.extent / (LEAST_LOADS * width), NDE_BLOCK_SHIFT);
-        numbers->block_rows = NDE_BLOCK_THREADS >> numbers->row_shift;
+        /* Merging is dear, so once there are threads enough, a line gets no more than it needs. */
+        const int64_t loads = size < MANY_ELEMENTS ? LEAST_LOADS : 8;
+        numbers->row_shift = nde_shift_covering(main.extent / (loads * width), NDE_BLOCK_SHIFT);
+        numbers->row_shift = nde_larger(numbers->row_shift, nde_shift_covering(main.extent / width, SECTOR_SHIFT));
+        const int64_t packs = nde_pieces(main.extent, width << numbers->row_shift);
+        numbers->block_rows = (NDE_BLOCK_THREADS >> numbers->row_shift) *
+                              (numbers->row_shift > SECTOR_SHIFT ? 1 : nde_larger(loads / packs, 1));
         numbers->block_cols = (PACKS_A_THREAD * width) << numbers->row_shift;
         return NDE_REDUCE_ALONG;
     }
+    numbers->packs_run_down = true;
     numbers->row_shift = shift_across(nde_pieces(main.followed_by, width), main.extent);
     numbers->block_rows = width << numbers->row_shift;
     numbers->block_cols = (int64_t)PACKS_A_THREAD * (NDE_BLOCK_THREADS >> numbers->row_shift);
@@ -55,8 +67,11 @@ static void cut_partials(nde_launch_numbers *numbers, nde_reduce_panels *panels)
 static bool launch_passes(nde_cuda *cuda, int stream, nde_launch *launch, int kernel, nde_reduce_panels *panels,
                           nde_error *error)
 {
-    const int64_t accumulator_size =
-        (nde_reduction_finds_position(launch->key.reduction) ? 2 : 1) * (int64_t)sizeof(int64_t);
+    const nde_key *key = &launch->key;
+    const int64_t accumulator_size = (key->primitive == NDE_SPREAD                   ? 4
+                                      : nde_reduction_finds_position(key->reduction) ? 2
+                                                                                     : 1) *
+                                     (int64_t)sizeof(int64_t);
     const uint64_t results = launch->starts[NDE_OUT];
     nde_cu_stream handle = cuda->streams.of[stream].handle;
     for (nde_cu_pointer read = 0;; kernel = NDE_REDUCE_PARTIALS) {
@@ -94,9 +109,10 @@ nde_status nde_cuda_reduce(nde_backend *backend, const nde_call *call, nde_work 
     nde_launch_init(&launch, call);
     numbers->reduce.identity = identity_of(call->reduce.kind, nde_key_wide_dtype(&launch.key));
     numbers->reduce.divisor = call->reduce.divisor;
+    numbers->reduce.takes_root = call->primitive == NDE_SPREAD && call->reduce.takes_root;
 
     nde_main_axis main = nde_choose_main_axis(call);
-    int kernel = choose_kernel(numbers, main, launch.key.width);
+    int kernel = choose_kernel(numbers, main, launch.key.width, nde_call_size(call));
     nde_reduce_panels panels;
     nde_choose_reduce_panels(&panels, call, main, numbers->block_cols);
     nde_cut_reduce_panels(&panels, numbers->block_rows, numbers->block_cols);

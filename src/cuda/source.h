@@ -19,7 +19,7 @@ const char *nde_kernel_name(nde_primitive primitive, int kernel);
 void nde_write_source(nde_text *text, const nde_key *key, const char *name);
 
 /* The files that the source includes. */
-enum { NDE_N_KERNEL_HEADERS = 16 };
+enum { NDE_N_KERNEL_HEADERS = 19 };
 extern const char *const nde_kernel_header_names[NDE_N_KERNEL_HEADERS];
 extern const char *const nde_kernel_headers[NDE_N_KERNEL_HEADERS];
 

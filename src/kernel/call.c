@@ -83,6 +83,17 @@ int64_t nde_call_bytes_read(const nde_call *call)
     return total;
 }
 
+bool nde_suits_normalizing_map(const int64_t *shape, int32_t ndim, int32_t axis)
+{
+    enum { SHORT_LINE = 1 << 16, MANY_LINES = 128, LONGEST_LINE = 1 << 30, SIDE_BY_SIDE = 8 };
+    int64_t lines = 1, together = 1;
+    for (int32_t other = 0; other < ndim; other++) {
+        lines *= other == axis ? 1 : shape[other];
+        together = other > axis && shape[other] > 1 ? SIDE_BY_SIDE : together;
+    }
+    return shape[axis] <= (lines / together < MANY_LINES ? SHORT_LINE / together : LONGEST_LINE);
+}
+
 nde_dtype nde_reduced_dtype(nde_reduction kind, nde_dtype values)
 {
     if (kind == NDE_MIN || kind == NDE_MAX)

@@ -51,6 +51,12 @@ typedef enum {
     /* Optional: each row of the row-major matrix `out` is the operands' rows, of `join.widths` elements, end to end.
      * All have one dtype, and a whole row has at most NDE_LONGEST_JOINED_ROW bytes. */
     NDE_JOIN,
+    /* Optional: a map onto a row-major `out`, whose program has one NDE_STEP_NORMALIZE. That step takes float32 or
+     * float64 values, and normalises their lines along `normalize.axis`. The shape passes nde_suits_normalizing_map. */
+    NDE_NORMALIZING_MAP,
+    /* Optional: as NDE_REDUCE, for floats. It gives the sum of squared deviations over `reduce.divisor`, or its root.
+     */
+    NDE_SPREAD,
     NDE_N_PRIMITIVES
 } nde_primitive;
 
@@ -78,8 +84,9 @@ typedef struct nde_call {
     union {
         struct {
             nde_reduction kind;
-            uint64_t axes;  /* a bit for each */
-            double divisor; /* of a float sum */
+            uint64_t axes;   /* a bit for each */
+            double divisor;  /* of a float sum */
+            bool takes_root; /* for NDE_SPREAD */
         } reduce;
         /* For a gather or a scatter. Negative int64 indices count from the end, and uint64 ones do not. */
         struct {
@@ -111,6 +118,7 @@ typedef struct nde_call {
         } sparse;
         struct {
             nde_normalization kind;
+            int32_t axis; /* for NDE_NORMALIZING_MAP */
             double epsilon;
         } normalize;
         struct {
@@ -138,6 +146,20 @@ int64_t nde_call_cost(const nde_call *call);
 /* Of one operand, and of all, counting a broadcast element once. */
 int64_t nde_view_bytes(const nde_call *call, const nde_view *view);
 int64_t nde_call_bytes_read(const nde_call *call);
+
+static inline bool nde_is_reduction(nde_primitive primitive)
+{
+    return primitive == NDE_REDUCE || primitive == NDE_SPREAD;
+}
+
+/* These also reach just the elements that their views' strides name. */
+static inline bool nde_has_program(nde_primitive primitive)
+{
+    return primitive == NDE_MAP || primitive == NDE_NORMALIZING_MAP || nde_is_reduction(primitive);
+}
+
+/* A line is never shared out, so a few very long ones would leave most of a device idle. */
+bool nde_suits_normalizing_map(const int64_t *shape, int32_t ndim, int32_t axis);
 
 static inline bool nde_call_is_constant(const nde_call *call)
 {

@@ -89,10 +89,24 @@ NDE_KERNEL_FN float nde_widen_bfloat16(uint16_t x)
     return nde_f32_of_bits((uint32_t)x << 16);
 }
 
+/* A GPU's conversions turn every NaN into this one. */
+#ifdef __CUDACC_RTC__
+#define NDE_HALF_NAN(otherwise) 0x7fffU
+#else
+#define NDE_HALF_NAN(otherwise) (otherwise)
+#endif
+
 NDE_KERNEL_FN uint16_t nde_bfloat16_from_f32(float x)
 {
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800
+    /* The form for a pair is the faster one. */
+    uint32_t pair;
+    asm("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(0.0F), "f"(x));
+    return (uint16_t)pair;
+#else
     uint32_t bits = nde_bits_of_f32(x);
-    return (uint16_t)((x != x ? bits | 0x400000U : bits + 0x7fffU + (bits >> 16 & 1)) >> 16);
+    return (uint16_t)(x != x ? NDE_HALF_NAN((bits | 0x400000U) >> 16) : (bits + 0x7fffU + (bits >> 16 & 1)) >> 16);
+#endif
 }
 
 #ifdef __CUDA_ARCH__
@@ -125,7 +139,8 @@ NDE_KERNEL_FN uint16_t nde_float16_from_f32(float x)
     uint32_t subnormal = nde_bits_of_f32(nde_f32_of_bits(size) + 0.5F) - nde_bits_of_f32(0.5F);
     uint32_t normal = (size - (112U << 23) + 0xfffU + (size >> 13 & 1)) >> 13;
     uint32_t finite = size < 113U << 23 ? subnormal : normal < 0x7c00U ? normal : 0x7c00U;
-    return (uint16_t)((x != x ? 0x7e00U : finite) | (bits >> 16 & 0x8000U));
+    uint32_t sign = bits >> 16 & 0x8000U;
+    return (uint16_t)(x != x ? NDE_HALF_NAN(0x7e00U | sign) : finite | sign);
 }
 #endif
 

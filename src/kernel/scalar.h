@@ -4,6 +4,7 @@
 #define NDE_KERNEL_SCALAR_H
 
 #include "kernel/casts.h"
+#include "kernel/gelu.h"
 #include "kernel/random.h"
 
 /* One expression, for several types. */
@@ -164,18 +165,6 @@ NDE_BINARY(atan2, f32, float, atan2f(a, b))
 NDE_BINARY(atan2, f64, double, atan2(a, b))
 NDE_BINARY(hypot, f32, float, hypotf(a, b))
 NDE_BINARY(hypot, f64, double, hypot(a, b))
-
-/* Far to the left, erfc magnifies the rounding of its argument, so that error is taken back out. */
-NDE_KERNEL_FN double nde_gelu_f64(double a)
-{
-    const double root_high = 0x1.6a09e667f3bcdp-1, root_low = -0x1.bdd3413b26456p-55, slope = 0x1.20dd750429b6dp0;
-    if (!(fabs(a) < 40))
-        return a < 0 ? -0.0 : a;
-    double t = -a * root_high, error = fma(-a, root_high, -t) - a * root_low;
-    return 0.5 * a * (erfc(t) - error * slope * exp(-t * t));
-}
-
-NDE_UNARY(gelu, f32, float, a < -40 ? -0.0F : (float)(0.5 * a * erfc(a * -0x1.6a09e667f3bcdp-1)))
 
 NDE_KERNEL_FN float nde_sigmoid_f32(float a)
 {

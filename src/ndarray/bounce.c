@@ -16,7 +16,7 @@ static void find_footprint(nde_footprint *footprint, const nde_call *call, const
     const int64_t itemsize = nde_itemsize(view->dtype);
     if (call->primitive == NDE_TRANSFER)
         nde_footprint_of_run(footprint, view->offset * itemsize, nde_call_size(call) * itemsize);
-    else if (call->primitive == NDE_MAP || call->primitive == NDE_REDUCE || !storage)
+    else if (nde_has_program(call->primitive) || !storage)
         nde_footprint_of(footprint, itemsize, view->offset, call->shape, view->strides, call->ndim);
     else if (storage->import)
         *footprint = storage->import->footprint;

@@ -22,7 +22,7 @@ static void describe_view(nde_span *span, const char *separator, const nde_call 
 /* Only these step through all their views by the call's strides. */
 static bool has_plain_views(const nde_call *call)
 {
-    return call->primitive == NDE_MAP || call->primitive == NDE_REDUCE || call->primitive == NDE_MATMUL;
+    return nde_has_program(call->primitive) || call->primitive == NDE_MATMUL;
 }
 
 static int64_t bytes_of_view(const nde_call *call, const nde_view *view, const nde_storage *storage)

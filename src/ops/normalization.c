@@ -39,6 +39,36 @@ static nde_array *normalize(const nde_application *call, nde_normalization kind,
     return result;
 }
 
+static bool has_fused_kernel(const nde_application *call)
+{
+    return call->device->backend->type->primitives[NDE_NORMALIZING_MAP] &&
+           nde_suits_normalizing_map(call->shape, call->ndim, call->axis);
+}
+
+/* One pass, which takes in the casts and a deferred input. */
+static nde_array *normalize_fused(const nde_application *call, nde_normalization kind)
+{
+    nde_array *result = nde_new_result(call);
+    if (!result)
+        return NULL;
+    nde_job job;
+    nde_program *program = &job.call.program;
+    nde_begin_job(&job, call, NDE_NORMALIZING_MAP, call->shape, call->ndim);
+    job.call.normalize.kind = kind;
+    job.call.normalize.axis = call->axis;
+    job.call.normalize.epsilon = call->attributes->epsilon;
+    nde_value_id y =
+        nde_emit_unary(program, NDE_STEP_NORMALIZE, nde_job_value(&job, call->inputs[0], call->operand_dtype));
+    if (kind == NDE_LAYER_NORM) {
+        y = nde_emit_binary(program, NDE_STEP_MULTIPLY, y, nde_job_value(&job, call->inputs[1], call->operand_dtype));
+        y = nde_emit_binary(program, NDE_STEP_ADD, y, nde_job_value(&job, call->inputs[2], call->operand_dtype));
+    }
+    program->result = nde_emit_cast(program, y, call->dtype);
+    nde_job_set_result(&job, result);
+    nde_job_submit(&job);
+    return result;
+}
+
 /* ---- softmax and log_softmax ---- */
 
 static bool infer_softmax(nde_application *call)
@@ -65,6 +95,8 @@ static nde_array *run_either_softmax(const nde_application *call, nde_normalizat
 {
     if (call->inputs[0]->size == 0)
         return nde_constant_result(call, 0);
+    if (has_fused_kernel(call))
+        return normalize_fused(call, kind);
     return nde_in_dtype(call->scope, has_kernel(call) ? normalize(call, kind, NULL) : softmax_formula(call, kind),
                         call->dtype);
 }
@@ -197,6 +229,8 @@ static nde_array *run_layer_norm(const nde_application *call)
     nde_array *weight = call->inputs[1], *bias = call->inputs[2], *result;
     if (call->inputs[0]->size == 0)
         return nde_constant_result(call, 0);
+    if (has_fused_kernel(call))
+        return normalize_fused(call, NDE_LAYER_NORM);
     if (has_kernel(call) && is_one_row(weight) && is_one_row(bias)) {
         result = normalize(call, NDE_LAYER_NORM, (nde_array *[]){as_row(call, weight), as_row(call, bias)});
     } else {

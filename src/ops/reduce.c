@@ -60,7 +60,8 @@ static nde_array *join_short_axes(nde_scope *s, nde_array *x, uint64_t *axes)
     return nde_reshape(s, x, shape, ndim);
 }
 
-nde_array *nde_reduce(const nde_application *call, nde_array *x, double divisor)
+static nde_array *fold(const nde_application *call, nde_primitive primitive, nde_array *x, double divisor,
+                       bool takes_root)
 {
     uint64_t axes = call->axes;
     x = x ? join_short_axes(call->scope, x, &axes) : NULL;
@@ -68,11 +69,12 @@ nde_array *nde_reduce(const nde_application *call, nde_array *x, double divisor)
     if (!result)
         return NULL;
     nde_job job;
-    nde_begin_job(&job, call, NDE_REDUCE, x->shape, x->ndim);
+    nde_begin_job(&job, call, primitive, x->shape, x->ndim);
     job.call.program.result = nde_job_value(&job, x, call->operand_dtype);
     job.call.reduce.kind = call->op->reduction;
     job.call.reduce.axes = axes;
     job.call.reduce.divisor = divisor;
+    job.call.reduce.takes_root = takes_root;
     nde_job_set_result(&job, result);
     int64_t stride = 1;
     for (int32_t axis = x->ndim - 1; axis >= 0; axis--) {
@@ -82,6 +84,16 @@ nde_array *nde_reduce(const nde_application *call, nde_array *x, double divisor)
     }
     nde_job_submit(&job);
     return result;
+}
+
+nde_array *nde_reduce(const nde_application *call, nde_array *x, double divisor)
+{
+    return fold(call, NDE_REDUCE, x, divisor, false);
+}
+
+nde_array *nde_reduce_to_spread(const nde_application *call, double divisor, bool takes_root)
+{
+    return fold(call, NDE_SPREAD, call->inputs[0], divisor, takes_root);
 }
 
 nde_array *nde_apply_reduction(nde_scope *s, const nde_op *op, nde_array *x, const int64_t *axes, int32_t n_axes,

@@ -92,13 +92,9 @@ static nde_array *variance_of_rows(const nde_application *call)
 }
 
 /* Two passes: the sum of squares less the squared sum would cancel. */
-static nde_array *run_var(const nde_application *call)
+static nde_array *variance(const nde_application *call, double count)
 {
     nde_array *x = call->inputs[0];
-    double count = (double)nde_reduced_count(call);
-    if (x->size == 0 || count <= call->attributes->correction)
-        return nde_constant_result(call, NAN);
-
     if (has_kernel(call))
         return variance_of_rows(call);
 
@@ -113,6 +109,26 @@ static nde_array *run_var(const nde_application *call)
     pass.operand_dtype = NDE_FLOAT64;
     nde_array *squares = nde_square(call->scope, nde_subtract(call->scope, x, mean));
     return nde_reduce(&pass, squares, count - call->attributes->correction);
+}
+
+static nde_array *run_var_or_std(const nde_application *call, bool takes_root)
+{
+    const double count = (double)nde_reduced_count(call), correction = call->attributes->correction;
+    if (call->inputs[0]->size == 0 || count <= correction)
+        return nde_constant_result(call, NAN);
+    if (call->device->backend->type->primitives[NDE_SPREAD])
+        return nde_reduce_to_spread(call, count - correction, takes_root);
+    if (!takes_root)
+        return variance(call, count);
+    /* The variance stays in float64, where it does not overflow. */
+    nde_application wide = *call;
+    wide.dtype = NDE_FLOAT64;
+    return nde_in_dtype(call->scope, nde_sqrt(call->scope, variance(&wide, count)), call->dtype);
+}
+
+static nde_array *run_var(const nde_application *call)
+{
+    return run_var_or_std(call, false);
 }
 
 static nde_array *half_var_gradient(nde_scope *s, const nde_backward *b)
@@ -140,12 +156,9 @@ nde_array *nde_var(nde_scope *s, nde_array *x, const int64_t *axes, int32_t n_ax
                      &(nde_attributes){.list = axes, .count = n_axes, .keepdims = keepdims, .correction = correction});
 }
 
-/* The variance stays in float64, where it does not overflow. */
 static nde_array *run_std(const nde_application *call)
 {
-    nde_application wide = *call;
-    wide.dtype = NDE_FLOAT64;
-    return nde_in_dtype(call->scope, nde_sqrt(call->scope, run_var(&wide)), call->dtype);
+    return run_var_or_std(call, true);
 }
 
 static nde_array *std_gradient(nde_scope *s, const nde_backward *b)

@@ -116,8 +116,38 @@ START_TEST(float32_erf_and_gelu_are_within_4_ulp)
 }
 END_TEST
 
+static const interval wide_gelu_intervals[] = {
+    {EVEN, -39, 9},
+    {EVEN, -4.5, 4.5},
+    {EVEN, -0.3, 0.3},
+    {POWERS_OF_2, -1074, 1024},
+    {NEGATIVE_POWERS_OF_2, -1074, 1024},
+};
+
+/* Far to the left erfc magnifies the rounding of its argument even in long double, so that is taken back out. */
+static long double exact_gelu(long double x)
+{
+    const long double root_high = 0x1.6a09e667f3bcc908p-1L, root_low = 0x1.65f626cdd52afa7cp-66L;
+    const long double t = -x * root_high, error = fmal(-x, root_high, -t) - x * root_low;
+    return x * (erfcl(t) - error * M_2_SQRTPIl * expl(-t * t)) / 2;
+}
+
+START_TEST(float64_gelu_is_within_4_ulp)
+{
+    values x = sample(4, NDE_FLOAT64, wide_gelu_intervals[_i]), want = sample(4, NDE_FLOAT64, wide_gelu_intervals[_i]);
+    for (int i = 0; i < SAMPLES; i++)
+        want.at[i] = exact_gelu(x.at[i]);
+    nde_scope *s = open_scope(NULL);
+    expect_values(s, nde_gelu(s, to_array(s, &x)), &want, (tolerance){4, false}, "gelu");
+    close_scope(s);
+    free_values(&x);
+    free_values(&want);
+}
+END_TEST
+
 void add_tests(TCase *tc)
 {
     tcase_add_loop_test(tc, is_within_4_ulp, 0, COUNT(accuracy_cases));
     tcase_add_loop_test(tc, float32_erf_and_gelu_are_within_4_ulp, 0, COUNT(gaussian_intervals));
+    tcase_add_loop_test(tc, float64_gelu_is_within_4_ulp, 0, COUNT(wide_gelu_intervals));
 }

@@ -1,5 +1,6 @@
 /* Softmax and layer norm on turned rows, whole vectors and every remainder, against long double. */
 #include "kernels.h"
+#include "support/engines.h"
 
 #include <float.h>
 #include <math.h>
@@ -116,9 +117,22 @@ START_TEST(rows_agree_with_the_reference_on_any_threads)
 }
 END_TEST
 
+/* Lines of one thread, part of a warp, several warps, and more than a block's registers hold. */
+START_TEST(rows_agree_with_the_reference_on_a_gpu)
+{
+    static const int64_t lengths[] = {1, 3, 8, 33, 260, 1031, 8192 + 5};
+    nde_scope *unfused = open_scope_in_mode(0), *fused = open_scope(NULL);
+    for (int i = 0; i < COUNT(lengths); i++)
+        expect_rows(unfused, fused, _i / 2, _i % 2 ? NDE_FLOAT64 : NDE_FLOAT32, i % 2 ? 70 : N_ROW_KINDS, lengths[i]);
+    close_scope(unfused);
+    close_scope(fused);
+}
+END_TEST
+
 void add_tests(TCase *tc)
 {
     if (test_device() != NDE_CPU)
-        return;
-    tcase_add_loop_test(tc, rows_agree_with_the_reference_on_any_threads, 0, N_ISAS);
+        tcase_add_loop_test(tc, rows_agree_with_the_reference_on_a_gpu, 0, 2 * (LAYER_NORM + 1));
+    else
+        tcase_add_loop_test(tc, rows_agree_with_the_reference_on_any_threads, 0, N_ISAS);
 }

@@ -217,6 +217,27 @@ START_TEST(every_reduction)
 }
 END_TEST
 
+START_TEST(normalizations_and_spreads)
+{
+    static const nde_dtype floats[] = {NDE_FLOAT32, NDE_FLOAT16, NDE_BFLOAT16, NDE_FLOAT64};
+    batch b = {.target = _i};
+    for (int i = b.target; i < COUNT(floats); i += COUNT(architectures)) {
+        const nde_dtype wide = nde_is_half(floats[i]) ? NDE_FLOAT32 : floats[i];
+        nde_call call;
+        nde_program *program = &call.program;
+        begin_call(&call, NDE_SPREAD, floats[i]);
+        program->result = nde_emit_cast(program, add_operand(&call, floats[i]), wide);
+        add_call(&b, &call);
+        call.primitive = NDE_NORMALIZING_MAP;
+        program->result =
+            nde_emit_cast(program, nde_emit_unary(program, NDE_STEP_NORMALIZE, program->result), floats[i]);
+        for (call.normalize.kind = NDE_SOFTMAX; call.normalize.kind <= NDE_LAYER_NORM; call.normalize.kind++)
+            add_call(&b, &call);
+    }
+    expect_to_compile(&b);
+}
+END_TEST
+
 static void add_indexing(batch *b, nde_primitive primitive, nde_dtype dtype, nde_combination combination)
 {
     nde_call call;
@@ -281,6 +302,7 @@ void add_tests(TCase *tc)
     tcase_add_loop_test(tc, counters_and_fills, 0, COUNT(architectures));
     tcase_add_loop_test(tc, the_most_operands, 0, COUNT(architectures));
     tcase_add_loop_test(tc, every_reduction, 0, COUNT(architectures));
+    tcase_add_loop_test(tc, normalizations_and_spreads, 0, COUNT(architectures));
     tcase_add_loop_test(tc, gathers_scatters_and_integer_products, 0, COUNT(architectures));
     tcase_add_loop_test(tc, scans_sorts_searches_and_sparse_products, 0, COUNT(architectures));
     tcase_add_test(tc, a_refusal_carries_the_log);

@@ -6,51 +6,14 @@
 #define NDE_CPU_ISA_EXPONENTIAL_H
 
 #include "cpu/isa/vectors.h"
-#include "kernel/portable.h"
-
-NDE_INLINE float multiply_add(float a, float b, float c)
-{
-#ifdef __FMA__
-    return __builtin_fmaf(a, b, c);
-#else
-    return a * b + c;
-#endif
-}
-
-/* Adding ROUNDER leaves an integer in the low bits. The high part of ln 2 is short, so its multiples are exact. */
-#define ROUNDER 0x1.8p23F
-#define LOG2_E 0x1.715476p0F
-#define LN2_HIGH 0x1.62e4p-1F
-#define LN2_LOW 0x1.7f7d1cp-20F
-
-NDE_INLINE int32_t rounded_integer(float shifted)
-{
-    return (int32_t)(nde_bits_of_f32(shifted) - nde_bits_of_f32(ROUNDER));
-}
-
-/* For r of at most half of ln 2, from a least-squares fit of (e^r - 1 - r) / r^2 at Chebyshev points. */
-static const float exp_fit[] = {0x1.6d5f16p-10F, 0x1.121ca4p-7F, 0x1.5554c8p-5F, 0x1.5554c2p-3F, 0x1.p-1F};
-
-NDE_INLINE float exp_less_one(float r)
-{
-    float fit = exp_fit[0];
-#pragma GCC unroll 4
-    for (int i = 1; i < 5; i++)
-        fit = multiply_add(fit, r, exp_fit[i]);
-    return multiply_add(fit, r * r, r);
-}
+#include "kernel/exponential.h"
 
 /* Writes x as n ln 2 + r, and returns e^r - 1. */
 NDE_INLINE float split_exponential(float x, int32_t *n)
 {
-    float shifted = multiply_add(x, LOG2_E, ROUNDER), whole = shifted - ROUNDER;
-    *n = rounded_integer(shifted);
-    return exp_less_one(multiply_add(whole, -LN2_LOW, multiply_add(whole, -LN2_HIGH, x)));
-}
-
-NDE_INLINE float power_of_two(int32_t n)
-{
-    return nde_f32_of_bits(((uint32_t)n + 127) << 23);
+    float shifted = nde_multiply_add(x, NDE_LOG2_E, NDE_ROUNDER), whole = shifted - NDE_ROUNDER;
+    *n = nde_rounded_integer(shifted);
+    return nde_exp_less_one(nde_multiply_add(whole, -NDE_LN2_LOW, nde_multiply_add(whole, -NDE_LN2_HIGH, x)));
 }
 
 /* The limit gives 0 or infinity, and lets NaN through. Scaling in two halves reaches the subnormals. */
@@ -59,7 +22,7 @@ NDE_INLINE float exp_of(float x)
     int32_t n;
     x = fabsf(x) > 105 ? copysignf(105, x) : x;
     float mantissa = 1 + split_exponential(x, &n);
-    return mantissa * power_of_two(n >> 1) * power_of_two(n - (n >> 1));
+    return mantissa * nde_power_of_two(n >> 1) * nde_power_of_two(n - (n >> 1));
 }
 
 /* For a softmax: e^x times RAISED_BY, for x of at most 0. The factor keeps every result that matters normal,
@@ -70,8 +33,8 @@ NDE_INLINE float exp_of(float x)
 NDE_INLINE float raised_exp_f32(float x)
 {
     int32_t n;
-    float rest = split_exponential(x < -110 ? -110 : x, &n), scale = power_of_two(n + 64);
-    return multiply_add(rest, scale, scale);
+    float rest = split_exponential(x < -110 ? -110 : x, &n), scale = nde_power_of_two(n + 64);
+    return nde_multiply_add(rest, scale, scale);
 }
 
 NDE_INLINE double multiply_add_wide(double a, double b, double c)
@@ -118,9 +81,11 @@ NDE_INLINE bool are_tame(const float *x)
 
 NDE_INLINE vector_f32 tame_exp(vector_f32 x)
 {
-    const vector_f32 shifted = multiply_add_f32(x, spread_f32(LOG2_E), spread_f32(ROUNDER)), whole = shifted - ROUNDER;
+    const vector_f32 shifted = multiply_add_f32(x, spread_f32(NDE_LOG2_E), spread_f32(NDE_ROUNDER)),
+                     whole = shifted - NDE_ROUNDER;
     const vector_f32 r =
-        multiply_add_f32(whole, spread_f32(-LN2_LOW), multiply_add_f32(whole, spread_f32(-LN2_HIGH), x));
+        multiply_add_f32(whole, spread_f32(-NDE_LN2_LOW), multiply_add_f32(whole, spread_f32(-NDE_LN2_HIGH), x));
+    const float exp_fit[] = {NDE_EXP_FIT};
     vector_f32 fit = spread_f32(exp_fit[0]);
 #pragma GCC unroll 4
     for (int i = 1; i < 5; i++)
@@ -142,8 +107,8 @@ NDE_INLINE float tanh_of(float x)
 {
     int32_t n;
     float size = fabsf(x) > 10 ? 10 : fabsf(x);
-    float rest = split_exponential(size + size, &n), scale = power_of_two(n);
-    float grown = multiply_add(scale, rest, scale - 1);
+    float rest = split_exponential(size + size, &n), scale = nde_power_of_two(n);
+    float grown = nde_multiply_add(scale, rest, scale - 1);
     return copysignf(grown / (grown + 2), x);
 }
 

@@ -2,7 +2,7 @@
 #define NDE_STEP_UNROLLING _Pragma("GCC unroll 2")
 
 #include "cpu/isa/arithmetic.h"
-#include "cpu/isa/gaussian.h"
+#include "cpu/isa/erf.h"
 #include "cpu/isa/vectors.h"
 #include "kernel/scalar.h"
 
@@ -102,11 +102,6 @@ TAME_LOOP(own_exp, tame_exp, exp_of)
 NDE_STEP_LOOP(own_tanh, float, tanh_of(NDE_ITEM(float, a)))
 TAME_LOOP(own_sigmoid, tame_sigmoid, sigmoid_of)
 NDE_STEP_LOOP(own_erf, float, erf_of(NDE_ITEM(float, a)))
-#ifdef __FMA__
-NDE_STEP_LOOP(own_gelu, float, gelu_of(NDE_ITEM(float, a)))
-#else
-#define own_gelu gelu_float32
-#endif
 
 #ifdef __AVX2__
 #define ORDERED_LOOPS(compute, T)                                                                                      \
@@ -159,7 +154,6 @@ NARROW_LOOPS(uint32, uint32_t, uint32_t, false)
     ((constant) == NDE_FLOAT32 && (kind) == NDE_STEP_EXP    ? own_exp                                                  \
      : (constant) == NDE_FLOAT32 && (kind) == NDE_STEP_TANH ? own_tanh                                                 \
      : (constant) == NDE_FLOAT32 && (kind) == NDE_STEP_ERF  ? own_erf                                                  \
-     : (constant) == NDE_FLOAT32 && (kind) == NDE_STEP_GELU ? own_gelu                                                 \
      : (kind) == NDE_STEP_SIGMOID                           ? own_sigmoid                                              \
      : (kind) == NDE_STEP_ADD                               ? ORDERED_OR(add, constant, otherwise)                     \
      : (kind) == NDE_STEP_MULTIPLY                          ? ORDERED_OR(multiply, constant, otherwise)                \

@@ -9,6 +9,9 @@ enum { NDE_WARP_SHIFT = 5, NDE_BLOCK_SHIFT = 8, NDE_BLOCK_THREADS = 1 << NDE_BLO
 /* A thread loads this many packs before it uses any, to keep enough of memory in flight. */
 enum { NDE_PACKS_IN_FLIGHT = 2 };
 
+/* How much of a line a thread keeps in registers while it is normalised. */
+enum { NDE_HELD_BYTES = 128 };
+
 enum { NDE_PRODUCT_TILE = 32 };
 
 /* A launch's own numbers. A block's threads form rows of 2^row_shift. */
@@ -16,15 +19,22 @@ typedef struct nde_launch_numbers {
     int64_t row_shift;
     int64_t block_rows, block_cols; /* elements of a panel that one block covers */
     int64_t first_block, ndim;
+    int64_t packs_run_down, pack_shift; /* a pack's elements lie along a row, or down a column, 2^pack_shift apart */
     union {
         struct {
             int64_t row_step, col_step; /* from one of a thread's packs to its next */
+            int64_t thread_step;        /* columns from one thread to the next */
         } map;
         struct {
             uint64_t identity; /* its bits, in the accumulator's type */
             double divisor;
             int64_t is_last; /* writes results, and not partial ones */
+            int64_t takes_root;
         } reduce;
+        struct {
+            int64_t is_across;     /* a line's threads are a column of the block's, and not a row */
+            double epsilon, share; /* the second is 1 over a line's length */
+        } normalize;
         struct {
             int64_t extent, wrap, stride;
             uint64_t first_fault; /* where the lowest address of a bad index goes */

@@ -28,11 +28,12 @@ template <class P> struct arguments {
     nde_launch_numbers numbers;
     uint64_t starts[P::VIEWS]; /* an address, or a counter's first value */
     line<P::VIEWS> rows, cols;
+    int64_t pack_strides[P::VIEWS];
     block_axis<P::VIEWS> blocks[P::RANK]; /* innermost first: blocks of columns, of rows, then the other axes */
     uint64_t constants[P::CONSTANTS];
 };
 
-/* Consecutive elements of a row, aligned for vector loads. */
+/* What a thread loads at once, aligned for vector loads. */
 template <class T, int N> struct alignas(sizeof(T) * N < 16 ? sizeof(T) * N : 16) pack {
     T at[N];
 };
@@ -95,20 +96,21 @@ template <class P> struct panel {
     }
 };
 
-/* Up to WIDTH elements of a panel, from (row, col), along the columns or the rows. */
-template <class P, bool ALONG_COLS = true> struct run {
+/* The elements of a panel that make one pack, from (row, col) on: WIDTH of them, or fewer at an edge. */
+template <class P> struct run {
     const panel<P> &in;
     int row, col, count;
 
     NDE_METHOD run(const panel<P> &p, int first_row, int first_col) : in(p), row(first_row), col(first_col)
     {
-        int left = ALONG_COLS ? p.cols - col : p.rows - row;
-        count = row >= p.rows || col >= p.cols ? 0 : left < P::WIDTH ? left : (int)P::WIDTH;
+        const nde_launch_numbers &numbers = p.args.numbers;
+        const int beyond = (((int)numbers.packs_run_down ? p.rows - row : p.cols - col) - 1) >> (int)numbers.pack_shift;
+        count = row >= p.rows || col >= p.cols ? 0 : lesser<int>(beyond + 1, P::WIDTH);
     }
 
     NDE_METHOD int64_t stride(int view) const
     {
-        return ALONG_COLS ? in.args.cols.strides[view] : in.args.rows.strides[view];
+        return in.args.pack_strides[view];
     }
 
     template <class T> NDE_METHOD bool is_vector(const T *first, int view) const
@@ -157,8 +159,7 @@ template <class P, bool ALONG_COLS = true> struct run {
     }
 };
 
-/* The sign and payload of a computed NaN depend on how the compiler ordered the operands, which may change
- * with what has been fused. So every computed NaN becomes the same one. */
+/* Makes every NaN the same one; see program_source.c. */
 template <class Integer> NDE_KERNEL_FN Integer settled(Integer x)
 {
     return x;

@@ -5,8 +5,9 @@
 
 template <class P> NDE_KERNEL_FN run<P> pack_of_thread(const panel<P> &p, int number)
 {
-    return run<P>(p, p.thread_row() + number * (int)p.args.numbers.map.row_step,
-                  p.thread_col() * P::WIDTH + number * (int)p.args.numbers.map.col_step);
+    const nde_launch_numbers &numbers = p.args.numbers;
+    return run<P>(p, p.thread_row() + number * (int)numbers.map.row_step,
+                  p.thread_col() * (int)numbers.map.thread_step + number * (int)numbers.map.col_step);
 }
 
 template <class P> NDE_KERNEL_FN void map(const arguments<P> &args)

@@ -6,56 +6,125 @@
 
 #include "cuda/kernels/grid.cuh"
 
-/* The accumulator of a sum, a product or an extreme. */
+/* An accumulator starts empty. A thread adds its elements and closes it, and closed ones absorb each other. */
+
+/* That of a sum, a product or an extreme. */
 template <class P> struct total {
     typename P::wide value;
 
-    static NDE_METHOD total of(typename P::wide x, int64_t)
+    static NDE_METHOD total empty(const nde_launch_numbers &numbers)
     {
-        return {x};
+        return {from_word<typename P::wide>(numbers.reduce.identity)};
+    }
+    NDE_METHOD void add(typename P::wide x, int64_t)
+    {
+        value = P::combine(x, value);
+    }
+    NDE_METHOD void close()
+    {
     }
     NDE_METHOD void absorb(const total &other)
     {
-        value = P::combine(other.value, value);
+        add(other.value, 0);
     }
     NDE_METHOD total of_lane(int flipped_bit) const
     {
         return {__shfl_xor_sync(~0U, value, flipped_bit)};
     }
-    NDE_METHOD typename P::out_type result(double divisor) const
+    NDE_METHOD typename P::out_type result(const nde_launch_numbers &numbers) const
     {
-        return P::finish(value, divisor);
+        return P::finish(divided(value, numbers.reduce.divisor));
+    }
+
+    template <class T> static NDE_METHOD T divided(T x, double)
+    {
+        return x;
+    }
+    static NDE_METHOD double divided(double x, double divisor)
+    {
+        return divisor == 1 ? x : x / divisor;
     }
 };
 
-/* The accumulator of argmin and argmax. */
+/* That of argmin and argmax. */
 template <class P> struct candidate {
     typename P::wide value;
     int64_t position;
 
-    static NDE_METHOD candidate of(typename P::wide x, int64_t position)
+    static NDE_METHOD candidate empty(const nde_launch_numbers &numbers)
     {
-        return {x, position};
+        return {from_word<typename P::wide>(numbers.reduce.identity), 0x7fffffffffffffffLL};
+    }
+    NDE_METHOD void add(typename P::wide x, int64_t at)
+    {
+        absorb({x, at});
+    }
+    NDE_METHOD void close()
+    {
     }
     NDE_METHOD void absorb(const candidate &other)
     {
-        if (P::combine(other.value, value) || (!P::combine(value, other.value) && other.position < position))
-            *this = other;
+        const bool wins =
+            P::combine(other.value, value) | (!P::combine(value, other.value) & (other.position < position));
+        value = wins ? other.value : value;
+        position = wins ? other.position : position;
     }
     NDE_METHOD candidate of_lane(int flipped_bit) const
     {
         return {__shfl_xor_sync(~0U, value, flipped_bit), __shfl_xor_sync(~0U, position, flipped_bit)};
     }
-    NDE_METHOD int64_t result(double) const
+    NDE_METHOD int64_t result(const nde_launch_numbers &) const
     {
         return position;
     }
 };
 
-template <class P> NDE_KERNEL_FN typename P::accumulator identity(const arguments<P> &args)
-{
-    return P::accumulator::of(from_word<typename P::wide>(args.numbers.reduce.identity), 0x7fffffffffffffffLL);
-}
+/* That of a variance. Deviations are from one of its own elements, so little cancels however large the mean is.
+ * Until it is closed, `mean` and `squares` are their sum and the sum of their squares. */
+template <class P> struct spread {
+    double origin, mean, squares;
+    int64_t count;
+
+    static NDE_METHOD spread empty(const nde_launch_numbers &)
+    {
+        return {0, 0, 0, 0};
+    }
+    NDE_METHOD void add(double x, int64_t)
+    {
+        origin = (int)count++ ? origin : x;
+        mean += x - origin;
+        squares = fma(x - origin, x - origin, squares);
+    }
+    /* Squares that overflow stay infinite, and an infinite element gives NaN. */
+    NDE_METHOD void close()
+    {
+        const double sum = mean;
+        mean = count ? sum / (double)count : 0;
+        squares -= isinf(squares) ? sum - sum : sum * mean;
+    }
+    NDE_METHOD void absorb(const spread &other)
+    {
+        if (count == 0) {
+            *this = other;
+        } else if (other.count != 0) {
+            const double gap = (other.origin - origin) + (other.mean - mean);
+            const double shift = gap * ((double)other.count / (double)(count + other.count));
+            mean += shift;
+            squares += other.squares + gap * shift * (double)count;
+            count += other.count;
+        }
+    }
+    NDE_METHOD spread of_lane(int flipped_bit) const
+    {
+        return {__shfl_xor_sync(~0U, origin, flipped_bit), __shfl_xor_sync(~0U, mean, flipped_bit),
+                __shfl_xor_sync(~0U, squares, flipped_bit), __shfl_xor_sync(~0U, count, flipped_bit)};
+    }
+    NDE_METHOD typename P::out_type result(const nde_launch_numbers &numbers) const
+    {
+        const double variance = squares / numbers.reduce.divisor;
+        return P::finish(numbers.reduce.takes_root ? sqrt(variance) : variance);
+    }
+};
 
 /* Merges the threads whose numbers differ only in `bits`, which are consecutive. True for the one that gets the result.
  */
@@ -90,7 +159,7 @@ template <class P> NDE_KERNEL_FN void write_row(const panel<P> &p, int row, cons
     if (row >= p.rows)
         return;
     if (p.args.numbers.reduce.is_last)
-        *p.template address<typename P::out_type>(0, row, 0) = merged.result(p.args.numbers.reduce.divisor);
+        *p.template address<typename P::out_type>(0, row, 0) = merged.result(p.args.numbers);
     else
         *p.template address<typename P::accumulator>(0, row, 0) = merged;
 }
@@ -102,37 +171,43 @@ NDE_KERNEL_FN void fold(typename P::accumulator (&totals)[N], const panel<P> &p,
 {
 #pragma unroll
     for (int i = 0; i < N; i++)
-        totals[i] = identity(p.args);
+        totals[i] = P::accumulator::empty(p.args.numbers);
     for (; row < p.rows && col < p.cols; col += NDE_PACKS_IN_FLIGHT * step) {
         typename P::inputs inputs[NDE_PACKS_IN_FLIGHT];
 #pragma unroll
         for (int k = 0; k < NDE_PACKS_IN_FLIGHT; k++) {
-            const run<P, ALONG_MAIN> at(p, row, col + k * step);
+            const run<P> at(p, row, col + k * step);
             if (at.count)
                 P::load(inputs[k], at);
         }
 #pragma unroll
         for (int k = 0; k < NDE_PACKS_IN_FLIGHT; k++) {
-            const run<P, ALONG_MAIN> at(p, row, col + k * step);
+            const run<P> at(p, row, col + k * step);
             const int64_t first = p.offset(P::VIEWS - 1, at.row, at.col);
 #pragma unroll
             for (int i = 0; i < P::WIDTH; i++)
                 if (i < at.count)
-                    totals[ALONG_MAIN ? 0 : i].absorb(P::accumulator::of(P::evaluate(inputs[k], i, p.args.constants),
-                                                                         first + i * at.stride(P::VIEWS - 1)));
+                    totals[ALONG_MAIN ? 0 : i].add(P::evaluate(inputs[k], i, p.args.constants),
+                                                   first + i * at.stride(P::VIEWS - 1));
         }
     }
+#pragma unroll
+    for (int i = 0; i < N; i++)
+        totals[i].close();
 }
 
-/* For a main axis that is the last: each row of threads takes one row of the panel. */
+/* For a main axis that is the last: each row of threads takes rows of the panel in turn. There is
+ * a second turn only for short rows, whose threads merge within a warp. */
 template <class P> NDE_KERNEL_FN void reduce_along(const arguments<P> &args)
 {
     const panel<P> p(args);
     const int sharing = 1 << (int)args.numbers.row_shift;
-    typename P::accumulator totals[1];
-    fold<P, true>(totals, p, p.thread_row(), p.thread_col() * P::WIDTH, sharing * P::WIDTH);
-    if (merge_threads(totals, sharing - 1))
-        write_row(p, p.thread_row(), totals[0]);
+    for (int first = 0; first < p.rows; first += NDE_BLOCK_THREADS >> (int)args.numbers.row_shift) {
+        typename P::accumulator totals[1];
+        fold<P, true>(totals, p, first + p.thread_row(), p.thread_col() * P::WIDTH, sharing * P::WIDTH);
+        if (merge_threads(totals, sharing - 1))
+            write_row(p, first + p.thread_row(), totals[0]);
+    }
 }
 
 /* For any other: each row of threads lies across the panel's rows, so that neighbours read neighbours. */
@@ -154,7 +229,7 @@ template <class P> NDE_KERNEL_FN void reduce_partials(const arguments<P> &args)
     const panel<P> p(args);
     const int across = 1 << (int)args.numbers.row_shift, row = p.thread_col();
     const int step = NDE_BLOCK_THREADS >> (int)args.numbers.row_shift;
-    typename P::accumulator totals[1] = {identity(args)};
+    typename P::accumulator totals[1] = {P::accumulator::empty(args.numbers)};
 #pragma unroll 4
     for (int col = p.thread_row(); row < p.rows && col < p.cols; col += step)
         totals[0].absorb(*p.template address<const typename P::accumulator>(1, row, col));
