@@ -31,6 +31,10 @@ SCATTER_ADD = Spellings(
     [ADD_AT, "a + np.bincount(b, c, len(a)).astype(a.dtype)"], ["a.index_add(0, b, c)", "a.scatter_add(0, b, c)"]
 )
 SOFTMAX = Spellings(["(e := np.exp(a - a.max(1, keepdims=True))) / e.sum(1, keepdims=True)"], ["a.softmax(1)"])
+LAYER_NORM = Spellings(
+    ["(d := a - a.mean(1, keepdims=True)) / np.sqrt((d * d).mean(1, keepdims=True) + 1e-5) * b + c"],
+    ["torch.nn.functional.layer_norm(a, b.shape, b, c)"],
+)
 
 EXPRESSIONS = {
     "add_tiny": ADD,
@@ -96,10 +100,9 @@ EXPRESSIONS = {
     "cumulative_axis0": both("a.cumsum(0)"),
     "softmax": SOFTMAX,
     "softmax_short": SOFTMAX,
-    "layer_norm": Spellings(
-        ["(d := a - a.mean(1, keepdims=True)) / np.sqrt((d * d).mean(1, keepdims=True) + 1e-5) * b + c"],
-        ["torch.nn.functional.layer_norm(a, b.shape, b, c)"],
-    ),
+    "softmax_large": SOFTMAX,
+    "layer_norm": LAYER_NORM,
+    "layer_norm_large": LAYER_NORM,
     "random_uniform": Spellings(
         ["np.random.default_rng(1).random(a.shape, np.float32)"], ["torch.rand_like(a)"], quantile=lambda share: share
     ),

@@ -18,6 +18,7 @@ typedef struct invocation {
 int list_arrays(const invocation *call);
 int show_array(const invocation *call);
 int convert_file(const invocation *call);
+int show_devices(const invocation *call);
 
 /* Writes at most `most` bytes of text from a file, escaping whatever a terminal might obey, and gives the columns used.
  * With a NULL stream it only counts. */

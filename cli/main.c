@@ -11,6 +11,7 @@ static const char usage[] =
     "usage: nde list FILE                        names, dtypes, shapes and metadata\n"
     "       nde show FILE [NAME]                 one array, and its statistics\n"
     "       nde convert SOURCE TARGET [NAME...]  all the arrays, or those named\n"
+    "       nde devices                          the GPUs and CUDA libraries that were found, and why\n"
     "\n"
     "Files are .npy, .npz, .safetensors or MXNet .params. TARGET's extension chooses its format.\n"
     "\n"
@@ -28,6 +29,7 @@ static const struct command {
     {"list", 1, 1, list_arrays},
     {"show", 1, 2, show_array},
     {"convert", 2, INT_MAX, convert_file},
+    {"devices", 0, 0, show_devices},
 };
 
 static int misuse(void)

@@ -18,8 +18,15 @@ $(BUILD)/src/%.o: EXTRA_FLAGS := $(LIBRARY_FLAGS)
 # What the library carries inside it. The compiler does not report what the assembler embeds.
 EMBEDDED := $(BUILD)/embedded
 EMBEDDED_FLAGS := -DNDE_EMBEDDED='"$(EMBEDDED)"'
-$(BUILD)/src/cuda/headers.o: EXTRA_FLAGS += $(EMBEDDED_FLAGS)
+$(BUILD)/src/cuda/headers.o $(BUILD)/src/cuda/helpers.o: EXTRA_FLAGS += $(EMBEDDED_FLAGS)
 $(BUILD)/src/cuda/headers.o: $(patsubst src/%,$(EMBEDDED)/%,$(wildcard src/kernel/*.h src/cuda/kernels/*))
+$(BUILD)/src/cuda/helpers.o: $(EMBEDDED)/nde-nvrtc
+
+# Small, and without the flags of a sanitizer or a static link, under which it could not load NVRTC.
+$(EMBEDDED)/nde-nvrtc: src/cuda/helper/main.c | $(AFTER_DEPS)
+	@mkdir -p $(@D)
+	$(CC) $(LANGUAGE) -Isrc $(WARNINGS) $(CPPFLAGS) -Os -s -MMD -MP -fno-asynchronous-unwind-tables \
+	    -Wl,-z,noseparate-code,-z,norelro $< -ldl -o $@
 
 # Comments and indentation are a third of the kernels' text.
 $(EMBEDDED)/%: src/%

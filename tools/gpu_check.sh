@@ -1,69 +1,117 @@
 #!/usr/bin/env bash
 # usage: gpu_check.sh BUILD PROGRAM...
-# The body of `make gpu-check`: builds, runs the test programs and the benchmark on the GPU, and writes one report.
+# Runs the test programs and the benchmark on the GPU, and writes one report as it goes. See docs/cuda.md.
+# GPU_CHECK_LIBRARIES is a folder of libraries for the programs alone: they might break the machine's Python.
 set -uo pipefail
 
 build=$1
 shift
-report=$build/gpu-report.txt
-cores=$(nproc)
+report=${GPU_CHECK_REPORT:-$build/gpu-report.txt}
+python=${PYTHON:-python3}
 
-# Each stage must end by this many seconds from the start, which keeps the whole under 8 minutes.
-# GPU_CHECK_SLACK adds seconds to each, for a machine with fewer than 16 cores.
+# Between them these reach every primitive, DLPack and NVRTC. A new capability adds its own.
+first_programs='/(test_rows|test_primitives|test_scatter|test_norm_paths|test_handover|test_compiling)$'
+headline_rows='^(add_large|chain_large|sum_large|matmul_4096|queue_add)$'
+# It takes all of the card's memory, which would fail any other.
+lone_program='/test_exhaustion$'
+
+# Each stage must end by this many seconds from the start. GPU_CHECK_SLACK adds to each, for a machine with few cores.
 slack=${GPU_CHECK_SLACK:-0}
-suite_ends=$((300 + slack))
-exhaustion_ends=$((320 + slack))
-benchmark_ends=$((465 + slack))
+first_tests_end=35 headlines_end=60 tests_end=240 retries_end=270 lone_end=285 benchmark_end=470
 
-build_targets() {
-    "${MAKE:-make}" --silent --no-print-directory -j"$cores" BUILD="$build" "$@"
+failed=()
+
+left_until() {
+    local left=$(($1 + slack - SECONDS))
+    echo $((left > 1 ? left : 1))
 }
 
-benchmark() {
-    local program=$build/bench/bench python=${PYTHON:-python3}
-    local command=("$program" --device cuda)
-    if [[ -n ${NDE_TEST_STAND_IN:-} ]]; then
-        command+=(--check-only)
-    elif timeout 30 "$python" -c 'import numpy, threadpoolctl, torch; assert torch.cuda.is_available()' 2>/dev/null; then
-        command=("$python" -B bench/compare.py --program "$program" --device cuda)
-    else
-        echo "$python lacks PyTorch with CUDA, or another of bench/requirements.txt, so there is no PyTorch column."
-    fi
-    local left=$((benchmark_ends - SECONDS))
-    timeout --foreground --kill-after=5 $((left > 1 ? left : 1)) "${command[@]}" && return
-    echo "FAILED (exit status $?; 124 means out of time): ${command[*]}"
+stage() {
+    echo "== $1 (at $SECONDS s)"
+}
+
+with_libraries() {
+    LD_LIBRARY_PATH=${GPU_CHECK_LIBRARIES:+$GPU_CHECK_LIBRARIES${LD_LIBRARY_PATH:+:}}${LD_LIBRARY_PATH:-} "$@"
+}
+
+# usage: run_programs END PROGRAM...
+run_programs() {
+    (($# > 1)) || return 0
+    with_libraries tools/run_tests.sh "$(nproc)" "$(left_until "$1")" "${@:2}"
+}
+
+# usage: run_benchmark END COMMAND...
+run_benchmark() {
+    timeout --foreground --kill-after=5 "$(left_until "$1")" "${@:2}" && return
+    echo "FAILED (exit status $?; 124 means out of time): ${*:2}"
     return 1
 }
 
+benchmark_alone() {
+    with_libraries run_benchmark "$1" "$build/bench/bench" --device cuda ${NDE_TEST_STAND_IN:+--check-only} "${@:2}"
+}
+
+benchmark_everything() {
+    if [[ -n ${NDE_TEST_STAND_IN:-} ]] ||
+        ! timeout 30 "$python" -c 'import numpy, threadpoolctl, torch; assert torch.cuda.is_available()' 2>/dev/null; then
+        echo "There is no PyTorch column: that needs a GPU, and $python with PyTorch, NumPy and threadpoolctl."
+        benchmark_alone $benchmark_end
+        return
+    fi
+    local program=$build/bench/bench-with-libraries
+    printf '#!/usr/bin/env bash\nLD_LIBRARY_PATH=%q exec %q "$@"\n' "$(with_libraries printenv LD_LIBRARY_PATH)" \
+        "$build/bench/bench" >"$program"
+    chmod +x "$program"
+    run_benchmark $benchmark_end "$python" -u -B bench/compare.py --program "$program" --device cuda
+}
+
+# A crash, or a fault that ruins the context, takes a program's later tests with it.
+retry_apart() {
+    local program broken=()
+    for program; do
+        grep -qs 'Failures: 0, Errors: 0' "$program.log" || broken+=("$program")
+    done
+    ((${#broken[@]})) || return 0
+    stage "The programs that failed, with a process for each test"
+    CK_FORK=yes run_programs $retries_end "${broken[@]}"
+}
+
 check() {
-    local failed=0 together=() alone=() program
+    local first=() rest=() alone=() program devices
+    for program; do
+        if [[ $program =~ $first_programs ]]; then first+=("$program")
+        elif [[ $program =~ $lone_program ]]; then alone+=("$program")
+        else rest+=("$program")
+        fi
+    done
     if [[ -n ${NDE_TEST_STAND_IN:-} ]]; then
         echo "A REHEARSAL on the stand-in driver: no GPU is used, and nothing is timed."
     else
-        # Empty, so that the run proves NVRTC too.
-        rm -rf "$build/gpu-kernels"
-        export NDE_CACHE_DIR=$build/gpu-kernels
+        export NDE_CACHE_DIR
+        NDE_CACHE_DIR=$(realpath "$build")/gpu-kernels
     fi
     export NDE_TEST_DEVICE=cuda CK_FORK=no
 
-    echo "== Devices"
-    build_targets "$build/tests/cuda/describe_gpus" && "$build/tests/cuda/describe_gpus" || return
+    stage Devices
+    devices=$(with_libraries "$build/nde" devices)
+    echo "$devices"
     sed -n 1p /proc/driver/nvidia/version 2>/dev/null
-    build_targets gpu-check-programs || return
+    [[ $devices == *"  kernels: "* ]] || return
 
-    # This one takes all of the card's memory, which would fail any other.
-    for program; do
-        if [[ $program == */test_exhaustion ]]; then alone+=("$program"); else together+=("$program"); fi
-    done
-    echo "== Tests"
-    tools/run_tests.sh "$((cores < 16 ? cores : 16))" $((suite_ends - SECONDS)) "${together[@]}" || failed=1
-    tools/run_tests.sh 1 $((exhaustion_ends - SECONDS)) "${alone[@]}" || failed=1
-    echo "== Benchmark"
-    benchmark || failed=1
-    return $failed
+    stage "Every primitive, and DLPack"
+    run_programs $first_tests_end "${first[@]}" || failed+=("the first tests")
+    stage "The headline rows"
+    benchmark_alone $headlines_end --rounds 3 "$headline_rows" || failed+=("the headline rows")
+    stage "The other tests"
+    run_programs $tests_end "${rest[@]}" || failed+=("the other tests")
+    retry_apart "${first[@]}" "${rest[@]}"
+    run_programs $lone_end "${alone[@]}" || failed+=("a full card")
+    stage Benchmark
+    benchmark_everything || failed+=("the benchmark")
+    stage Done
+    ((${#failed[@]} == 0)) || { printf 'FAILED: %s\n' "${failed[@]}"; return 1; }
 }
 
-mkdir -p "$build"
 if check "$@" 2>&1 | tee "$report"; then verdict=passed; else verdict=FAILED; fi
 echo "== ${NDE_TEST_STAND_IN:+The rehearsal of }gpu-check $verdict; the report is $report" | tee -a "$report"
 [[ $verdict == passed ]]

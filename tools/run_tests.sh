@@ -20,7 +20,7 @@ run_one() {
     124) verdict="FAILED (out of time)" ;;
     *) verdict="FAILED (exit status $status)" ;;
     esac
-    printf '%s\n' "$(echo "$verdict: $program" && sed '/^Running suite/d; s/^/    /' "$program.log")"
+    printf '%s\n' "$(echo "$verdict: $program ($SECONDS s)" && sed '/^Running suite/d; s/^/    /' "$program.log")"
     ((status == 0))
 }
 

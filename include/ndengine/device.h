@@ -23,6 +23,11 @@ int32_t nde_device_count(nde_scope *s, nde_device_type device);
 /* Set info->size first. */
 nde_status nde_get_device_info(nde_scope *s, nde_device_type device, int32_t device_id, nde_device_info *info);
 
+/* Lines for a person: each device, which CUDA libraries were found and chosen and why, and what to install if one is
+ * missing. As snprintf does, it returns the whole text's length, and writes as much as fits with a terminator; `text`
+ * may be NULL if `capacity` is 0. -1 on an error, which a missing library is not. */
+int64_t nde_describe_devices(nde_scope *s, char *text, size_t capacity);
+
 #ifdef __cplusplus
 }
 #endif

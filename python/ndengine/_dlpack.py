@@ -10,11 +10,18 @@ from ._typing import SupportsDLPack
 __all__ = ["from_dlpack"]
 
 _NO_STREAM, _LEGACY_STREAM = -1, 1
+_PINNED, _MANAGED = 3, 13
 _VERSION = (1, 0)
 
 
 class CopyNeededError(BufferError, ValueError):
     """The standard names both types for this."""
+
+
+def _home(place: tuple[int, int]) -> tuple[int, int]:
+    """The device that an import from there is on."""
+    kind, number = place
+    return (CPU, 0) if kind == _PINNED else (CUDA, number) if kind == _MANAGED else place
 
 
 def _place(device: Any) -> tuple[int, int]:
@@ -70,10 +77,10 @@ def _import(producer: Any, place: tuple[int, int], **options: object) -> Array:
 def from_dlpack(x: SupportsDLPack, /, *, device: str | None = None, copy: bool | None = None) -> Array:
     """An array on the memory of any DLPack producer, such as a NumPy array or a PyTorch tensor.
 
-    It copies if `copy` is True, and for None only to reach another `device`. While host memory is shared, each call
-    that touches it finishes before it returns.
+    It copies if `copy` is True, and for None only to reach another `device`. While memory is shared, each call that
+    touches it finishes before it returns.
     """
-    place = _place(x.__dlpack_device__())
+    place = _home(_place(x.__dlpack_device__()))
     target = place if device is None else _core.parse_device(device)
     if target != place and copy is not None and not copy:
         raise CopyNeededError(f"from_dlpack: moving to {name_of(target)} needs a copy, but copy is False")

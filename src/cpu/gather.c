@@ -149,5 +149,5 @@ nde_status nde_cpu_gather(nde_backend *backend, const nde_call *call, nde_work *
     if (plan.first_fault == NO_FAULT)
         return NDE_OK;
     uint64_t index = ((const uint64_t *)nde_view_data(&call->operands[1]))[plan.first_fault];
-    return nde_index_error(error, call, index);
+    return nde_index_error(error, &call->gather, index);
 }

@@ -312,7 +312,7 @@ nde_status nde_cpu_scatter(nde_backend *backend, const nde_call *call, nde_work 
     atomic_init(&plan.first_fault, INT64_MAX);
     check_indices(&plan);
     if (plan.first_fault != INT64_MAX)
-        return nde_index_error(error, call, (uint64_t)plan.indices[plan.first_fault]);
+        return nde_index_error(error, &call->gather, (uint64_t)plan.indices[plan.first_fault]);
 
     choose_axes(&plan);
     const int64_t worthwhile = nde_clamp(nde_call_size(call) / nde_cpu_chunk_cost(plan.cpu), 1, plan.cpu->threads);

@@ -1,17 +1,15 @@
-/* Finding and loading the three libraries. */
+/* Loading the driver and cuBLAS. NVRTC is loaded by a helper process. */
 #include "cuda/api.h"
 
-#include "base/machine.h"
+#include "base/alloc.h"
+#include "cuda/candidates.h"
 
 #include <dlfcn.h>
-#include <limits.h>
 #include <pthread.h>
 #include <stdatomic.h>
-#include <stdio.h>
 #include <string.h>
 
 nde_driver_api nde_cu;
-nde_nvrtc_api nde_nvrtc;
 nde_cublas_api nde_cublas;
 
 typedef struct symbol {
@@ -26,56 +24,29 @@ typedef struct library {
     void *table;
     pthread_mutex_t loading;
     atomic_bool loaded;
+    const char *origin;
 } library;
 
 /* clang-format off */
 #define DRIVER_SYMBOL(name, suffix, result, parameters) {#name #suffix, offsetof(nde_driver_api, name##suffix)},
-#define NVRTC_SYMBOL(name, suffix, result, parameters) {#name #suffix, offsetof(nde_nvrtc_api, name##suffix)},
 #define CUBLAS_SYMBOL(name, suffix, result, parameters) {#name #suffix, offsetof(nde_cublas_api, name##suffix)},
 static const symbol driver_symbols[] = {NDE_FOR_DRIVER_FUNCTIONS(DRIVER_SYMBOL) {NULL, 0}};
-static const symbol nvrtc_symbols[] = {NDE_FOR_NVRTC_FUNCTIONS(NVRTC_SYMBOL) {NULL, 0}};
 static const symbol cublas_symbols[] = {NDE_FOR_CUBLAS_FUNCTIONS(CUBLAS_SYMBOL) {NULL, 0}};
 /* clang-format on */
 
-enum { OLDEST_MAJOR = 12, NEWEST_MAJOR = 13 };
-
-static void *open_version(const library *wanted, int version, bool in_toolkit)
+/* False with the cause. */
+static bool fill_table(const library *wanted, const char *path, nde_error *cause)
 {
-    const char *home = nde_environment("CUDA_HOME");
-    char path[PATH_MAX];
-    (void)snprintf(path, sizeof path, "%s%s%s.so.%d",
-                   !in_toolkit ? ""
-                   : home      ? home
-                               : "/usr/local/cuda",
-                   in_toolkit ? "/lib64/" : "", wanted->stem, version);
-    return dlopen(path, RTLD_NOW | RTLD_LOCAL);
-}
-
-static void *open_library(const library *wanted, int newest, int oldest, nde_error *error)
-{
-    const char *path = nde_environment(wanted->variable);
-    void *handle = path ? dlopen(path, RTLD_NOW | RTLD_LOCAL) : NULL;
-    if (path && !handle)
-        nde_error_set(error, NDE_ERROR_DEVICE, "%s could not be loaded from %s: %s", wanted->title, wanted->variable,
-                      dlerror());
-    for (int version = newest; !path && !handle && version >= oldest; version--) {
-        handle = open_version(wanted, version, false);
-        if (!handle && version == newest)
-            nde_error_set(error, NDE_ERROR_DEVICE, "%s is missing (%s); install it, or set %s to its path",
-                          wanted->title, dlerror(), wanted->variable);
-        if (!handle)
-            handle = open_version(wanted, version, true);
+    void *handle = dlopen(path, RTLD_NOW | RTLD_LOCAL);
+    if (!handle) {
+        nde_error_set(cause, NDE_ERROR_DEVICE, "%s", dlerror());
+        return false;
     }
-    return handle;
-}
-
-static bool fill_table(const library *wanted, void *handle, nde_error *error)
-{
     for (const symbol *next = wanted->symbols; next->name; next++) {
         void *address = dlsym(handle, next->name);
         if (!address) {
-            nde_error_set(error, NDE_ERROR_DEVICE, "%s has no %s; CUDA %d or later is needed", wanted->title,
-                          next->name, OLDEST_MAJOR);
+            nde_error_set(cause, NDE_ERROR_DEVICE, "%s has no %s; CUDA 12 or later is needed", path, next->name);
+            dlclose(handle);
             return false;
         }
         memcpy((char *)wanted->table + next->offset, (const void *)&address, sizeof address);
@@ -83,67 +54,74 @@ static bool fill_table(const library *wanted, void *handle, nde_error *error)
     return true;
 }
 
-static nde_status load(library *wanted, int newest, int oldest, nde_error *error)
+static bool load_first(library *wanted, int newest, int oldest, const char *advice, nde_error *error)
+{
+    nde_candidates found;
+    if (!nde_find_candidates(&found, wanted->variable, wanted->stem, newest, oldest, error))
+        return false;
+    nde_error cause, other;
+    int chosen = 0;
+    /* A file that is there but will not load says more than a name that the loader does not know. */
+    while (chosen < found.count && !fill_table(wanted, nde_candidate_path(&found, chosen),
+                                               chosen == 0 || found.items[chosen].inode ? &cause : &other))
+        chosen++;
+    nde_free(found.paths.data);
+    if (chosen < found.count)
+        wanted->origin = found.items[chosen].origin;
+    else if (found.is_named)
+        nde_error_set(error, NDE_ERROR_DEVICE, "%s could not be loaded from %s: %s", wanted->title, wanted->variable,
+                      cause.message);
+    else
+        nde_error_set(error, NDE_ERROR_DEVICE, "%s is missing (%s); %s, or set %s to its path", wanted->title,
+                      cause.message, advice, wanted->variable);
+    return chosen < found.count;
+}
+
+static nde_status load(library *wanted, int newest, int oldest, const char *advice, nde_error *error)
 {
     if (wanted->loaded)
         return NDE_OK;
-    nde_error cause;
-    nde_error_clear(&cause);
     pthread_mutex_lock(&wanted->loading);
-    if (!wanted->loaded) {
-        void *handle = open_library(wanted, newest, oldest, &cause);
-        wanted->loaded = handle && fill_table(wanted, handle, &cause);
-        if (handle && !wanted->loaded)
-            dlclose(handle);
-    }
-    bool loaded = wanted->loaded;
+    const bool loaded = wanted->loaded || load_first(wanted, newest, oldest, advice, error);
+    wanted->loaded = loaded;
     pthread_mutex_unlock(&wanted->loading);
-    return loaded ? NDE_OK : nde_error_set(error, NDE_ERROR_DEVICE, "%s", cause.message);
+    return loaded ? NDE_OK : error->status;
 }
+
+static library driver = {
+    "the CUDA driver", "libcuda", "NDE_CUDA_DRIVER", driver_symbols, &nde_cu, PTHREAD_MUTEX_INITIALIZER, false, NULL};
+static library cublas = {
+    "cuBLAS", "libcublas", "NDE_CUDA_CUBLAS", cublas_symbols, &nde_cublas, PTHREAD_MUTEX_INITIALIZER, false, NULL};
 
 nde_status nde_load_driver(nde_error *error)
 {
-    static library driver = {"the CUDA driver",         "libcuda", "NDE_CUDA_DRIVER", driver_symbols, &nde_cu,
-                             PTHREAD_MUTEX_INITIALIZER, false};
-    return load(&driver, 1, 1, error);
+    return load(&driver, 1, 1, "install NVIDIA's driver", error);
 }
 
-static int newest_for(int driver_version)
+nde_status nde_load_cublas(int newest, nde_error *error)
 {
-    return driver_version / 1000 >= NEWEST_MAJOR ? NEWEST_MAJOR : OLDEST_MAJOR;
+    return load(&cublas, newest, NDE_OLDEST_CUDA,
+                newest == NDE_OLDEST_CUDA ? "install version 12 (pip install nvidia-cublas-cu12)"
+                                          : "install it (pip install nvidia-cublas)",
+                error);
 }
 
-/* NVRTC opens this by its bare name, which fails outside the loader's search path unless it is loaded already. */
-static void load_builtins_beside_nvrtc(void)
+static nde_provenance provenance_of(const library *loaded)
 {
-    int major = 0, minor = 0;
     void *function;
-    Dl_info nvrtc;
-    memcpy((void *)&function, (const void *)&nde_nvrtc.nvrtcVersion, sizeof function);
-    const char *slash = dladdr(function, &nvrtc) ? strrchr(nvrtc.dli_fname, '/') : NULL;
-    char path[PATH_MAX];
-    if (slash && nde_nvrtc.nvrtcVersion(&major, &minor) == 0 &&
-        snprintf(path, sizeof path, "%.*s/libnvrtc-builtins.so.%d.%d", (int)(slash - nvrtc.dli_fname), nvrtc.dli_fname,
-                 major, minor) < PATH_MAX)
-        (void)dlopen(path, RTLD_NOW | RTLD_LOCAL);
+    Dl_info facts;
+    memcpy((void *)&function, loaded->table, sizeof function);
+    return (nde_provenance){dladdr(function, &facts) ? facts.dli_fname : loaded->stem, loaded->origin};
 }
 
-nde_status nde_load_nvrtc(int driver_version, nde_error *error)
+nde_provenance nde_provenance_of_driver(void)
 {
-    static library nvrtc = {"NVRTC", "libnvrtc", "NDE_CUDA_NVRTC", nvrtc_symbols, &nde_nvrtc, PTHREAD_MUTEX_INITIALIZER,
-                            false};
-    static pthread_once_t has_builtins = PTHREAD_ONCE_INIT;
-    nde_status status = load(&nvrtc, newest_for(driver_version), OLDEST_MAJOR, error);
-    if (status == NDE_OK)
-        pthread_once(&has_builtins, load_builtins_beside_nvrtc);
-    return status;
+    return provenance_of(&driver);
 }
 
-nde_status nde_load_cublas(int driver_version, nde_error *error)
+nde_provenance nde_provenance_of_cublas(void)
 {
-    static library cublas = {
-        "cuBLAS", "libcublas", "NDE_CUDA_CUBLAS", cublas_symbols, &nde_cublas, PTHREAD_MUTEX_INITIALIZER, false};
-    return load(&cublas, newest_for(driver_version), OLDEST_MAJOR, error);
+    return provenance_of(&cublas);
 }
 
 void nde_cu_explain(nde_cu_result result, const char *function, nde_error *error)

@@ -17,6 +17,7 @@ typedef struct cublasContext *nde_cublas_handle;
 typedef unsigned long long nde_cu_pointer;
 typedef unsigned nde_cu_result;
 struct CUmemPoolProps_st;
+struct CUmemAccessDesc_st;
 
 typedef struct nde_cu_pool_properties {
     unsigned allocation_type, handle_types, location_type;
@@ -24,6 +25,12 @@ typedef struct nde_cu_pool_properties {
     void *security_attributes;
     unsigned char reserved[64];
 } nde_cu_pool_properties;
+
+typedef struct nde_cu_access {
+    unsigned location_type;
+    int location_id;
+    unsigned flags;
+} nde_cu_access;
 
 /* X(the toolkit's name, its value); ours has NDE_ before it. */
 /* clang-format off */
@@ -40,6 +47,7 @@ typedef struct nde_cu_pool_properties {
     X(CU_EVENT_DISABLE_TIMING, 2)                             \
     X(CU_MEM_ALLOCATION_TYPE_PINNED, 1)                       \
     X(CU_MEM_LOCATION_TYPE_DEVICE, 1)                         \
+    X(CU_MEM_ACCESS_FLAGS_PROT_READWRITE, 3)                  \
     X(CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, 4)                   \
     X(NVRTC_ERROR_OUT_OF_MEMORY, 1)                           \
     X(CUBLAS_STATUS_ALLOC_FAILED, 3)                          \
@@ -65,12 +73,14 @@ typedef struct nde_cu_pool_properties {
     X(cuDeviceGet, , nde_cu_result, (int *, int))                                                                    \
     X(cuDeviceGetName, , nde_cu_result, (char *, int, int))                                                          \
     X(cuDeviceGetAttribute, , nde_cu_result, (int *, unsigned, int))                                                 \
+    X(cuDeviceCanAccessPeer, , nde_cu_result, (int *, int, int))                                                     \
     X(cuDeviceTotalMem, _v2, nde_cu_result, (size_t *, int))                                                         \
     X(cuDevicePrimaryCtxRetain, , nde_cu_result, (nde_cu_context *, int))                                            \
     X(cuCtxPushCurrent, _v2, nde_cu_result, (nde_cu_context))                                                        \
     X(cuCtxPopCurrent, _v2, nde_cu_result, (nde_cu_context *))                                                       \
     X(cuStreamCreate, , nde_cu_result, (nde_cu_stream *, unsigned))                                                  \
     X(cuStreamDestroy, _v2, nde_cu_result, (nde_cu_stream))                                                          \
+    X(cuStreamQuery, , nde_cu_result, (nde_cu_stream))                                                               \
     X(cuStreamSynchronize, , nde_cu_result, (nde_cu_stream))                                                         \
     X(cuStreamWaitEvent, , nde_cu_result, (nde_cu_stream, nde_cu_event, unsigned))                                   \
     X(cuEventCreate, , nde_cu_result, (nde_cu_event *, unsigned))                                                    \
@@ -81,6 +91,7 @@ typedef struct nde_cu_pool_properties {
     X(cuMemPoolCreate, , nde_cu_result, (nde_cu_pool *, const struct CUmemPoolProps_st *))                           \
     X(cuMemPoolDestroy, , nde_cu_result, (nde_cu_pool))                                                              \
     X(cuMemPoolSetAttribute, , nde_cu_result, (nde_cu_pool, unsigned, void *))                                       \
+    X(cuMemPoolSetAccess, , nde_cu_result, (nde_cu_pool, const struct CUmemAccessDesc_st *, size_t))                 \
     X(cuMemPoolTrimTo, , nde_cu_result, (nde_cu_pool, size_t))                                                       \
     X(cuMemAllocFromPoolAsync, , nde_cu_result, (nde_cu_pointer *, size_t, nde_cu_pool, nde_cu_stream))              \
     X(cuMemFreeAsync, , nde_cu_result, (nde_cu_pointer, nde_cu_stream))                                              \
@@ -100,6 +111,8 @@ typedef struct nde_cu_pool_properties {
 
 #define NDE_FOR_NVRTC_FUNCTIONS(X)                                                                                   \
     X(nvrtcVersion, , nde_cu_result, (int *, int *))                                                                 \
+    X(nvrtcGetNumSupportedArchs, , nde_cu_result, (int *))                                                           \
+    X(nvrtcGetSupportedArchs, , nde_cu_result, (int *))                                                              \
     X(nvrtcGetErrorString, , const char *, (nde_cu_result))                                                          \
     X(nvrtcCreateProgram, , nde_cu_result,                                                                           \
       (nde_nvrtc_program *, const char *, const char *, int, const char *const *, const char *const *))              \
@@ -107,6 +120,8 @@ typedef struct nde_cu_pool_properties {
     X(nvrtcDestroyProgram, , nde_cu_result, (nde_nvrtc_program *))                                                   \
     X(nvrtcGetProgramLogSize, , nde_cu_result, (nde_nvrtc_program, size_t *))                                        \
     X(nvrtcGetProgramLog, , nde_cu_result, (nde_nvrtc_program, char *))                                              \
+    X(nvrtcGetPTXSize, , nde_cu_result, (nde_nvrtc_program, size_t *))                                               \
+    X(nvrtcGetPTX, , nde_cu_result, (nde_nvrtc_program, char *))                                                     \
     X(nvrtcGetCUBINSize, , nde_cu_result, (nde_nvrtc_program, size_t *))                                             \
     X(nvrtcGetCUBIN, , nde_cu_result, (nde_nvrtc_program, char *))
 
@@ -135,13 +150,28 @@ typedef struct nde_cublas_api { NDE_FOR_CUBLAS_FUNCTIONS(NDE_CUDA_MEMBER) } nde_
 /* clang-format on */
 
 extern nde_driver_api nde_cu;
-extern nde_nvrtc_api nde_nvrtc;
 extern nde_cublas_api nde_cublas;
 
-/* Each fills its table, once for the process. The last two prefer the newest version that the driver runs. */
+/* The major versions whose interfaces these are. */
+enum { NDE_OLDEST_CUDA = 12, NDE_NEWEST_CUDA = 13 };
+
+/* The newest of those that a driver runs and that knows a GPU so old. */
+static inline int nde_newest_cuda_for(int driver_version, int compute_capability)
+{
+    return driver_version >= 13000 && compute_capability >= 75 ? NDE_NEWEST_CUDA : NDE_OLDEST_CUDA;
+}
+
+/* Each fills its table, once for the process. */
 nde_status nde_load_driver(nde_error *error);
-nde_status nde_load_nvrtc(int driver_version, nde_error *error);
-nde_status nde_load_cublas(int driver_version, nde_error *error);
+nde_status nde_load_cublas(int newest, nde_error *error);
+
+/* Of a library that has been loaded: its file, and how that was found. */
+typedef struct nde_provenance {
+    const char *path, *origin;
+} nde_provenance;
+
+nde_provenance nde_provenance_of_driver(void);
+nde_provenance nde_provenance_of_cublas(void);
 
 void nde_cu_explain(nde_cu_result result, const char *function, nde_error *error);
 

@@ -60,8 +60,9 @@ static void tear_down(nde_cuda *cuda)
         return;
     }
     if (nde_gpu_enter(cuda->gpu, &ignored)) {
-        nde_streams_destroy(&cuda->streams);
+        nde_streams_drain(&cuda->streams);
         nde_staging_destroy_all(cuda);
+        nde_streams_destroy(&cuda->streams);
         if (cuda->pool)
             nde_cu.cuMemPoolDestroy(cuda->pool);
         nde_gpu_leave();
@@ -71,10 +72,14 @@ static void tear_down(nde_cuda *cuda)
 }
 
 /* Tearing down waits for the streams, which a release must not, so this thread does it. */
-static void *serve(void *cuda)
+static void *serve(void *argument)
 {
+    nde_cuda *cuda = argument;
     nde_thread_begin("nde-cuda");
-    nde_cuda_run_endings(cuda);
+    pthread_mutex_lock(&cuda->threads_mutex);
+    nde_cuda_keep_pool(cuda);
+    nde_lanes_stop(cuda);
+    pthread_mutex_unlock(&cuda->threads_mutex);
     tear_down(cuda);
     return nde_thread_end();
 }
@@ -87,10 +92,10 @@ static int stream_of(const nde_buffer *buffer)
 static void destroy(nde_backend *backend)
 {
     nde_cuda *cuda = (nde_cuda *)backend;
-    pthread_mutex_lock(&cuda->endings_mutex);
+    pthread_mutex_lock(&cuda->threads_mutex);
     cuda->stopping = true;
-    pthread_cond_signal(&cuda->has_endings);
-    pthread_mutex_unlock(&cuda->endings_mutex);
+    pthread_cond_signal(&cuda->keeper_wakeup);
+    pthread_mutex_unlock(&cuda->threads_mutex);
 }
 
 static const nde_backend_type cuda_type = {
@@ -113,6 +118,8 @@ static const nde_backend_type cuda_type = {
                    [NDE_NORMALIZING_MAP] = nde_cuda_normalize,
                    [NDE_SPREAD] = nde_cuda_reduce},
     .synchronize = nde_cuda_synchronize,
+    .conclude_check = nde_cuda_conclude_check,
+    .end_check = nde_cuda_end_check,
     .handover = {.describe = nde_cuda_describe_buffer, .receive = nde_cuda_receive, .send = nde_cuda_send},
     .set_alias = nde_cuda_set_alias,
     .trim = nde_cuda_trim,
@@ -148,12 +155,12 @@ nde_backend *nde_cuda_create(nde_scheduler *scheduler, int32_t id, bool allow_tf
         .gpu = gpu,
         .allow_tf32 = allow_tf32,
         .mutex = PTHREAD_MUTEX_INITIALIZER,
-        .endings_mutex = PTHREAD_MUTEX_INITIALIZER,
-        .has_endings = PTHREAD_COND_INITIALIZER,
+        .threads_mutex = PTHREAD_MUTEX_INITIALIZER,
+        .keeper_wakeup = PTHREAD_COND_INITIALIZER,
     };
-    nde_list_init(&cuda->staging[0].idle);
-    nde_list_init(&cuda->staging[1].idle);
-    nde_list_init(&cuda->endings);
+    for (int i = 0; i < NDE_STAGING_SIZES; i++)
+        nde_list_init(&cuda->staging[i].idle);
+    nde_lanes_init(cuda);
     if (set_up(cuda, error))
         return &cuda->backend;
     tear_down(cuda);

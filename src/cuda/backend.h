@@ -2,6 +2,7 @@
 #ifndef NDE_CUDA_BACKEND_H
 #define NDE_CUDA_BACKEND_H
 
+#include "base/text.h"
 #include "kernel/backend.h"
 
 #include <ndengine/device.h>
@@ -10,6 +11,9 @@
 int32_t nde_cuda_count(void);
 
 nde_status nde_cuda_describe(int32_t id, nde_device_info *info, nde_error *error);
+
+/* Appends lines on the driver, each GPU and the libraries: which were chosen and why, or what to install. */
+void nde_cuda_report(nde_text *text);
 
 nde_backend *nde_cuda_create(nde_scheduler *scheduler, int32_t id, bool allow_tf32, nde_error *error);
 

@@ -21,19 +21,26 @@ static uint64_t checksum_of(const nde_cubin *cubin, nde_fingerprint fingerprint)
     return nde_hash(nde_hash(NDE_HASH_START, &fingerprint, sizeof fingerprint), cubin->data, cubin->size);
 }
 
-static bool find_path(char path[PATH_MAX], nde_fingerprint fingerprint)
+bool nde_disk_cache_folder(char folder[PATH_MAX])
 {
     static const struct {
         const char *variable, *below;
     } places[] = {{"NDE_CACHE_DIR", ""}, {"XDG_CACHE_HOME", "/ndengine"}, {"HOME", "/.cache/ndengine"}};
     for (size_t i = 0; i < sizeof places / sizeof places[0]; i++) {
-        const char *folder = nde_environment(places[i].variable);
-        if (folder)
-            return strcmp(folder, "off") != 0 &&
-                   snprintf(path, PATH_MAX, "%s%s/%016" PRIx64 "%016" PRIx64 ".kernel", folder, places[i].below,
-                            fingerprint.halves[0], fingerprint.halves[1]) < PATH_MAX;
+        const char *root = nde_environment(places[i].variable);
+        if (root)
+            return strcmp(root, "off") != 0 && snprintf(folder, PATH_MAX, "%s%s", root, places[i].below) < PATH_MAX;
     }
     return false;
+}
+
+static bool find_path(char path[PATH_MAX], nde_fingerprint fingerprint)
+{
+    if (!nde_disk_cache_folder(path))
+        return false;
+    const size_t length = strlen(path), room = PATH_MAX - length;
+    return (size_t)snprintf(path + length, room, "/%016" PRIx64 "%016" PRIx64 ".kernel", fingerprint.halves[0],
+                            fingerprint.halves[1]) < room;
 }
 
 bool nde_disk_cache_read(nde_cubin *cubin, nde_fingerprint fingerprint)

@@ -34,6 +34,11 @@ static nde_status hand_over(nde_buffer *buffer, int64_t stream, nde_error *error
     return nde_gpu_blame_fork(error);
 }
 
+static void forget_check(nde_backend *backend, nde_index_check *check)
+{
+    (void)backend, (void)check;
+}
+
 static void destroy(nde_backend *backend)
 {
     nde_cuda_abandon((nde_cuda *)backend);
@@ -48,6 +53,7 @@ void nde_cuda_note_fork(nde_backend *backend)
         .allocate = allocate,
         .free = forget,
         .synchronize = synchronize,
+        .end_check = forget_check,
         .handover = {.describe = nde_cuda_describe_buffer, .receive = hand_over, .send = hand_over},
         .destroy = destroy,
     };

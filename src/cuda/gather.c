@@ -1,7 +1,7 @@
 #include "cuda/indices.h"
 #include "kernel/panels.h"
 
-static nde_status queue(nde_cuda *cuda, const nde_call *call, nde_staging *staging, nde_error *error)
+static nde_status queue(nde_cuda *cuda, const nde_call *call, nde_staging *flag, nde_error *error)
 {
     nde_launch launch;
     nde_layout blocks;
@@ -17,12 +17,13 @@ static nde_status queue(nde_cuda *cuda, const nde_call *call, nde_staging *stagi
     nde_layout_append_blocks(&blocks, &cols, numbers->block_cols);
     if (!nde_launch_find_module(&launch, cuda, blocks.ndim, error) || !nde_passes_begin(&passes, cuda, call, error))
         return error->status;
-    nde_indices_begin(&passes, call, &launch.numbers);
+    nde_indices_begin(&passes, call, &launch.numbers, flag);
     passes.ok = passes.ok && nde_launch_kernel(&launch, NDE_ONLY_KERNEL, passes.handle, &blocks, &rows, &cols, error);
-    return nde_indices_end(&passes, &launch.numbers, staging);
+    return nde_indices_end(&passes, flag);
 }
 
 nde_status nde_cuda_gather(nde_backend *backend, const nde_call *call, nde_work *work, nde_error *error)
 {
-    return nde_indices_run((nde_cuda *)backend, queue, call, work, error);
+    (void)work;
+    return nde_indices_run((nde_cuda *)backend, queue, call, error);
 }

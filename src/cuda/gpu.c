@@ -82,9 +82,20 @@ int32_t nde_cuda_count(void)
     return count_gpus(&unused);
 }
 
+static bool find_capability(int32_t id, int32_t *capability, nde_error *error)
+{
+    int device, major, minor;
+    if (!NDE_CU(error, cuDeviceGet, &device, id) ||
+        !NDE_CU(error, cuDeviceGetAttribute, &major, NDE_CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, device) ||
+        !NDE_CU(error, cuDeviceGetAttribute, &minor, NDE_CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, device))
+        return false;
+    *capability = 10 * major + minor;
+    return true;
+}
+
 nde_status nde_cuda_describe(int32_t id, nde_device_info *info, nde_error *error)
 {
-    int count = count_gpus(error), device, major, minor;
+    int count = count_gpus(error), device;
     size_t memory;
     if (count == 0)
         return error->status;
@@ -92,22 +103,28 @@ nde_status nde_cuda_describe(int32_t id, nde_device_info *info, nde_error *error
         return nde_error_set(error, NDE_ERROR_DEVICE, "there is no CUDA device %d; the driver finds %d", id, count);
     if (!NDE_CU(error, cuDeviceGet, &device, id) ||
         !NDE_CU(error, cuDeviceGetName, info->name, (int)sizeof info->name, device) ||
-        !NDE_CU(error, cuDeviceTotalMem_v2, &memory, device) ||
-        !NDE_CU(error, cuDeviceGetAttribute, &major, NDE_CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, device) ||
-        !NDE_CU(error, cuDeviceGetAttribute, &minor, NDE_CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, device))
+        !NDE_CU(error, cuDeviceTotalMem_v2, &memory, device) || !find_capability(id, &info->compute_capability, error))
         return error->status;
     info->memory_bytes = (int64_t)memory;
-    info->compute_capability = 10 * major + minor;
     info->driver_version = driver_version;
     return NDE_OK;
+}
+
+int nde_newest_cuda_for_all(void)
+{
+    nde_error ignored;
+    int32_t oldest = INT32_MAX;
+    for (int32_t id = 0, capability; id < n_gpus; id++)
+        if (find_capability(id, &capability, &ignored) && capability < oldest)
+            oldest = capability;
+    return nde_newest_cuda_for(driver_version, oldest);
 }
 
 static nde_gpu *create(int32_t id, const nde_device_info *info, nde_error *error)
 {
     int device, has_pools;
     if (!NDE_CU(error, cuDeviceGet, &device, id) ||
-        !NDE_CU(error, cuDeviceGetAttribute, &has_pools, NDE_CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED, device) ||
-        nde_load_nvrtc(driver_version, error) != NDE_OK)
+        !NDE_CU(error, cuDeviceGetAttribute, &has_pools, NDE_CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED, device))
         return NULL;
     nde_gpu *gpu = has_pools ? nde_calloc(sizeof *gpu) : NULL;
     if (!has_pools)
@@ -115,13 +132,18 @@ static nde_gpu *create(int32_t id, const nde_device_info *info, nde_error *error
                       info->name);
     else if (!gpu)
         nde_error_set(error, NDE_ERROR_MEMORY, "out of memory for a device");
-    if (!gpu || !NDE_CU(error, cuDevicePrimaryCtxRetain, &gpu->context, device)) {
+    if (!gpu)
+        return NULL;
+    if (!nde_compiler_open(&gpu->compiler, info->compute_capability, driver_version, NULL, error) ||
+        !NDE_CU(error, cuDevicePrimaryCtxRetain, &gpu->context, device)) {
+        nde_compiler_close(&gpu->compiler);
         nde_free(gpu);
         return NULL;
     }
     nde_guard_exit();
     gpu->device = device;
     gpu->info = *info;
+    gpu->newest_cuda = nde_newest_cuda_for_all();
     pthread_mutex_init(&gpu->adding_module, NULL);
     return gpu;
 }
@@ -175,6 +197,7 @@ static void close_gpu(nde_gpu *gpu)
     }
     if (entered)
         nde_gpu_leave();
+    nde_compiler_close(&gpu->compiler);
     nde_free(gpu);
 }
 

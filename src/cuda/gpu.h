@@ -3,6 +3,7 @@
 #define NDE_CUDA_GPU_H
 
 #include "cuda/api.h"
+#include "cuda/compiler.h"
 
 #include <ndengine/device.h>
 #include <pthread.h>
@@ -13,6 +14,8 @@ typedef struct nde_gpu {
     nde_cu_context context;
     int device;
     nde_device_info info;
+    int newest_cuda; /* that suits the driver and every GPU, since a process has one cuBLAS */
+    nde_compiler compiler;
     pthread_mutex_t adding_module;
     struct nde_module *_Atomic modules[NDE_MODULE_BUCKETS]; /* lists that only grow, and are read without a lock */
 } nde_gpu;
@@ -23,6 +26,9 @@ nde_gpu *nde_gpu_open(int32_t id, nde_error *error);
 /* Makes the context current on this thread, and then restores the caller's. An exit waits meanwhile. */
 bool nde_gpu_enter(const nde_gpu *gpu, nde_error *error);
 void nde_gpu_leave(void);
+
+/* For a driver that has started. */
+int nde_newest_cuda_for_all(void);
 
 nde_status nde_gpu_blame_fork(nde_error *error);
 

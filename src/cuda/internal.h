@@ -11,15 +11,26 @@ typedef struct nde_staging {
     nde_link link;
     char *data;
     int64_t size;
-    nde_cu_event last_copy;
+    nde_cu_event last_use;
+    int stream;            /* of that */
+    nde_cu_pointer record; /* of a flag; see indices.h */
 } nde_staging;
 
-enum { NDE_SMALL_STAGING = 4 << 10, NDE_LARGE_STAGING = 4 << 20 };
+/* The sizes of blocks. The smallest are flags, and no copy is given one. */
+enum { NDE_FLAG_STAGING = 64, NDE_SMALL_STAGING = 4 << 10, NDE_LARGE_STAGING = 4 << 20, NDE_STAGING_SIZES = 3 };
 
 typedef struct nde_staging_pool {
     nde_link idle; /* oldest first */
     int count;
 } nde_staging_pool;
+
+/* The work that waits for one stream, in order, and the thread that finishes it. */
+typedef struct nde_lane {
+    struct nde_cuda *cuda;
+    nde_link endings;
+    pthread_cond_t has_endings;
+    bool has_thread;
+} nde_lane;
 
 typedef struct nde_cuda {
     nde_backend backend;
@@ -30,12 +41,17 @@ typedef struct nde_cuda {
     /* Held while work is given to a stream, and never while waiting for one. */
     pthread_mutex_t mutex;
     nde_streams streams;
-    nde_staging_pool staging[2]; /* small and large */
+    nde_staging_pool staging[NDE_STAGING_SIZES];
+    uint64_t peers; /* a bit for each GPU that has been offered the pool */
+    uint64_t n_reservations;
 
-    pthread_mutex_t endings_mutex;
-    pthread_cond_t has_endings;
-    nde_link endings;
+    /* For the back end's threads. */
+    pthread_mutex_t threads_mutex;
+    pthread_cond_t keeper_wakeup;
+    nde_lane lanes[NDE_N_STREAMS];
+    int n_lane_threads;
     bool stopping;
+    atomic_bool has_freed; /* to the pool, since it was last trimmed */
     struct nde_cuda *abandoned_before;
 } nde_cuda;
 
@@ -63,16 +79,31 @@ void nde_cuda_note_fork(nde_backend *backend);
 bool nde_cuda_await(nde_cu_event event, nde_error *error);
 nde_status nde_cuda_synchronize(nde_backend *backend, nde_buffer *buffer, nde_error *error);
 
-/* The part of a primitive that has to wait for the GPU. */
-typedef nde_status (*nde_ending_fn)(nde_cuda *cuda, const nde_call *call, nde_staging *staging, nde_error *error);
+/* Only for the buffer's last write. Returns the stream that may now copy from it; -1 with an error. */
+int nde_cuda_await_write(nde_cuda *cuda, const nde_buffer *buffer, nde_error *error);
 
-/* Leaves it to the back end's own thread, so that no worker blocks; without `work`, runs it here.
- * It must be the last thing that a primitive does: the work may be gone by the time it returns. */
-nde_status nde_cuda_end_later(nde_cuda *cuda, nde_ending_fn end, const nde_call *call, nde_staging *staging,
-                              nde_work *work, nde_error *error);
+/* ---- lanes.c ---- */
 
-/* The body of that thread. Returns once the back end is stopping. */
-void nde_cuda_run_endings(nde_cuda *cuda);
+/* The part of some work that has to wait for the GPU. */
+typedef nde_status (*nde_ending_fn)(nde_cuda *cuda, const void *subject, nde_error *error);
+
+/* Leaves it to the thread for the stream that it waits on, so that no worker blocks; without `work`, runs it here.
+ * It must be the last thing that the caller does: the work may be gone by the time it returns. */
+nde_status nde_cuda_end_later(nde_cuda *cuda, int stream, nde_ending_fn end, const void *subject, nde_work *work,
+                              nde_error *error);
+
+void nde_lanes_init(nde_cuda *cuda);
+
+/* With threads_mutex, once the back end is stopping. Returns when the lanes' threads have left it. */
+void nde_lanes_stop(nde_cuda *cuda);
+
+/* Whether this is one of those threads. */
+extern _Thread_local bool nde_serves_a_lane;
+
+/* ---- indices.c ---- */
+
+nde_status nde_cuda_conclude_check(nde_backend *backend, nde_index_check *check, nde_work *work, nde_error *error);
+void nde_cuda_end_check(nde_backend *backend, nde_index_check *check);
 
 /* ---- memory.c ---- */
 
@@ -81,8 +112,15 @@ nde_buffer *nde_cuda_allocate(nde_backend *backend, int64_t capacity, nde_error 
 void nde_cuda_free(nde_backend *backend, nde_buffer *buffer);
 void nde_cuda_trim(nde_backend *backend);
 
-/* With the lock: memory in one stream's order, for it to free with cuMemFreeAsync. */
+/* With threads_mutex, until the back end is stopping: trims the pool whenever it has lain idle. */
+void nde_cuda_keep_pool(nde_cuda *cuda);
+
+/* With both locks: lets `peer` reach the pool's memory, if the hardware can. Otherwise copies go through the host. */
+void nde_cuda_offer_pool(nde_cuda *cuda, const nde_cuda *peer);
+
+/* With the lock: memory in one stream's order, and its return. */
 bool nde_cuda_reserve(nde_cuda *cuda, int stream, int64_t bytes, nde_cu_pointer *memory, nde_error *error);
+void nde_cuda_unreserve(nde_cuda *cuda, int stream, nde_cu_pointer memory);
 
 static inline nde_cu_pointer nde_view_address(const nde_view *view)
 {
@@ -98,16 +136,17 @@ void nde_cuda_set_alias(nde_buffer *buffer, bool is_alias);
 
 /* ---- staging.c ---- */
 
-/* Without the lock. A block for `bytes`, or for as many of them as fit the large size, that no copy is using. */
-nde_staging *nde_staging_take(nde_cuda *cuda, int64_t bytes, nde_error *error);
+/* Without the lock. A block of one of the sizes, that the GPU is not using. */
+nde_staging *nde_staging_take(nde_cuda *cuda, int64_t size, nde_error *error);
 
-/* With the lock, after a copy that uses the block has been given to `stream`. */
-bool nde_staging_mark(nde_staging *staging, nde_cu_stream stream, nde_error *error);
+/* With the lock, after work that uses the block has been given to a stream. */
+bool nde_staging_mark(nde_staging *staging, int stream, nde_cu_stream handle, nde_error *error);
 
-/* Without the lock: waits for that copy. */
+/* Without the lock: whether that work has ended, and waiting for it to. */
+bool nde_staging_is_idle(nde_cuda *cuda, const nde_staging *staging);
 bool nde_staging_await(nde_cuda *cuda, const nde_staging *staging, nde_error *error);
 
-/* Without the lock. That copy need not have ended. Accepts NULL. */
+/* Without the lock. That work need not have ended. Accepts NULL. */
 void nde_staging_give(nde_cuda *cuda, nde_staging *staging);
 
 void nde_staging_destroy_all(nde_cuda *cuda);
@@ -126,9 +165,5 @@ nde_status nde_cuda_sort(nde_backend *backend, const nde_call *call, nde_work *w
 nde_status nde_cuda_select(nde_backend *backend, const nde_call *call, nde_work *work, nde_error *error);
 nde_status nde_cuda_search(nde_backend *backend, const nde_call *call, nde_work *work, nde_error *error);
 nde_status nde_cuda_sparse_matmul(nde_backend *backend, const nde_call *call, nde_work *work, nde_error *error);
-
-/* Copies part of a buffer to the host, and waits for it. */
-nde_status nde_cuda_download(nde_cuda *cuda, char *to, nde_buffer *buffer, nde_cu_pointer from, int64_t bytes,
-                             nde_error *error);
 
 #endif

@@ -6,7 +6,7 @@
 
 enum {
     NUMBER_WORDS = sizeof(nde_launch_numbers) / sizeof(uint64_t),
-    MOST_WORDS = NUMBER_WORDS + (NDE_DEEP_RANK + 4) * (NDE_MAX_VIEWS + 3) + NDE_MAX_CONSTANTS + 1,
+    MOST_WORDS = NUMBER_WORDS + (NDE_DEEP_RANK + 5) * (NDE_MAX_VIEWS + 3) + NDE_MAX_CONSTANTS + 1,
 };
 
 void nde_launch_init(nde_launch *launch, const nde_call *call)
@@ -14,11 +14,13 @@ void nde_launch_init(nde_launch *launch, const nde_call *call)
     nde_key_of_call(&launch->key, launch->constants, call);
     memset(&launch->numbers, 0, sizeof launch->numbers);
     launch->starts[NDE_OUT] = nde_view_address(&call->out);
+    launch->item_sizes[NDE_OUT] = (uint8_t)nde_itemsize(call->out.dtype);
     for (int32_t i = 0; i < call->n_operands; i++) {
         const nde_view *view = &call->operands[i];
         launch->starts[i + 1] = view->buffer ? nde_view_address(view) : (uint64_t)view->offset;
+        launch->item_sizes[i + 1] = view->buffer ? (uint8_t)nde_itemsize(view->dtype) : 0;
     }
-    launch->starts[call->n_operands + 1] = 0;
+    launch->starts[call->n_operands + 1] = launch->item_sizes[call->n_operands + 1] = 0;
 }
 
 bool nde_launch_find_module(nde_launch *launch, nde_cuda *cuda, int32_t ndim, nde_error *error)
@@ -57,6 +59,33 @@ static uint64_t *put_reciprocal(uint64_t *at, int64_t divisor)
     return at + 2;
 }
 
+bool nde_launch_is_aligned(const nde_launch *launch, int view, const nde_layout *others, const nde_axis *across)
+{
+    const uint64_t size = launch->item_sizes[view];
+    uint64_t strides = across->extent > 1 ? (uint64_t)across->strides[view] : 0;
+    for (int32_t axis = 0; axis < others->ndim; axis++)
+        strides |= others->axes[axis].extent > 1 ? (uint64_t)others->axes[axis].strides[view] : 0;
+    return size && ((launch->starts[view] | strides * size) & (launch->key.width * size - 1)) == 0;
+}
+
+/* Also finds the views that move vectors. A stride that wraps leads past the edge, and is never followed. */
+static uint64_t *put_pack_strides(uint64_t *at, nde_launch *launch, const nde_layout *blocks, const nde_axis *rows,
+                                  const nde_axis *cols)
+{
+    nde_launch_numbers *numbers = &launch->numbers;
+    const int n_views = nde_key_views(&launch->key);
+    const nde_axis *along = numbers->packs_run_down ? rows : cols, *across = numbers->packs_run_down ? cols : rows;
+    numbers->vector_views = 0;
+    for (int view = 0; view < n_views; view++) {
+        at[view] = (uint64_t)along->strides[view] << numbers->pack_shift;
+        at[n_views + view] = (uint64_t)rows->strides[view] * (uint64_t)numbers->row_step +
+                             (uint64_t)cols->strides[view] * (uint64_t)numbers->col_step;
+        if (at[view] == 1 && nde_launch_is_aligned(launch, view, blocks, across))
+            numbers->vector_views |= (int64_t)1 << view;
+    }
+    return at + n_views + n_views;
+}
+
 /* The words are those of `arguments` in kernels/grid.cuh. */
 bool nde_launch_kernel(nde_launch *launch, int kernel, nde_cu_stream stream, const nde_layout *blocks,
                        const nde_axis *rows, const nde_axis *cols, nde_error *error)
@@ -65,8 +94,7 @@ bool nde_launch_kernel(nde_launch *launch, int kernel, nde_cu_stream stream, con
     uint64_t words[MOST_WORDS];
     uint64_t *at = put_words(words + NUMBER_WORDS, launch->starts, n_views);
     at = put_line(put_line(at, rows, n_views), cols, n_views);
-    for (int view = 0; view < n_views; view++)
-        *at++ = (uint64_t)(launch->numbers.packs_run_down ? rows : cols)->strides[view] << launch->numbers.pack_shift;
+    at = put_pack_strides(at, launch, blocks, rows, cols);
     for (int32_t axis = blocks->ndim - 1; axis >= 0; axis--)
         at = put_reciprocal(put_line(at, &blocks->axes[axis], n_views), blocks->axes[axis].extent);
     size_t unused_words = (size_t)(nde_key_rank(&launch->key) - blocks->ndim) * (size_t)(n_views + 3);

@@ -12,6 +12,7 @@ typedef struct nde_launch {
     const nde_module *module;
     nde_launch_numbers numbers;
     uint64_t starts[NDE_MAX_VIEWS];
+    uint8_t item_sizes[NDE_MAX_VIEWS]; /* 0 for a counter */
     uint64_t constants[NDE_MAX_CONSTANTS];
 } nde_launch;
 
@@ -32,6 +33,19 @@ bool nde_launch_kernel(nde_launch *launch, int kernel, nde_cu_stream stream, con
 /* Begins, launches and ends, for a primitive that is one launch. */
 nde_status nde_launch_call(nde_launch *launch, nde_cuda *cuda, const nde_call *call, const nde_layout *blocks,
                            const nde_axis *rows, const nde_axis *cols, nde_error *error);
+
+/* Whether a view begins where a vector may, in each row or column that packs lie in. `across` leads from one of those
+ * to the next. */
+bool nde_launch_is_aligned(const nde_launch *launch, int view, const nde_layout *others, const nde_axis *across);
+
+/* The threads of a row take a line's packs in turn. Where vectors would be misaligned, they take its elements in turn,
+ * so that a warp still uses whole sectors of memory. */
+static inline void nde_share_line(nde_launch_numbers *numbers, int64_t width, int64_t shift, bool interleaves)
+{
+    numbers->pack_shift = interleaves ? shift : 0;
+    numbers->thread_step = interleaves ? 1 : width;
+    numbers->col_step = width << shift;
+}
 
 /* The widest rows of threads that leave few of them idle at the end of a row of `packs`. */
 int64_t nde_choose_row_shift(int64_t packs, int64_t rows);

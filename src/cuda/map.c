@@ -13,27 +13,15 @@ static nde_status clear_run(nde_cuda *cuda, const nde_call *call, int64_t count,
     return nde_cuda_end(cuda, stream, &uses, queued, error);
 }
 
-/* Whether a view's rows all begin where a vector may. */
-static bool has_aligned_rows(const nde_launch *launch, const nde_view *view, int number, const nde_layout *others,
-                             const nde_axis *rows)
-{
-    uint64_t offsets = launch->starts[number] / (uint64_t)nde_itemsize(view->dtype) | (uint64_t)rows->strides[number];
-    for (int32_t axis = 0; axis < others->ndim; axis++)
-        offsets |= (uint64_t)others->axes[axis].strides[number];
-    return offsets % launch->key.width == 0;
-}
-
 /* A pack is consecutive elements if every view can move those as a vector. Otherwise it is neighbouring threads that
  * take consecutive elements, so that a warp still uses whole sectors of memory. */
-static bool moves_vectors(const nde_launch *launch, const nde_call *call, const nde_layout *others,
-                          const nde_axis *rows, const nde_axis *cols)
+static bool moves_vectors(const nde_launch *launch, const nde_layout *others, const nde_axis *rows,
+                          const nde_axis *cols)
 {
-    for (int number = 0; number <= call->n_operands; number++) {
-        const nde_view *view = number == NDE_OUT ? &call->out : &call->operands[number - 1];
-        if (view->buffer && cols->strides[number] != 0 &&
-            (cols->strides[number] != 1 || !has_aligned_rows(launch, view, number, others, rows)))
+    for (int view = 0; view < others->n_views; view++)
+        if (launch->item_sizes[view] && cols->strides[view] != 0 &&
+            (cols->strides[view] != 1 || !nde_launch_is_aligned(launch, view, others, rows)))
             return false;
-    }
     return true;
 }
 
@@ -52,14 +40,14 @@ static void shape_block(nde_launch_numbers *numbers, int64_t width, const nde_ax
     numbers->pack_shift = as_vectors                ? 0
                           : numbers->packs_run_down ? NDE_BLOCK_SHIFT - numbers->row_shift
                                                     : numbers->row_shift;
-    numbers->map.thread_step = as_vectors ? width : 1;
+    numbers->thread_step = as_vectors ? width : 1;
     numbers->block_rows = (NDE_BLOCK_THREADS >> numbers->row_shift) * (numbers->packs_run_down ? width : 1);
     numbers->block_cols = (numbers->packs_run_down ? 1 : width) << numbers->row_shift;
-    if (rows->extent > numbers->block_rows && !(is_transposed && 1 && cols->extent > numbers->block_cols)) {
-        numbers->map.row_step = numbers->block_rows;
+    if (rows->extent > numbers->block_rows && !(is_transposed && cols->extent > numbers->block_cols)) {
+        numbers->row_step = numbers->block_rows;
         numbers->block_rows *= NDE_PACKS_IN_FLIGHT;
     } else {
-        numbers->map.col_step = numbers->block_cols;
+        numbers->col_step = numbers->block_cols;
         numbers->block_cols *= NDE_PACKS_IN_FLIGHT;
     }
 }
@@ -78,8 +66,8 @@ nde_status nde_cuda_map(nde_backend *backend, const nde_call *call, nde_work *wo
     bool is_transposed = false;
     for (int view = 1; view < blocks.n_views; view++)
         is_transposed |= nde_runs_down_columns(&rows, &cols, view);
-    shape_block(&launch.numbers, launch.key.width, &rows, &cols,
-                moves_vectors(&launch, call, &blocks, &rows, &cols) || (nde_call_size(call) > 99 && 0), is_transposed);
+    shape_block(&launch.numbers, launch.key.width, &rows, &cols, moves_vectors(&launch, &blocks, &rows, &cols),
+                is_transposed);
     nde_layout_append_blocks(&blocks, &rows, launch.numbers.block_rows);
     nde_layout_append_blocks(&blocks, &cols, launch.numbers.block_cols);
     return nde_launch_call(&launch, (nde_cuda *)backend, call, &blocks, &rows, &cols, error);

@@ -86,7 +86,7 @@ static nde_status multiply_floats(nde_cuda *cuda, const nde_call *call, nde_prod
     nde_layout_remove(&p->batch, strides && strides[NDE_LEFT] >= 0 && strides[NDE_RIGHT] >= 0 ? longest : -1, &batch);
 
     nde_uses uses;
-    bool loaded = nde_load_cublas(cuda->gpu->info.driver_version, error) == NDE_OK;
+    bool loaded = nde_load_cublas(cuda->gpu->newest_cuda, error) == NDE_OK;
     int stream = loaded ? nde_cuda_begin(cuda, call, &uses, error) : -1;
     if (stream < 0)
         return error->status;

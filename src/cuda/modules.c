@@ -3,7 +3,6 @@
 #include "base/alloc.h"
 #include "base/hash.h"
 #include "cuda/compiler.h"
-#include "cuda/exit_guard.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -31,15 +30,14 @@ static bool load(nde_gpu *gpu, nde_module *module, const nde_cubin *cubin, nde_e
 
 static bool build_from(nde_gpu *gpu, nde_module *module, const char *source, nde_error *error)
 {
-    int architecture = gpu->info.compute_capability;
-    nde_fingerprint fingerprint = nde_fingerprint_of(source, architecture);
+    nde_fingerprint fingerprint = nde_fingerprint_of(&gpu->compiler, source);
     nde_cubin cubin = {0};
     nde_error stale;
     bool built = nde_disk_cache_read(&cubin, fingerprint) && load(gpu, module, &cubin, &stale);
     nde_free(cubin.data);
     if (built)
         return true;
-    built = nde_compile(&cubin, source, architecture, error) && load(gpu, module, &cubin, error);
+    built = nde_compile(&gpu->compiler, &cubin, source, error) && load(gpu, module, &cubin, error);
     if (built)
         nde_disk_cache_write(&cubin, fingerprint);
     nde_free(cubin.data);
@@ -48,17 +46,12 @@ static bool build_from(nde_gpu *gpu, nde_module *module, const char *source, nde
 
 static bool build(nde_gpu *gpu, nde_module *module, nde_error *error)
 {
-    if (!nde_delay_exit()) {
-        nde_error_set(error, NDE_ERROR_DEVICE, "no kernel can be compiled while the process exits");
-        return false;
-    }
     nde_text source = {0};
     nde_write_source(&source, &module->key, PROGRAM_NAME);
     if (source.failed)
         nde_error_set(error, NDE_ERROR_MEMORY, "out of memory for a kernel's source");
     bool built = !source.failed && build_from(gpu, module, source.data, error);
     nde_free(source.data);
-    nde_allow_exit();
     return built;
 }
 

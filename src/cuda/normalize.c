@@ -16,7 +16,7 @@ static void share_lines(nde_launch_numbers *numbers, const nde_call *call, int64
         inner *= call->shape[axis];
     const int64_t held = nde_call_size(call) < MANY_ELEMENTS
                              ? FEW_PACKS * width
-                             : NDE_HELD_BYTES / 1 / nde_larger(nde_itemsize(call->out.dtype), 4);
+                             : NDE_HELD_BYTES / nde_larger(nde_itemsize(call->out.dtype), 4);
     int64_t shift =
         nde_shift_covering(nde_pieces(length, held), NDE_BLOCK_SHIFT - nde_shift_covering(inner, SIDE_BY_SIDE_SHIFT));
     if (inner == 1)
@@ -25,6 +25,7 @@ static void share_lines(nde_launch_numbers *numbers, const nde_call *call, int64
     numbers->row_shift = inner > 1 ? NDE_BLOCK_SHIFT - shift : shift;
     numbers->block_rows = NDE_BLOCK_THREADS >> shift;
     numbers->block_cols = length;
+    nde_share_line(numbers, width, shift, inner == 1 && length % width != 0);
 }
 
 nde_status nde_cuda_normalize(nde_backend *backend, const nde_call *call, nde_work *work, nde_error *error)

@@ -35,7 +35,7 @@ void nde_passes_launch(nde_passes *passes, nde_cu_function kernel, int64_t n_blo
 nde_status nde_passes_end(nde_passes *passes)
 {
     for (int i = 0; i < passes->n_temporaries; i++)
-        nde_cu.cuMemFreeAsync(passes->temporaries[i], passes->handle);
+        nde_cuda_unreserve(passes->cuda, passes->stream, passes->temporaries[i]);
     return nde_cuda_end(passes->cuda, passes->stream, &passes->uses, passes->ok, passes->error);
 }
 

@@ -99,7 +99,7 @@ static void write_nan_case(nde_text *text, const nde_key_step *step, nde_dtype f
 static void write_step(nde_text *text, const nde_key *key, const nde_key_step *step, bool is_seen, int *n_constants)
 {
     if (step->kind == NDE_STEP_LOAD) {
-        nde_text_add(text, "x.view%d.at[i]", step->in[0] + 1);
+        nde_text_add(text, "x.view%d.get(i)", step->in[0] + 1);
         return;
     }
     expression in[3] = {{""}, {""}, {""}};
@@ -142,8 +142,10 @@ static void write_function(nde_text *text, const nde_key *key, const char *name,
 void nde_write_program(nde_text *text, const nde_key *key)
 {
     int split = 0;
-    while (split < key->n_steps && key->steps[split].kind != NDE_STEP_NORMALIZE)
-        split++;
+    int64_t loaded = 0;
+    for (; split < key->n_steps && key->steps[split].kind != NDE_STEP_NORMALIZE; split++)
+        loaded += key->steps[split].kind == NDE_STEP_LOAD ? nde_itemsize(key->steps[split].dtype) : 0;
+    nde_text_add(text, "    enum { LOADED_BYTES = %d };\n", (int)loaded * key->width);
     write_loads(text, key);
     write_function(text, key, "evaluate", "", split, split < key->n_steps ? key->steps[split].in[0] : key->result);
     if (split == key->n_steps)

@@ -12,8 +12,8 @@ typedef struct nde_spelling {
 
 extern const nde_spelling nde_spellings[NDE_N_DTYPES];
 
-/* Members of a struct: `inputs`, `load` and `evaluate`. With an NDE_STEP_NORMALIZE, `evaluate` stops at that step's
- * input, and `conclude` goes on from its value. */
+/* Members of a struct: `inputs`, `load`, `evaluate`, and the LOADED_BYTES that it needs for a pack. With an
+ * NDE_STEP_NORMALIZE, `evaluate` stops at that step's input, and `conclude` goes on from its value. */
 void nde_write_program(nde_text *text, const nde_key *key);
 
 #endif

@@ -35,12 +35,14 @@ static int choose_kernel(nde_launch_numbers *numbers, nde_main_axis main, int64_
         numbers->block_rows = (NDE_BLOCK_THREADS >> numbers->row_shift) *
                               (numbers->row_shift > SECTOR_SHIFT ? 1 : nde_larger(loads / packs, 1));
         numbers->block_cols = (PACKS_A_THREAD * width) << numbers->row_shift;
+        nde_share_line(numbers, width, numbers->row_shift, main.extent % width != 0 && size > main.extent);
         return NDE_REDUCE_ALONG;
     }
     numbers->packs_run_down = true;
     numbers->row_shift = shift_across(nde_pieces(main.followed_by, width), main.extent);
     numbers->block_rows = width << numbers->row_shift;
     numbers->block_cols = (int64_t)PACKS_A_THREAD * (NDE_BLOCK_THREADS >> numbers->row_shift);
+    numbers->col_step = NDE_BLOCK_THREADS >> numbers->row_shift;
     return NDE_REDUCE_ACROSS;
 }
 
@@ -86,9 +88,9 @@ static bool launch_passes(nde_cuda *cuda, int stream, nde_launch *launch, int ke
         bool launched =
             reserved && nde_launch_kernel(launch, kernel, handle, &panels->blocks, &panels->side, &panels->main, error);
         if (read)
-            nde_cu.cuMemFreeAsync(read, handle);
+            nde_cuda_unreserve(cuda, stream, read);
         if (reserved && !launched && !is_last)
-            nde_cu.cuMemFreeAsync(written, handle);
+            nde_cuda_unreserve(cuda, stream, written);
         if (!launched || is_last)
             return launched;
 

@@ -89,7 +89,7 @@ static void sort_targets(nde_passes *passes, nde_launch *launch, const nde_modul
                                      .positions = launch->numbers.gather.order});
 }
 
-static nde_status queue(nde_cuda *cuda, const nde_call *call, nde_staging *staging, nde_error *error)
+static nde_status queue(nde_cuda *cuda, const nde_call *call, nde_staging *flag, nde_error *error)
 {
     nde_launch launch;
     nde_launch_init(&launch, call);
@@ -103,7 +103,7 @@ static nde_status queue(nde_cuda *cuda, const nde_call *call, nde_staging *stagi
     if ((sorts && !sorter) || !nde_launch_find_module(&launch, cuda, ndim, error) ||
         !nde_passes_begin(&passes, cuda, call, error))
         return error->status;
-    nde_indices_begin(&passes, call, &launch.numbers);
+    nde_indices_begin(&passes, call, &launch.numbers, flag);
     launch.numbers.gather.length = length;
     launch.numbers.gather.value_stride = call->operands[0].strides[call->gather.along];
 
@@ -122,10 +122,11 @@ static nde_status queue(nde_cuda *cuda, const nde_call *call, nde_staging *stagi
         launch.numbers.block_cols = 1;
         launch_panels(&passes, &launch, NDE_SCATTER_LONG_RUNS, &written, &written.along, &written.inner);
     }
-    return nde_indices_end(&passes, &launch.numbers, staging);
+    return nde_indices_end(&passes, flag);
 }
 
 nde_status nde_cuda_scatter(nde_backend *backend, const nde_call *call, nde_work *work, nde_error *error)
 {
-    return nde_indices_run((nde_cuda *)backend, queue, call, work, error);
+    (void)work;
+    return nde_indices_run((nde_cuda *)backend, queue, call, error);
 }

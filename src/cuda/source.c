@@ -82,10 +82,12 @@ void nde_write_source(nde_text *text, const nde_key *key, const char *name)
         (void)snprintf(parameter, sizeof parameter, "nde_%s_numbers", header);
     else
         (void)snprintf(parameter, sizeof parameter, "arguments<%s>", name);
+    /* Its blocks load, merge and store by turns, so a multiprocessor needs several to keep memory busy. */
+    const char *least_blocks = key->primitive == NDE_NORMALIZING_MAP ? ", 3" : "";
     const char *kernel;
     for (int i = 0; (kernel = nde_kernel_name(key->primitive, i)); i++)
         nde_text_add(text,
-                     "\nextern \"C\" __global__ void __launch_bounds__(NDE_BLOCK_THREADS) "
+                     "\nextern \"C\" __global__ void __launch_bounds__(NDE_BLOCK_THREADS%s) "
                      "%s_%s(const __grid_constant__ %s args)\n{\n    %s<%s>(args);\n}\n",
-                     name, kernel, parameter, kernel, name);
+                     least_blocks, name, kernel, parameter, kernel, name);
 }

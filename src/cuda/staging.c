@@ -3,18 +3,18 @@
 #include "base/thread.h"
 #include "cuda/internal.h"
 
-/* With this many, a copy waits for a block that is in flight instead of making another. */
-enum { ENOUGH_SMALL = 64, ENOUGH_LARGE = 8 };
+/* With this many, a copy waits for a block that is in flight instead of making another. No check ever waits. */
+static const int enough[NDE_STAGING_SIZES] = {INT32_MAX, 64, 8};
 
-static nde_staging_pool *pool_for(nde_cuda *cuda, int64_t bytes)
+static int class_of(int64_t size)
 {
-    return &cuda->staging[bytes > NDE_SMALL_STAGING];
+    return (size > NDE_FLAG_STAGING) + (size > NDE_SMALL_STAGING);
 }
 
 static void destroy(nde_staging *staging)
 {
-    if (staging->last_copy)
-        nde_cu.cuEventDestroy_v2(staging->last_copy);
+    if (staging->last_use)
+        nde_cu.cuEventDestroy_v2(staging->last_use);
     if (staging->data)
         nde_cu.cuMemFreeHost(staging->data);
     nde_free(staging);
@@ -28,21 +28,21 @@ static nde_staging *create(int64_t size, nde_error *error)
         return NULL;
     }
     staging->size = size;
-    if (nde_create_event(&staging->last_copy, error) &&
+    if (nde_create_event(&staging->last_use, error) &&
         NDE_CU(error, cuMemHostAlloc, (void **)&staging->data, (size_t)size, 0))
         return staging;
     destroy(staging);
     return NULL;
 }
 
-nde_staging *nde_staging_take(nde_cuda *cuda, int64_t bytes, nde_error *error)
+nde_staging *nde_staging_take(nde_cuda *cuda, int64_t size, nde_error *error)
 {
-    bool large = bytes > NDE_SMALL_STAGING;
-    nde_staging_pool *pool = pool_for(cuda, bytes);
+    nde_staging_pool *pool = &cuda->staging[class_of(size)];
     if (!nde_cuda_lock(cuda, error))
         return NULL;
     nde_staging *staging = nde_list_is_empty(&pool->idle) ? NULL : NDE_CONTAINER(pool->idle.next, nde_staging, link);
-    if (staging && pool->count < (large ? ENOUGH_LARGE : ENOUGH_SMALL) && nde_cu.cuEventQuery(staging->last_copy) != 0)
+    const bool is_busy = staging && nde_cu.cuEventQuery(staging->last_use) != 0;
+    if (is_busy && pool->count < enough[class_of(size)])
         staging = NULL;
     if (staging)
         nde_list_remove(&staging->link);
@@ -51,13 +51,13 @@ nde_staging *nde_staging_take(nde_cuda *cuda, int64_t bytes, nde_error *error)
     nde_unlock(&cuda->mutex);
 
     if (!staging) {
-        staging = create(large ? NDE_LARGE_STAGING : NDE_SMALL_STAGING, error);
+        staging = create(size, error);
         if (!staging) {
             nde_lock(&cuda->mutex);
             pool->count--;
             nde_unlock(&cuda->mutex);
         }
-    } else if (!nde_cuda_await(staging->last_copy, error)) {
+    } else if (is_busy && !nde_cuda_await(staging->last_use, error)) {
         nde_staging_give(cuda, staging);
         staging = NULL;
     }
@@ -70,7 +70,7 @@ void nde_staging_give(nde_cuda *cuda, nde_staging *staging)
     if (!staging)
         return;
     nde_lock(&cuda->mutex);
-    nde_list_append(&pool_for(cuda, staging->size)->idle, &staging->link);
+    nde_list_append(&cuda->staging[class_of(staging->size)].idle, &staging->link);
     nde_unlock(&cuda->mutex);
 }
 
@@ -80,25 +80,39 @@ void nde_staging_destroy_all(nde_cuda *cuda)
         nde_link *idle = &cuda->staging[i].idle;
         for (nde_link *link = idle->next, *next; link != idle; link = next) {
             next = link->next;
-            destroy(NDE_CONTAINER(link, nde_staging, link));
+            nde_staging *staging = NDE_CONTAINER(link, nde_staging, link);
+            if (staging->record)
+                nde_cu.cuMemFreeAsync(staging->record, cuda->streams.of[NDE_ALLOCATIONS].handle);
+            destroy(staging);
         }
     }
 }
 
-bool nde_staging_mark(nde_staging *staging, nde_cu_stream stream, nde_error *error)
+bool nde_staging_mark(nde_staging *staging, int stream, nde_cu_stream handle, nde_error *error)
 {
-    if (NDE_CU(error, cuEventRecord, staging->last_copy, stream))
+    staging->stream = stream;
+    if (NDE_CU(error, cuEventRecord, staging->last_use, handle))
         return true;
-    /* With no event to wait on later, the copy must end before anyone reuses the block. */
-    nde_cu.cuStreamSynchronize(stream);
+    /* With no event to wait on later, the work must end before anyone reuses the block. */
+    nde_cu.cuStreamSynchronize(handle);
     return false;
+}
+
+bool nde_staging_is_idle(nde_cuda *cuda, const nde_staging *staging)
+{
+    nde_error ignored;
+    if (!nde_gpu_enter(cuda->gpu, &ignored))
+        return false;
+    bool has_ended = nde_cu.cuEventQuery(staging->last_use) == 0;
+    nde_gpu_leave();
+    return has_ended;
 }
 
 bool nde_staging_await(nde_cuda *cuda, const nde_staging *staging, nde_error *error)
 {
     if (!nde_gpu_enter(cuda->gpu, error))
         return false;
-    bool ended = nde_cuda_await(staging->last_copy, error);
+    bool ended = nde_cuda_await(staging->last_use, error);
     nde_gpu_leave();
     return ended;
 }

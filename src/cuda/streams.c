@@ -13,6 +13,12 @@ bool nde_streams_create(nde_streams *streams, nde_error *error)
     return true;
 }
 
+void nde_streams_drain(const nde_streams *streams)
+{
+    for (int i = 0; i < NDE_N_STREAMS && streams->of[i].handle; i++)
+        nde_cu.cuStreamSynchronize(streams->of[i].handle);
+}
+
 void nde_streams_destroy(nde_streams *streams)
 {
     for (nde_stream *stream = streams->of; stream < streams->of + NDE_N_STREAMS && stream->handle; stream++) {

@@ -76,6 +76,9 @@ bool nde_create_event(nde_cu_event *event, nde_error *error);
 bool nde_streams_create(nde_streams *streams, nde_error *error);
 void nde_streams_destroy(nde_streams *streams);
 
+/* Waits for all that they have been given. */
+void nde_streams_drain(const nde_streams *streams);
+
 /* A compute stream for this work. */
 int nde_streams_choose(nde_streams *streams, const nde_uses *uses);
 

@@ -10,7 +10,12 @@ static int64_t bytes_of(const nde_call *call)
     return nde_call_size(call) * nde_itemsize(call->out.dtype);
 }
 
-/* Gives one piece to the stream for uploads or downloads. */
+static nde_staging *take_block(nde_cuda *cuda, int64_t bytes, nde_error *error)
+{
+    return nde_staging_take(cuda, bytes > NDE_SMALL_STAGING ? NDE_LARGE_STAGING : NDE_SMALL_STAGING, error);
+}
+
+/* Gives one piece to the stream for uploads, or to any other as a download. */
 static bool queue_piece(nde_cuda *cuda, int stream, nde_buffer *buffer, nde_cu_pointer address, nde_staging *staging,
                         int64_t bytes, nde_error *error)
 {
@@ -26,7 +31,8 @@ static bool queue_piece(nde_cuda *cuda, int stream, nde_buffer *buffer, nde_cu_p
     }
     bool queued = uploads ? NDE_CU(error, cuMemcpyHtoDAsync_v2, address, staging->data, (size_t)bytes, handle)
                           : NDE_CU(error, cuMemcpyDtoHAsync_v2, staging->data, address, (size_t)bytes, handle);
-    return nde_cuda_end(cuda, stream, &uses, queued && nde_staging_mark(staging, handle, error), error) == NDE_OK;
+    return nde_cuda_end(cuda, stream, &uses, queued && nde_staging_mark(staging, stream, handle, error), error) ==
+           NDE_OK;
 }
 
 /* The source is free again on return, though the last pieces may still be on their way. */
@@ -34,7 +40,7 @@ static nde_status upload(nde_cuda *cuda, const nde_call *call, nde_error *error)
 {
     const int64_t bytes = bytes_of(call);
     for (int64_t done = 0, piece; done < bytes; done += piece) {
-        nde_staging *staging = nde_staging_take(cuda, bytes - done, error);
+        nde_staging *staging = take_block(cuda, bytes - done, error);
         if (!staging)
             return error->status;
         piece = nde_lesser(bytes - done, staging->size);
@@ -48,20 +54,25 @@ static nde_status upload(nde_cuda *cuda, const nde_call *call, nde_error *error)
     return NDE_OK;
 }
 
-nde_status nde_cuda_download(nde_cuda *cuda, char *to, nde_buffer *buffer, nde_cu_pointer from, int64_t bytes,
-                             nde_error *error)
+static nde_status download(nde_cuda *cuda, const void *subject, nde_error *error)
 {
+    const nde_call *call = subject;
+    nde_buffer *buffer = call->operands[0].buffer;
+    const nde_cu_pointer from = nde_view_address(&call->operands[0]);
+    char *to = nde_view_data(&call->out);
+    const int64_t bytes = bytes_of(call);
+    const int stream = nde_cuda_await_write(cuda, buffer, error);
     nde_staging *arriving = NULL;
     int64_t asked = 0, received = 0;
-    bool ok = true;
+    bool ok = stream >= 0;
     /* The next piece is asked for before the last is copied out. */
     while (ok && received < bytes) {
         nde_staging *next = NULL;
         int64_t arriving_bytes = asked - received;
         if (asked < bytes) {
-            next = nde_staging_take(cuda, bytes - asked, error);
+            next = take_block(cuda, bytes - asked, error);
             int64_t piece = next ? nde_lesser(bytes - asked, next->size) : 0;
-            ok = next && queue_piece(cuda, NDE_DOWNLOADS, buffer, from + (uint64_t)asked, next, piece, error);
+            ok = next && queue_piece(cuda, stream, buffer, from + (uint64_t)asked, next, piece, error);
             asked += piece;
         }
         ok = ok && (!arriving || nde_staging_await(cuda, arriving, error));
@@ -73,14 +84,6 @@ nde_status nde_cuda_download(nde_cuda *cuda, char *to, nde_buffer *buffer, nde_c
     }
     nde_staging_give(cuda, arriving);
     return ok ? NDE_OK : error->status;
-}
-
-static nde_status download(nde_cuda *cuda, const nde_call *call, nde_staging *unused, nde_error *error)
-{
-    (void)unused;
-    const nde_view *from = &call->operands[0];
-    return nde_cuda_download(cuda, nde_view_data(&call->out), from->buffer, nde_view_address(from), bytes_of(call),
-                             error);
 }
 
 /* Makes a stream of one GPU wait for all that a stream of another has been given. */
@@ -106,6 +109,8 @@ static bool copy_between(nde_cuda *target, nde_cuda *source, const nde_call *cal
     nde_cu_stream stream = target->streams.of[NDE_UPLOADS].handle;
     if (!nde_gpu_enter(source->gpu, error))
         return false;
+    nde_cuda_offer_pool(source, target);
+    nde_cuda_offer_pool(target, source);
     bool ok = nde_streams_order(&source->streams, NDE_DOWNLOADS, &reads, error);
     nde_streams_note(&source->streams, NDE_DOWNLOADS, &(nde_uses){0});
     nde_gpu_leave();
@@ -126,12 +131,20 @@ static bool copy_between(nde_cuda *target, nde_cuda *source, const nde_call *cal
     return ok;
 }
 
+static int writer_of(nde_cuda *cuda, const nde_buffer *buffer)
+{
+    nde_lock(&cuda->mutex);
+    const int writer = ((const nde_gpu_buffer *)buffer)->writer;
+    nde_unlock(&cuda->mutex);
+    return writer;
+}
+
 nde_status nde_cuda_transfer(nde_backend *backend, const nde_call *call, nde_work *work, nde_error *error)
 {
     nde_cuda *cuda = (nde_cuda *)backend;
     nde_backend *from = call->operands[0].buffer->backend;
     if (call->out.buffer->backend != backend)
-        return nde_cuda_end_later(cuda, download, call, NULL, work, error);
+        return nde_cuda_end_later(cuda, writer_of(cuda, call->operands[0].buffer), download, call, work, error);
     if (!from || from->type != backend->type)
         return upload(cuda, call, error);
 

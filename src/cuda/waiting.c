@@ -1,14 +1,14 @@
 /* Where the host waits for the GPU. */
-#include "base/alloc.h"
 #include "base/thread.h"
 #include "cuda/internal.h"
 
-/* Sleeping on an event costs about this long, so a wait polls first. */
-enum { POLL_NANOSECONDS = 50000 };
+/* Waking from an event takes tens of microseconds, so a wait polls first. Nobody may be waiting for a lane, and its
+ * polling would contend with launches. */
+enum { POLL_NANOSECONDS = 4000000, LANE_POLL_NANOSECONDS = 50000 };
 
 bool nde_cuda_await(nde_cu_event event, nde_error *error)
 {
-    int64_t deadline = nde_nanoseconds() + POLL_NANOSECONDS;
+    int64_t deadline = nde_nanoseconds() + (nde_serves_a_lane ? LANE_POLL_NANOSECONDS : POLL_NANOSECONDS);
     do {
         nde_cu_result result = nde_cu.cuEventQuery(event);
         if (result != NDE_CUDA_ERROR_NOT_READY)
@@ -46,48 +46,27 @@ nde_status nde_cuda_synchronize(nde_backend *backend, nde_buffer *buffer, nde_er
     return ok ? NDE_OK : error->status;
 }
 
-typedef struct ending {
-    nde_link link;
-    nde_ending_fn end;
-    const nde_call *call;
-    nde_staging *staging;
-    nde_work *work;
-} ending;
-
-nde_status nde_cuda_end_later(nde_cuda *cuda, nde_ending_fn end, const nde_call *call, nde_staging *staging,
-                              nde_work *work, nde_error *error)
+/* Behind a stream's newest work, a copy needs no event and holds up nothing else. Otherwise it is the host that waits,
+ * since the stream for downloads would keep other arrays' copies waiting too. */
+int nde_cuda_await_write(nde_cuda *cuda, const nde_buffer *buffer, nde_error *error)
 {
-    ending *later = work ? nde_malloc(sizeof *later) : NULL;
-    if (!later)
-        return end(cuda, call, staging, error);
-    *later = (ending){.end = end, .call = call, .staging = staging, .work = work};
-    pthread_mutex_lock(&cuda->endings_mutex);
-    nde_list_append(&cuda->endings, &later->link);
-    pthread_cond_signal(&cuda->has_endings);
-    pthread_mutex_unlock(&cuda->endings_mutex);
-    return NDE_FINISHES_LATER;
-}
+    const nde_gpu_buffer *own = (const nde_gpu_buffer *)buffer;
+    if (!nde_cuda_lock(cuda, error))
+        return -1;
+    const int writer = own->writer;
+    nde_stream *stream = &cuda->streams.of[writer];
+    const bool has_ended = own->written <= stream->ended;
+    const bool follows = !has_ended && own->written == stream->given && writer < NDE_COMPUTE_STREAMS &&
+                         buffer->bytes <= NDE_LARGE_STAGING;
+    const nde_milestone *found =
+        has_ended || follows ? &(nde_milestone){0} : nde_stream_milestone(stream, own->written, error);
+    const nde_milestone awaited = found ? *found : (nde_milestone){0};
+    nde_unlock(&cuda->mutex);
 
-/* Unfinished work keeps its engine alive, so the list is empty by the time the back end stops. */
-static ending *next_ending(nde_cuda *cuda)
-{
-    ending *next = NULL;
-    pthread_mutex_lock(&cuda->endings_mutex);
-    while (nde_list_is_empty(&cuda->endings) && !cuda->stopping)
-        pthread_cond_wait(&cuda->has_endings, &cuda->endings_mutex);
-    if (!nde_list_is_empty(&cuda->endings)) {
-        next = NDE_CONTAINER(cuda->endings.next, ending, link);
-        nde_list_remove(&next->link);
-    }
-    pthread_mutex_unlock(&cuda->endings_mutex);
-    return next;
-}
-
-void nde_cuda_run_endings(nde_cuda *cuda)
-{
-    for (ending *next; (next = next_ending(cuda)); nde_free(next)) {
-        nde_error outcome;
-        outcome.status = next->end(cuda, next->call, next->staging, &outcome);
-        nde_scheduler_finish(cuda->backend.scheduler, next->work, &outcome);
-    }
+    const bool ok = found && (!awaited.event || nde_cuda_await(awaited.event, error));
+    nde_lock(&cuda->mutex);
+    if (ok && awaited.number > stream->ended)
+        stream->ended = awaited.number;
+    nde_cuda_unlock(cuda);
+    return !ok ? -1 : follows ? writer : NDE_DOWNLOADS;
 }

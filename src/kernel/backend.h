@@ -55,6 +55,10 @@ typedef struct nde_backend_type {
 
     /* With streams: waits for what they were given for one buffer, or for all if that is NULL. */
     nde_status (*synchronize)(nde_backend *backend, nde_buffer *buffer, nde_error *error);
+    /* With streams: reports what a check found, and may finish `work` later as a primitive may. */
+    nde_status (*conclude_check)(nde_backend *backend, nde_index_check *check, nde_work *work, nde_error *error);
+    /* Ends any check that has something pending, concluded or not. Never waits. */
+    void (*end_check)(nde_backend *backend, nde_index_check *check);
     /* With streams, for shared memory. `stream` is the other owner's, numbered as in DLPack's protocol. None waits. */
     struct {
         /* A buffer with no memory, for the caller to point at the other owner's and to end with nde_free. */

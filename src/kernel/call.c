@@ -114,11 +114,11 @@ int64_t nde_matrix_leading_stride(int64_t rows, int64_t cols, int64_t row_stride
     return 0;
 }
 
-nde_status nde_index_error(nde_error *error, const nde_call *call, uint64_t index)
+nde_status nde_index_error(nde_error *error, const nde_indexing *indexing, uint64_t index)
 {
-    if (call->gather.complaint)
-        return nde_error_set(error, call->gather.status, "%s, at position %" PRIu64, call->gather.complaint, index - 1);
-    bool negative = call->gather.shows_sign && (int64_t)index < 0;
+    if (indexing->complaint)
+        return nde_error_set(error, indexing->status, "%s, at position %" PRIu64, indexing->complaint, index - 1);
+    bool negative = indexing->shows_sign && (int64_t)index < 0;
     return nde_error_set(error, NDE_ERROR_INDEX, "index %s%" PRIu64 " is out of range for axis %d of extent %" PRId64,
-                         negative ? "-" : "", negative ? 0 - index : index, call->gather.axis, call->gather.extent);
+                         negative ? "-" : "", negative ? 0 - index : index, indexing->axis, indexing->extent);
 }

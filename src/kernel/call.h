@@ -78,6 +78,27 @@ typedef struct nde_view {
     int64_t strides[NDE_MAX_CALL_NDIM];
 } nde_view;
 
+typedef struct nde_index_check nde_index_check;
+
+/* For a gather or a scatter. Negative int64 indices count from the end, and uint64 ones do not. */
+typedef struct nde_indexing {
+    int64_t extent, stride;
+    int32_t along; /* a scatter's axis of stride 0 */
+    nde_combination combination;
+    nde_index_check *check; /* with streams: if not NULL, it takes the place of waiting to hear of a bad index */
+
+    /* For nde_index_error. */
+    int32_t axis;
+    bool shows_sign;
+    nde_status status;
+    const char *complaint; /* static */
+} nde_indexing;
+
+struct nde_index_check {
+    void *pending; /* the back end's; NULL if there is nothing to hear */
+    nde_indexing indexing;
+};
+
 typedef struct nde_call {
     nde_primitive primitive;
     int32_t ndim, n_operands;
@@ -88,17 +109,7 @@ typedef struct nde_call {
             double divisor;  /* of a float sum */
             bool takes_root; /* for NDE_SPREAD */
         } reduce;
-        /* For a gather or a scatter. Negative int64 indices count from the end, and uint64 ones do not. */
-        struct {
-            int64_t extent, stride;
-            int32_t along; /* a scatter's axis of stride 0 */
-            nde_combination combination;
-            /* For nde_index_error. */
-            int32_t axis;
-            bool shows_sign;
-            nde_status status;
-            const char *complaint;
-        } gather;
+        nde_indexing gather;
         struct {
             nde_reduction kind; /* NDE_SUM or NDE_PROD */
         } scan;
@@ -152,6 +163,11 @@ static inline bool nde_is_reduction(nde_primitive primitive)
     return primitive == NDE_REDUCE || primitive == NDE_SPREAD;
 }
 
+static inline bool nde_checks_indices(nde_primitive primitive)
+{
+    return primitive == NDE_GATHER || primitive == NDE_SCATTER;
+}
+
 /* These also reach just the elements that their views' strides name. */
 static inline bool nde_has_program(nde_primitive primitive)
 {
@@ -190,6 +206,6 @@ int64_t nde_matrix_leading_stride(int64_t rows, int64_t cols, int64_t row_stride
 
 /* The error of a gather or scatter that met `index`: the bad one that comes first in the indices' memory. */
 struct nde_error;
-nde_status nde_index_error(struct nde_error *error, const nde_call *call, uint64_t index);
+nde_status nde_index_error(struct nde_error *error, const nde_indexing *indexing, uint64_t index);
 
 #endif

@@ -40,8 +40,8 @@ static const char *const type_names[] = {"int",
                                          "float4_e2m1fn"};
 
 static const char *const device_names[] = {
-    [4] = "OpenCL",     [7] = "Vulkan",        [8] = "Metal",   [9] = "VPI",     [10] = "ROCm",    [11] = "ROCm host",
-    [12] = "extension", [13] = "CUDA managed", [14] = "oneAPI", [15] = "WebGPU", [16] = "Hexagon", [17] = "MAIA"};
+    [4] = "OpenCL",     [7] = "Vulkan",  [8] = "Metal",   [9] = "VPI",      [10] = "ROCm", [11] = "ROCm host",
+    [12] = "extension", [14] = "oneAPI", [15] = "WebGPU", [16] = "Hexagon", [17] = "MAIA"};
 
 static const char *name_in(const char *const *names, size_t count, size_t number)
 {
@@ -65,7 +65,7 @@ static nde_dtype find_dtype(nde_scope *s, DLDataType type)
 
 static nde_device *find_device(nde_scope *s, DLDevice device)
 {
-    const int32_t type = (int32_t)device.device_type;
+    const int32_t type = device.device_type == kDLCUDAManaged ? kDLCUDA : (int32_t)device.device_type;
     if (type == kDLCUDAHost)
         return &s->engine->cpu;
     if (type != kDLCPU && type != kDLCUDA)

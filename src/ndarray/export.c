@@ -2,6 +2,7 @@
 
 #include "ndarray/recipe.h"
 #include "ndarray/share.h"
+#include "ndarray/speculation.h"
 
 #include <ndengine/sharing.h>
 
@@ -66,6 +67,7 @@ bool nde_export_begin(nde_export *export, nde_scope *s, const char *call, const 
     /* Even zeros are stored first: this write may fail without leaving a mark. */
     nde_recipe_launch(storage);
     nde_recipes_before_write(storage);
+    nde_storage_confirm(storage);
     nde_status status = hand_over(&h, synchronous, &s->error);
     nde_scheduler_unlock(s->engine->scheduler);
     if (status != NDE_OK)

@@ -3,6 +3,7 @@
 #include "ndarray/plain.h"
 #include "ndarray/recipe.h"
 #include "ndarray/share.h"
+#include "ndarray/speculation.h"
 
 #include <inttypes.h>
 
@@ -139,6 +140,7 @@ static bool write_directly(nde_scope *s, const nde_array *a, const void *data, b
     nde_job job;
     begin_copy(&job, s, "write", a);
     nde_job_set_target(&job, a);
+    nde_storage_confirm(a->storage);
     if (!waits && !nde_storage_is_free(a->storage, NDE_WRITES)) {
         nde_scheduler_unlock(s->engine->scheduler);
         return false;

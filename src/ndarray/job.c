@@ -4,6 +4,7 @@
 #include "ndarray/bounce.h"
 #include "ndarray/recipe.h"
 #include "ndarray/share.h"
+#include "ndarray/speculation.h"
 #include "ndarray/tracing.h"
 
 #include <string.h>
@@ -19,7 +20,10 @@ void nde_job_begin(nde_job *job, nde_scope *s, const char *name, nde_device *dev
     job->device = device;
     job->work.name = name;
     job->output = NULL;
-    job->keeps_contents = job->clears_mark = job->is_fused = false;
+    job->keeps_contents = job->clears_mark = job->is_fused = job->has_new_output = false;
+    job->is_planned = device->type == NDE_CPU;
+    job->verdict = NULL;
+    job->handed_over = 0;
     job->n_inputs = job->n_absorbed = 0;
     nde_call_init(&job->call, primitive, shape, ndim);
     job->call.out.buffer = NULL;
@@ -107,6 +111,7 @@ void nde_job_set_result(nde_job *job, const nde_array *result)
 {
     nde_view *out = &job->call.out;
     job->output = result->storage;
+    job->has_new_output = true;
     out->dtype = result->dtype;
     out->offset = result->offset;
     nde_broadcast_strides(out->strides, job->call.ndim, result->shape, result->strides, result->ndim);
@@ -116,15 +121,61 @@ void nde_job_set_target(nde_job *job, const nde_array *target)
 {
     nde_recipes_before_write(target->storage);
     nde_job_set_result(job, target);
+    job->has_new_output = false;
     job->clears_mark = nde_array_is_whole(target);
     job->keeps_contents = !job->clears_mark;
 }
 
+static nde_status run_primitive(nde_job *job, nde_work *later, nde_error *error)
+{
+    nde_backend *backend = job->device->backend;
+    return job->may_bounce ? nde_run_with_bounces(job, later, error)
+                           : backend->type->primitives[job->call.primitive](backend, &job->call, later, error);
+}
+
+static nde_status follow_owner(nde_backend *backend, nde_buffer *buffer, nde_error *error)
+{
+    return backend->type->handover.receive(buffer, NDE_LEGACY_STREAM, error);
+}
+
+static nde_status await_use(nde_backend *backend, nde_buffer *buffer, nde_error *error)
+{
+    return backend->type->synchronize(backend, buffer, error);
+}
+
+static nde_status for_each_handed_over(const nde_job *job, nde_status (*act)(nde_backend *, nde_buffer *, nde_error *),
+                                       nde_error *error)
+{
+    nde_status status = NDE_OK;
+    for (int32_t i = 0; i <= job->n_inputs && status == NDE_OK; i++) {
+        nde_buffer *buffer = !(job->handed_over >> i & 1) ? NULL
+                             : i < job->n_inputs          ? job->inputs[i]->buffer
+                                                          : job->output->buffer;
+        if (buffer)
+            status = act(buffer->backend, buffer, error);
+    }
+    return status;
+}
+
+/* Another owner may use any stream as soon as the call returns, so only the host's waiting keeps the two apart. */
+static nde_status run_on_streams(nde_job *job, nde_error *error)
+{
+    nde_backend *backend = job->device->backend;
+    const bool synchronizes = job->engine->config.synchronous || job->engine->is_tracing;
+    if (nde_checks_indices(job->call.primitive))
+        job->call.gather.check = job->verdict ? nde_verdict_check(job->verdict) : NULL;
+    nde_status status = for_each_handed_over(job, follow_owner, error);
+    if (status == NDE_OK)
+        status = run_primitive(job, job->work.runs_here || synchronizes || job->handed_over ? NULL : &job->work, error);
+    if (status != NDE_OK)
+        return status;
+    return synchronizes ? backend->type->synchronize(backend, NULL, error)
+                        : for_each_handed_over(job, await_use, error);
+}
+
 static nde_status attempt(nde_job *job, nde_error *error)
 {
-    nde_work *work = &job->work;
     nde_call *call = &job->call;
-    nde_backend *backend = job->device->backend;
     if (job->output)
         call->out.buffer = nde_storage_begin_write(job->output, job->keeps_contents, error);
     if (!call->out.buffer)
@@ -136,11 +187,7 @@ static nde_status attempt(nde_job *job, nde_error *error)
     for (int32_t i = 0; i < call->n_operands; i++)
         if (job->inputs[i])
             call->operands[i].buffer = job->inputs[i]->buffer ? job->inputs[i]->buffer : call->out.buffer;
-    bool synchronizes = backend->type->uses_streams && (job->engine->config.synchronous || job->engine->is_tracing);
-    nde_work *later = work->runs_here || synchronizes ? NULL : work;
-    nde_status status = job->may_bounce ? nde_run_with_bounces(job, later, error)
-                                        : backend->type->primitives[call->primitive](backend, call, later, error);
-    return status == NDE_OK && synchronizes ? backend->type->synchronize(backend, NULL, error) : status;
+    return job->work.is_remote ? run_on_streams(job, error) : run_primitive(job, NULL, error);
 }
 
 static nde_status run(nde_work *work, nde_error *error)
@@ -179,6 +226,22 @@ static void dispose(nde_work *work)
     nde_engine_free_work(((nde_job *)work)->engine, work);
 }
 
+static inline void plan(nde_job *job, bool is_queued)
+{
+    if (!job->is_planned)
+        nde_plan_speculation(job, is_queued);
+    job->is_planned = true;
+}
+
+static void note_handed_over(nde_job *job)
+{
+    for (int32_t i = 0; i <= job->n_inputs; i++) {
+        const nde_storage *storage = i < job->n_inputs ? job->inputs[i] : job->output;
+        if (storage && storage->device->type != NDE_CPU && nde_is_shared_synchronously(storage))
+            job->handed_over |= 1U << i;
+    }
+}
+
 static void list_accesses(nde_job *job, const nde_work_type *type)
 {
     nde_work *work = &job->work;
@@ -195,6 +258,10 @@ static void list_accesses(nde_job *job, const nde_work_type *type)
     }
     if (job->output)
         nde_add_storage_access(work, job->output, NDE_WRITES | (job->clears_mark ? NDE_CLEARS : 0));
+    if (job->verdict)
+        nde_work_add_access(work, nde_verdict_gate(job->verdict), NDE_WRITES | NDE_UNMARKED);
+    if (work->is_remote)
+        note_handed_over(job);
     job->engine->n_fused_runs += job->is_fused;
 }
 
@@ -214,8 +281,11 @@ void nde_job_push(nde_job *job)
     static const nde_work_type on_heap = {
         .run = run, .retire = retire_from_heap, .dispose = dispose, .describe = nde_describe_job};
     nde_ref(&job->engine->references);
+    plan(job, true);
     list_accesses(job, &on_heap);
     nde_scheduler_push(job->engine->scheduler, &job->work);
+    if (job->verdict)
+        nde_verdict_push(job->verdict);
 }
 
 static void unlock(nde_engine *engine)
@@ -227,6 +297,7 @@ static void unlock(nde_engine *engine)
 nde_status nde_job_run_here(nde_job *job, nde_error *error)
 {
     static const nde_work_type on_stack = {.run = run, .retire = retire_from_stack, .describe = nde_describe_job};
+    plan(job, false);
     if (error)
         job->work.ledger = NULL;
     list_accesses(job, &on_stack);
@@ -238,9 +309,9 @@ nde_status nde_job_run_here(nde_job *job, nde_error *error)
 static bool is_small(const nde_job *job)
 {
     const nde_call *call = &job->call;
-    /* These finish later or copy on the host. The rest only pass through this thread. */
+    /* These need a verdict or copy on the host. The rest only pass through this thread. */
     if (job->device->backend->type->uses_streams)
-        return call->primitive != NDE_GATHER && call->primitive != NDE_SCATTER && call->primitive != NDE_TRANSFER;
+        return !nde_checks_indices(call->primitive) && call->primitive != NDE_TRANSFER;
     int64_t cost = nde_call_cost(call);
     if (job->keeps_contents && !nde_storage_is_writable_in_place(job->output))
         cost = nde_saturating_sum(cost, job->output->var.bytes / (int64_t)sizeof(float));
@@ -273,6 +344,8 @@ static bool may_be_recipe(const nde_job *job)
 
 void nde_job_submit(nde_job *job)
 {
+    if (!nde_checks_indices(job->call.primitive))
+        plan(job, false);
     bool runs_here = (has_its_turn(job) && is_small(job)) || must_finish(job);
     nde_job *queued = runs_here ? NULL : nde_job_to_heap(job);
     if (!queued) {
@@ -280,7 +353,12 @@ void nde_job_submit(nde_job *job)
         return;
     }
     nde_storage_retain(queued->output);
+    plan(queued, true);
+    /* It only passes through this thread, and the calls that follow then find it launched. */
+    bool launches_now = queued->verdict && has_its_turn(queued);
     nde_job_push(queued);
+    if (launches_now)
+        nde_scheduler_wait_var(job->engine->scheduler, &job->output->var);
     unlock(job->engine);
 }
 

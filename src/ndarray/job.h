@@ -12,6 +12,8 @@ typedef struct nde_dependent {
     nde_job *recipe;
 } nde_dependent;
 
+typedef struct nde_verdict nde_verdict;
+
 enum { NDE_MOST_ABSORBED_NAMES = 12 };
 
 struct nde_job {
@@ -20,9 +22,13 @@ struct nde_job {
     nde_device *device;
     nde_storage *output; /* NULL if call.out is the caller's memory */
     bool keeps_contents; /* the output's other elements must survive */
+    bool has_new_output; /* nobody has seen it yet */
     bool clears_mark;
     bool is_fused;
-    bool may_bounce; /* see bounce.h */
+    bool may_bounce;      /* see bounce.h */
+    bool is_planned;      /* see speculation.h */
+    nde_verdict *verdict; /* on its own indices, or NULL */
+    uint32_t handed_over; /* a bit for each input, and then the output, that a GPU shares synchronously */
 
     /* One for each operand, NULL for a counter or the caller's memory. Then any that it only waits for. */
     int32_t n_inputs;
@@ -41,7 +47,7 @@ struct nde_job {
         bool must_be_stored;
     } pending;
 
-    nde_access accesses[NDE_MAX_OPERANDS + 2];
+    nde_access accesses[NDE_MAX_OPERANDS + 3];
     nde_call call;
 };
 

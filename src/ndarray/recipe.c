@@ -3,6 +3,7 @@
 
 #include "base/integers.h"
 #include "ndarray/share.h"
+#include "ndarray/speculation.h"
 
 bool nde_recipe_create(const nde_job *job, bool must_be_stored)
 {
@@ -150,6 +151,7 @@ bool nde_storage_bequeath(nde_storage *heir, nde_storage *source, nde_ledger *le
     if (source->share)
         return false;
     heir->has_loose_bools = source->has_loose_bools;
+    nde_storage_inherit_speculation(heir, source);
     if (!nde_variable_is_free(&source->var, NDE_READS) || source->var.failure)
         return queue_snapshot(heir, source, ledger);
     share_buffer(heir, source);

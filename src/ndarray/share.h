@@ -29,7 +29,7 @@ static inline bool nde_is_alias(const nde_storage *storage)
 /* Whether a call that touches it must finish before it returns. */
 static inline bool nde_is_shared_synchronously(const nde_storage *storage)
 {
-    return storage->share && storage->share->n_synchronous > 0 && storage->device->type == NDE_CPU;
+    return storage->share && storage->share->n_synchronous > 0;
 }
 
 static inline bool nde_may_enter_recipe(const nde_storage *storage)

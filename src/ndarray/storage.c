@@ -2,6 +2,7 @@
 
 #include "ndarray/import.h"
 #include "ndarray/recipe.h"
+#include "ndarray/speculation.h"
 
 nde_storage *nde_storage_create(nde_spares *spares, nde_engine *engine, nde_device *device, int64_t bytes)
 {
@@ -15,6 +16,7 @@ nde_storage *nde_storage_create(nde_spares *spares, nde_engine *engine, nde_devi
     storage->recipe = NULL;
     storage->import = NULL;
     storage->share = NULL;
+    storage->speculation = NULL;
     storage->had_recipe = storage->has_loose_bools = false;
     atomic_init(&storage->keeps_address, false);
     nde_variable_init(&storage->var, bytes);
@@ -29,6 +31,8 @@ static void destroy(nde_storage *storage, nde_spares *spares)
     nde_cache_release(&storage->device->cache, storage->buffer);
     if (storage->var.failure)
         nde_failure_release(storage->var.failure);
+    if (storage->speculation)
+        nde_speculation_free(storage->speculation);
     nde_spares_give(spares, storage, sizeof *storage);
     nde_engine_release(engine);
 }

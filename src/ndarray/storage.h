@@ -8,6 +8,7 @@
 typedef struct nde_job nde_job;
 typedef struct nde_share nde_share;
 typedef struct nde_import nde_import;
+typedef struct nde_speculation nde_speculation;
 
 typedef struct nde_storage {
     nde_refcount references;
@@ -22,10 +23,11 @@ typedef struct nde_storage {
     nde_import *import; /* if the buffer is another owner's; never changes */
 
     /* Under the scheduler's lock. */
-    nde_job *recipe;     /* what would compute the contents, while nothing has needed them */
-    nde_link dependents; /* the recipes that read it */
-    nde_share *share;    /* while another owner can see the memory */
-    bool had_recipe;     /* never changes once other threads can see the storage */
+    nde_job *recipe;              /* what would compute the contents, while nothing has needed them */
+    nde_link dependents;          /* the recipes that read it */
+    nde_share *share;             /* while another owner can see the memory */
+    nde_speculation *speculation; /* while its contents rest on indices that a GPU may yet refuse */
+    bool had_recipe;              /* never changes once other threads can see the storage */
 
     /* Set with the lock and the turn to write. */
     bool has_loose_bools;      /* another owner may have left bytes other than 0 and 1 */

@@ -1,6 +1,7 @@
 /* Starting work, waiting for it, and failure marks. */
 #include "ndarray/recipe.h"
 #include "ndarray/share.h"
+#include "ndarray/speculation.h"
 
 static inline bool has_storage(nde_scope *s, const char *call, const nde_array *a)
 {
@@ -47,6 +48,7 @@ nde_status nde_wait(nde_scope *s, nde_array *a)
     nde_scheduler *scheduler = s->engine->scheduler;
     nde_scheduler_lock(scheduler);
     nde_recipe_launch(a->storage);
+    nde_storage_confirm(a->storage);
     if (a->storage->share)
         nde_recipes_launch_dependents(a->storage);
     if (nde_is_alias(a->storage))

@@ -6,7 +6,6 @@
 #include <cuda.h>
 #include <dlfcn.h>
 #include <limits.h>
-#include <link.h>
 #include <nvrtc.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -32,6 +31,10 @@ SAME_MEMBER(location_id, location.id);
 SAME_MEMBER(security_attributes, win32SecurityAttributes);
 _Static_assert(sizeof(nde_cu_pool_properties) == sizeof(CUmemPoolProps), "the size of a pool's properties");
 _Static_assert(_Alignof(nde_cu_pool_properties) == _Alignof(CUmemPoolProps), "their alignment");
+_Static_assert(sizeof(nde_cu_access) == sizeof(CUmemAccessDesc) &&
+                   offsetof(nde_cu_access, location_id) == offsetof(CUmemAccessDesc, location.id) &&
+                   offsetof(nde_cu_access, flags) == offsetof(CUmemAccessDesc, flags),
+               "a pool's access");
 
 typedef struct symbol {
     const char *library, *ours, *theirs;
@@ -54,25 +57,6 @@ static void find_in_toolkit(char path[PATH_MAX], const char *library)
     const char *home = getenv("CUDA_HOME");
     snprintf(path, PATH_MAX, "%s/lib64/%s", home ? home : "/usr/local/cuda", library);
 }
-
-static int has_path_starting(struct dl_phdr_info *library, size_t size, void *prefix)
-{
-    (void)size;
-    return strncmp(library->dlpi_name, prefix, strlen(prefix)) == 0;
-}
-
-/* The loader would never spell a folder with this detour, so the path shows who loaded the library. */
-START_TEST(nvrtc_named_by_its_path_gets_the_builtins_beside_it)
-{
-    char path[PATH_MAX];
-    nde_error error;
-    find_in_toolkit(path, "stubs/../libnvrtc.so");
-    setenv("NDE_CUDA_NVRTC", path, 1);
-    ck_assert_msg(nde_load_nvrtc(CUDA_VERSION, &error) == NDE_OK, "%s", error.message);
-    find_in_toolkit(path, "stubs/../libnvrtc-builtins.so");
-    ck_assert(dl_iterate_phdr(has_path_starting, path));
-}
-END_TEST
 
 START_TEST(symbols_are_those_that_the_headers_choose)
 {
@@ -107,8 +91,6 @@ END_TEST
 
 void add_tests(TCase *tc)
 {
-    /* First, while NVRTC has not been loaded under another path. */
-    tcase_add_test(tc, nvrtc_named_by_its_path_gets_the_builtins_beside_it);
     tcase_add_test(tc, symbols_are_those_that_the_headers_choose);
     tcase_add_test(tc, the_libraries_export_every_symbol);
     tcase_add_test(tc, the_toolkits_stub_is_no_gpu);

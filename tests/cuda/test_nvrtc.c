@@ -2,7 +2,6 @@
  * To keep it quick, many steps share a program, many programs share a module, and programs that differ only in a dtype
  * take the architectures in turn. */
 #include "base/alloc.h"
-#include "cuda/api.h"
 #include "cuda/compiler.h"
 #include "cuda/source.h"
 #include "kernel/backend.h"
@@ -22,11 +21,15 @@ typedef struct batch {
     nde_primitive primitives[64];
 } batch;
 
-static void load_nvrtc(void)
+static nde_compiler compilers[COUNT(architectures)];
+
+static void open_compilers(void)
 {
     nde_error error;
     unsetenv("NDE_CUDA_NVRTC");
-    ck_assert_msg(nde_load_nvrtc(DRIVER_VERSION, &error) == NDE_OK, "%s", error.message);
+    for (int i = 0; i < COUNT(architectures); i++)
+        ck_assert_msg(nde_compiler_open(&compilers[i], architectures[i], DRIVER_VERSION, NULL, &error), "%s",
+                      error.message);
 }
 
 /* Depth only sizes an argument, so a program is deep for one architecture and shallow for the other, in turn. */
@@ -52,7 +55,7 @@ static void expect_to_compile(batch *b)
     nde_error error;
     nde_cubin cubin;
     ck_assert(b->n_programs > 0 && !b->source.failed);
-    ck_assert_msg(nde_compile(&cubin, b->source.data, architectures[b->target], &error), "%s", error.message);
+    ck_assert_msg(nde_compile(&compilers[b->target], &cubin, b->source.data, &error), "%s", error.message);
     ck_assert_mem_eq(cubin.data, "\177ELF", 4);
     for (int program = 0; program < b->n_programs; program++) {
         const char *kernel;
@@ -288,14 +291,32 @@ START_TEST(a_refusal_carries_the_log)
 {
     nde_error error;
     nde_cubin cubin;
-    ck_assert(!nde_compile(&cubin, "int x = undeclared_name;", architectures[0], &error));
+    ck_assert(!nde_compile(&compilers[0], &cubin, "int x = undeclared_name;", &error));
     ck_assert_msg(error.status == NDE_ERROR_DEVICE && strstr(error.message, "undeclared_name"), "%s", error.message);
+}
+END_TEST
+
+START_TEST(a_gpu_newer_than_nvrtc_gets_ptx)
+{
+    enum { FUTURE_GPU = 990, FUTURE_DRIVER = 99000 };
+    nde_error error;
+    nde_compiler compiler;
+    nde_cubin code;
+    batch b = {0};
+    add_key(&b, nde_flat_key(NDE_SEARCH, NDE_INT64));
+    ck_assert_msg(nde_compiler_open(&compiler, FUTURE_GPU, FUTURE_DRIVER, NULL, &error) &&
+                      nde_compile(&compiler, &code, b.source.data, &error),
+                  "%s", error.message);
+    ck_assert_ptr_nonnull(strstr(code.data, ".entry program0_search"));
+    nde_compiler_close(&compiler);
+    nde_free(code.data);
+    nde_free(b.source.data);
 }
 END_TEST
 
 void add_tests(TCase *tc)
 {
-    tcase_add_checked_fixture(tc, load_nvrtc, NULL);
+    tcase_add_unchecked_fixture(tc, open_compilers, NULL);
     tcase_add_loop_test(tc, every_step, 0, COUNT(architectures));
     tcase_add_loop_test(tc, every_cast, 0, COUNT(architectures));
     tcase_add_loop_test(tc, where_with_constants_at_every_width, 0, COUNT(architectures));
@@ -305,5 +326,6 @@ void add_tests(TCase *tc)
     tcase_add_loop_test(tc, normalizations_and_spreads, 0, COUNT(architectures));
     tcase_add_loop_test(tc, gathers_scatters_and_integer_products, 0, COUNT(architectures));
     tcase_add_loop_test(tc, scans_sorts_searches_and_sparse_products, 0, COUNT(architectures));
+    tcase_add_test(tc, a_gpu_newer_than_nvrtc_gets_ptx);
     tcase_add_test(tc, a_refusal_carries_the_log);
 }

@@ -53,6 +53,13 @@ START_TEST(lists_with_control_characters_escaped)
 }
 END_TEST
 
+START_TEST(devices_begin_with_the_cpu)
+{
+    expect_run("devices", 0, "cpu: CPU (", false);
+    expect_run("devices extra", 2, "too many arguments for devices", false);
+}
+END_TEST
+
 START_TEST(shows_an_array_and_its_statistics)
 {
     expect_run("show model.safetensors arg:w", 0,
@@ -127,6 +134,7 @@ void add_tests(TCase *tc)
 {
     tcase_add_checked_fixture(tc, make_model, remove_folder);
     tcase_add_test(tc, lists_with_control_characters_escaped);
+    tcase_add_test(tc, devices_begin_with_the_cpu);
     tcase_add_test(tc, shows_an_array_and_its_statistics);
     tcase_add_test(tc, converts);
     tcase_add_test(tc, sparse_records);

@@ -3,12 +3,13 @@
 #include "support/values.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 static const struct {
     const char *driver, *complaint;
 } cases[] = {
     {"/no/such/libcuda.so", "the CUDA driver could not be loaded from NDE_CUDA_DRIVER: /no/such/libcuda.so"},
-    {"libm.so.6", "the CUDA driver has no cuInit"},
+    {"libm.so.6", "NDE_CUDA_DRIVER: libm.so.6 has no cuInit"},
 };
 
 START_TEST(requests_say_what_is_missing_and_the_cpu_works_on)
@@ -26,6 +27,15 @@ START_TEST(requests_say_what_is_missing_and_the_cpu_works_on)
     expect_error(s, NDE_ERROR_DEVICE, complaint);
     expect_refusal(s, nde_create(s, NDE_SHAPE(5), NDE_CUDA, 0, true, NDE_INT32), NDE_ERROR_DEVICE, complaint);
     expect_refusal(s, nde_to_device(s, x, NDE_CUDA, 0), NDE_ERROR_DEVICE, complaint);
+
+    char text[1024], start[8];
+    const int64_t length = nde_describe_devices(s, text, sizeof text);
+    ck_assert_msg(length == (int64_t)strlen(text) && strstr(text, complaint), "%s", text);
+    ck_assert_int_eq(nde_describe_devices(s, NULL, 0), length);
+    ck_assert_int_eq(nde_describe_devices(s, start, sizeof start), length);
+    ck_assert_str_eq(start, "cpu: CP");
+    ck_assert_int_eq(nde_describe_devices(s, NULL, 1), -1);
+    expect_error(s, NDE_ERROR_ARGUMENT, "the buffer is NULL");
 
     nde_array *sum = nde_add(s, x, ramp(s, 1, 1, 5));
     ck_assert_int_eq(nde_device_of(sum), NDE_CPU);

@@ -28,14 +28,42 @@ template <class P> struct arguments {
     nde_launch_numbers numbers;
     uint64_t starts[P::VIEWS]; /* an address, or a counter's first value */
     line<P::VIEWS> rows, cols;
-    int64_t pack_strides[P::VIEWS];
+    int64_t within_packs[P::VIEWS], between_packs[P::VIEWS]; /* strides */
     block_axis<P::VIEWS> blocks[P::RANK]; /* innermost first: blocks of columns, of rows, then the other axes */
     uint64_t constants[P::CONSTANTS];
 };
 
-/* What a thread loads at once, aligned for vector loads. */
+template <class T, bool IS_NARROW> struct word_of {
+    typedef T type;
+};
+template <class T> struct word_of<T, true> {
+    typedef uint32_t type;
+};
+
+/* What a thread loads at once, aligned for vector loads. Narrow elements stay together in words until they are used,
+ * since taking them apart would wait for the load. */
 template <class T, int N> struct alignas(sizeof(T) * N < 16 ? sizeof(T) * N : 16) pack {
-    T at[N];
+    typedef typename word_of<T, (sizeof(T) < 4 && sizeof(T) * N >= 4)>::type word;
+    enum { A_WORD = sizeof(word) / sizeof(T), BITS = 8 * sizeof(T) };
+    word words[N / A_WORD];
+
+    NDE_METHOD T get(int i) const
+    {
+        if constexpr (A_WORD == 1)
+            return words[i];
+        else
+            return (T)(words[i / A_WORD] >> i % A_WORD * BITS);
+    }
+
+    /* In ascending order of i. */
+    NDE_METHOD void set(int i, T x)
+    {
+        if constexpr (A_WORD == 1)
+            words[i] = x;
+        else
+            words[i / A_WORD] = (i % A_WORD ? words[i / A_WORD] : 0) | ((word)x & ((1U << BITS) - 1))
+                                                                           << i % A_WORD * BITS;
+    }
 };
 
 template <class P> struct panel {
@@ -51,6 +79,7 @@ template <class P> struct panel {
             offsets[view] = 0;
         cols = extent_left(args.cols.extent, args.numbers.block_cols, step(block, 0));
         rows = extent_left(args.rows.extent, args.numbers.block_rows, step(block, 1));
+#pragma unroll 1
         for (int axis = 2; axis < (int)args.numbers.ndim; axis++)
             step(block, axis);
     }
@@ -61,8 +90,12 @@ template <class P> struct panel {
         const block_axis<P::VIEWS> &b = args.blocks[number];
         if (b.axis.extent == 1)
             return 0;
-        uint64_t rest = (__umul64hi(block, b.magic) + block) >> (int)b.shift;
-        int64_t index = block - rest * b.axis.extent;
+        int64_t index = block;
+        uint64_t rest = 0;
+        if (block >= (uint64_t)b.axis.extent) {
+            rest = (__umul64hi(block, b.magic) + block) >> (int)b.shift;
+            index = block - rest * b.axis.extent;
+        }
         block = rest;
 #pragma unroll
         for (int view = 0; view < P::VIEWS; view++)
@@ -96,68 +129,106 @@ template <class P> struct panel {
     }
 };
 
-/* The elements of a panel that make one pack, from (row, col) on: WIDTH of them, or fewer at an edge. */
+/* A thread's place in a panel: the elements of one pack, which are WIDTH, or fewer at an edge. */
 template <class P> struct run {
-    const panel<P> &in;
-    int row, col, count;
+    const arguments<P> &args;
+    int64_t offsets[P::VIEWS];
+    int rows_left, cols_left, count;
 
-    NDE_METHOD run(const panel<P> &p, int first_row, int first_col) : in(p), row(first_row), col(first_col)
+    NDE_METHOD run(const panel<P> &p, int row, int col) : args(p.args), rows_left(p.rows - row), cols_left(p.cols - col)
     {
-        const nde_launch_numbers &numbers = p.args.numbers;
-        const int beyond = (((int)numbers.packs_run_down ? p.rows - row : p.cols - col) - 1) >> (int)numbers.pack_shift;
-        count = row >= p.rows || col >= p.cols ? 0 : lesser<int>(beyond + 1, P::WIDTH);
+#pragma unroll
+        for (int view = 0; view < P::VIEWS; view++)
+            offsets[view] = p.offset(view, row, col);
+        recount();
     }
 
-    NDE_METHOD int64_t stride(int view) const
+    NDE_METHOD void recount()
     {
-        return in.args.pack_strides[view];
+        const int beyond =
+            (((int)args.numbers.packs_run_down ? rows_left : cols_left) - 1) >> (int)args.numbers.pack_shift;
+        count = rows_left <= 0 || cols_left <= 0 ? 0 : lesser<int>(beyond + 1, P::WIDTH);
     }
 
-    template <class T> NDE_METHOD bool is_vector(const T *first, int view) const
+    /* Whether this pack and the n - 1 after it all have WIDTH elements. */
+    NDE_METHOD bool has_whole_packs(int n) const
     {
-        return count == P::WIDTH && stride(view) == 1 && (uint64_t)first % alignof(pack<T, P::WIDTH>) == 0;
+        const int reach = (P::WIDTH - 1) << (int)args.numbers.pack_shift, down = (int)args.numbers.packs_run_down;
+        return rows_left > (n - 1) * (int)args.numbers.row_step + (down ? reach : 0) &&
+               cols_left > (n - 1) * (int)args.numbers.col_step + (down ? 0 : reach);
     }
 
-    /* The elements past `count` repeat the last, so that computing on them is harmless. */
-    template <class T> NDE_METHOD void load_from(pack<T, P::WIDTH> &x, const T *next, int view) const
+    /* To the thread's next pack. Where that is known to be whole, the compiler drops every test of the count. */
+    NDE_METHOD void advance(bool is_whole = false)
     {
-        if (is_vector(next, view)) {
+        rows_left -= (int)args.numbers.row_step;
+        cols_left -= (int)args.numbers.col_step;
+#pragma unroll
+        for (int view = 0; view < P::VIEWS; view++)
+            offsets[view] += args.between_packs[view];
+        if (is_whole)
+            count = P::WIDTH;
+        else
+            recount();
+    }
+
+    NDE_METHOD int64_t offset(int view, int i) const
+    {
+        return offsets[view] + i * args.within_packs[view];
+    }
+
+    NDE_METHOD bool is_vector(int view) const
+    {
+        return count == P::WIDTH && ((int)args.numbers.vector_views >> view & 1);
+    }
+
+    /* The elements past `count` are zeros. No load waits for another. */
+    template <class T> NDE_METHOD void load_from(pack<T, P::WIDTH> &x, const T *next, int view, bool as_vector) const
+    {
+        if (as_vector) {
             x = *(const pack<T, P::WIDTH> *)next;
             return;
         }
 #pragma unroll
-        for (int i = 0; i < P::WIDTH; i++) {
-            x.at[i] = *next;
-            if (i + 1 < count)
-                next += stride(view);
-        }
+        for (int i = 0; i < P::WIDTH; i++, next += args.within_packs[view])
+            x.set(i, i < count ? *next : T());
     }
 
     template <class T> NDE_METHOD void load(pack<T, P::WIDTH> &x, int view) const
     {
-        load_from(x, in.template address<const T>(view, row, col), view);
+        load_from(x, (const T *)args.starts[view] + offsets[view], view, is_vector(view));
     }
 
     NDE_METHOD void load_counter(pack<int64_t, P::WIDTH> &x, int view) const
     {
 #pragma unroll
         for (int i = 0; i < P::WIDTH; i++)
-            x.at[i] = in.args.starts[view] + in.offset(view, row, col) + i * stride(view);
+            x.set(i, args.starts[view] + offset(view, i));
     }
 
     template <class T> NDE_METHOD void store(const pack<T, P::WIDTH> &x) const
     {
-        T *first = in.template address<T>(0, row, col);
-        if (is_vector(first, 0)) {
-            *(pack<T, P::WIDTH> *)first = x;
+        T *next = (T *)args.starts[0] + offsets[0];
+        if (is_vector(0)) {
+            *(pack<T, P::WIDTH> *)next = x;
             return;
         }
 #pragma unroll
-        for (int i = 0; i < P::WIDTH; i++)
+        for (int i = 0; i < P::WIDTH; i++, next += args.within_packs[0])
             if (i < count)
-                first[i * stride(0)] = x.at[i];
+                *next = x.get(i);
     }
 };
+
+/* Loads a thread's next N packs. */
+template <class P, int N>
+NDE_KERNEL_FN void load_packs(typename P::inputs (&inputs)[N], run<P> at, bool are_whole = false)
+{
+#pragma unroll
+    for (int k = 0; k < N; k++, at.advance(are_whole))
+        if (at.count)
+            P::load(inputs[k], at);
+}
 
 /* Makes every NaN the same one; see program_source.c. */
 template <class Integer> NDE_KERNEL_FN Integer settled(Integer x)

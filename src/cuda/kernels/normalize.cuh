@@ -24,77 +24,60 @@ template <int SLOT, bool ADDS, class T> NDE_KERNEL_FN T combine_threads(T mine, 
     __syncthreads();
     const int step = across_warps & -across_warps;
     mine = shared[first];
+#pragma unroll 1
     for (int other = step; other <= across_warps; other += step)
         mine = ADDS ? mine + shared[first + other] : fmax(mine, shared[first + other]);
     return mine;
 }
 
-/* One thread's share of a line, a chunk at a time. Its packs are `step` columns apart. */
-template <class P> struct line_share {
+/* The packs of a line that one thread has in its registers. */
+template <class P> struct chunk {
     typedef typename P::real T;
-    enum { PACKS = NDE_HELD_BYTES / sizeof(T) / P::WIDTH, AT_ONCE = sizeof(typename P::inputs) > 48 ? 2 : 4 };
-    const panel<P> &p;
-    int bits, row, first, step;
+    enum {
+        PACKS = NDE_HELD_BYTES / sizeof(T) / P::WIDTH,
+        AT_ONCE = P::LOADED_BYTES > 16 ? NDE_PACKS_IN_FLIGHT : PACKS
+    };
     T held[PACKS][P::WIDTH];
 
-    NDE_METHOD explicit line_share(const panel<P> &given) : p(given)
-    {
-        const int row_threads = 1 << (int)p.args.numbers.row_shift;
-        const bool across = p.args.numbers.normalize.is_across;
-        bits = across ? NDE_BLOCK_THREADS - row_threads : row_threads - 1;
-        row = across ? p.thread_col() : p.thread_row();
-        first = (across ? p.thread_row() : p.thread_col()) * P::WIDTH;
-        step = (across ? NDE_BLOCK_THREADS >> (int)p.args.numbers.row_shift : row_threads) * P::WIDTH;
-    }
-
-    NDE_METHOD bool is_one_chunk() const
-    {
-        return p.cols <= PACKS * step;
-    }
-
-    /* Of the pack at a column, the elements that exist; not limited to WIDTH. */
-    NDE_METHOD int left_at(int col) const
-    {
-        return p.cols - col;
-    }
-
-    NDE_METHOD T first_of_line() const
-    {
-        run<P> at(p, lesser(row, p.rows - 1), 0);
-        at.count = 1;
-        typename P::inputs inputs;
-        P::load(inputs, at);
-        return P::evaluate(inputs, 0, p.args.constants);
-    }
-
-    /* Elements past the end repeat the last. */
-    NDE_METHOD void load(int col)
+    NDE_METHOD void load(run<P> at)
     {
 #pragma unroll
-        for (int group = 0; group < PACKS; group += AT_ONCE) {
+        for (int first = 0; first < PACKS; first += AT_ONCE) {
             typename P::inputs inputs[AT_ONCE];
 #pragma unroll
-            for (int k = 0; k < AT_ONCE; k++)
-                if (left_at(col + (group + k) * step) > 0)
-                    P::load(inputs[k], run<P>(p, row, col + (group + k) * step));
+            for (int k = 0; k < AT_ONCE; k++, at.advance()) {
+                inputs[k] = {};
+                if (at.count)
+                    P::load(inputs[k], at);
+            }
 #pragma unroll
             for (int k = 0; k < AT_ONCE; k++)
-                if (left_at(col + (group + k) * step) > 0)
 #pragma unroll
-                    for (int i = 0; i < P::WIDTH; i++)
-                        held[group + k][i] = P::evaluate(inputs[k], i, p.args.constants);
+                for (int i = 0; i < P::WIDTH; i++)
+                    held[first + k][i] = P::evaluate(inputs[k], i, at.args.constants);
         }
     }
 
-    /* Calls visit(values, column, how many exist) for each pack of a chunk. */
-    template <class Visit> NDE_METHOD void each_pack(int col, Visit visit)
+    /* Calls visit(values, place) for each pack that exists. */
+    template <class Visit> NDE_METHOD void each_pack(run<P> at, Visit visit)
     {
 #pragma unroll
-        for (int k = 0; k < PACKS; k++)
-            if (left_at(col + k * step) > 0)
-                visit(held[k], col + k * step, left_at(col + k * step));
+        for (int k = 0; k < PACKS; k++, at.advance()) {
+            if (!at.count)
+                return;
+            visit(held[k], at);
+        }
     }
 };
+
+template <class P> NDE_KERNEL_FN typename P::real first_of_line(const panel<P> &p, int row)
+{
+    run<P> at(p, lesser(row, p.rows - 1), 0);
+    at.count = 1;
+    typename P::inputs inputs;
+    P::load(inputs, at);
+    return P::evaluate(inputs, 0, p.args.constants);
+}
 
 /* The arithmetic of softmax. Its centre is the largest element, and a NaN spreads through the sum. */
 template <class P> struct softmax_line {
@@ -102,15 +85,16 @@ template <class P> struct softmax_line {
     enum { KEEPS_MEASURED = !P::GIVES_LOGARITHM, SURVEYS = true };
     T centre = nde_f32_of_bits(0xff800000U), factor = 0;
     double sum = 0;
+    int n_largest = 0; /* kept out of the sum for a logarithm, where their 1 would drown small terms */
 
-    NDE_METHOD explicit softmax_line(const line_share<P> &)
+    NDE_METHOD softmax_line(const panel<P> &, int)
     {
     }
-    NDE_METHOD void survey(const T *x, int)
+    NDE_METHOD void survey(const T *x, int count)
     {
 #pragma unroll
         for (int i = 0; i < P::WIDTH; i++)
-            centre = fmax(centre, x[i]);
+            centre = i < count ? fmax(centre, x[i]) : centre;
     }
     NDE_METHOD void share_centre(int bits, const nde_launch_numbers &)
     {
@@ -123,7 +107,9 @@ template <class P> struct softmax_line {
 #pragma unroll
         for (int i = 0; i < P::WIDTH; i++) {
             const T power = exp(x[i] - centre);
-            part += i < count ? power : 0;
+            const bool is_apart = P::GIVES_LOGARITHM && x[i] - centre == 0;
+            part += i < count && !is_apart ? power : 0;
+            n_largest += i < count && is_apart;
             x[i] = P::GIVES_LOGARITHM ? x[i] : power;
         }
         sum += part;
@@ -131,7 +117,10 @@ template <class P> struct softmax_line {
     NDE_METHOD void share_sums(int bits, const nde_launch_numbers &)
     {
         sum = combine_threads<1, true>(sum, bits);
-        factor = (T)(P::GIVES_LOGARITHM ? log(sum) : 1 / sum);
+        if constexpr (P::GIVES_LOGARITHM)
+            factor = (T)log1p(sum + (combine_threads<2, true>((double)n_largest, bits) - 1));
+        else
+            factor = (T)(1 / sum);
     }
     NDE_METHOD T normalized(T x) const
     {
@@ -147,7 +136,7 @@ template <class P> struct standard_line {
     T centre, scale = 0, low = 0, before = 1;
     double sum = 0, squares = 0;
 
-    NDE_METHOD explicit standard_line(const line_share<P> &own) : centre(own.first_of_line())
+    NDE_METHOD standard_line(const panel<P> &p, int row) : centre(first_of_line(p, row))
     {
     }
     NDE_METHOD void survey(const T *x, int count)
@@ -196,34 +185,42 @@ template <class P, class Line> NDE_KERNEL_FN void normalize_with(const arguments
     typedef typename P::real T;
     enum { SURVEYING, MEASURING, WRITING, FIRST_PASS = Line::SURVEYS ? SURVEYING : MEASURING };
     const panel<P> p(args);
-    line_share<P> own(p);
-    Line line(own);
+    const int row_threads = 1 << (int)args.numbers.row_shift;
+    const bool across = args.numbers.normalize.is_across;
+    const int bits = across ? NDE_BLOCK_THREADS - row_threads : row_threads - 1;
+    const int row = across ? p.thread_col() : p.thread_row();
+    const int first = (across ? p.thread_row() : p.thread_col()) * (int)args.numbers.thread_step;
+    const int chunk_cols = chunk<P>::PACKS * (int)args.numbers.col_step;
+    const bool reloads = p.cols > chunk_cols;
+    chunk<P> own;
+    Line line(p, row);
     /* A loop, so that the loads are compiled once. */
 #pragma unroll 1
     for (int pass = FIRST_PASS; pass <= WRITING; pass++) {
-        for (int col = own.first; col < p.cols && own.row < p.rows; col += own.PACKS * own.step) {
-            if (pass == FIRST_PASS || !own.is_one_chunk())
-                own.load(col);
-            if (pass == SURVEYING)
-                own.each_pack(col, [&](T *x, int, int count) { line.survey(x, count); });
-            else if (pass == MEASURING || (Line::KEEPS_MEASURED && !own.is_one_chunk()))
-                own.each_pack(col, [&](T *x, int, int count) { line.measure(x, count); });
+#pragma unroll 1
+        for (int col = first; col < p.cols && row < p.rows; col += chunk_cols) {
+            const run<P> start(p, row, col);
+            if (pass == FIRST_PASS || reloads)
+                own.load(start);
+            if (Line::SURVEYS && pass == SURVEYING)
+                own.each_pack(start, [&](T *x, const run<P> &at) { line.survey(x, at.count); });
+            else if (pass == MEASURING || (Line::KEEPS_MEASURED && reloads))
+                own.each_pack(start, [&](T *x, const run<P> &at) { line.measure(x, at.count); });
             if (pass == WRITING)
-                own.each_pack(col, [&](T *x, int at_col, int) {
-                    const run<P> at(p, own.row, at_col);
+                own.each_pack(start, [&](T *x, const run<P> &at) {
                     typename P::inputs inputs;
                     pack<typename P::out_type, P::WIDTH> results;
                     P::load(inputs, at);
 #pragma unroll
                     for (int i = 0; i < P::WIDTH; i++)
-                        results.at[i] = P::conclude(inputs, i, args.constants, line.normalized(x[i]));
+                        results.set(i, P::conclude(inputs, i, args.constants, line.normalized(x[i])));
                     at.store(results);
                 });
         }
-        if (pass == SURVEYING)
-            line.share_centre(own.bits, args.numbers);
+        if (Line::SURVEYS && pass == SURVEYING)
+            line.share_centre(bits, args.numbers);
         else if (pass == MEASURING)
-            line.share_sums(own.bits, args.numbers);
+            line.share_sums(bits, args.numbers);
     }
 }
 

@@ -53,19 +53,22 @@ template <class P> struct candidate {
 
     static NDE_METHOD candidate empty(const nde_launch_numbers &numbers)
     {
-        return {from_word<typename P::wide>(numbers.reduce.identity), 0x7fffffffffffffffLL};
+        return {from_word<typename P::wide>(numbers.reduce.identity), -1};
     }
+    /* A thread's positions ascend, so of equals it keeps the first. */
     NDE_METHOD void add(typename P::wide x, int64_t at)
     {
-        absorb({x, at});
+        const bool wins = P::combine(x, value) | (position < 0);
+        value = wins ? x : value;
+        position = wins ? at : position;
     }
     NDE_METHOD void close()
     {
     }
     NDE_METHOD void absorb(const candidate &other)
     {
-        const bool wins =
-            P::combine(other.value, value) | (!P::combine(value, other.value) & (other.position < position));
+        const bool wins = P::combine(other.value, value) |
+                          (!P::combine(value, other.value) & ((uint64_t)other.position < (uint64_t)position));
         value = wins ? other.value : value;
         position = wins ? other.position : position;
     }
@@ -132,11 +135,11 @@ template <class A, int N> NDE_KERNEL_FN bool merge_threads(A (&mine)[N], int bit
 {
     __shared__ A shared[N][NDE_BLOCK_THREADS];
     const int across_warps = bits & -WARP, thread = threadIdx.x;
-    for (int bit = WARP / 2; bit; bit /= 2)
-        if (bits & bit)
+#pragma unroll 1
+    for (int bit = bits & -bits; bit & bits & (WARP - 1); bit *= 2)
 #pragma unroll
-            for (int i = 0; i < N; i++)
-                mine[i].absorb(mine[i].of_lane(bit));
+        for (int i = 0; i < N; i++)
+            mine[i].absorb(mine[i].of_lane(bit));
     const bool leads = (thread & bits) == 0;
     if (!across_warps)
         return leads;
@@ -147,6 +150,7 @@ template <class A, int N> NDE_KERNEL_FN bool merge_threads(A (&mine)[N], int bit
             shared[i][thread] = mine[i];
     __syncthreads();
     const int step = across_warps & -across_warps;
+#pragma unroll 1
     for (int other = step; leads && other <= across_warps; other += step)
 #pragma unroll
         for (int i = 0; i < N; i++)
@@ -164,33 +168,37 @@ template <class P> NDE_KERNEL_FN void write_row(const panel<P> &p, int row, cons
         *p.template address<typename P::accumulator>(0, row, 0) = merged;
 }
 
-/* Folds the packs at (row, col), (row, col + step) and so on: into one accumulator if they run along the main
- * axis, and else into one for each of their rows. */
-template <class P, bool ALONG_MAIN, int N>
-NDE_KERNEL_FN void fold(typename P::accumulator (&totals)[N], const panel<P> &p, int row, int col, int step)
+template <int PACKS, bool ARE_WHOLE, class P, int N>
+NDE_KERNEL_FN void fold_packs(typename P::accumulator (&totals)[N], run<P> &at)
 {
+    typename P::inputs inputs[PACKS];
+    if (ARE_WHOLE)
+        at.count = P::WIDTH;
+    load_packs(inputs, at, ARE_WHOLE);
+#pragma unroll
+    for (int k = 0; k < PACKS; k++, at.advance(ARE_WHOLE)) {
+        if (!at.count)
+            return;
+#pragma unroll
+        for (int i = 0; i < P::WIDTH; i++)
+            if (i < at.count)
+                totals[i % N].add(P::evaluate(inputs[k], i, at.args.constants), at.offset(P::VIEWS - 1, i));
+    }
+}
+
+/* Folds a thread's packs: into one accumulator if they run along the main axis, and else into one for each row. */
+template <class P, int N> NDE_KERNEL_FN void fold(typename P::accumulator (&totals)[N], run<P> at)
+{
+    enum { IS_LIGHT = P::LOADED_BYTES <= 16, AT_ONCE = NDE_PACKS_IN_FLIGHT << IS_LIGHT };
 #pragma unroll
     for (int i = 0; i < N; i++)
-        totals[i] = P::accumulator::empty(p.args.numbers);
-    for (; row < p.rows && col < p.cols; col += NDE_PACKS_IN_FLIGHT * step) {
-        typename P::inputs inputs[NDE_PACKS_IN_FLIGHT];
-#pragma unroll
-        for (int k = 0; k < NDE_PACKS_IN_FLIGHT; k++) {
-            const run<P> at(p, row, col + k * step);
-            if (at.count)
-                P::load(inputs[k], at);
-        }
-#pragma unroll
-        for (int k = 0; k < NDE_PACKS_IN_FLIGHT; k++) {
-            const run<P> at(p, row, col + k * step);
-            const int64_t first = p.offset(P::VIEWS - 1, at.row, at.col);
-#pragma unroll
-            for (int i = 0; i < P::WIDTH; i++)
-                if (i < at.count)
-                    totals[ALONG_MAIN ? 0 : i].add(P::evaluate(inputs[k], i, p.args.constants),
-                                                   first + i * at.stride(P::VIEWS - 1));
-        }
-    }
+        totals[i] = P::accumulator::empty(at.args.numbers);
+#pragma unroll 1
+    while (at.has_whole_packs(AT_ONCE))
+        fold_packs<AT_ONCE, true>(totals, at);
+#pragma unroll 1
+    for (at.recount(); at.count;)
+        fold_packs<AT_ONCE / 2, false>(totals, at);
 #pragma unroll
     for (int i = 0; i < N; i++)
         totals[i].close();
@@ -204,7 +212,7 @@ template <class P> NDE_KERNEL_FN void reduce_along(const arguments<P> &args)
     const int sharing = 1 << (int)args.numbers.row_shift;
     for (int first = 0; first < p.rows; first += NDE_BLOCK_THREADS >> (int)args.numbers.row_shift) {
         typename P::accumulator totals[1];
-        fold<P, true>(totals, p, first + p.thread_row(), p.thread_col() * P::WIDTH, sharing * P::WIDTH);
+        fold(totals, run<P>(p, first + p.thread_row(), p.thread_col() * (int)args.numbers.thread_step));
         if (merge_threads(totals, sharing - 1))
             write_row(p, first + p.thread_row(), totals[0]);
     }
@@ -216,7 +224,7 @@ template <class P> NDE_KERNEL_FN void reduce_across(const arguments<P> &args)
     const panel<P> p(args);
     const int across = 1 << (int)args.numbers.row_shift, row = p.thread_col() * P::WIDTH;
     typename P::accumulator totals[P::WIDTH];
-    fold<P, false>(totals, p, row, p.thread_row(), NDE_BLOCK_THREADS >> (int)args.numbers.row_shift);
+    fold(totals, run<P>(p, row, p.thread_row()));
     if (merge_threads(totals, NDE_BLOCK_THREADS - across))
 #pragma unroll
         for (int i = 0; i < P::WIDTH; i++)

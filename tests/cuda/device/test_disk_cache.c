@@ -1,5 +1,5 @@
 /* The kernels on disk. CUDA starts only in children here, so that each finds nothing in memory. */
-#include "cuda/api.h"
+#include "cuda/compiler.h"
 #include "cuda/support/child.h"
 #include "support/harness.h"
 #include "support/ramp.h"
@@ -17,20 +17,21 @@
 #define COMPILED "compiled a kernel\n"
 
 static char folder[sizeof FOLDER_PATTERN];
-static nde_nvrtc_api real_nvrtc;
 
-static nde_cu_result compile_aloud(nde_nvrtc_program program, int count, const char *const *options)
+/* NOLINTBEGIN(bugprone-reserved-identifier): the linker's names */
+__typeof__(nde_compile) __real_nde_compile, __wrap_nde_compile;
+
+bool __wrap_nde_compile(nde_compiler *compiler, nde_cubin *cubin, const char *source, nde_error *error)
 {
     fputs(COMPILED, stderr);
-    return real_nvrtc.nvrtcCompileProgram(program, count, options);
+    return __real_nde_compile(compiler, cubin, source, error);
 }
+/* NOLINTEND(bugprone-reserved-identifier) */
 
 static bool run_one_kernel(void)
 {
     nde_scope *s = nde_scope_open(NULL);
     nde_scope_set_device(s, NDE_CUDA, 0);
-    real_nvrtc = nde_nvrtc;
-    nde_nvrtc.nvrtcCompileProgram = compile_aloud;
     bool right = is_ramp(s, plus(s, ramp(s, 0, 1, 5), 2), 2, 1);
     fputs(nde_scope_message(s), stderr);
     return right;

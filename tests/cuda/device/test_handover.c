@@ -60,6 +60,56 @@ START_TEST(an_import_comes_after_its_producers_stream)
 }
 END_TEST
 
+/* As `y = from_dlpack(t) * 2; t.zero_()`, on whichever stream the owner likes. */
+START_TEST(an_owner_may_write_as_soon_as_a_call_returns)
+{
+    const int64_t stream = stream_of_kind(_i / 2);
+    char *memory = peer_allocate();
+    peer_tensor tensor;
+    nde_scope *s = open_scope_with(NULL);
+    peer_write(memory, 1, 1, 1);
+    nde_array *x = nde_from_dlpack(s, peer_offer(&tensor, memory), 1, 0);
+    nde_array *y = _i % 2 ? nde_take(s, x, ramp(s, 0, 1, PEER_COUNT), 0) : x;
+    y = scaled(s, y, 2);
+    peer_write(memory, stream, 0, 0);
+    expect_ramp(s, y, 2, 2);
+    ck_assert(peer_reads(memory, stream, 0, 0));
+    close_scope(s);
+    counter_await(&tensor.deleted, 1);
+}
+END_TEST
+
+START_TEST(both_sides_see_each_others_writes_for_as_long_as_they_share)
+{
+    nde_scope *s = open_scope_with(NULL);
+    nde_array *x = ramp(s, 0, 1, PEER_COUNT);
+    DLManagedTensorVersioned *tensor = nde_to_dlpack(s, x, 1, 0);
+    for (int32_t round = 1; round < 4; round++) {
+        peer_write(nde_dlpack_data(tensor), 1, round, 1);
+        nde_assign(s, x, scaled(s, x, 3));
+        ck_assert(peer_reads(nde_dlpack_data(tensor), peer_create_stream(), 3 * round, 3));
+    }
+    nde_dlpack_delete(tensor);
+    close_scope(s);
+}
+END_TEST
+
+/* Only the tensor's label differs, since a kernel treats both kinds of memory alike. */
+START_TEST(a_managed_tensor_is_on_its_gpu)
+{
+    peer_tensor tensor;
+    char *memory = peer_allocate();
+    nde_scope *s = open_scope_with(NULL);
+    peer_write(memory, 1, 3, 2);
+    peer_offer(&tensor, memory)->dl_tensor.device.device_type = kDLCUDAManaged;
+    nde_array *x = nde_from_dlpack(s, &tensor.managed, 1, 0);
+    ck_assert_int_eq(nde_device_of(x), NDE_CUDA);
+    expect_ramp(s, plus(s, x, 1), 4, 2);
+    close_scope(s);
+    counter_await(&tensor.deleted, 1);
+}
+END_TEST
+
 START_TEST(overlapping_imports_keep_their_order)
 {
     char *memory = peer_allocate();
@@ -117,6 +167,9 @@ void add_tests(TCase *tc)
     tcase_add_loop_test(tc, a_consumers_stream_sees_pending_work, 0, N_STREAM_KINDS);
     tcase_add_test(tc, a_consumers_write_comes_after_our_reads_and_before_our_next_use);
     tcase_add_loop_test(tc, an_import_comes_after_its_producers_stream, 0, 2 * N_STREAM_KINDS);
+    tcase_add_loop_test(tc, an_owner_may_write_as_soon_as_a_call_returns, 0, 2 * N_STREAM_KINDS);
+    tcase_add_test(tc, both_sides_see_each_others_writes_for_as_long_as_they_share);
+    tcase_add_test(tc, a_managed_tensor_is_on_its_gpu);
     tcase_add_test(tc, overlapping_imports_keep_their_order);
     tcase_add_loop_test(tc, an_export_can_be_imported_again, 0, N_MODES);
     tcase_add_test(tc, zero_is_not_a_stream);

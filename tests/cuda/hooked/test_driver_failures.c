@@ -1,4 +1,4 @@
-/* A call of the driver, NVRTC or cuBLAS that fails gives an error, and spoils and leaks nothing. */
+/* A call of the driver or cuBLAS that fails gives an error, and spoils and leaks nothing. */
 #include "cuda/api.h"
 #include "cuda/kernels/geometry.h"
 #include "cuda/support/hooks.h"
@@ -9,12 +9,12 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-enum { INVALID_IMAGE = 200, LAUNCH_OUT_OF_RESOURCES = 701, UNKNOWN_ERROR = 999, NVRTC_COMPILATION = 6 };
+enum { INVALID_IMAGE = 200, LAUNCH_OUT_OF_RESOURCES = 701, UNKNOWN_ERROR = 999 };
 
 /* Contexts and modules stay, for the next engine. */
-static const standin_counter owned_by_engines[] = {
-    STANDIN_LIVE_ALLOCATIONS, STANDIN_LIVE_PINNED_BLOCKS,  STANDIN_LIVE_STREAMS, STANDIN_LIVE_EVENTS,
-    STANDIN_LIVE_POOLS,       STANDIN_LIVE_CUBLAS_HANDLES, STANDIN_LIVE_PROGRAMS};
+static const standin_counter owned_by_engines[] = {STANDIN_LIVE_ALLOCATIONS, STANDIN_LIVE_PINNED_BLOCKS,
+                                                   STANDIN_LIVE_STREAMS,     STANDIN_LIVE_EVENTS,
+                                                   STANDIN_LIVE_POOLS,       STANDIN_LIVE_CUBLAS_HANDLES};
 
 /* An engine is torn down by a thread of its own, so a leak shows as the test running out of time here. */
 static void await_no_leak(void)
@@ -35,8 +35,6 @@ static const struct failure {
     {"cuLaunchKernel", LAUNCH_OUT_OF_RESOURCES, NDE_ERROR_DEVICE, "CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES"},
     {"cuModuleLoadData", INVALID_IMAGE, NDE_ERROR_DEVICE, "cuModuleLoadData"},
     {"cuModuleGetFunction", UNKNOWN_ERROR, NDE_ERROR_DEVICE, "cuModuleGetFunction"},
-    {"nvrtcCompileProgram", NVRTC_COMPILATION, NDE_ERROR_DEVICE, "NVRTC could not compile"},
-    {"nvrtcCreateProgram", NDE_NVRTC_ERROR_OUT_OF_MEMORY, NDE_ERROR_MEMORY, "NVRTC could not compile"},
 };
 
 START_TEST(a_failed_write_keeps_the_old_contents_and_the_next_succeeds)
@@ -109,7 +107,7 @@ START_TEST(an_engine_that_ends_gives_everything_back)
     nde_scope *s = open_scope_on_no_gpu_yet();
     ck_assert_msg(use_everything(s), "%s", nde_scope_message(s));
     for (int i = 0; i < COUNT(owned_by_engines); i++)
-        ck_assert(owned_by_engines[i] == STANDIN_LIVE_PROGRAMS || HOOK(count)(owned_by_engines[i]) > 0);
+        ck_assert(HOOK(count)(owned_by_engines[i]) > 0);
     nde_start(s, failed_take(s, LARGE, 9));
     close_scope(s);
     await_no_leak();

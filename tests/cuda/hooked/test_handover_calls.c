@@ -6,14 +6,15 @@
 #include "support/harness.h"
 #include "support/ramp.h"
 
-START_TEST(the_host_never_waits)
+START_TEST(the_host_never_waits_for_asynchronous_sharing)
 {
     peer_tensor tensor;
     char *memory = peer_allocate();
     nde_scope *s = open_scope_with(NULL);
     HOOK(hold)(true);
-    nde_array *x = nde_from_dlpack(s, peer_offer(&tensor, memory), 1, 0);
+    nde_array *x = nde_from_dlpack(s, peer_offer(&tensor, memory), 1, NDE_ASYNC);
     nde_array *y = scaled(s, x, 2);
+    nde_dlpack_delete(nde_to_dlpack(s, y, -1, 0)); /* which launches it */
 
     int64_t waits = HOOK(calls)("cuStreamWaitEvent");
     nde_dlpack_delete(nde_to_dlpack(s, y, -1, 0));
@@ -39,7 +40,7 @@ static bool import_and_read(void)
     char *memory = peer_allocate();
     nde_scope *s = open_scope(NULL);
     peer_write(memory, 1, 4, 1);
-    return is_ramp(s, nde_from_dlpack(s, peer_offer(&tensor, memory), named_stream, 0), 4, 1);
+    return is_ramp(s, nde_from_dlpack(s, peer_offer(&tensor, memory), named_stream, NDE_ASYNC), 4, 1);
 }
 
 static bool export_and_read(void)
@@ -83,7 +84,7 @@ void add_tests(TCase *tc)
 {
     ignore_scheduling_variables();
     give_each_test_a_process();
-    tcase_add_test(tc, the_host_never_waits);
+    tcase_add_test(tc, the_host_never_waits_for_asynchronous_sharing);
     tcase_add_loop_test(tc, it_is_the_named_stream_that_gives_the_order, 0, 2);
     tcase_add_loop_test(tc, a_driver_failure_loses_nothing, 0, 2);
 }

@@ -25,7 +25,6 @@ static struct function_record {
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t hold_changed = PTHREAD_COND_INITIALIZER;
 static _Thread_local const char *call_in_progress;
-static bool holding;
 static bool forked;
 static char own_path[PATH_MAX];
 
@@ -131,15 +130,14 @@ int leave(int status)
     return status;
 }
 
-bool devices_are_held(void)
+void await_change_of_hold(void)
 {
-    return holding;
+    pthread_cond_wait(&hold_changed, &lock);
 }
 
-void wait_while_held(void)
+void announce_change_of_hold(void)
 {
-    while (holding)
-        pthread_cond_wait(&hold_changed, &lock);
+    pthread_cond_broadcast(&hold_changed);
 }
 
 void set_sabotage(const char *what)
@@ -204,13 +202,5 @@ void standin_sabotage(const char *what)
 {
     lock_state();
     set_sabotage(what);
-    leave(0);
-}
-
-void standin_hold(bool held)
-{
-    lock_state();
-    holding = held;
-    pthread_cond_broadcast(&hold_changed);
     leave(0);
 }

@@ -110,6 +110,8 @@ static CUresult copy_between_devices(CUdeviceptr to, CUcontext to_context, CUdev
         return CUDA_SUCCESS;
     require_on_device(to, size, to_context);
     require_on_device(from, size, from_context);
+    counters[STANDIN_STAGED_PEER_COPIES] += !is_open_to(require_live(from, size), device_of(to_context)) ||
+                                            !is_open_to(require_live(to, size), device_of(from_context));
     if (to < from + size && from < to + size)
         fault("overlapping copy", "%s of %zu bytes", current_call(), size);
     return queue_copy(s, WORK_OTHER, (copy){.to = to, .from = from, .size = size});

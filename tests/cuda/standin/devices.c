@@ -142,6 +142,15 @@ CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute attribute, CUdevice
     return leave(CUDA_ERROR_INVALID_VALUE);
 }
 
+CUresult cuDeviceCanAccessPeer(int *can_access, CUdevice device, CUdevice peer)
+{
+    CUresult status = enter_for_device(__func__, device);
+    if (status != CUDA_SUCCESS)
+        return status;
+    *can_access = peer != device;
+    return leave(peer < 0 || peer >= settings.device_count ? CUDA_ERROR_INVALID_DEVICE : CUDA_SUCCESS);
+}
+
 CUresult cuDeviceTotalMem_v2(size_t *bytes, CUdevice device)
 {
     CUresult status = enter_for_device(__func__, device);

@@ -37,9 +37,9 @@ void lock_state(void);
 /* The function that this thread is in, if it holds the lock, or else NULL. */
 const char *current_call(void);
 
-bool devices_are_held(void);
-/* Unlocks while it waits. */
-void wait_while_held(void);
+/* Unlocks until the hold changes. */
+void await_change_of_hold(void);
+void announce_change_of_hold(void);
 
 void set_sabotage(const char *what);
 /* The absolute path of this library. */

@@ -58,5 +58,7 @@ void fill_with_garbage(void *memory, size_t size);
 /* pools.c */
 
 void trim_pools_to_thresholds(void);
+/* Whether a device can reach device memory directly. */
+bool is_open_to(const allocation *a, int device);
 
 #endif

@@ -3,6 +3,9 @@
 #include "toolchain.h"
 
 #include <dlfcn.h>
+#include <errno.h>
+#include <inttypes.h>
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -10,10 +13,11 @@
 
 enum { DEVICE_ARCHITECTURE = 90, MAX_GRID_YZ = 65535, MAX_BLOCK_Z = 64 };
 
-/* The shared object follows. The size has a check of its own, since it says how far it is safe to read. */
+/* The shared object follows, and then its source. The size has a check of its own, since it says how far it is safe to
+ * read. */
 typedef struct {
     char magic[16];
-    uint64_t size, inverted_size, architecture, checksum;
+    uint64_t size, inverted_size, architecture, is_ptx, object_size, checksum;
 } image_header;
 
 typedef struct function {
@@ -44,13 +48,27 @@ static uint64_t checksum_of(const image_header *header, const char *object)
     return hash_bytes(hash_bytes(header->architecture, prelude, strlen(prelude)), object, header->size);
 }
 
-buffer make_image(buffer shared_object, int architecture)
+buffer make_image(buffer shared_object, int architecture, bool is_ptx, const char *source)
 {
-    image_header header = {IMAGE_MAGIC, shared_object.size, ~(uint64_t)shared_object.size, (uint64_t)architecture, 0};
-    header.checksum = checksum_of(&header, shared_object.bytes);
-    buffer image = {allocate(sizeof header + shared_object.size + 1), sizeof header + shared_object.size};
-    memcpy(mempcpy(image.bytes, &header, sizeof header), shared_object.bytes, shared_object.size);
+    const size_t size = shared_object.size + strlen(source) + 1;
+    image_header header = {IMAGE_MAGIC, size, ~(uint64_t)size, (uint64_t)architecture, is_ptx, shared_object.size, 0};
+    buffer image = {allocate(sizeof header + size + 1), sizeof header + size};
+    stpcpy(mempcpy(image.bytes + sizeof header, shared_object.bytes, shared_object.size), source);
+    header.checksum = checksum_of(&header, image.bytes + sizeof header);
+    memcpy(image.bytes, &header, sizeof header);
     return image;
+}
+
+static void record_source(const char *source)
+{
+    const char *folder = getenv("NDE_STANDIN_SOURCES");
+    if (!folder)
+        return;
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%s/%016" PRIx64 ".cu", folder, hash_bytes(1, source, strlen(source)));
+    FILE *file = fopen(path, "wxe");
+    if (file ? fputs(source, file) < 0 || fclose(file) != 0 : errno != EEXIST)
+        fault("bad setting", "cannot write %s", path);
 }
 
 static CUresult load_image(const char *image, void **library)
@@ -61,9 +79,10 @@ static CUresult load_image(const char *image, void **library)
     memcpy(&header, image, sizeof header);
     if (header.size != ~header.inverted_size || header.checksum != checksum_of(&header, image + sizeof header))
         return CUDA_ERROR_INVALID_IMAGE;
-    if (header.architecture != DEVICE_ARCHITECTURE)
+    if (header.is_ptx ? header.architecture > DEVICE_ARCHITECTURE : header.architecture != DEVICE_ARCHITECTURE)
         return CUDA_ERROR_NO_BINARY_FOR_GPU;
-    *library = load_shared_object(image + sizeof header, header.size);
+    *library = load_shared_object(image + sizeof header, header.object_size);
+    record_source(image + sizeof header + header.object_size);
     return CUDA_SUCCESS;
 }
 

@@ -9,6 +9,7 @@ enum { RESERVE_STEP = 2 << 20 };
 typedef struct pool {
     struct pool *next;
     int device;
+    unsigned open_to; /* a bit for each other device */
     uint64_t used, reserved, used_high, reserved_high, release_threshold;
     uint64_t being_freed; /* no longer used, but not to be trimmed until the free has run */
 } pool;
@@ -36,17 +37,25 @@ static void raise_to(uint64_t *value, uint64_t floor)
         *value = floor;
 }
 
-static void trim(pool *p, uint64_t keep)
+static void set_reserved(pool *p, uint64_t bytes)
+{
+    counters[STANDIN_RESERVED_BYTES] += (int64_t)(bytes - p->reserved);
+    p->reserved = bytes;
+}
+
+static bool trim(pool *p, uint64_t keep)
 {
     raise_to(&keep, p->used + p->being_freed);
-    if (keep < p->reserved)
-        p->reserved = reservation_for(keep);
+    const bool shrinks = keep < p->reserved && reservation_for(keep) < p->reserved;
+    if (shrinks)
+        set_reserved(p, reservation_for(keep));
+    return shrinks;
 }
 
 void trim_pools_to_thresholds(void)
 {
     for (pool *p = pools; p; p = p->next)
-        trim(p, p->release_threshold);
+        counters[STANDIN_RELEASES_AT_WAITS] += trim(p, p->release_threshold);
 }
 
 CUresult cuMemPoolCreate(CUmemoryPool *handle, const CUmemPoolProps *properties)
@@ -127,6 +136,28 @@ CUresult cuMemPoolGetAttribute(CUmemoryPool handle, CUmemPool_attribute attribut
     return leave(CUDA_SUCCESS);
 }
 
+CUresult cuMemPoolSetAccess(CUmemoryPool handle, const CUmemAccessDesc *map, size_t count)
+{
+    CUresult status = enter_driver(__func__);
+    if (status != CUDA_SUCCESS)
+        return status;
+    pool *p = find_object(HANDLE_POOL, handle);
+    for (size_t i = 0; i < count; i++) {
+        if (map[i].location.type != CU_MEM_LOCATION_TYPE_DEVICE || map[i].location.id < 0 ||
+            map[i].location.id >= settings.device_count)
+            return leave(CUDA_ERROR_INVALID_VALUE);
+        if (map[i].flags != CU_MEM_ACCESS_FLAGS_PROT_READWRITE)
+            fault("not modelled", "access to a pool that is not for reading and writing");
+        p->open_to |= 1U << map[i].location.id;
+    }
+    return leave(CUDA_SUCCESS);
+}
+
+bool is_open_to(const allocation *a, int device)
+{
+    return a->device == device || (a->pool->open_to >> device & 1);
+}
+
 CUresult cuMemPoolTrimTo(CUmemoryPool handle, size_t keep)
 {
     CUresult status = enter_driver(__func__);
@@ -151,7 +182,8 @@ static CUresult allocate_from(pool *p, CUdeviceptr *address, size_t size, CUstre
     a->created = enqueue(s, WORK_OTHER, current_call(), NULL, 0)->stamp;
     used_on_device[p->device] += size;
     p->used += size;
-    raise_to(&p->reserved, reservation_for(p->used));
+    if (p->reserved < p->used)
+        set_reserved(p, reservation_for(p->used));
     raise_to(&p->used_high, p->used);
     raise_to(&p->reserved_high, p->reserved);
     *address = a->base;

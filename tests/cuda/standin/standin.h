@@ -9,7 +9,13 @@
  *   NDE_STANDIN_SEED       chooses the order of streams, blocks and warps
  *   NDE_STANDIN_SABOTAGE   "event-wait" or "syncthreads"; see standin_sabotage
  *
- * cuInit reads these. The hooks below are for dlsym; all may be called from any thread, and before cuInit.
+ * cuInit reads these. With NDE_STANDIN_SOURCES, the source of each module that is loaded goes into that folder.
+ *
+ * NVRTC runs in another process, so files steer it. While NDE_STANDIN_NVRTC_FAILURE names a symbolic link, compiling
+ * returns the number that the link points to, or for "crash" dies. Loaded as FILE, it takes its version and its oldest
+ * and newest architectures from FILE.profile, as in "12 4 50 90".
+ *
+ * The hooks below are for dlsym; all may be called from any thread, and before cuInit.
  */
 #ifndef STANDIN_H
 #define STANDIN_H
@@ -31,6 +37,9 @@ typedef enum standin_counter {
     STANDIN_KERNEL_KERNEL_OVERLAPS, /* kernels queued unordered with another on their device */
     STANDIN_KERNEL_COPY_OVERLAPS,   /* the same between kernels and copies to or from pinned memory */
     STANDIN_PAGEABLE_COPIES,
+    STANDIN_STAGED_PEER_COPIES, /* through the host, because a pool was closed to the other device */
+    STANDIN_RESERVED_BYTES,     /* that pools hold, used or not */
+    STANDIN_RELEASES_AT_WAITS,  /* a pool gave memory back because it was over its threshold */
     STANDIN_COUNTERS
 } standin_counter;
 
@@ -55,6 +64,9 @@ void standin_sabotage(const char *what);
 /* While held, devices seem busy: queries say "not ready" and waits for unfinished work block. A thread that waits for
  * completions then cannot order work by accident, which makes tests of overlap and of missing waits repeatable. */
 void standin_hold(bool held);
+
+/* The same for just the newest kernel and what comes after it, until standin_hold is called. */
+void standin_hold_newest_kernel(void);
 
 /* The newest live device allocation, or NULL. */
 void *standin_live_allocation(void);

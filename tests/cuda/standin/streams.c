@@ -70,6 +70,18 @@ CUresult cuStreamSynchronize(CUstream handle)
     return leave(CUDA_SUCCESS);
 }
 
+CUresult cuStreamQuery(CUstream handle)
+{
+    CUresult status = enter_driver(__func__);
+    if (status != CUDA_SUCCESS)
+        return status;
+    const vector_clock clock = *stream_clock(find_current_stream(handle));
+    if (!host_has_seen(&clock) && is_held(&clock))
+        return leave(CUDA_ERROR_NOT_READY);
+    synchronise(&clock);
+    return leave(CUDA_SUCCESS);
+}
+
 CUresult cuStreamWaitEvent(CUstream stream_handle, CUevent event_handle, unsigned flags)
 {
     CUresult status = enter_driver(__func__);
@@ -125,7 +137,7 @@ CUresult cuEventQuery(CUevent handle)
     event *e = find_object(HANDLE_EVENT, handle);
     if (host_has_seen(&e->clock))
         return leave(CUDA_SUCCESS);
-    if (devices_are_held() || e->queries_until_ready-- > 0)
+    if (is_held(&e->clock) || e->queries_until_ready-- > 0)
         return leave(CUDA_ERROR_NOT_READY);
     synchronise(&e->clock);
     return leave(CUDA_SUCCESS);

@@ -24,6 +24,9 @@ static uint32_t stream_count;
 static vector_clock finished;
 static size_t queued_count;
 
+static bool holding;
+static stamp newest_kernel, held_from; /* all work comes after tick 0 */
+
 void merge_clock(vector_clock *into, const vector_clock *from)
 {
     for (uint32_t i = 0; i < stream_count; i++)
@@ -101,12 +104,36 @@ static void run_and_observe(const vector_clock *clock)
         settled_clock = host_clock;
 }
 
+bool is_held(const vector_clock *clock)
+{
+    return holding && comes_before(held_from, clock);
+}
+
+static void set_hold(bool held, const stamp *from)
+{
+    lock_state();
+    holding = held;
+    held_from = *from;
+    announce_change_of_hold();
+    leave(0);
+}
+
+void standin_hold(bool held)
+{
+    set_hold(held, &(stamp){0});
+}
+
+void standin_hold_newest_kernel(void)
+{
+    set_hold(true, &newest_kernel);
+}
+
 void synchronise(const vector_clock *clock)
 {
     /* The original may change, or be freed, while the lock is released. */
     vector_clock target = *clock;
-    if (!host_has_seen(&target))
-        wait_while_held();
+    while (!host_has_seen(&target) && is_held(&target))
+        await_change_of_hold();
     run_and_observe(&target);
 }
 
@@ -152,6 +179,7 @@ static void count_overlaps(stream *s, const operation *op)
         counters[STANDIN_KERNEL_COPY_OVERLAPS] += with_copy;
         counters[STANDIN_STREAMS_WITH_KERNELS] += s->last_kernel == 0;
         s->last_kernel = op->stamp.tick;
+        newest_kernel = op->stamp;
     } else if (op->kind == WORK_PINNED_COPY) {
         counters[STANDIN_KERNEL_COPY_OVERLAPS] += with_kernel;
         s->last_pinned_copy = op->stamp.tick;

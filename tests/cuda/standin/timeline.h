@@ -49,6 +49,9 @@ extern vector_clock settled_clock;
 
 bool host_has_seen(const vector_clock *clock);
 
+/* Whether work before `clock` cannot end yet; see standin_hold. */
+bool is_held(const vector_clock *clock);
+
 /* NULL if there are too many. */
 stream *open_stream(int device);
 /* Its queued work still runs. */

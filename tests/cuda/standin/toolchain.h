@@ -40,7 +40,7 @@ void *load_shared_object(const void *bytes, size_t size);
 
 uint64_t hash_bytes(uint64_t hash, const char *bytes, size_t size);
 
-/* What passes for a CUBIN. */
-buffer make_image(buffer shared_object, int architecture);
+/* What passes for a CUBIN, or for PTX. */
+buffer make_image(buffer shared_object, int architecture, bool is_ptx, const char *source);
 
 #endif
