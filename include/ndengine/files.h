@@ -45,8 +45,8 @@ typedef struct nde_load_options {
     size_t size;
 
     /* Loads give read-only arrays over the file's own pages, and read nothing. What cannot be
-     * used as it lies is read as usual: .npz members, big-endian elements, sparse arrays, a memory
-     * buffer, and loads onto a GPU.
+     * used as it lies is read as usual: .npz members, big-endian or converted elements, sparse
+     * arrays, a memory buffer, and loads onto a GPU.
      *
      * Deleting the file or calling nde_save over it is safe. If another program rewrites it in
      * place, the arrays change, and touching a part that was cut off raises SIGBUS. */
@@ -58,10 +58,18 @@ typedef struct nde_load_options {
 
     nde_progress_fn progress; /* for each load; may be NULL */
     void *progress_context;
+
+    /* Lists and loads, instead of refusing, arrays of these dtypes that the library lacks. Others stay as they are.
+     *
+     *     .safetensors F8_E4M3, F8_E5M2 and their FNUZ forms; .npy f1    float16, exactly
+     *     .safetensors F8_E8M0                                           float32, exactly
+     *     .npy V2, which is how NumPy saves bfloat16                     bfloat16, bit for bit
+     *     .npy f16, this machine's long double                           float64, rounded */
+    bool convert_dtypes;
 } nde_load_options;
 
 /* clang-format off */
-#define NDE_LOAD_OPTIONS_INIT {sizeof(nde_load_options), false, 0, NULL, NULL}
+#define NDE_LOAD_OPTIONS_INIT {sizeof(nde_load_options), false, 0, NULL, NULL, false}
 /* clang-format on */
 
 /* Recognises a file by its content and checks its headers, but reads no elements. `options` may be NULL.
@@ -87,7 +95,7 @@ nde_dtype nde_file_dtype(const nde_file *file, int64_t index);
 int32_t nde_file_ndim(const nde_file *file, int64_t index);
 const int64_t *nde_file_shape(const nde_file *file, int64_t index);
 nde_sparse_layout nde_file_layout(const nde_file *file, int64_t index); /* only .params has sparse arrays */
-int64_t nde_file_bytes(const nde_file *file, int64_t index); /* of its elements, and of a sparse one's indices */
+int64_t nde_file_bytes(const nde_file *file, int64_t index);            /* in the file, with a sparse one's indices */
 
 /* Why one array of a sound file cannot be loaded, such as "unsupported dtype '<U3'"; NULL if it
  * can. Such an array has a name, but no dtype or shape. */

@@ -72,12 +72,13 @@ static PyObject *file_open(PyObject *Py_UNUSED(module), PyObject *arguments)
 {
     const char *path;
     PyObject *contents;
-    int map;
+    int map, convert_dtypes;
     nde_load_options options = {sizeof options, .progress = check_signals};
-    if (!PyArg_ParseTuple(arguments, "O&OpO&", to_optional_string, &path, &contents, &map, ndpy_to_int64,
-                          &options.max_decompressed_bytes))
+    if (!PyArg_ParseTuple(arguments, "O&OpO&p", to_optional_string, &path, &contents, &map, ndpy_to_int64,
+                          &options.max_decompressed_bytes, &convert_dtypes))
         return NULL;
     options.map = map;
+    options.convert_dtypes = convert_dtypes;
     open_file *opened = PyMem_Calloc(1, sizeof *opened);
     if (!opened)
         return PyErr_NoMemory();

@@ -105,7 +105,13 @@ class ArrayFile(Mapping[str, Array]):
 
 
 def open_file(
-    source: Source, /, *, device: str | None = None, mmap: bool = False, max_decompressed_bytes: int | None = None
+    source: Source,
+    /,
+    *,
+    device: str | None = None,
+    mmap: bool = False,
+    max_decompressed_bytes: int | None = None,
+    convert_dtypes: bool = False,
 ) -> ArrayFile:
     """Checks a file's headers and reads no elements, so that its arrays can be listed, and loaded one by one.
 
@@ -123,7 +129,7 @@ def open_file(
     if max_decompressed_bytes is not None and max_decompressed_bytes < 1:
         raise ValueError(f"max_decompressed_bytes must be at least 1, not {max_decompressed_bytes}")
     with with_errno():
-        return ArrayFile(_core.file_open(path, contents, mmap, max_decompressed_bytes or 0), device)
+        return ArrayFile(_core.file_open(path, contents, mmap, max_decompressed_bytes or 0, convert_dtypes), device)
 
 
 def load(
@@ -134,11 +140,15 @@ def load(
     device: str | None = None,
     mmap: bool = False,
     max_decompressed_bytes: int | None = None,
+    convert_dtypes: bool = False,
 ) -> Any:
     """The Array of a .npy file, or a dict in file order for .npz, .safetensors and .params. With `name`, only that one.
 
     `source` is a path, a file's contents as bytes, or a binary file object; the format is recognised by content.
     Arrays without names are "0", "1", and so on. Dtypes are kept, and pickles are never run.
+
+    With `convert_dtypes`, arrays of some dtypes that ndengine lacks load too: 8-bit floats as float16 (F8_E8M0 as
+    float32), NumPy's "V2" as the bfloat16 that it saves so, and long doubles rounded to float64.
 
     With `mmap`, arrays are read-only and lie in the file's own pages, where the format allows. Saving over that file
     with `save` is safe, but no other program may rewrite it in place. An archive that would expand to more than
@@ -146,7 +156,9 @@ def load(
 
     A bad file raises ValueError, naming the file and the cause, and an unknown name KeyError.
     """
-    with open_file(source, device=device, mmap=mmap, max_decompressed_bytes=max_decompressed_bytes) as file:
+    with open_file(
+        source, device=device, mmap=mmap, max_decompressed_bytes=max_decompressed_bytes, convert_dtypes=convert_dtypes
+    ) as file:
         if name is None and file.format == "npy":
             name = "0"
         return dict(file) if name is None else file[name]

@@ -77,6 +77,9 @@ bool nde_entry_set_sparse(nde_entry *entry, nde_sparse_layout layout, const nde_
 
 bool nde_entry_defer_fault(nde_entry *entry, nde_file_fault *fault)
 {
+    nde_free(entry->stored.shape);
+    entry->stored =
+        (nde_stored_array){.dtype = -1, .ndim = -1, .offset = entry->stored.offset, .bytes = entry->stored.bytes};
     entry->refusal_status = fault->status;
     entry->refusal = nde_name_from_bytes(fault->cause, strlen(fault->cause));
     return entry->refusal || nde_file_fail_memory(fault);

@@ -47,7 +47,8 @@ bool nde_entry_set_stored(nde_entry *entry, const nde_stored_array *stored, nde_
 bool nde_entry_set_sparse(nde_entry *entry, nde_sparse_layout layout, const nde_stored_array *parts,
                           nde_file_fault *fault);
 
-/* Keeps the fault for whoever loads this entry, so that the file's other arrays stay within reach. */
+/* Keeps the fault for whoever loads this entry, so that the file's other arrays stay within reach. The entry loses its
+ * dtype and shape. */
 bool nde_entry_defer_fault(nde_entry *entry, nde_file_fault *fault);
 
 bool nde_catalog_add_metadata(nde_catalog *catalog, const char *key, size_t key_size, const char *value,

@@ -9,9 +9,10 @@
 #include <unistd.h>
 
 enum {
-    CHUNK_BYTES = 2 << 20,  /* for one thread; a huge page, so that threads rarely fault on the same one */
-    STEP_BYTES = 256 << 10, /* for one read, so that a checksum or a byte swap finds it in the cache */
-    CHUNKS_A_THREAD = 32,   /* between two reports of progress */
+    CHUNK_BYTES = 2 << 20,    /* for one thread; a huge page, so that threads rarely fault on the same one */
+    STEP_BYTES = 256 << 10,   /* for one read, so that a checksum or a byte swap finds it in the cache */
+    DECODED_BYTES = 16 << 10, /* for one read of a foreign dtype, on the stack */
+    CHUNKS_A_THREAD = 32,     /* between two reports of progress */
 };
 
 typedef struct reading {
@@ -19,6 +20,7 @@ typedef struct reading {
     nde_scheduler *scheduler;
     const nde_source *source;
     const nde_stored_array *stored;
+    int64_t all_bytes;    /* of the array, which for a foreign dtype are not those in the file */
     int64_t first, bytes; /* the part in hand, counted from the array's start */
     char *out;            /* for that part */
     atomic_bool has_failed;
@@ -36,6 +38,12 @@ static void swap_bytes(void *elements, int64_t bytes, int64_t element_bytes)
     else if (element_bytes == 8)
         for (uint64_t *e = elements, *end = e + bytes / 8; e < end; e++)
             *e = __builtin_bswap64(*e);
+    else if (element_bytes == 16)
+        for (uint64_t *e = elements, *end = e + bytes / 8; e < end; e += 2) {
+            const uint64_t low = e[0];
+            e[0] = __builtin_bswap64(e[1]);
+            e[1] = __builtin_bswap64(low);
+        }
 }
 
 /* NumPy takes any byte but 0 as true; a C bool may hold only 0 or 1. */
@@ -50,24 +58,55 @@ static void normalise_bools(char *elements, int64_t count)
         elements[i] = elements[i] != 0;
 }
 
+static int64_t as_file_bytes(const nde_stored_array *stored, int64_t array_bytes)
+{
+    return array_bytes / nde_itemsize(stored->dtype) * nde_stored_item_bytes(stored);
+}
+
+/* The file's items for `bytes` at `at` of the part in hand, in this machine's byte order. */
+static bool read_items(const reading *r, int64_t at, int64_t bytes, void *out, nde_file_fault *fault)
+{
+    const nde_stored_array *stored = r->stored;
+    const int64_t size = as_file_bytes(stored, bytes);
+    if (!r->source->read(r->source->context, stored->offset + as_file_bytes(stored, r->first + at), out, size, fault))
+        return false;
+    if (stored->dtype == NDE_BOOL)
+        normalise_bools(out, size);
+    else if (stored->swapped)
+        swap_bytes(out, size, nde_stored_item_bytes(stored));
+    return true;
+}
+
+static bool read_and_decode(const reading *r, int64_t at, int64_t bytes, nde_file_fault *fault)
+{
+    uint64_t items[DECODED_BYTES / sizeof(uint64_t)];
+    if (!read_items(r, at, bytes, items, fault))
+        return false;
+    r->stored->foreign->decode((unsigned char *)items, bytes / nde_itemsize(r->stored->dtype), r->out + at);
+    return true;
+}
+
+static int64_t step_for(const reading *r)
+{
+    const nde_stored_array *stored = r->stored;
+    if (nde_needs_decoding(stored))
+        return DECODED_BYTES / nde_stored_item_bytes(stored) * nde_itemsize(stored->dtype);
+    bool is_touched_again = r->source->is_stream || stored->swapped || stored->dtype == NDE_BOOL;
+    return is_touched_again ? STEP_BYTES : CHUNK_BYTES;
+}
+
 static void read_chunk(void *context, int64_t chunk)
 {
     reading *r = context;
-    const nde_stored_array *stored = r->stored;
-    bool is_touched_again = r->source->is_stream || stored->swapped || stored->dtype == NDE_BOOL;
-    int64_t step = is_touched_again ? STEP_BYTES : CHUNK_BYTES;
+    int64_t step = step_for(r);
     int64_t end = nde_lesser((chunk + 1) * CHUNK_BYTES, r->bytes);
     for (int64_t at = chunk * CHUNK_BYTES; at < end && !r->has_failed; at += step) {
         int64_t bytes = nde_lesser(step, end - at);
         nde_file_fault fault;
-        if (!r->source->read(r->source->context, stored->offset + r->first + at, r->out + at, bytes, &fault)) {
-            if (!atomic_exchange(&r->has_failed, true))
-                *r->fault = fault;
-        } else if (stored->dtype == NDE_BOOL) {
-            normalise_bools(r->out + at, bytes);
-        } else if (stored->swapped) {
-            swap_bytes(r->out + at, bytes, nde_itemsize(stored->dtype));
-        }
+        bool ok = nde_needs_decoding(r->stored) ? read_and_decode(r, at, bytes, &fault)
+                                                : read_items(r, at, bytes, r->out + at, &fault);
+        if (!ok && !atomic_exchange(&r->has_failed, true))
+            *r->fault = fault;
     }
 }
 
@@ -110,7 +149,7 @@ static bool read_part(reading *r, int64_t first, int64_t most_bytes, char *out)
 {
     static const nde_work_type type = {.run = read_chunks};
     r->first = first;
-    r->bytes = nde_lesser(most_bytes, r->stored->bytes - first);
+    r->bytes = nde_lesser(most_bytes, r->all_bytes - first);
     r->out = out;
     if (r->bytes <= CHUNK_BYTES) {
         read_chunk(r, 0);
@@ -129,16 +168,16 @@ static nde_array *read_onto_cpu(nde_scope *s, reading *r, const int64_t *shape, 
 {
     const nde_stored_array *stored = r->stored;
     nde_array *a = nde_array_new(s, "create", s->device, stored->dtype, shape, stored->ndim);
-    nde_buffer *buffer = a ? nde_device_take_buffer(s->device, stored->bytes, &s->error) : NULL;
+    nde_buffer *buffer = a ? nde_device_take_buffer(s->device, r->all_bytes, &s->error) : NULL;
     if (!buffer)
         return NULL;
     a->storage->buffer = buffer;
     buffer->is_zeroed = false;
 
     int64_t n_chunks = CHUNKS_A_THREAD * (r->source->is_stream ? 1 : nde_larger(s->engine->config.threads, 1));
-    for (int64_t first = 0; first < stored->bytes; first += r->bytes)
+    for (int64_t first = 0; first < r->all_bytes; first += r->bytes)
         if (!read_part(r, first, n_chunks * CHUNK_BYTES, buffer->data + first) ||
-            !nde_progress_advance(progress, r->bytes, r->fault))
+            !nde_progress_advance(progress, as_file_bytes(stored, r->bytes), r->fault))
             return NULL;
     nde_variable_settle(&a->storage->var);
     return a;
@@ -166,13 +205,13 @@ static nde_array *read_onto_gpu(nde_scope *s, reading *r, const int64_t *shape, 
     nde_array *flat = a ? nde_reshape(s, a, NDE_SHAPE(a->size)) : NULL;
     if (!flat)
         return NULL;
-    char *staging = nde_malloc((size_t)nde_lesser(stored->bytes, CHUNK_BYTES));
+    char *staging = nde_malloc((size_t)nde_lesser(r->all_bytes, CHUNK_BYTES));
     bool ok = staging != NULL;
     if (!ok)
         nde_file_fail_memory(r->fault);
-    for (int64_t first = 0; ok && first < stored->bytes; first += r->bytes)
+    for (int64_t first = 0; ok && first < r->all_bytes; first += r->bytes)
         ok = read_part(r, first, CHUNK_BYTES, staging) && send_part(s, r, flat) &&
-             nde_progress_advance(progress, r->bytes, r->fault);
+             nde_progress_advance(progress, as_file_bytes(stored, r->bytes), r->fault);
     nde_free(staging);
     return ok ? a : NULL;
 }
@@ -203,6 +242,7 @@ nde_array *nde_read_elements(nde_scope *s, const nde_source *source, const nde_s
     int64_t shape[NDE_MAX_NDIM];
     nde_shape_as_stored(stored, shape);
     reading r = {.scheduler = s->engine->scheduler, .source = source, .stored = stored, .fault = fault};
+    r.all_bytes = stored->bytes / nde_stored_item_bytes(stored) * nde_itemsize(stored->dtype);
     nde_array *a = (s->device->type == NDE_CPU ? read_onto_cpu : read_onto_gpu)(s, &r, shape, progress);
     return nde_view_as_meant(s, stored, a, fault);
 }

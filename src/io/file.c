@@ -43,7 +43,7 @@ static bool list_npz(nde_file *file, nde_file_fault *fault)
     return file->archive && nde_npz_list(file->archive, most_expanded_bytes(file), &file->catalog, fault);
 }
 
-static bool list(nde_file *file, nde_file_fault *fault)
+static bool list_by_format(nde_file *file, nde_file_fault *fault)
 {
     file->format = nde_recognise(&file->input, fault);
     switch (file->format) {
@@ -58,6 +58,22 @@ static bool list(nde_file *file, nde_file_fault *fault)
     default:
         return false;
     }
+}
+
+static bool list(nde_file *file, nde_file_fault *fault)
+{
+    if (!list_by_format(file, fault))
+        return false;
+    for (int64_t i = 0; i < file->catalog.count && !file->options.convert_dtypes; i++) {
+        nde_entry *entry = &file->catalog.entries[i];
+        if (!entry->stored.foreign)
+            continue;
+        nde_file_fail_foreign(fault, &entry->stored);
+        /* A .npy file has no other array to reach. */
+        if (file->format == NDE_FILE_NPY || !nde_entry_defer_fault(entry, fault))
+            return false;
+    }
+    return true;
 }
 
 static bool open_path(nde_file *file, const char *path, nde_file_fault *fault)

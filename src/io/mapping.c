@@ -40,7 +40,7 @@ void nde_mapping_release(nde_mapping *mapping)
 
 bool nde_can_map(const nde_scope *s, const nde_stored_array *stored)
 {
-    return s->device->type == NDE_CPU && !stored->swapped;
+    return s->device->type == NDE_CPU && !stored->swapped && !nde_needs_decoding(stored);
 }
 
 static void release_for_array(void *mapping)

@@ -141,6 +141,7 @@ static bool parse_descr(parser *p)
 
     span code = descr;
     if (code.size > 0 && is_one_of(*code.start, "<>|=")) {
+        p->stored->order_mark = *code.start;
         p->stored->swapped = *code.start == '>';
         code = (span){code.start + 1, code.size - 1};
     }
@@ -150,6 +151,8 @@ static bool parse_descr(parser *p)
             return true;
         }
     }
+    if (nde_stored_array_set_foreign(p->stored, NDE_FILE_NPY, code.start, code.size))
+        return true;
     if (code.size > 0 && *code.start == 'O')
         return nde_file_fail(p->fault, NDE_ERROR_DTYPE, "it holds pickled objects, which are never loaded");
     return nde_file_fail(p->fault, NDE_ERROR_DTYPE, "unsupported dtype '%s'",

@@ -11,6 +11,10 @@ static nde_array *read_array(nde_scope *s, nde_input_file *file, nde_file_fault 
     nde_stored_array stored = {.shape = (int64_t[NDE_MAX_NDIM]){0}};
     if (!nde_npy_read_header(&source, &stored, fault))
         return NULL;
+    if (stored.foreign) {
+        nde_file_fail_foreign(fault, &stored);
+        return NULL;
+    }
     nde_array *a = nde_read_elements(s, &source, &stored, &(nde_progress){0}, fault);
     if (!a || nde_is_contiguous(a))
         return a;

@@ -79,7 +79,7 @@ static bool read_fields(listing *l, nde_entry *entry, const json_t *fields)
     if (!read_offsets(l, entry, fields))
         return false;
     if (json_array_size(shape) > NDE_MAX_NDIM)
-        return nde_file_fail_rank(l->fault);
+        return nde_file_fail_rank(l->fault) || nde_entry_defer_fault(entry, l->fault);
     nde_stored_array stored = {.shape = (int64_t[NDE_MAX_NDIM]){0}, .offset = entry->stored.offset};
     stored.ndim = copy_counts(shape, stored.shape, NDE_MAX_NDIM);
     if (stored.ndim < 0)
@@ -87,7 +87,9 @@ static bool read_fields(listing *l, nde_entry *entry, const json_t *fields)
 
     while (nde_is_dtype(stored.dtype) && !string_is(dtype, nde_safetensors_dtypes[stored.dtype]))
         stored.dtype++;
-    if (!nde_is_dtype(stored.dtype)) {
+    if (!nde_is_dtype(stored.dtype) &&
+        !nde_stored_array_set_foreign(&stored, NDE_FILE_SAFETENSORS, json_string_value(dtype),
+                                      json_string_length(dtype))) {
         nde_file_fail(l->fault, NDE_ERROR_DTYPE, "unsupported dtype '%s'",
                       nde_excerpt_of(json_string_value(dtype), json_string_length(dtype)).text);
         return nde_entry_defer_fault(entry, l->fault);
@@ -95,9 +97,10 @@ static bool read_fields(listing *l, nde_entry *entry, const json_t *fields)
     if (!nde_stored_array_measure(&stored, l->fault))
         return false;
     if (stored.bytes != entry->stored.bytes)
-        return nde_file_fail(
-            l->fault, NDE_ERROR_FORMAT, "its offsets span %" PRId64 " bytes, but shape %s of %s needs %" PRId64,
-            entry->stored.bytes, NDE_LIST_TEXT(stored.shape, stored.ndim), nde_dtype_name(stored.dtype), stored.bytes);
+        return nde_file_fail(l->fault, NDE_ERROR_FORMAT,
+                             "its offsets span %" PRId64 " bytes, but shape %s of %s needs %" PRId64,
+                             entry->stored.bytes, NDE_LIST_TEXT(stored.shape, stored.ndim),
+                             stored.foreign ? stored.foreign->code : nde_dtype_name(stored.dtype), stored.bytes);
     return nde_entry_set_stored(entry, &stored, l->fault);
 }
 

@@ -30,7 +30,7 @@ static const struct header_case {
     {WITH_DESCR("'|O'"), NDE_ERROR_DTYPE, "pickled objects"},
     {WITH_DESCR("'|O8'"), NDE_ERROR_DTYPE, "pickled objects"},
     {WITH_DESCR("'<c8'"), NDE_ERROR_DTYPE, "unsupported dtype '<c8'"},
-    {WITH_DESCR("'<f16'"), NDE_ERROR_DTYPE, "unsupported dtype '<f16'"},
+    {WITH_DESCR("'<f12'"), NDE_ERROR_DTYPE, "unsupported dtype '<f12'"},
     {WITH_DESCR("'<U3'"), NDE_ERROR_DTYPE, "unsupported dtype '<U3'"},
     {WITH_DESCR("'|V2'"), NDE_ERROR_DTYPE, "unsupported dtype '|V2'"},
     {WITH_DESCR("''"), NDE_ERROR_DTYPE, "unsupported dtype ''"},

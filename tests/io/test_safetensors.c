@@ -38,7 +38,7 @@ START_TEST(names_metadata_and_spellings)
     bytes b = file_of(
         " { '\\u00e9\\ud83d\\ude00\\u0000' : {'shape':[], 'later':[{'x':'}\\''}], 'data_offsets':[0,2],\n"
         "'dtype':'BF16'}, '__metadata__':{'z':'\xe6\x97\xa5\\n','':''}," ENTRY("", "BOOL", "2", "2,4") "," ENTRY(
-            "none", "I64", "0,3", "2,2") "," ENTRY("tiny", "F8_E4M3", "1", "4,5") "}",
+            "none", "I64", "0,3", "2,2") "," ENTRY("tiny", "F4", "2", "4,5") "}",
         0, BYTES("\x49\x40\x00\x02\x38"));
     nde_scope *s = open_scope(NULL);
 
@@ -47,9 +47,9 @@ START_TEST(names_metadata_and_spellings)
     expect_scalar(s, nde_file_load(s, file, "\xc3\xa9\xf0\x9f\x98\x80\xc0\x80"), NDE_BFLOAT16, 3.140625);
     expect_vector(s, nde_file_load(s, file, ""), NDE_BOOL, 0, 1);
     expect_array(s, nde_file_load(s, file, "none"), NDE_INT64, NUMBERS(0), NDE_SHAPE(0, 3));
-    ck_assert_str_eq(nde_file_refusal(file, 3), "unsupported dtype 'F8_E4M3'");
+    ck_assert_str_eq(nde_file_refusal(file, 3), "unsupported dtype 'F4'");
     ck_assert_int_eq(nde_file_dtype(file, 3), -1);
-    expect_refusal(s, nde_file_load(s, file, "tiny"), NDE_ERROR_DTYPE, "array 'tiny': unsupported dtype 'F8_E4M3'");
+    expect_refusal(s, nde_file_load(s, file, "tiny"), NDE_ERROR_DTYPE, "array 'tiny': unsupported dtype 'F4'");
     ck_assert_int_eq(nde_file_metadata_count(file), 2);
     ck_assert_str_eq(nde_file_metadata_key(file, 0), "z");
     ck_assert_str_eq(nde_file_metadata(file, "z"), "\xe6\x97\xa5\n");
