@@ -52,7 +52,7 @@ typedef struct nde_load_options {
      * place, the arrays change, and touching a part that was cut off raises SIGBUS. */
     bool map;
 
-    /* The most that an archive's deflated members may expand to, together, or the row starts that a
+    /* The most that an archive's compressed members may expand to, together, or the row starts that a
      * sparse matrix of zeros leaves out. 0 means 64 GiB. */
     int64_t max_decompressed_bytes;
 

@@ -2,6 +2,7 @@
 
 import errno
 import os
+from collections import UserDict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import IO, Any, NamedTuple, TypeAlias
@@ -104,6 +105,40 @@ class ArrayFile(Mapping[str, Array]):
     __hash__ = object.__hash__
 
 
+class _Refusal(NamedTuple):
+    message: str
+
+
+class PartlyLoaded(UserDict[str, Any]):
+    """What `load` gives for a file with arrays that cannot be loaded: taking one raises. They stay among the keys, so
+    that a loop or a save cannot lose them unseen."""
+
+    def __getitem__(self, name: str) -> Any:
+        item = super().__getitem__(name)
+        if isinstance(item, _Refusal):
+            raise ValueError(item.message)
+        return item
+
+    def copy(self) -> "PartlyLoaded":
+        return PartlyLoaded(self.data)
+
+
+def _load_all(file: ArrayFile) -> Mapping[str, Array]:
+    loaded: dict[str, Any] = {}
+    refusals = []
+    for name in file:
+        try:
+            loaded[name] = file[name]
+        except ValueError as error:
+            if file.describe(name).refusal is None:
+                raise
+            refusals.append(str(error))
+            loaded[name] = _Refusal(str(error))
+    if refusals and len(refusals) == len(loaded):
+        raise ValueError(refusals[0])
+    return PartlyLoaded(loaded) if refusals else loaded
+
+
 def open_file(
     source: Source,
     /,
@@ -145,7 +180,8 @@ def load(
     """The Array of a .npy file, or a dict in file order for .npz, .safetensors and .params. With `name`, only that one.
 
     `source` is a path, a file's contents as bytes, or a binary file object; the format is recognised by content.
-    Arrays without names are "0", "1", and so on. Dtypes are kept, and pickles are never run.
+    Arrays without names are "0", "1", and so on. Dtypes are kept, and pickles are never run. An array that cannot be
+    loaded, such as one of strings, raises ValueError when it is taken from the result, or here if there is no other.
 
     With `convert_dtypes`, arrays of some dtypes that ndengine lacks load too: 8-bit floats as float16 (F8_E8M0 as
     float32), NumPy's "V2" as the bfloat16 that it saves so, and long doubles rounded to float64.
@@ -161,7 +197,7 @@ def load(
     ) as file:
         if name is None and file.format == "npy":
             name = "0"
-        return dict(file) if name is None else file[name]
+        return _load_all(file) if name is None else file[name]
 
 
 def _choose_format(path: bytes | None, format: str | None) -> str:

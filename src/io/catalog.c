@@ -116,14 +116,19 @@ bool nde_catalog_finish(nde_catalog *catalog, nde_file_fault *fault)
                                 catalog->n_metadata, NDE_ERROR_FORMAT, "metadata key", fault);
 }
 
+void nde_entry_clear(nde_entry *entry)
+{
+    nde_free(entry->name);
+    nde_free(entry->stored.shape);
+    nde_free(entry->sparse);
+    nde_free(entry->refusal);
+    *entry = (nde_entry){0};
+}
+
 void nde_catalog_free(nde_catalog *catalog)
 {
-    for (int64_t i = 0; i < catalog->count; i++) {
-        nde_free(catalog->entries[i].name);
-        nde_free(catalog->entries[i].stored.shape);
-        nde_free(catalog->entries[i].sparse);
-        nde_free(catalog->entries[i].refusal);
-    }
+    for (int64_t i = 0; i < catalog->count; i++)
+        nde_entry_clear(&catalog->entries[i]);
     for (int64_t i = 0; i < catalog->n_metadata; i++) {
         nde_free(catalog->metadata[i].key);
         nde_free(catalog->metadata[i].value);

@@ -51,6 +51,9 @@ bool nde_entry_set_sparse(nde_entry *entry, nde_sparse_layout layout, const nde_
  * dtype and shape. */
 bool nde_entry_defer_fault(nde_entry *entry, nde_file_fault *fault);
 
+/* Frees what it owns, and leaves zeros. */
+void nde_entry_clear(nde_entry *entry);
+
 bool nde_catalog_add_metadata(nde_catalog *catalog, const char *key, size_t key_size, const char *value,
                               size_t value_size, nde_file_fault *fault);
 

@@ -7,11 +7,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-typedef struct nde_indexed_name {
-    const char *name;
-    int64_t position;
-} nde_indexed_name;
-
 char *nde_name_from_bytes(const char *bytes, size_t size)
 {
     size_t n_nuls = 0;
@@ -53,8 +48,15 @@ static int compare_names(const void *a, const void *b)
     return strcmp(((const nde_indexed_name *)a)->name, ((const nde_indexed_name *)b)->name);
 }
 
-bool nde_name_index_build(nde_name_index *index, const char *const *first, size_t stride, int64_t count,
-                          nde_status status, const char *what, nde_file_fault *fault)
+static int compare_names_and_positions(const void *a, const void *b)
+{
+    const int64_t first = ((const nde_indexed_name *)a)->position, second = ((const nde_indexed_name *)b)->position;
+    const int order = compare_names(a, b);
+    return order ? order : (first > second) - (first < second);
+}
+
+bool nde_name_index_sort(nde_name_index *index, const char *const *first, size_t stride, int64_t count,
+                         nde_file_fault *fault)
 {
     nde_indexed_name *sorted = nde_malloc((size_t)count * sizeof *sorted);
     *index = (nde_name_index){sorted, count};
@@ -62,7 +64,16 @@ bool nde_name_index_build(nde_name_index *index, const char *const *first, size_
         return nde_file_fail_memory(fault);
     for (int64_t i = 0; i < count; i++)
         sorted[i] = (nde_indexed_name){*(const char *const *)((const char *)first + (size_t)i * stride), i};
-    qsort(sorted, (size_t)count, sizeof *sorted, compare_names);
+    qsort(sorted, (size_t)count, sizeof *sorted, compare_names_and_positions);
+    return true;
+}
+
+bool nde_name_index_build(nde_name_index *index, const char *const *first, size_t stride, int64_t count,
+                          nde_status status, const char *what, nde_file_fault *fault)
+{
+    if (!nde_name_index_sort(index, first, stride, count, fault))
+        return false;
+    const nde_indexed_name *sorted = index->sorted;
     for (int64_t i = 1; i < count; i++)
         if (compare_names(&sorted[i - 1], &sorted[i]) == 0)
             return nde_file_fail(fault, status, "the %s '%s' is repeated", what,

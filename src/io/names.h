@@ -14,14 +14,23 @@ typedef struct nde_numbered_name {
 } nde_numbered_name;
 nde_numbered_name nde_name_by_number(int64_t number);
 
+typedef struct nde_indexed_name {
+    const char *name;
+    int64_t position;
+} nde_indexed_name;
+
 /* Sorted, not hashed, so that no choice of names can make it slow. It borrows the names. */
 typedef struct nde_name_index {
-    struct nde_indexed_name *sorted;
+    nde_indexed_name *sorted;
     int64_t count;
 } nde_name_index;
 
-/* The names are pointers, `stride` bytes apart. A repeated one fails with `status`, and is called a `what`.
- * The index needs freeing either way. */
+/* The names are pointers, `stride` bytes apart. Equal ones keep their order. The index needs freeing even on failure.
+ */
+bool nde_name_index_sort(nde_name_index *index, const char *const *first, size_t stride, int64_t count,
+                         nde_file_fault *fault);
+
+/* The same, but a repeated name fails with `status`, and is called a `what`. */
 bool nde_name_index_build(nde_name_index *index, const char *const *first, size_t stride, int64_t count,
                           nde_status status, const char *what, nde_file_fault *fault);
 

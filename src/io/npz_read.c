@@ -9,7 +9,8 @@
 #include <string.h>
 
 enum {
-    MOST_DEFLATE_RATIO = 1032, /* the format can do no better */
+    MOST_DEFLATE_RATIO = 1032,  /* the format can do no better */
+    MOST_OTHER_RATIO = 1 << 26, /* bzip2 does best, with 46 million */
     /* Listing expands every member's header. NumPy's have 128 bytes. */
     MAX_ALL_HEADER_BYTES = 256 << 20,
 };
@@ -25,13 +26,30 @@ static bool ends_with(const char *text, const char *suffix)
     return length >= suffix_length && strcmp(text + length - suffix_length, suffix) == 0;
 }
 
-static bool check_sizes(const zip_stat_t *facts, int64_t file_bytes, claims *claimed, nde_file_fault *fault)
+static const char *method_name(zip_uint16_t method)
+{
+    static const struct {
+        zip_uint16_t number;
+        const char *name;
+    } methods[] = {{9, "Deflate64"}, {12, "bzip2"}, {14, "LZMA"}, {93, "Zstandard"}, {95, "XZ"}, {98, "PPMd"}};
+    for (size_t i = 0; i < sizeof methods / sizeof methods[0]; i++)
+        if (methods[i].number == method)
+            return methods[i].name;
+    return "a rare method";
+}
+
+static bool check_method(const zip_stat_t *facts, nde_file_fault *fault)
 {
     if (facts->encryption_method != ZIP_EM_NONE)
         return nde_file_fail(fault, NDE_ERROR_FORMAT, "it is encrypted");
-    if (facts->comp_method != ZIP_CM_STORE && facts->comp_method != ZIP_CM_DEFLATE)
-        return nde_file_fail(fault, NDE_ERROR_FORMAT, "it is neither stored nor deflated, but uses zip method %d",
-                             facts->comp_method);
+    return zip_compression_method_supported(facts->comp_method, false) ||
+           nde_file_fail(fault, NDE_ERROR_FORMAT,
+                         "it is compressed with %s (zip method %d), which this system's libzip lacks",
+                         method_name(facts->comp_method), facts->comp_method);
+}
+
+static bool check_sizes(const zip_stat_t *facts, int64_t file_bytes, claims *claimed, nde_file_fault *fault)
+{
     if (facts->comp_size > (uint64_t)(file_bytes - claimed->file_bytes))
         return nde_file_fail(
             fault, NDE_ERROR_FORMAT,
@@ -39,7 +57,8 @@ static bool check_sizes(const zip_stat_t *facts, int64_t file_bytes, claims *cla
     claimed->file_bytes += (int64_t)facts->comp_size;
 
     bool is_stored = facts->comp_method == ZIP_CM_STORE;
-    if (facts->size > (uint64_t)nde_saturating_product((int64_t)facts->comp_size, is_stored ? 1 : MOST_DEFLATE_RATIO))
+    int64_t ratio = is_stored ? 1 : facts->comp_method == ZIP_CM_DEFLATE ? MOST_DEFLATE_RATIO : MOST_OTHER_RATIO;
+    if (facts->size > (uint64_t)nde_saturating_product((int64_t)facts->comp_size, ratio))
         return nde_file_fail(fault, NDE_ERROR_FORMAT,
                              "the member is too short: %" PRIu64 " bytes cannot hold the %" PRIu64 " that it declares",
                              facts->comp_size, facts->size);
@@ -76,8 +95,51 @@ static bool list_member(nde_archive *archive, int64_t index, claims *claimed, nd
     nde_entry *entry = nde_catalog_add(catalog, index, fault);
     if (!entry || !nde_entry_set_name(entry, name, length, fault))
         return false;
+    if (!check_method(&facts, fault))
+        return nde_entry_defer_fault(entry, fault);
     entry->stored.bytes = (int64_t)facts.size;
     return check_sizes(&facts, archive->file->bytes, claimed, fault) || nde_file_blame(fault, entry->name);
+}
+
+static bool has_suffix(nde_archive *archive, const nde_entry *entry)
+{
+    return ends_with(zip_get_name(archive->zip, (zip_uint64_t)entry->position, ZIP_FL_ENC_RAW), NDE_NPZ_MEMBER_SUFFIX);
+}
+
+/* Appending to an archive leaves the old member in it. As in NumPy, a name keeps its first place in the list and means
+ * its last member, except that "a" goes before "a.npy". */
+static bool drop_replaced_members(nde_archive *archive, nde_catalog *catalog, nde_file_fault *fault)
+{
+    nde_name_index index;
+    if (!nde_name_index_sort(&index, (const char *const *)catalog->entries, sizeof(nde_entry), catalog->count, fault))
+        return false;
+    nde_entry *kept = NULL;
+    for (int64_t i = 0; i < index.count; i++) {
+        nde_entry *next = &catalog->entries[index.sorted[i].position];
+        if (!kept || strcmp(kept->name, next->name) != 0) {
+            kept = next;
+        } else if (has_suffix(archive, next) && !has_suffix(archive, kept)) {
+            nde_entry_clear(next);
+        } else {
+            nde_entry_clear(kept);
+            *kept = *next;
+            *next = (nde_entry){0};
+        }
+    }
+    catalog->count = 0;
+    for (int64_t i = 0; i < index.count; i++)
+        if (catalog->entries[i].name)
+            catalog->entries[catalog->count++] = catalog->entries[i];
+    nde_name_index_free(&index);
+    return true;
+}
+
+/* A sound archive may hold other files, and arrays of strings, of objects or of too many axes. */
+static bool is_beyond_us(const nde_member *member, const nde_stored_array *stored, const nde_file_fault *fault)
+{
+    const bool is_other_file = stored->offset == 0 && (member->position > 0 || member->source.bytes == 0);
+    return fault->status == NDE_ERROR_DTYPE ||
+           (fault->status == NDE_ERROR_FORMAT && (is_other_file || stored->ndim == NDE_MAX_NDIM));
 }
 
 static bool read_header(nde_archive *archive, nde_entry *entry, claims *claimed, nde_file_fault *fault)
@@ -94,11 +156,8 @@ static bool read_header(nde_archive *archive, nde_entry *entry, claims *claimed,
     if (claimed->header_bytes > MAX_ALL_HEADER_BYTES)
         return nde_file_fail(fault, NDE_ERROR_FORMAT, "the members' headers are over the limit of %d bytes",
                              MAX_ALL_HEADER_BYTES);
-    if (!ok) {
-        /* An archive may hold other files, and arrays of strings or objects, beside those that we can load. */
-        bool is_other_file = fault->status == NDE_ERROR_FORMAT && member.position > 0 && stored.offset == 0;
-        return (fault->status == NDE_ERROR_DTYPE || is_other_file) && nde_entry_defer_fault(entry, fault);
-    }
+    if (!ok)
+        return is_beyond_us(&member, &stored, fault) && nde_entry_defer_fault(entry, fault);
     if (stored.offset + stored.bytes < member_bytes)
         return nde_file_fail(fault, NDE_ERROR_FORMAT, "%" PRId64 " stray bytes follow its elements",
                              member_bytes - stored.offset - stored.bytes);
@@ -120,10 +179,10 @@ bool nde_npz_list(nde_archive *archive, int64_t max_decompressed_bytes, nde_cata
                              " (max_decompressed_bytes)",
                              claimed.decompressed_bytes, max_decompressed_bytes);
     catalog->has_names = true;
-    if (!nde_catalog_finish(catalog, fault))
+    if (!drop_replaced_members(archive, catalog, fault) || !nde_catalog_finish(catalog, fault))
         return false;
     for (int64_t i = 0; i < catalog->count; i++)
-        if (!read_header(archive, &catalog->entries[i], &claimed, fault))
+        if (!catalog->entries[i].refusal && !read_header(archive, &catalog->entries[i], &claimed, fault))
             return nde_file_blame(fault, catalog->entries[i].name);
     return true;
 }

@@ -118,7 +118,8 @@ void exercise(const void *data, size_t size)
         nde_engine_create(&(nde_engine_config){sizeof(nde_engine_config), .synchronous = true, .max_cached_bytes = -1},
                           &engine, NULL, 0);
     nde_scope *s = nde_scope_open(engine);
-    nde_load_options options = {sizeof options, .max_decompressed_bytes = MOST_DECOMPRESSED_BYTES};
+    nde_load_options options = {sizeof options, .max_decompressed_bytes = MOST_DECOMPRESSED_BYTES,
+                                .convert_dtypes = size % 2};
     nde_file *file = nde_file_open_memory(s, data, size, &options);
     if (nde_file_metadata(file, NDE_GRAPH_METADATA_KEY))
         exercise_graph(s, file);

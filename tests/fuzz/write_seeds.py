@@ -43,6 +43,8 @@ NPY = [
     npy("|b1", (), 1, version=3),
     npy(">u8", (0, 4), 0),
     npy("|O", (1,), 4),
+    npy("<V2", (2,), 4),
+    npy(">f16", (1,), 16),
 ]
 RECORDS = [
     words(1, 2, 1, 0, 3) + b"ab",
@@ -93,7 +95,7 @@ SEEDS = {
 
 def write_archive(path, method, is_zip64):
     with zipfile.ZipFile(path, "w") as archive:
-        for name, content in [("a.npy", NPY[0]), ("\xe9.npy", NPY[1]), ("o", NPY[4])]:
+        for name, content in [("a.npy", NPY[0]), ("\xe9.npy", NPY[1]), ("o", NPY[4]), ("a", NPY[5])]:
             member = zipfile.ZipInfo(name)
             member.compress_type = method
             with archive.open(member, "w", force_zip64=is_zip64) as stream:
@@ -108,6 +110,7 @@ def main():
             (root / kind / str(number)).write_bytes(seed)
     write_archive(root / "npz/stored", zipfile.ZIP_STORED, is_zip64=True)
     write_archive(root / "npz/deflated", zipfile.ZIP_DEFLATED, is_zip64=False)
+    write_archive(root / "npz/bzip2", zipfile.ZIP_BZIP2, is_zip64=False)
 
 
 if __name__ == "__main__":

@@ -93,6 +93,9 @@ START_TEST(other_members_do_not_hide_the_arrays)
     const member members[] = {
         {"objects.npy", BYTES(NPY("\x32", "|O", "False", "(1,)") "\x80\x04"), .method = STORED},
         {"notes.txt", BYTES("Taken on Monday."), .method = STORED},
+        {"empty", BYTES(""), .method = STORED},
+        {"secret.npy", BYTES(PAIR), .flags = 1},
+        {"packed.npy", BYTES(PAIR), .method = 98},
         {"x.npy", BYTES(PAIR), .method = STORED},
     };
     bytes b = archive_of(members, COUNT(members));
@@ -108,12 +111,35 @@ START_TEST(other_members_do_not_hide_the_arrays)
 }
 END_TEST
 
+#define SEVEN NPY("\x31", "|u1", "False", "()") "\7"
+
+START_TEST(a_repeated_name_means_its_last_member)
+{
+    const member members[] = {
+        {"b.npy", BYTES(PAIR), .method = 98},      {"a", BYTES(SEVEN), .method = STORED},
+        {"b.npy", BYTES(SEVEN), .method = STORED}, {"a.npy", BYTES(PAIR), .method = STORED},
+        {"b.npy", BYTES(PAIR), .method = STORED},  {"c.npy", BYTES(SEVEN), .method = STORED},
+    };
+    bytes b = archive_of(members, COUNT(members));
+    nde_scope *s = open_scope(NULL);
+
+    nde_file *file = open_bytes(s, &b);
+
+    ck_assert_int_eq(nde_file_count(file), 3);
+    ck_assert_str_eq(nde_file_name(file, 0), "b");
+    expect_vector(s, nde_file_load(s, file, "b"), NDE_INT16, 258, -2);
+    expect_scalar(s, nde_file_load(s, file, "a"), NDE_UINT8, 7);
+    expect_scalar(s, nde_file_load(s, file, "c"), NDE_UINT8, 7);
+    nde_file_close(file);
+    close_scope(s);
+}
+END_TEST
+
 /* Each follows a sound member named "a.npy". */
 static const struct bad_member {
     member member;
     const char *cause;
 } bad_members[] = {
-    {{"a", BYTES(PAIR), .method = STORED}, "the name 'a' is repeated"},
     {{"b.npy", BYTES(PAIR), .checksum_error = 1}, "array 'b': the archive is damaged: the checksum is wrong"},
     {{"b.npy", BYTES(PAIR), .method = DEFLATED, .checksum_error = 1}, "the checksum is wrong"},
     {{"b.npy", PAIR, sizeof PAIR - 2, .method = STORED}, "too short: it has 3 of the 4 bytes"},
@@ -124,7 +150,7 @@ static const struct bad_member {
     {{"b.npy", BYTES(PAIR), .method = DEFLATED, .is_zip64 = true, .size_error = INT64_C(1) << 40}, "cannot hold"},
     {{"b.npy", BYTES(PAIR), .size_error = 250, .packed_size_error = 250}, "overlap or are out of range"},
     {{"b.npy", BYTES(PAIR), .flags = 1}, "it is encrypted"},
-    {{"b.npy", BYTES(PAIR), .method = 12}, "zip method 12"},
+    {{"b.npy", BYTES(PAIR), .method = 98}, "array 'b': it is compressed with PPMd (zip method 98)"},
     {{"b.npy", BYTES(NPY("\x33", "<i2", "False", "[2,]")), .method = STORED}, "array 'b': bad header"},
     {{"model/data.pkl", BYTES("\x80\x02"), .method = STORED}, "PyTorch checkpoint of pickled objects"},
 };
@@ -169,6 +195,7 @@ void add_tests(TCase *tc)
 {
     tcase_add_loop_test(tc, stored_deflated_and_zip64, 0, 4);
     tcase_add_test(tc, other_members_do_not_hide_the_arrays);
+    tcase_add_test(tc, a_repeated_name_means_its_last_member);
     tcase_add_loop_test(tc, bad_member, 0, COUNT(bad_members));
     tcase_add_test(tc, the_limit_on_decompression_counts_all_deflated_members);
     tcase_add_loop_test(tc, compressing_makes_it_smaller, 0, 2);
