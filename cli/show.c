@@ -37,17 +37,29 @@ static bool print_nan_count(nde_scope *s, nde_array *a)
     return nde_scope_status(s) == NDE_OK;
 }
 
+/* Whether listing a start for each row is in proportion to the entries. */
+static bool has_few_rows(nde_scope *s, nde_array *a)
+{
+    enum { ROWS_THAT_COST_LITTLE = 1 << 20 };
+    return nde_ndim(a) == 2 && nde_shape(a)[0] - ROWS_THAT_COST_LITTLE <= nde_size(nde_sparse_values(s, a));
+}
+
 /* Returns the stored values, or NULL. */
 static nde_array *print_structure(nde_scope *s, nde_array *a)
 {
-    nde_array *starts = NULL, *indices, *values;
-    if (nde_layout_of(a) == NDE_ROW_SPARSE)
+    nde_array *starts, *indices, *values;
+    bool ok;
+    if (nde_layout_of(a) == NDE_ROW_SPARSE) {
         nde_to_rows(s, a, &indices, &values);
-    else
+        ok = print_array(s, "rows:\n", indices);
+    } else if (has_few_rows(s, a)) {
         nde_to_csr(s, a, &starts, &indices, &values);
-    bool ok = (!starts || print_array(s, "row starts:\n", starts)) &&
-              print_array(s, starts ? "columns:\n" : "rows:\n", indices) && puts("stored values:") >= 0;
-    return ok ? values : NULL;
+        ok = print_array(s, "row starts:\n", starts) && print_array(s, "columns:\n", indices);
+    } else {
+        nde_to_csr(s, nde_sparse_reshape(s, a, NDE_SHAPE(1, nde_size(a))), &starts, &indices, &values);
+        ok = print_array(s, "row-major positions:\n", indices);
+    }
+    return ok && puts("stored values:") >= 0 ? values : NULL;
 }
 
 static bool describe(nde_scope *s, const char *name, nde_array *a)

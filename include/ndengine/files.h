@@ -52,8 +52,7 @@ typedef struct nde_load_options {
      * place, the arrays change, and touching a part that was cut off raises SIGBUS. */
     bool map;
 
-    /* The most that an archive's compressed members may expand to, together, or the row starts that a
-     * sparse matrix of zeros leaves out. 0 means 64 GiB. */
+    /* The most that an archive's compressed members may expand to, together. 0 means 64 GiB. */
     int64_t max_decompressed_bytes;
 
     nde_progress_fn progress; /* for each load; may be NULL */

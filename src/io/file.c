@@ -31,16 +31,12 @@ static bool list_npy(nde_file *file, nde_file_fault *fault)
     return entry && nde_entry_set_stored(entry, &stored, fault) && nde_catalog_finish(&file->catalog, fault);
 }
 
-static int64_t most_expanded_bytes(const nde_file *file)
-{
-    int64_t limit = file->options.max_decompressed_bytes;
-    return limit ? limit : NDE_DEFAULT_MAX_DECOMPRESSED_BYTES;
-}
-
 static bool list_npz(nde_file *file, nde_file_fault *fault)
 {
+    const int64_t limit = file->options.max_decompressed_bytes;
     file->archive = nde_archive_open(&file->input, fault);
-    return file->archive && nde_npz_list(file->archive, most_expanded_bytes(file), &file->catalog, fault);
+    return file->archive &&
+           nde_npz_list(file->archive, limit ? limit : NDE_DEFAULT_MAX_DECOMPRESSED_BYTES, &file->catalog, fault);
 }
 
 static bool list_by_format(nde_file *file, nde_file_fault *fault)
@@ -243,7 +239,7 @@ static nde_array *load_entry(nde_scope *s, nde_file *file, const nde_entry *entr
         return nde_npz_load(s, file->archive, entry, &progress, fault);
     nde_source source = nde_source_of_file(&file->input);
     if (entry->sparse)
-        return nde_params_load_sparse(s, &source, entry, most_expanded_bytes(file), &progress, fault);
+        return nde_params_load_sparse(s, &source, entry, &progress, fault);
     return nde_read_elements(s, &source, stored, &progress, fault);
 }
 

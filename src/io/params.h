@@ -23,7 +23,7 @@ bool nde_params_list(const nde_input_file *file, nde_catalog *catalog, nde_file_
 
 /* On failure the scope holds no error, but may hold temporaries. */
 nde_array *nde_params_load_sparse(nde_scope *s, const nde_source *source, const nde_entry *entry,
-                                  int64_t most_expanded_bytes, nde_progress *progress, nde_file_fault *fault);
+                                  nde_progress *progress, nde_file_fault *fault);
 
 bool nde_params_write(nde_saving *saving);
 

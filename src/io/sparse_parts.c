@@ -16,10 +16,15 @@ nde_sparse_parts nde_parts_as_they_lie(nde_scope *s, nde_array *x)
 nde_sparse_parts nde_parts_in_order(nde_scope *s, nde_array *x)
 {
     nde_sparse_parts parts = {nde_layout_of(x) == NDE_ROW_SPARSE ? NDE_ROW_SPARSE : NDE_CSR, .row_axes = 1};
-    if (parts.layout == NDE_ROW_SPARSE)
+    if (parts.layout == NDE_ROW_SPARSE) {
         nde_to_rows(s, x, &parts.at[NDE_INDICES], &parts.at[NDE_VALUES]);
-    else
+    } else if (nde_part(x, NDE_VALUES)->size == 0) {
+        parts.at[NDE_VALUES] = nde_sparse_values(s, x);
+        parts.at[NDE_STARTS] = parts.at[NDE_INDICES] = nde_zeros_like(s, parts.at[NDE_VALUES], NDE_INT64);
+        nde_wait(s, x);
+    } else {
         nde_to_csr(s, x, &parts.at[NDE_STARTS], &parts.at[NDE_INDICES], &parts.at[NDE_VALUES]);
+    }
     return parts;
 }
 

@@ -36,8 +36,9 @@ static void require_same_bits(nde_scope *s, nde_array *a, nde_array *b)
     if (nde_is_sparse(a)) {
         nde_array *parts[2][3] = {{0}};
         for (int i = 0; i < 2; i++)
-            if (nde_layout_of(a) == NDE_CSR)
-                nde_to_csr(s, i ? b : a, &parts[i][2], &parts[i][1], &parts[i][0]);
+            if (nde_layout_of(a) == NDE_CSR) /* as one row, since nothing bounds the rows of a matrix of zeros */
+                nde_to_csr(s, nde_sparse_reshape(s, i ? b : a, NDE_SHAPE(1, nde_size(a))), &parts[i][2], &parts[i][1],
+                           &parts[i][0]);
             else
                 nde_to_rows(s, i ? b : a, &parts[i][1], &parts[i][0]);
         REQUIRE(s, nde_scope_status(s) == NDE_OK);

@@ -54,6 +54,7 @@ RECORDS = [
     words(V3, 0) + shape(2, -1),
     words(V2, 1) + shape(1, 1) + shape(3, 1) + words(1, 0, 4, 6) + shape(1) + words(7, 2, 0),
     words(V2, 2) + shape(1) + shape(1, 2) + words(1, 0, 4, 4) + shape(2) + words(4) + shape(1) + words(7, 0, 1, 1),
+    words(V2, 2) + shape(0) + shape(1 << 30, 2) + words(1, 0, 4, 6) + shape(0) + words(6) + shape(0),
 ]
 
 

@@ -101,10 +101,25 @@ START_TEST(a_bad_structure_is_the_files_fault)
 }
 END_TEST
 
-START_TEST(starts_that_are_left_out_have_a_limit)
+START_TEST(rows_without_starts_take_no_memory)
 {
-    const bytes b = zeros_file(INT64_C(1) << 40);
-    expect_bad_file(b.at, b.size, NDE_ERROR_FORMAT, "1099511627776 empty rows would expand to over the limit");
+    const int64_t rows = INT64_C(1) << (_i ? 40 : 24);
+    const bytes b = zeros_file(rows);
+    nde_scope *s = open_scope(NULL);
+    nde_file *file = open_bytes(s, &b);
+    nde_reset_peak_memory(s);
+
+    nde_array *x = nde_file_load_at(s, file, 0);
+
+    expect_written(s, nde_sum(s, x, NDE_AXES(0), false), "i64[0 0 0]");
+    ck_assert_int_eq(nde_shape(x)[0], rows);
+    ck_assert_int_eq(nde_layout_of(x), NDE_CSR);
+    expect_saved_as(s, &b, NULL, &x, 1, &as_params);
+    nde_memory_stats stats = {.size = sizeof stats};
+    ck_assert_int_eq(nde_get_memory_stats(s, &stats), NDE_OK);
+    ck_assert_int_lt(stats.peak_live_bytes, 1 << 20);
+    nde_file_close(file);
+    close_scope(s);
 }
 END_TEST
 
@@ -131,6 +146,6 @@ void add_tests(TCase *tc)
     tcase_add_test(tc, loads);
     tcase_add_test(tc, saves_indices_in_order_and_without_repeats);
     tcase_add_loop_test(tc, a_bad_structure_is_the_files_fault, 0, COUNT(damages));
-    tcase_add_test(tc, starts_that_are_left_out_have_a_limit);
+    tcase_add_loop_test(tc, rows_without_starts_take_no_memory, 0, 2);
     tcase_add_test(tc, what_a_format_cannot_hold_is_refused);
 }
