@@ -6,6 +6,7 @@
 typedef struct conversion {
     const invocation *call;
     nde_file *file;
+    bool is_scipy; /* the members make one sparse array, and none was named */
     meter meter;
     int64_t count, n_metadata;
     const char **names, **keys, **values;
@@ -17,6 +18,7 @@ static bool choose(conversion *c)
 {
     int n_named = c->call->n_operands - 2;
     c->count = n_named ? n_named : nde_file_count(c->file);
+    c->is_scipy = !n_named && nde_file_is_scipy(c->file);
     c->n_metadata = nde_file_metadata_count(c->file);
     c->arrays = (nde_array **)calloc((size_t)c->count + 1, sizeof(nde_array *));
     c->names = (const char **)calloc((size_t)(c->count + 2 * c->n_metadata) + 1, sizeof *c->names);
@@ -39,7 +41,11 @@ static void load(conversion *c)
     for (int64_t i = 0; i < c->count; i++)
         total_bytes += stored_bytes(c->file, nde_file_find(c->file, c->names[i]));
     c->meter = start_meter("reading", total_bytes, c->call->quiet);
-    for (int64_t i = 0; i < c->count; i++) {
+    if (c->is_scipy) {
+        c->arrays[0] = nde_file_load_scipy(c->call->scope, c->file);
+        c->count = 1;
+    }
+    for (int64_t i = 0; !c->is_scipy && i < c->count; i++) {
         c->arrays[i] = nde_file_load(c->call->scope, c->file, c->names[i]);
         c->meter.earlier_bytes += stored_bytes(c->file, nde_file_find(c->file, c->names[i]));
     }
@@ -59,7 +65,7 @@ static void save(conversion *c, const char *path)
         .progress_context = &c->meter,
     };
     /* MXNet reads a file without names as a list. */
-    bool has_names = nde_file_has_names(c->file) || c->call->n_operands > 2;
+    bool has_names = (nde_file_has_names(c->file) && !c->is_scipy) || c->call->n_operands > 2;
     c->meter = start_meter("writing", c->meter.total_bytes, c->call->quiet);
     nde_status status = nde_save(c->call->scope, path, has_names ? c->names : NULL, c->arrays, c->count, &options);
     end_meter(&c->meter);
@@ -71,7 +77,7 @@ static int convert(conversion *c, const char *source, const char *target)
 {
     if (!choose(c))
         return complain("out of memory");
-    if (nde_file_format_for_path(target) == NDE_FILE_NPY && c->count != 1)
+    if (nde_file_format_for_path(target) == NDE_FILE_NPY && c->count != 1 && !c->is_scipy)
         return complain("%s can hold one array, not %" PRId64 ": name one of %s after it", target, c->count, source);
     load(c);
     save(c, target);

@@ -84,11 +84,15 @@ int show_array(const invocation *call)
     nde_file *file = nde_file_open(s, call->operands[0], &options);
     if (!file)
         return EXIT_FAILURE;
-    bool ok = call->n_operands == 2 || nde_file_count(file) == 1;
+    const bool is_scipy = call->n_operands == 1 && nde_file_is_scipy(file);
+    bool ok = call->n_operands == 2 || nde_file_count(file) == 1 || is_scipy;
     if (ok) {
-        const char *name = call->n_operands == 2 ? call->operands[1] : nde_file_name(file, 0);
-        reading = start_meter("reading", stored_bytes(file, nde_file_find(file, name)), call->quiet);
-        nde_array *a = nde_file_load(s, file, name);
+        const char *name = call->n_operands == 2 ? call->operands[1] : is_scipy ? "0" : nde_file_name(file, 0);
+        int64_t bytes = is_scipy ? 0 : stored_bytes(file, nde_file_find(file, name));
+        for (int64_t i = 0; is_scipy && i < nde_file_count(file); i++)
+            bytes += stored_bytes(file, i);
+        reading = start_meter("reading", bytes, call->quiet);
+        nde_array *a = is_scipy ? nde_file_load_scipy(s, file) : nde_file_load(s, file, name);
         end_meter(&reading);
         ok = a && describe(s, name, a);
     } else {

@@ -83,5 +83,5 @@ short_text spell_bytes(int64_t bytes)
 
 const char *spell_layout(nde_sparse_layout layout)
 {
-    return layout == NDE_CSR ? "  csr" : layout == NDE_ROW_SPARSE ? "  row_sparse" : "";
+    return layout == NDE_CSR ? "  csr" : layout == NDE_CSC ? "  csc" : layout == NDE_ROW_SPARSE ? "  row_sparse" : "";
 }

@@ -93,7 +93,7 @@ const char *nde_file_name(const nde_file *file, int64_t index);
 nde_dtype nde_file_dtype(const nde_file *file, int64_t index);
 int32_t nde_file_ndim(const nde_file *file, int64_t index);
 const int64_t *nde_file_shape(const nde_file *file, int64_t index);
-nde_sparse_layout nde_file_layout(const nde_file *file, int64_t index); /* only .params has sparse arrays */
+nde_sparse_layout nde_file_layout(const nde_file *file, int64_t index); /* only .params lists sparse arrays */
 int64_t nde_file_bytes(const nde_file *file, int64_t index);            /* in the file, with a sparse one's indices */
 
 /* Why one array of a sound file cannot be loaded, such as "unsupported dtype '<U3'"; NULL if it
@@ -111,6 +111,14 @@ const char *nde_file_metadata(const nde_file *file, const char *key); /* NULL if
  * An unknown name is NDE_ERROR_NOT_FOUND, and an index out of range NDE_ERROR_INDEX. */
 nde_array *nde_file_load(nde_scope *s, nde_file *file, const char *name);
 nde_array *nde_file_load_at(nde_scope *s, nde_file *file, int64_t index);
+
+/* 1 for an .npz that scipy.sparse.save_npz wrote, 0 for any other file, and -1 for NULL. Its members are listed as any
+ * archive's are. */
+int32_t nde_file_is_scipy(const nde_file *file);
+
+/* The sparse array that those members make up: CSC for SciPy's csc, and CSR for csr, coo, bsr and dia. Any other file,
+ * or a bad structure, is NDE_ERROR_FORMAT. */
+nde_array *nde_file_load_scipy(nde_scope *s, nde_file *file);
 
 /* ---- Saving ---- */
 

@@ -120,7 +120,8 @@ static PyObject *file_contents(PyObject *Py_UNUSED(module), PyObject *capsule)
     PyObject *names = to_file(capsule, &file) ? list_of(file, nde_file_count(file), name_at) : NULL;
     if (!names)
         return NULL;
-    return Py_BuildValue("sNN", nde_file_format_name(nde_file_format_of(file)), names,
+    return Py_BuildValue("sNNN", nde_file_format_name(nde_file_format_of(file)),
+                         PyBool_FromLong(nde_file_is_scipy(file)), names,
                          list_of(file, nde_file_metadata_count(file), metadata_at));
 }
 
@@ -140,17 +141,20 @@ static PyObject *file_describe(PyObject *Py_UNUSED(module), PyObject *arguments)
                          ndpy_layout_name(nde_file_layout(file, index)));
 }
 
+/* Without a name, SciPy's sparse array. */
 static PyObject *file_load(PyObject *Py_UNUSED(module), PyObject *arguments)
 {
     nde_file *file;
     const char *name;
     PyObject *device;
-    ndpy_call *call = PyArg_ParseTuple(arguments, "O&yO", to_file, &file, &name, &device) ? ndpy_begin() : NULL;
+    ndpy_call *call =
+        PyArg_ParseTuple(arguments, "O&O&O", to_file, &file, to_optional_string, &name, &device) ? ndpy_begin() : NULL;
     if (!call)
         return NULL;
     nde_array *loaded = NULL;
     if (ndpy_use_device(call, device))
-        NDPY_WITHOUT_GIL(loaded = nde_file_load(call->scope, file, name));
+        NDPY_WITHOUT_GIL(loaded =
+                             name ? nde_file_load(call->scope, file, name) : nde_file_load_scipy(call->scope, file));
     blame_content(call);
     return ndpy_finish(call, loaded);
 }

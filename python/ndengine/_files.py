@@ -60,7 +60,7 @@ class ArrayFile(Mapping[str, Array]):
     def __init__(self, handle: object, device: str | None, /) -> None:
         self._handle: object | None = handle
         self._device = device
-        self.format, names, metadata = _core.file_contents(handle)
+        self.format, self._is_scipy, names, metadata = _core.file_contents(handle)
         self._names = {decode(name): name for name in names}
         self.metadata = {decode(key): decode(value) for key, value in metadata}
 
@@ -183,6 +183,8 @@ def load(
     Arrays without names are "0", "1", and so on. Dtypes are kept, and pickles are never run. An array that cannot be
     loaded, such as one of strings, raises ValueError when it is taken from the result, or here if there is no other.
 
+    A file from `scipy.sparse.save_npz` gives its sparse Array.
+
     With `convert_dtypes`, arrays of some dtypes that ndengine lacks load too: 8-bit floats as float16 (F8_E8M0 as
     float32), NumPy's "V2" as the bfloat16 that it saves so, and long doubles rounded to float64.
 
@@ -195,6 +197,8 @@ def load(
     with open_file(
         source, device=device, mmap=mmap, max_decompressed_bytes=max_decompressed_bytes, convert_dtypes=convert_dtypes
     ) as file:
+        if name is None and file._is_scipy:
+            return _core.file_load(file._open_handle(), None, device)
         if name is None and file.format == "npy":
             name = "0"
         return _load_all(file) if name is None else file[name]

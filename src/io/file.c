@@ -10,6 +10,7 @@
 #include "io/params.h"
 #include "io/recognise.h"
 #include "io/safetensors.h"
+#include "io/scipy.h"
 
 #include <inttypes.h>
 
@@ -19,8 +20,9 @@ struct nde_file {
     nde_input_file input;
     nde_file_format format;
     nde_catalog catalog;
-    nde_archive *archive; /* for .npz */
-    nde_mapping *mapping; /* if asked for, and possible */
+    nde_archive *archive;        /* for .npz */
+    const nde_scipy_form *scipy; /* for an .npz that is one sparse array */
+    nde_mapping *mapping;        /* if asked for, and possible */
 };
 
 static bool list_npy(nde_file *file, nde_file_fault *fault)
@@ -36,7 +38,8 @@ static bool list_npz(nde_file *file, nde_file_fault *fault)
     const int64_t limit = file->options.max_decompressed_bytes;
     file->archive = nde_archive_open(&file->input, fault);
     return file->archive &&
-           nde_npz_list(file->archive, limit ? limit : NDE_DEFAULT_MAX_DECOMPRESSED_BYTES, &file->catalog, fault);
+           nde_npz_list(file->archive, limit ? limit : NDE_DEFAULT_MAX_DECOMPRESSED_BYTES, &file->catalog, fault) &&
+           nde_scipy_recognise(file->archive, &file->catalog, &file->scipy, fault);
 }
 
 static bool list_by_format(nde_file *file, nde_file_fault *fault)
@@ -208,6 +211,11 @@ const char *nde_file_refusal(const nde_file *file, int64_t index)
     return entry_at(file, index)->refusal;
 }
 
+int32_t nde_file_is_scipy(const nde_file *file)
+{
+    return file ? file->scipy != NULL : -1;
+}
+
 int64_t nde_file_metadata_count(const nde_file *file)
 {
     return file ? file->catalog.n_metadata : -1;
@@ -272,6 +280,22 @@ nde_array *nde_file_load_at(nde_scope *s, nde_file *file, int64_t index)
     }
     nde_array *a = nde_file_try_load(s, file, index, &fault);
     return a ? a : nde_file_report(s, "file_load", file->path, &fault);
+}
+
+nde_array *nde_file_load_scipy(nde_scope *s, nde_file *file)
+{
+    if (!enter_load(s, file))
+        return NULL;
+    nde_file_fault fault;
+    if (!file->scipy) {
+        nde_file_fail(&fault, NDE_ERROR_FORMAT, "it is not a sparse array that scipy.sparse.save_npz wrote");
+        return nde_file_report(s, "file_load", file->path, &fault);
+    }
+    nde_progress progress = {.report = file->options.progress, .context = file->options.progress_context};
+    int64_t mark = s->n_handles;
+    nde_array *x =
+        nde_scope_keep_only(s, mark, nde_scipy_load(s, file->archive, &file->catalog, file->scipy, &progress, &fault));
+    return x ? x : nde_file_report(s, "file_load", file->path, &fault);
 }
 
 nde_array *nde_file_load(nde_scope *s, nde_file *file, const char *name)

@@ -9,7 +9,7 @@
 
 #define NDE_NPZ_MEMBER_SUFFIX ".npy"
 
-/* Before any other thread has the archive. */
+/* Before any other thread has the archive. An entry refused for its dtype still says where its elements lie. */
 bool nde_npz_list(nde_archive *archive, int64_t max_decompressed_bytes, nde_catalog *catalog, nde_file_fault *fault);
 
 /* As nde_read_elements, and verifies the member's checksum. */

@@ -156,6 +156,8 @@ static bool read_header(nde_archive *archive, nde_entry *entry, claims *claimed,
     if (claimed->header_bytes > MAX_ALL_HEADER_BYTES)
         return nde_file_fail(fault, NDE_ERROR_FORMAT, "the members' headers are over the limit of %d bytes",
                              MAX_ALL_HEADER_BYTES);
+    entry->stored.offset = stored.offset;
+    entry->stored.bytes = member_bytes - stored.offset;
     if (!ok)
         return is_beyond_us(&member, &stored, fault) && nde_entry_defer_fault(entry, fault);
     if (stored.offset + stored.bytes < member_bytes)

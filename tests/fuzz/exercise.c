@@ -92,6 +92,15 @@ static void exercise_arrays(nde_scope *s, nde_file *file)
     require_round_trip(s, nde_file_format_of(file), names, arrays, count);
 }
 
+static void exercise_scipy(nde_scope *s, nde_file *file)
+{
+    nde_array *x = nde_file_load_scipy(s, file);
+    if (x)
+        REQUIRE(s, nde_wait(s, nde_sum(s, x, NDE_ALL_AXES, false)) == NDE_OK);
+    else
+        require_clear_refusal(s);
+}
+
 static void exercise_graph(nde_scope *s, nde_file *file)
 {
     nde_graph *graph = nde_file_load_graph(s, file);
@@ -124,6 +133,8 @@ void exercise(const void *data, size_t size)
     nde_file *file = nde_file_open_memory(s, data, size, &options);
     if (nde_file_metadata(file, NDE_GRAPH_METADATA_KEY))
         exercise_graph(s, file);
+    if (nde_file_is_scipy(file) == 1)
+        exercise_scipy(s, file);
     if (file)
         exercise_arrays(s, file);
     else

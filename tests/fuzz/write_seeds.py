@@ -103,6 +103,28 @@ def write_archive(path, method, is_zip64):
                 stream.write(content)
 
 
+def integers(extents, *items):
+    return npy("|i1", extents, 0) + bytes(items)
+
+
+COMPRESSED = {"indptr": integers((3,), 0, 1, 2), "indices": integers((2,), 1, 0)}
+SCIPY = [
+    (b"csr", {"data": integers((2,), 7, 8), **COMPRESSED}),
+    (b"csc", {"data": integers((2,), 7, 8), **COMPRESSED}),
+    (b"bsr", {"data": integers((2, 1, 1), 7, 8), **COMPRESSED}),
+    (b"dia", {"data": integers((1, 2), 7, 8), "offsets": integers((1,), 1)}),
+    (b"coo", {"data": integers((1,), 7), "row": integers((1,), 1), "col": integers((1,), 0)}),
+    (b"coo", {"data": integers((1,), 7), "coords": integers((2, 1), 1, 0)}),
+]
+
+
+def write_scipy(path, format, parts):
+    members = {"format": npy("|S3", (), 0) + format, "shape": npy("<i8", (2,), 0) + struct.pack("<2q", 2, 2), **parts}
+    with zipfile.ZipFile(path, "w") as archive:
+        for name, content in members.items():
+            archive.writestr(zipfile.ZipInfo(name), content)
+
+
 def main():
     root = Path(sys.argv[1])
     for kind, seeds in SEEDS.items():
@@ -112,6 +134,8 @@ def main():
     write_archive(root / "npz/stored", zipfile.ZIP_STORED, is_zip64=True)
     write_archive(root / "npz/deflated", zipfile.ZIP_DEFLATED, is_zip64=False)
     write_archive(root / "npz/bzip2", zipfile.ZIP_BZIP2, is_zip64=False)
+    for number, (format, parts) in enumerate(SCIPY):
+        write_scipy(root / f"npz/scipy-{number}", format, parts)
 
 
 if __name__ == "__main__":
