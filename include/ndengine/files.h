@@ -73,6 +73,9 @@ typedef struct nde_load_options {
 
 /* Recognises a file by its content and checks its headers, but reads no elements. `options` may be NULL.
  *
+ * The path of a model.safetensors.index.json opens the shards that it names, as one .safetensors file with the metadata
+ * of the first. A shard outside the index's folder is NDE_ERROR_FORMAT.
+ *
  * The result does not belong to the scope: close it with nde_file_close. Until then,
  * any threads may use it at once, with scopes of any engine. */
 nde_file *nde_file_open(nde_scope *s, const char *path, const nde_load_options *options);

@@ -183,7 +183,8 @@ def load(
     Arrays without names are "0", "1", and so on. Dtypes are kept, and pickles are never run. An array that cannot be
     loaded, such as one of strings, raises ValueError when it is taken from the result, or here if there is no other.
 
-    A file from `scipy.sparse.save_npz` gives its sparse Array.
+    A file from `scipy.sparse.save_npz` gives its sparse Array, and the path of a model.safetensors.index.json one dict
+    of all that it lists.
 
     With `convert_dtypes`, arrays of some dtypes that ndengine lacks load too: 8-bit floats as float16 (F8_E8M0 as
     float32), NumPy's "V2" as the bfloat16 that it saves so, and long doubles rounded to float64.

@@ -15,6 +15,7 @@ typedef struct nde_stored_sparse {
 typedef struct nde_entry {
     char *name;
     int64_t position; /* among an archive's members or a file's records, some of which hold no array */
+    int64_t shard;    /* which file has it, if an index names several */
     nde_stored_array stored;
     nde_stored_sparse *sparse; /* or NULL. `stored` then has the dtype, the shape and the bytes of all the parts. */
     char *refusal;             /* why it cannot be loaded, or NULL */

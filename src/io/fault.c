@@ -49,10 +49,20 @@ bool nde_file_fail_as_content(nde_file_fault *fault, nde_scope *s)
     return false;
 }
 
+bool nde_file_blame_part(nde_file_fault *fault, const char *format, ...)
+{
+    char part[sizeof fault->cause];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(part, sizeof part, format, arguments);
+    va_end(arguments);
+    nde_file_fault plain = *fault;
+    return nde_file_fail(fault, plain.status, "%s: %s", part, plain.cause);
+}
+
 bool nde_file_blame(nde_file_fault *fault, const char *name)
 {
-    nde_file_fault plain = *fault;
-    return nde_file_fail(fault, plain.status, "array '%s': %s", nde_excerpt_of_name(name).text, plain.cause);
+    return nde_file_blame_part(fault, "array '%s'", nde_excerpt_of_name(name).text);
 }
 
 void *nde_file_report(nde_scope *s, const char *call, const char *path, const nde_file_fault *fault)

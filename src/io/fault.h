@@ -21,6 +21,9 @@ bool nde_file_fail_system(nde_file_fault *fault, const char *action); /* "cannot
 bool nde_file_fail_as_scope(nde_file_fault *fault, nde_scope *s);     /* takes the error out of the scope */
 bool nde_file_blame(nde_file_fault *fault, const char *name);         /* puts the array's name before the cause */
 
+/* Puts some other part of the file before the cause. */
+bool nde_file_blame_part(nde_file_fault *fault, const char *format, ...) NDE_PRINTF(2, 3);
+
 /* As nde_file_fail_as_scope, for a call whose arguments came from the file: what it refused is NDE_ERROR_FORMAT. */
 bool nde_file_fail_as_content(nde_file_fault *fault, nde_scope *s);
 

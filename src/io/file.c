@@ -2,8 +2,8 @@
 #include "io/file.h"
 
 #include "base/alloc.h"
+#include "base/integers.h"
 #include "io/file_limits.h"
-#include "io/mapping.h"
 #include "io/npy_header.h"
 #include "io/npz.h"
 #include "io/options.h"
@@ -11,23 +11,24 @@
 #include "io/recognise.h"
 #include "io/safetensors.h"
 #include "io/scipy.h"
+#include "io/shards.h"
 
 #include <inttypes.h>
 
 struct nde_file {
     char *path; /* NULL for memory */
     nde_load_options options;
-    nde_input_file input;
+    nde_shard own;
+    nde_shards shards; /* for an index, whose own file has no elements */
     nde_file_format format;
     nde_catalog catalog;
     nde_archive *archive;        /* for .npz */
     const nde_scipy_form *scipy; /* for an .npz that is one sparse array */
-    nde_mapping *mapping;        /* if asked for, and possible */
 };
 
 static bool list_npy(nde_file *file, nde_file_fault *fault)
 {
-    nde_source source = nde_source_of_file(&file->input);
+    nde_source source = nde_source_of_file(&file->own.input);
     nde_stored_array stored = {.shape = (int64_t[NDE_MAX_NDIM]){0}};
     nde_entry *entry = nde_npy_read_header(&source, &stored, fault) ? nde_catalog_add(&file->catalog, 0, fault) : NULL;
     return entry && nde_entry_set_stored(entry, &stored, fault) && nde_catalog_finish(&file->catalog, fault);
@@ -36,7 +37,7 @@ static bool list_npy(nde_file *file, nde_file_fault *fault)
 static bool list_npz(nde_file *file, nde_file_fault *fault)
 {
     const int64_t limit = file->options.max_decompressed_bytes;
-    file->archive = nde_archive_open(&file->input, fault);
+    file->archive = nde_archive_open(&file->own.input, fault);
     return file->archive &&
            nde_npz_list(file->archive, limit ? limit : NDE_DEFAULT_MAX_DECOMPRESSED_BYTES, &file->catalog, fault) &&
            nde_scipy_recognise(file->archive, &file->catalog, &file->scipy, fault);
@@ -44,16 +45,19 @@ static bool list_npz(nde_file *file, nde_file_fault *fault)
 
 static bool list_by_format(nde_file *file, nde_file_fault *fault)
 {
-    file->format = nde_recognise(&file->input, fault);
+    file->format = nde_recognise(&file->own.input, fault);
     switch (file->format) {
     case NDE_FILE_NPY:
         return list_npy(file, fault);
     case NDE_FILE_NPZ:
         return list_npz(file, fault);
     case NDE_FILE_SAFETENSORS:
-        return nde_safetensors_list(&file->input, &file->catalog, fault);
+        return nde_safetensors_list(&file->own.input, &file->catalog, fault);
     case NDE_FILE_PARAMS:
-        return nde_params_list(&file->input, &file->catalog, fault);
+        return nde_params_list(&file->own.input, &file->catalog, fault);
+    case NDE_FILE_JSON:
+        file->format = NDE_FILE_SAFETENSORS;
+        return nde_shards_open(&file->shards, &file->own.input, file->path, &file->catalog, fault);
     default:
         return false;
     }
@@ -75,17 +79,27 @@ static bool list(nde_file *file, nde_file_fault *fault)
     return true;
 }
 
+static nde_shard *shard_at(nde_file *file, int64_t index)
+{
+    return file->shards.count > 0 ? &file->shards.at[index] : &file->own;
+}
+
 static bool open_path(nde_file *file, const char *path, nde_file_fault *fault)
 {
     file->path = nde_name_from_bytes(path, strlen(path));
     if (!file->path)
         return nde_file_fail_memory(fault);
-    if (!nde_input_file_open(&file->input, path, fault) || !list(file, fault))
+    if (!nde_input_file_open(&file->own.input, path, fault) || !list(file, fault))
         return false;
     if (!file->options.map || file->archive)
         return true;
-    file->mapping = nde_mapping_create(&file->input, fault);
-    return file->mapping;
+    for (int64_t i = 0; i < nde_larger(file->shards.count, 1); i++) {
+        nde_shard *shard = shard_at(file, i);
+        shard->mapping = nde_mapping_create(&shard->input, fault);
+        if (!shard->mapping)
+            return false;
+    }
+    return true;
 }
 
 /* From `path`, or else from `data`. */
@@ -101,7 +115,7 @@ static nde_file *open_file(nde_scope *s, const char *path, const void *data, siz
     nde_file_fault fault;
     nde_file *file = nde_malloc(sizeof *file);
     if (file) {
-        *file = (nde_file){.options = own, .input = {.descriptor = -1, .memory = data, .bytes = (int64_t)size}};
+        *file = (nde_file){.options = own, .own.input = {.descriptor = -1, .memory = data, .bytes = (int64_t)size}};
         if (path ? open_path(file, path, &fault) : list(file, &fault))
             return file;
     } else {
@@ -134,10 +148,10 @@ void nde_file_close(nde_file *file)
 {
     if (!file)
         return;
-    nde_mapping_release(file->mapping);
     nde_archive_close(file->archive);
     nde_catalog_free(&file->catalog);
-    nde_input_file_close(&file->input);
+    nde_shards_close(&file->shards);
+    nde_shard_close(&file->own);
     nde_free(file->path);
     nde_free(file);
 }
@@ -239,13 +253,14 @@ static nde_array *load_entry(nde_scope *s, nde_file *file, const nde_entry *entr
         return NULL;
     }
     const nde_stored_array *stored = &entry->stored;
-    if (file->mapping && !entry->sparse && nde_can_map(s, stored))
-        return nde_input_file_check_size(&file->input, fault) ? nde_map_elements(s, file->mapping, stored, fault)
-                                                              : NULL;
+    nde_shard *shard = shard_at(file, entry->shard);
+    if (shard->mapping && !entry->sparse && nde_can_map(s, stored))
+        return nde_input_file_check_size(&shard->input, fault) ? nde_map_elements(s, shard->mapping, stored, fault)
+                                                               : NULL;
     nde_progress progress = {file->options.progress, file->options.progress_context, .total = stored->bytes};
     if (file->archive)
         return nde_npz_load(s, file->archive, entry, &progress, fault);
-    nde_source source = nde_source_of_file(&file->input);
+    nde_source source = nde_source_of_file(&shard->input);
     if (entry->sparse)
         return nde_params_load_sparse(s, &source, entry, &progress, fault);
     return nde_read_elements(s, &source, stored, &progress, fault);

@@ -2,15 +2,14 @@
 
 #include <string.h>
 
-enum { MAX_DEPTH = 16, MAX_NESTED_BYTES = 64 << 10 };
+enum { MAX_NESTED_BYTES = 64 << 10 };
 
 static size_t bytes_left(const nde_json_text *text)
 {
     return (size_t)(text->end - text->next);
 }
 
-/* The first character after any blanks, or NUL at the end. */
-static char peek(nde_json_text *text)
+char nde_json_peek(nde_json_text *text)
 {
     while (text->next < text->end && *text->next && strchr(" \t\r\n", *text->next))
         text->next++;
@@ -20,7 +19,7 @@ static char peek(nde_json_text *text)
 bool nde_json_accept(nde_json_text *text, const char *token)
 {
     size_t size = strlen(token);
-    if (peek(text) != *token || bytes_left(text) < size || memcmp(text->next, token, size) != 0)
+    if (nde_json_peek(text) != *token || bytes_left(text) < size || memcmp(text->next, token, size) != 0)
         return false;
     text->next += size;
     return true;
@@ -36,8 +35,14 @@ static bool expected(nde_json_text *text, const char *wanted)
 
 bool nde_json_expect_end(nde_json_text *text)
 {
-    peek(text);
+    nde_json_peek(text);
     return text->next == text->end || expected(text, "only padding");
+}
+
+bool nde_json_fail_depth(nde_json_text *text)
+{
+    return nde_file_fail(text->fault, NDE_ERROR_FORMAT, "bad header: its nesting is over the limit of %d",
+                         NDE_MAX_JSON_DEPTH);
 }
 
 /* Counts brackets up to the end of the list or object that comes next. Its grammar is left to the parser. */
@@ -54,9 +59,8 @@ static bool check_nested_value(nde_json_text *text)
             in_string = !in_string;
         else if (in_string)
             i += c == '\\';
-        else if ((c == '[' || c == '{') && ++depth > MAX_DEPTH)
-            return nde_file_fail(text->fault, NDE_ERROR_FORMAT, "bad header: its nesting is over the limit of %d",
-                                 MAX_DEPTH);
+        else if ((c == '[' || c == '{') && ++depth > NDE_MAX_JSON_DEPTH)
+            return nde_json_fail_depth(text);
         else if ((c == ']' || c == '}') && --depth == 0)
             break;
     }
@@ -65,13 +69,13 @@ static bool check_nested_value(nde_json_text *text)
 
 json_t *nde_json_take_value(nde_json_text *text)
 {
-    char first = peek(text);
+    char first = nde_json_peek(text);
     return (first != '[' && first != '{') || check_nested_value(text) ? nde_json_parse(text) : NULL;
 }
 
 static bool walk_member(nde_json_text *text, nde_json_member_fn visit, void *context)
 {
-    if (peek(text) != '"')
+    if (nde_json_peek(text) != '"')
         return expected(text, "a name");
     json_t *key = nde_json_take_value(text);
     bool ok = key && (nde_json_accept(text, ":") || expected(text, "a colon")) && visit(text, key, context);

@@ -8,6 +8,8 @@
 
 #include <jansson.h>
 
+enum { NDE_MAX_JSON_DEPTH = 16 };
+
 typedef struct nde_json_text {
     const char *start, *next, *end;
     nde_file_fault *fault;
@@ -27,9 +29,15 @@ json_t *nde_json_take_value(nde_json_text *text);
 /* The same without those limits, so for what lies within such a value. */
 json_t *nde_json_parse(nde_json_text *text);
 
+/* The first character after any blanks, or NUL at the end. */
+char nde_json_peek(nde_json_text *text);
+
 /* Consumes the token if it comes next. */
 bool nde_json_accept(nde_json_text *text, const char *token);
 
 bool nde_json_expect_end(nde_json_text *text);
+
+/* Returns false. */
+bool nde_json_fail_depth(nde_json_text *text);
 
 #endif

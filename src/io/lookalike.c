@@ -4,6 +4,7 @@
 
 #define WEB_PAGE "an HTML page (did a download fail?)"
 #define ZIP "a zip archive (perhaps an .npz)"
+#define UTF16 "UTF-16 text (an index of shards must be saved as UTF-8)"
 #define PICKLE "a Python pickle (which is never loaded)"
 
 static const struct lookalike {
@@ -21,6 +22,8 @@ static const struct lookalike {
     {"\x89hdf", "an HDF5 file"},
     {"gguf", "a GGUF file"},
     {"{", "JSON text (perhaps a model's symbol or index, and not its weights)"},
+    {"\xff\xfe", UTF16},
+    {"\xfe\xff", UTF16},
     {"\x80\x02", PICKLE},
     {"\x80\x03", PICKLE},
     {"\x80\x04", PICKLE},
@@ -39,13 +42,18 @@ bool nde_begins_with_any_case(const char *bytes, size_t size, const char *lower_
     return true;
 }
 
-const char *nde_describe_lookalike(const char *start, size_t size)
+size_t nde_skip_to_text(const char *start, size_t size)
 {
     static const char byte_order_mark[] = "\xef\xbb\xbf";
     size_t skipped = nde_begins_with_any_case(start, size, byte_order_mark) ? strlen(byte_order_mark) : 0;
     while (skipped < size && start[skipped] && strchr(" \t\r\n", start[skipped]))
         skipped++;
+    return skipped;
+}
 
+const char *nde_describe_lookalike(const char *start, size_t size)
+{
+    const size_t skipped = nde_skip_to_text(start, size);
     for (size_t i = 0; i < sizeof lookalikes / sizeof lookalikes[0]; i++)
         if (nde_begins_with_any_case(start + skipped, size - skipped, lookalikes[i].signature))
             return lookalikes[i].description;

@@ -11,6 +11,9 @@ enum { NDE_LOOKALIKE_BYTES = 256 };
 /* A phrase such as "a zip archive" for a file that begins with `start`, or NULL if it is none of them. */
 const char *nde_describe_lookalike(const char *start, size_t size);
 
+/* How many bytes are UTF-8's byte order mark and blanks. */
+size_t nde_skip_to_text(const char *start, size_t size);
+
 /* Not strncasecmp, which follows the locale. */
 bool nde_begins_with_any_case(const char *bytes, size_t size, const char *lower_case);
 

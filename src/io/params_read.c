@@ -216,11 +216,8 @@ bool nde_params_list(const nde_input_file *file, nde_catalog *catalog, nde_file_
     if (!nde_check_array_count(header.n_records, NDE_ERROR_FORMAT, fault) ||
         !has_room(&c, header.n_records, LEAST_RECORD_BYTES))
         return false;
-    for (int64_t position = 0; position < (int64_t)header.n_records; position++) {
-        if (!list_record(&c, catalog, position)) {
-            nde_file_fault plain = *fault;
-            return nde_file_fail(fault, plain.status, "record %" PRId64 ": %s", position, plain.cause);
-        }
-    }
+    for (int64_t position = 0; position < (int64_t)header.n_records; position++)
+        if (!list_record(&c, catalog, position))
+            return nde_file_blame_part(fault, "record %" PRId64, position);
     return list_names(&c, catalog, header.n_records) && nde_catalog_finish(catalog, fault);
 }

@@ -49,6 +49,9 @@ static nde_file_format format_of(const char *start, size_t size)
         return NDE_FILE_NPY;
     if (begins_with(start, size, "PK\x03\x04") || begins_with(start, size, "PK\x05\x06"))
         return NDE_FILE_NPZ;
+    const size_t first = nde_skip_to_text(start, size);
+    if (size > WORD && first < size && start[first] == '{')
+        return NDE_FILE_JSON;
     /* One with an absurd size, which its reader will name. */
     return size > WORD && start[WORD] == '{' && !nde_describe_lookalike(start, size) ? NDE_FILE_SAFETENSORS : 0;
 }

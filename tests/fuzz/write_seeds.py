@@ -88,6 +88,7 @@ SEEDS = {
     "safetensors": [
         safetensors({"a": tensor("U8", [1], 0, 1), "\xe9\0": tensor("BF16", [2, 1], 1, 5)}, 5),
         safetensors({"__metadata__": {"k": "v\n", "": ""}, "b": tensor("BOOL", [], 0, 1)}, 1),
+        json.dumps({"metadata": {"total_size": 1, "more": [{}, 0.5]}, "weight_map": {"a": "1", "b": "../2"}}).encode(),
         safetensors({"__metadata__": None, "e": tensor("F64", [0], 0, 0), "f": tensor("F8_E5M2", [1], 0, 1)}, 1),
     ],
     "npz": [],

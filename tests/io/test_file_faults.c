@@ -1,5 +1,5 @@
 /* Nothing is lost when a save or a load goes wrong. mk/files.mk links this program with --wrap. */
-#include "io/file_bytes.h"
+#include "io/scipy_bytes.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -159,6 +159,80 @@ START_TEST(each_failure_of_the_system_fails_a_load_cleanly)
 }
 END_TEST
 
+START_TEST(each_failure_of_the_system_fails_an_index_cleanly)
+{
+    site t = set_up(NDE_FILE_SAFETENSORS);
+    const temp_file second = path_in(&t.folder, "second", "safetensors"), index = path_in(&t.folder, "index", "json");
+    const char *name = "w";
+    nde_save(t.s, second.path, &name, &t.replacement, 1, NULL);
+    nde_save(t.s, t.file.path, NULL, (nde_array *[]){vector_of(t.s, NDE_INT32, 1, 2)}, 1,
+             &(nde_save_options){sizeof(nde_save_options), .metadata_keys = &name, .metadata_values = &name,
+                                 .metadata_count = 1});
+    FILE *text = fopen(index.path, "w");
+    fputs("{\"metadata\": {\"sizes\": [20]}, \"weight_map\": {\"w\": \"second.safetensors\", \"0\": "
+          "\"old.safetensors\"}}",
+          text);
+    fclose(text);
+    int free_descriptor = lowest_free_descriptor(), n_failures = 0;
+    for (long nth = 1, left = 0; left == 0; nth++) {
+        calls_until_failure = nth;
+        nde_array *a = load_first(t.s, index.path, _i);
+        left = atomic_exchange(&calls_until_failure, 0);
+        n_failures += !a;
+        if (a || left > 0)
+            expect_vector(t.s, a, NDE_INT32, 3, 4, 5);
+        else
+            expect_error(t.s, nde_scope_status(t.s) == NDE_ERROR_IO ? NDE_ERROR_IO : NDE_ERROR_MEMORY, index.path);
+    }
+    ck_assert_int_gt(n_failures, 30);
+    ck_assert_int_eq(lowest_free_descriptor(), free_descriptor);
+    remove_temp_file(&second);
+    remove_temp_file(&index);
+    tear_down(&t);
+}
+END_TEST
+
+#define SHAPE_2_BY_2                                                                                                   \
+    {                                                                                                                  \
+        "shape", "2,", LIST(2, 2)                                                                                      \
+    }
+
+/* Each is [[0 7] [0 0]]. */
+static const struct {
+    const char *format;
+    scipy_member members[MOST_SCIPY_MEMBERS];
+} scipy_files[] = {
+    {"csr", {SHAPE_2_BY_2, {"data", "1,", LIST(7)}, {"indptr", "3,", LIST(0, 1, 1)}, {"indices", "1,", LIST(1)}}},
+    {"bsr", {SHAPE_2_BY_2, {"data", "1,1,1", LIST(7)}, {"indptr", "3,", LIST(0, 1, 1)}, {"indices", "1,", LIST(1)}}},
+    {"coo", {SHAPE_2_BY_2, {"data", "1,", LIST(7)}, {"coords", "2,1", LIST(0, 1)}}},
+    {"dia", {SHAPE_2_BY_2, {"data", "1,2", LIST(9, 7)}, {"offsets", "1,", LIST(1)}}},
+};
+
+START_TEST(each_failed_allocation_fails_a_scipy_file_cleanly)
+{
+    site t = set_up(NDE_FILE_NPY);
+    const bytes b = scipy_file(scipy_files[_i].format, scipy_files[_i].members);
+    int n_failures = 0;
+    for (long nth = 1, left = 0; left == 0; nth++) {
+        /* Or what earlier rounds freed would serve in the place of the allocations. */
+        nde_scope_reset(t.s);
+        nde_empty_cache(t.s);
+        calls_until_failure = nth;
+        nde_file *file = nde_file_open_memory(t.s, b.at, b.size, NULL);
+        nde_array *x = nde_file_load_scipy(t.s, file);
+        nde_file_close(file);
+        left = atomic_exchange(&calls_until_failure, 0);
+        n_failures += !x;
+        if (x || left > 0)
+            expect_array(t.s, nde_to_dense(t.s, x), NDE_INT32, NUMBERS(0, 7, 0, 0), NDE_SHAPE(2, 2));
+        else
+            expect_error(t.s, NDE_ERROR_MEMORY, "the buffer");
+    }
+    ck_assert_int_gt(n_failures, 20);
+    tear_down(&t);
+}
+END_TEST
+
 START_TEST(a_failed_array_leaves_the_old_file)
 {
     site t = set_up(NDE_FILE_SAFETENSORS);
@@ -287,6 +361,8 @@ void add_tests(TCase *tc)
     tcase_add_test(tc, a_graph_survives_each_failure_to_save_or_load_it);
     tcase_add_loop_test(tc, each_failure_of_the_system_leaves_the_old_file, 0, 8);
     tcase_add_loop_test(tc, each_failure_of_the_system_fails_a_load_cleanly, 0, 8);
+    tcase_add_loop_test(tc, each_failure_of_the_system_fails_an_index_cleanly, 0, 2);
+    tcase_add_loop_test(tc, each_failed_allocation_fails_a_scipy_file_cleanly, 0, COUNT(scipy_files));
     tcase_add_test(tc, a_failed_array_leaves_the_old_file);
     tcase_add_loop_test(tc, stopping_leaves_the_old_file, NDE_FILE_NPY, NDE_FILE_PARAMS + 1);
     tcase_add_test(tc, a_kill_leaves_the_old_file);
