@@ -1,16 +1,17 @@
 #include "io/replacement.h"
 
-#include "base/machine.h"
+#include "base/hash.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { MAX_LINKS = 40, MAX_NAME_TRIES = 100 };
+enum { MAX_LINKS = 40, MAX_NAME_TRIES = 1 << 16 };
 
 /* Moves `folder` and `target` to a path, which counts from the present folder and is cut up meanwhile. */
 static bool move_to(nde_replacement *r, char *path)
@@ -64,19 +65,60 @@ static descriptor_path path_of(int descriptor)
     return path;
 }
 
-/* Gives the open file a temporary name, or creates one under such a name. */
+/* A save holds a lock on its temporary file, which the system drops if the process is killed. */
+static bool lock(int descriptor)
+{
+    return flock(descriptor, LOCK_EX | LOCK_NB) == 0;
+}
+
+static bool has_temporary_name(const nde_replacement *r, int descriptor)
+{
+    struct stat open, named;
+    return fstat(descriptor, &open) == 0 && fstatat(r->folder, r->temporary, &named, AT_SYMLINK_NOFOLLOW) == 0 &&
+           open.st_dev == named.st_dev && open.st_ino == named.st_ino;
+}
+
+static bool remove_if_abandoned(const nde_replacement *r)
+{
+    int found = openat(r->folder, r->temporary, O_WRONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+    bool is_removed =
+        found >= 0 && lock(found) && has_temporary_name(r, found) && unlinkat(r->folder, r->temporary, 0) == 0;
+    if (found >= 0)
+        close(found);
+    errno = EEXIST;
+    return is_removed;
+}
+
+/* Gives the open file the temporary name, or creates one under it. EEXIST if another save has it. */
+static bool claim_name(nde_replacement *r, mode_t mode)
+{
+    if (r->descriptor >= 0) {
+        lock(r->descriptor);
+        return linkat(AT_FDCWD, path_of(r->descriptor).text, r->folder, r->temporary, AT_SYMLINK_FOLLOW) == 0;
+    }
+    r->descriptor = openat(r->folder, r->temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
+    if (r->descriptor < 0)
+        return false;
+    /* Until it is locked, another save may take it for abandoned. Where there are no locks, none does. */
+    if (lock(r->descriptor) ? has_temporary_name(r, r->descriptor) : errno != EWOULDBLOCK)
+        return true;
+    close(r->descriptor);
+    r->descriptor = -1;
+    errno = EEXIST;
+    return false;
+}
+
+/* The names follow from the target, so that its next save finds what a kill left, and from the host, since some network
+ * file systems keep each host's locks apart. */
 static bool take_temporary_name(nde_replacement *r, mode_t mode)
 {
+    char host[HOST_NAME_MAX + 1] = "";
+    gethostname(host, HOST_NAME_MAX);
+    const uint64_t key = nde_hash(nde_hash(NDE_HASH_START, host, strlen(host) + 1), r->target, strlen(r->target));
     for (int i = 0; i < MAX_NAME_TRIES; i++) {
-        snprintf(r->temporary, sizeof r->temporary, ".nde-%x-%" PRIx64 ".tmp", (unsigned)getpid(),
-                 (uint64_t)nde_nanoseconds() + (uint64_t)i);
-        if (r->descriptor < 0) {
-            r->descriptor = openat(r->folder, r->temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
-            if (r->descriptor >= 0)
-                return true;
-        } else if (linkat(AT_FDCWD, path_of(r->descriptor).text, r->folder, r->temporary, AT_SYMLINK_FOLLOW) == 0) {
+        snprintf(r->temporary, sizeof r->temporary, ".nde-%" PRIx64 "-%x.tmp", key, (unsigned)i);
+        if (claim_name(r, mode) || (errno == EEXIST && remove_if_abandoned(r) && claim_name(r, mode)))
             return true;
-        }
         if (errno != EEXIST)
             break;
     }

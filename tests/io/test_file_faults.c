@@ -266,6 +266,7 @@ END_TEST
 START_TEST(a_kill_leaves_the_old_file)
 {
     site t = set_up(NDE_FILE_PARAMS);
+    lacks_nameless_files = _i;
     nde_array *large = nde_zeros(t.s, NDE_UINT8, NDE_SHAPE(5 << 20));
     nde_save_options options = {sizeof options, .progress = stop, .progress_context = &(int){SIGKILL}};
     pid_t child = fork();
@@ -276,10 +277,32 @@ START_TEST(a_kill_leaves_the_old_file)
     ck_assert(WIFSIGNALED(outcome) && WTERMSIG(outcome) == SIGKILL);
     expect_old(&t);
 
-    /* A file system without nameless files keeps the temporary one. */
-    char command[400];
-    snprintf(command, sizeof command, "rm -f '%s'/.nde-*.tmp", t.folder.path);
-    ck_assert_int_eq(system(command), 0);
+    /* It removes the temporary file, if the other had one. */
+    nde_save(t.s, t.file.path, NULL, &t.replacement, 1, NULL);
+    lacks_nameless_files = false;
+    expect_new(&t);
+    tear_down(&t);
+}
+END_TEST
+
+static nde_status save_meanwhile(void *context, int64_t done, int64_t total)
+{
+    (void)done, (void)total;
+    const site *t = context;
+    nde_scope *s = nde_scope_open(NULL);
+    nde_status status = nde_save(s, t->file.path, NULL, (nde_array *[]){nde_int(s, 9)}, 1, NULL);
+    nde_scope_close(s);
+    return status;
+}
+
+START_TEST(a_save_in_progress_is_not_taken_for_abandoned)
+{
+    site t = set_up(NDE_FILE_NPY);
+    lacks_nameless_files = true;
+    nde_save(t.s, t.file.path, NULL, &t.replacement, 1,
+             &(nde_save_options){sizeof(nde_save_options), .progress = save_meanwhile, .progress_context = &t});
+    lacks_nameless_files = false;
+    expect_new(&t);
     tear_down(&t);
 }
 END_TEST
@@ -365,7 +388,8 @@ void add_tests(TCase *tc)
     tcase_add_loop_test(tc, each_failed_allocation_fails_a_scipy_file_cleanly, 0, COUNT(scipy_files));
     tcase_add_test(tc, a_failed_array_leaves_the_old_file);
     tcase_add_loop_test(tc, stopping_leaves_the_old_file, NDE_FILE_NPY, NDE_FILE_PARAMS + 1);
-    tcase_add_test(tc, a_kill_leaves_the_old_file);
+    tcase_add_loop_test(tc, a_kill_leaves_the_old_file, 0, 2);
+    tcase_add_test(tc, a_save_in_progress_is_not_taken_for_abandoned);
     tcase_add_test(tc, a_limit_on_file_size_is_an_error_and_not_a_signal);
     tcase_add_test(tc, links_and_permissions_are_kept);
     tcase_add_loop_test(tc, only_a_regular_file_is_replaced, 0, 3);
