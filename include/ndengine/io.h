@@ -15,6 +15,16 @@ extern "C" {
  */
 nde_array *nde_load_npy(nde_scope *s, const char *path);
 
+/* How many bytes a .npy file has, from its first `size`; -1 on an error. While those are too few to tell, the result is
+ * how many to come back with, which is never past the end. So a stream of several arrays can be read one by one:
+ *
+ *     while ((wanted = nde_npy_size(s, buffer, size)) > (int64_t)size)
+ *         ... read up to wanted - size more bytes, or stop at the stream's end ...
+ *
+ * The result is only what the header claims: let the buffer grow with the bytes that arrive.
+ */
+int64_t nde_npy_size(nde_scope *s, const void *start, size_t size);
+
 /* Waits for `a` and writes it as NumPy's str() would, leaving out the middle of
  * each long axis of an array of more than 1,000 elements. That still shows up to
  * 6 to the power of its rank.

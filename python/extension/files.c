@@ -248,6 +248,18 @@ static PyObject *file_save_graph(PyObject *Py_UNUSED(module), PyObject *argument
     return finish_save(call, saved, size);
 }
 
+static PyObject *file_npy_size(PyObject *Py_UNUSED(module), PyObject *start)
+{
+    if (!PyByteArray_Check(start))
+        return PyErr_Format(PyExc_TypeError, "file_npy_size: expected a bytearray");
+    ndpy_call *call = ndpy_begin();
+    if (!call)
+        return NULL;
+    const int64_t whole = nde_npy_size(call->scope, PyByteArray_AS_STRING(start), (size_t)PyByteArray_GET_SIZE(start));
+    blame_content(call);
+    return ndpy_end(call) ? PyLong_FromLongLong(whole) : NULL;
+}
+
 static PyObject *file_format_for(PyObject *Py_UNUSED(module), PyObject *path)
 {
     const char *text;
@@ -266,6 +278,7 @@ bool ndpy_add_files(PyObject *module)
         {"file_save", file_save, METH_VARARGS, NULL},
         {"file_load_graph", file_load_graph, METH_VARARGS, NULL},
         {"file_save_graph", file_save_graph, METH_VARARGS, NULL},
+        {"file_npy_size", file_npy_size, METH_O, NULL},
         {"file_format_for", file_format_for, METH_O, NULL},
         {0},
     };

@@ -2,6 +2,7 @@
 
 import errno
 import os
+import sys
 from collections import UserDict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -18,6 +19,8 @@ Source: TypeAlias = Path | bytes | bytearray | memoryview | IO[bytes]
 Arrays: TypeAlias = Operand | Mapping[str, Operand] | Sequence[Array]
 
 _NUL = b"\xc0\x80"  # as the library spells it
+_NPY_MAGIC = b"\x93NUMPY"
+_PIECE_BYTES = 1 << 24
 
 
 def encode(text: str) -> bytes:
@@ -139,6 +142,31 @@ def _load_all(file: ArrayFile) -> Mapping[str, Array]:
     return PartlyLoaded(loaded) if refusals else loaded
 
 
+class NothingLeftError(EOFError, ValueError):
+    """A loop over a file's arrays ends with EOFError, as it does in NumPy."""
+
+
+def _read_up_to(file: IO[bytes], contents: bytearray, size: int) -> bool:
+    """In pieces, since the size is only a header's claim, and a pipe may give less than it is asked for."""
+    while len(contents) < size and (piece := file.read(min(size - len(contents), _PIECE_BYTES))):
+        contents += piece
+    return len(contents) == size
+
+
+def _read_one(file: IO[bytes]) -> bytearray:
+    """All that is left, except that another .npy may follow a .npy."""
+    contents = bytearray()
+    _read_up_to(file, contents, len(_NPY_MAGIC))
+    if not contents:
+        raise NothingLeftError("load: the file has no bytes left")
+    if contents != _NPY_MAGIC:
+        _read_up_to(file, contents, sys.maxsize)
+        return contents
+    while (size := _core.file_npy_size(contents)) > len(contents) and _read_up_to(file, contents, size):
+        pass
+    return contents
+
+
 def open_file(
     source: Source,
     /,
@@ -152,13 +180,14 @@ def open_file(
 
     The arguments are those of `load`. Close the result, or use it in a `with` statement.
     """
-    path, contents = None, None
+    path = None
+    contents: object = None
     if isinstance(source, (str, os.PathLike)):
         path = os.fsencode(source)
     elif isinstance(source, (bytes, bytearray, memoryview)):
         contents = source
     elif hasattr(source, "read"):
-        contents = source.read()
+        contents = _read_one(source)
     else:
         raise TypeError(f"the source must be a path, bytes or a binary file, not {type(source).__name__}")
     if max_decompressed_bytes is not None and max_decompressed_bytes < 1:
@@ -185,6 +214,8 @@ def load(
 
     A file from `scipy.sparse.save_npz` gives its sparse Array, and the path of a model.safetensors.index.json one dict
     of all that it lists.
+
+    A file object is read to the end of a .npy, so the next load gives the next array, and EOFError after the last.
 
     With `convert_dtypes`, arrays of some dtypes that ndengine lacks load too: 8-bit floats as float16 (F8_E8M0 as
     float32), NumPy's "V2" as the bfloat16 that it saves so, and long doubles rounded to float64.

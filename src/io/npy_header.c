@@ -274,6 +274,24 @@ bool nde_npy_read_header(const nde_source *source, nde_stored_array *stored, nde
            nde_stored_array_measure(stored, fault) && nde_stored_array_check_room(stored, source->bytes, fault);
 }
 
+int64_t nde_npy_measure(const char *start, int64_t size, nde_file_fault *fault)
+{
+    enum { LONGEST_PREAMBLE = MAGIC_BYTES + VERSION_BYTES + sizeof(uint32_t) };
+    if (size < LONGEST_PREAMBLE)
+        return LONGEST_PREAMBLE;
+    npy_preamble preamble = {0};
+    if (!parse_preamble(start, (size_t)nde_lesser(size, NDE_LOOKALIKE_BYTES), INT64_MAX, &preamble, fault))
+        return -1;
+    nde_stored_array stored = {.shape = (int64_t[NDE_MAX_NDIM]){0},
+                               .offset = preamble.header_offset + preamble.header_bytes};
+    if (size < stored.offset)
+        return stored.offset;
+    if (!parse_dict(&(parser){start + preamble.header_offset, start + stored.offset, &stored, fault}) ||
+        !nde_stored_array_measure(&stored, fault))
+        return -1;
+    return nde_saturating_sum(stored.offset, stored.bytes);
+}
+
 const char *nde_npy_type_code(nde_dtype dtype)
 {
     for (size_t i = 0; i < sizeof type_codes / sizeof type_codes[0]; i++)

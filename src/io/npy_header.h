@@ -11,6 +11,9 @@
  * When only the dtype is refused, stored->offset is still the header's end. */
 bool nde_npy_read_header(const nde_source *source, nde_stored_array *stored, nde_file_fault *fault);
 
+/* As nde_npy_size; -1 with a fault. */
+int64_t nde_npy_measure(const char *start, int64_t size, nde_file_fault *fault);
+
 /* "f4", and so on; NULL if NumPy lacks the dtype. */
 const char *nde_npy_type_code(nde_dtype dtype);
 

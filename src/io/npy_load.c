@@ -1,4 +1,4 @@
-/* nde_load_npy, apart from the other formats so that it needs none of their libraries. */
+/* The calls for .npy alone, apart from the other formats so that they need none of their libraries. */
 #include "io/elements.h"
 #include "io/npy_header.h"
 #include "ndarray/scope.h"
@@ -42,4 +42,19 @@ nde_array *nde_load_npy(nde_scope *s, const char *path)
     nde_array *result = nde_scope_keep_only(s, mark, read_array(s, &file, &fault));
     nde_input_file_close(&file);
     return result ? result : nde_file_report(s, "load_npy", path, &fault);
+}
+
+int64_t nde_npy_size(nde_scope *s, const void *start, size_t size)
+{
+    if (!nde_scope_is_ok(s))
+        return -1;
+    nde_file_fault fault;
+    int64_t whole = -1;
+    if ((!start && size > 0) || size > INT64_MAX)
+        nde_file_fail(&fault, NDE_ERROR_ARGUMENT, "it is %s, with a size of %zu", start ? "given" : "NULL", size);
+    else
+        whole = nde_npy_measure(start, (int64_t)size, &fault);
+    if (whole < 0)
+        nde_file_report(s, "npy_size", NULL, &fault);
+    return whole;
 }

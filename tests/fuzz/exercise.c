@@ -92,6 +92,14 @@ static void exercise_arrays(nde_scope *s, nde_file *file)
     require_round_trip(s, nde_file_format_of(file), names, arrays, count);
 }
 
+static void require_size_known(nde_scope *s, const nde_file *file, const void *data, size_t size)
+{
+    int64_t known = 0;
+    for (int64_t wanted; (wanted = nde_npy_size(s, data, (size_t)known)) != known; known = wanted)
+        REQUIRE(s, wanted > known && wanted <= (int64_t)size);
+    REQUIRE(s, known > nde_file_bytes(file, 0));
+}
+
 static void exercise_scipy(nde_scope *s, nde_file *file)
 {
     nde_array *x = nde_file_load_scipy(s, file);
@@ -131,6 +139,8 @@ void exercise(const void *data, size_t size)
     nde_load_options options = {sizeof options, .max_decompressed_bytes = MOST_DECOMPRESSED_BYTES,
                                 .convert_dtypes = size % 2};
     nde_file *file = nde_file_open_memory(s, data, size, &options);
+    if (nde_file_format_of(file) == NDE_FILE_NPY)
+        require_size_known(s, file, data, size);
     if (nde_file_metadata(file, NDE_GRAPH_METADATA_KEY))
         exercise_graph(s, file);
     if (nde_file_is_scipy(file) == 1)

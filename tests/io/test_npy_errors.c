@@ -162,8 +162,24 @@ START_TEST(null_arguments_and_earlier_errors)
 }
 END_TEST
 
+START_TEST(the_size_from_the_first_bytes)
+{
+    static const char start[] = "\x93NUMPY\x01\x00\x36\x00{'descr':'<i2','fortran_order':False,'shape':(2,300)}\n";
+    nde_scope *s = open_scope(NULL);
+    for (size_t size = 0; size <= 64; size++)
+        ck_assert_int_eq(nde_npy_size(s, size ? start : NULL, size), size < 12 ? 12 : size < 64 ? 64 : 64 + 1200);
+
+    ck_assert_int_eq(nde_npy_size(s, start + 1, 63), -1);
+    expect_error(s, NDE_ERROR_FORMAT, "npy_size: the buffer: not a .npy file");
+    ck_assert_int_eq(nde_npy_size(s, NULL, 12), -1);
+    expect_error(s, NDE_ERROR_ARGUMENT, "it is NULL");
+    close_scope(s);
+}
+END_TEST
+
 void add_tests(TCase *tc)
 {
+    tcase_add_test(tc, the_size_from_the_first_bytes);
     tcase_add_loop_test(tc, bad_header, 0, COUNT(header_cases));
     tcase_add_loop_test(tc, not_an_npy_file, 0, COUNT(content_cases));
     tcase_add_loop_test(tc, every_proper_prefix_is_too_short, 1, 4);

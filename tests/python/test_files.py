@@ -170,6 +170,45 @@ def test_kinds_of_source_and_target(tmp_path):
         assert nd.load(source, device="cpu").tolist() == [1, 2]
 
 
+class Trickle(io.RawIOBase):
+    """Like a pipe: it cannot seek, and gives a few bytes at a time."""
+
+    def __init__(self, contents):
+        self.rest = io.BytesIO(contents)
+
+    def readinto(self, buffer):
+        return self.rest.readinto(memoryview(buffer)[:5])
+
+
+@pytest.mark.parametrize("reopen", [open, lambda path, _: Trickle(path.read_bytes())])
+def test_arrays_saved_one_after_another(tmp_path, reopen):
+    with (tmp_path / "all").open("wb") as file:
+        for number, array in enumerate(SAMPLES.values()):
+            np.lib.format.write_array(file, array, (1 + number % 3, 0))
+        file.write(b"note")
+        nd.save(file, [1, 2], format="npy")
+    with reopen(tmp_path / "all", "rb") as file:
+        for want in SAMPLES.values():
+            assert_same(nd.load(file), want)
+        assert file.read(4) == b"note"
+        assert nd.load(file).tolist() == [1, 2]
+        with pytest.raises(EOFError):
+            nd.load(file)
+
+
+def test_a_file_object_that_ends_too_soon():
+    whole = nd.save_bytes([1, 2], "npy")
+    for size in range(len(whole)):
+        with pytest.raises(ValueError, match="too short" if size else "no bytes left"):
+            nd.load(io.BytesIO(whole[:size]))
+    claim = io.BytesIO()
+    np.lib.format.write_array_header_1_0(claim, {"descr": "<f8", "fortran_order": False, "shape": (1 << 50,)})
+    with pytest.raises(ValueError, match="it has 3 of the 9007199254740992 bytes"):
+        nd.load(Trickle(claim.getvalue() + b"abc"))
+    with pytest.raises(ValueError, match="unsupported dtype '<c8'"):
+        nd.load(io.BytesIO(whole.replace(b"<i8", b"<c8")))
+
+
 def test_listing_loads_nothing(tmp_path):
     np.savez(tmp_path / "a.npz", x=np.ones((2, 3), np.float32), labels=["a"], objects=np.array([{}]))
     nd.reset_peak_memory()
