@@ -85,7 +85,7 @@ static nde_array *copy_buffer(nde_scope *s, Py_buffer *view, const layout *found
 }
 
 /* Takes over the view. */
-static PyObject *import_view(Py_buffer *view, bool may_copy)
+static PyObject *import_view(Py_buffer *view, bool may_copy, bool is_bfloat16)
 {
     layout found;
     ndpy_call *call = parse_layout(view, &found) ? ndpy_begin() : NULL;
@@ -93,6 +93,8 @@ static PyObject *import_view(Py_buffer *view, bool may_copy)
         release_import(view);
         return NULL;
     }
+    if (is_bfloat16 && found.dtype == NDE_UINT16)
+        found.dtype = NDE_BFLOAT16;
     /* That is one of NumPy's scalars, whose array should be writable. */
     bool is_scalar = view->ndim == 0 && view->readonly;
     bool copies = found.needs_copy || (is_scalar && may_copy);
@@ -129,10 +131,11 @@ nde_array *ndpy_scalar_of_buffer(nde_scope *s, PyObject *object)
     return scalar;
 }
 
-/* from_buffer(object, may_copy) gives (array, is_copy), or None for an object without buffers. */
+/* from_buffer(object, may_copy, is_bfloat16) gives (array, is_copy), or None for an object without buffers.
+ * No buffer format means bfloat16, so its bits come as uint16. */
 static PyObject *from_buffer(PyObject *Py_UNUSED(module), PyObject *const *arguments, Py_ssize_t count)
 {
-    if (!ndpy_check_count("from_buffer", count, 2))
+    if (!ndpy_check_count("from_buffer", count, 3))
         return NULL;
     if (!PyObject_CheckBuffer(arguments[0]))
         Py_RETURN_NONE;
@@ -140,7 +143,7 @@ static PyObject *from_buffer(PyObject *Py_UNUSED(module), PyObject *const *argum
     if (!view)
         return PyErr_NoMemory();
     if (PyObject_GetBuffer(arguments[0], view, PyBUF_RECORDS_RO) == 0)
-        return import_view(view, arguments[1] == Py_True);
+        return import_view(view, arguments[1] == Py_True, arguments[2] == Py_True);
     PyMem_Free(view);
     return NULL;
 }

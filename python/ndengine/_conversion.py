@@ -16,11 +16,17 @@ __all__ = ["astype", "copy"]
 _PLAIN_TYPES = frozenset((list, tuple, bool, int, float))
 
 
-def _from_foreign(obj: Any, may_copy: bool) -> tuple[Array, bool] | None:
-    """An array on the object's memory where that can be, and whether it is a copy."""
+def _from_buffer(obj: Any, may_copy: bool) -> tuple[Array, bool] | None:
     try:
-        found = _core.from_buffer(obj, may_copy)
-    except ValueError as error:
+        found = _core.from_buffer(obj, may_copy, False)
+    except BufferError:
+        if not hasattr(type(obj), "__dlpack__"):
+            raise
+        # JAX lends no buffer of bfloat16 or on a GPU, and its DLPack tensors do not say that they must not change.
+        return ops.as_read_only(from_dlpack(obj, copy=None if may_copy else False)), False
+    except (TypeError, ValueError) as error:
+        if getattr(getattr(obj, "dtype", None), "name", None) == "bfloat16":  # ml_dtypes'
+            return _core.from_buffer(obj.view(f"{obj.dtype.byteorder}u2"), may_copy, True)
         # NumPy's way of saying that a dtype has no buffer format.
         if "cannot include dtype" not in str(error):
             raise
@@ -28,10 +34,16 @@ def _from_foreign(obj: Any, may_copy: bool) -> tuple[Array, bool] | None:
     # NumPy's dates pass as their bytes.
     if found is not None and getattr(obj, "ndim", None) == 0 < found[0].ndim:
         raise TypeError(f"asarray: no dtype matches {type(obj).__name__}")
+    return found
+
+
+def _from_foreign(obj: Any, may_copy: bool) -> tuple[Array, bool] | None:
+    """An array on the object's memory where that can be, and whether it is a copy."""
+    found = _from_buffer(obj, may_copy)
     if found is None and hasattr(type(obj), "__dlpack__"):
         return from_dlpack(obj, copy=None if may_copy else False), False
     if found is None and hasattr(type(obj), "__array__"):
-        return _core.from_buffer(obj.__array__() if may_copy else obj.__array__(copy=False), may_copy)
+        return _from_buffer(obj.__array__() if may_copy else obj.__array__(copy=False), may_copy)
     if found is None and may_copy and hasattr(type(obj), "tocsr"):
         return importlib.import_module("ndengine._sparse").from_scipy(obj), True
     return found

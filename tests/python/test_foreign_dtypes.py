@@ -1,8 +1,12 @@
 """Dtypes that NumPy or ndengine lacks, against ml_dtypes and NumPy."""
 
+import importlib.util
 import io
 import json
+import os
 import struct
+import subprocess
+import sys
 
 import ndengine as nd
 import numpy as np
@@ -70,3 +74,48 @@ def test_long_doubles_are_rounded(device, byte_order, save):
     theirs = (np.arange(-150_000, 150_001, dtype=np.longdouble) / 7).astype(f"{byte_order}g")
     got = nd.load(saved(save, theirs), None if save is np.save else "arr_0", convert_dtypes=True, device=device)
     assert_equal(got, theirs.astype(np.float64))
+
+
+def test_an_ml_dtypes_array_is_shared(ml_dtypes):
+    theirs = np.array([[1.5, -2, 3.140625], [4, 5, 2.0**127]], ml_dtypes.bfloat16)
+    ours = nd.asarray(theirs[:, ::-2].T, copy=False)
+    assert (ours.dtype, ours.tolist()) == (nd.bfloat16, [[3.140625, 2.0**127], [1.5, 4]])
+    ours[1] += 1
+    assert theirs[:, 0].tolist() == [2.5, 5]
+    theirs.flags.writeable = False
+    assert nd.asarray(theirs).read_only
+
+
+def test_ml_dtypes_wherever_an_array_goes(ml_dtypes):
+    theirs = np.array([1.5, -2], ml_dtypes.bfloat16)
+
+    class Wrapper:
+        def __array__(self, dtype=None, copy=None):
+            return theirs
+
+    results = [
+        *map(nd.asarray, (theirs.astype(theirs.dtype.newbyteorder()), list(theirs), Wrapper())),
+        nd.stack([nd.asarray(theirs[0]), nd.asarray(theirs[1, ...])]),
+        nd.ones(2, dtype=theirs.dtype) * theirs,
+        nd.asarray([0, -3.5], dtype=ml_dtypes.bfloat16) + theirs[0],
+        nd.load(nd.save_bytes({"w": theirs}, "safetensors"), "w"),
+    ]
+    assert [(x.dtype, x.tolist()) for x in results] == [(nd.bfloat16, [1.5, -2])] * 7
+    assert np.asarray(results[0], dtype=theirs.dtype).tobytes() == theirs.tobytes()
+    with pytest.raises(TypeError, match="no dtype matches float8_e5m2"):
+        nd.asarray(np.ones(2, ml_dtypes.float8_e5m2))
+
+
+def test_a_jax_array():
+    if not importlib.util.find_spec("jax"):
+        pytest.skip("JAX is not installed")
+    # Apart, since JAX's threads make it warn of every later fork.
+    program = """
+import jax.numpy as jnp, ndengine as nd
+for x in nd.asarray(jnp.array([1.5, -2], jnp.bfloat16)), nd.asarray(jnp.bfloat16(3)):
+    print(x.dtype, x.tolist(), x.read_only)
+"""
+    output = subprocess.check_output(
+        [sys.executable, "-c", program], text=True, env=os.environ | {"JAX_PLATFORMS": "cpu"}
+    )
+    assert output == "bfloat16 [1.5, -2.0] True\nbfloat16 3.0 True\n"
