@@ -91,7 +91,7 @@ def _contains(self: Array, value: Operand, /) -> bool:
 
 
 @method("__array__")
-def _to_numpy(self: Array, /, dtype: Any = None, copy: bool | None = None) -> Any:
+def _array(self: Array, /, dtype: Any = None, copy: bool | None = None) -> Any:
     """For NumPy, which asks only after the buffer protocol has failed, and has swallowed the reason."""
     if self.layout != "dense":
         _core.to_bytes(self)  # raises, with the reason
@@ -102,6 +102,16 @@ def _to_numpy(self: Array, /, dtype: Any = None, copy: bool | None = None) -> An
             raise TypeError("NumPy has no bfloat16; name a dtype to copy into")
         self = ops.astype(self, dtype=float32)
     return importlib.import_module("numpy").array(memoryview(self), dtype=dtype, copy=copy)
+
+
+@method("to_numpy")
+def _to_numpy(self: Array, /) -> Any:
+    """A NumPy array: on this memory, or a copy from a GPU, or for bfloat16 a float32 copy.
+
+    Matplotlib looks for this method, and without it would take a matrix for a list of rows.
+    """
+    on_host = self if self.layout != "dense" else self.to_device("cpu")
+    return _array(on_host, "float32" if self.dtype is bfloat16 else None)
 
 
 @method("__copy__")
