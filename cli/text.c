@@ -9,7 +9,9 @@
 /* The marks that turn a line's direction count as printable, but can disguise a name. */
 static bool is_harmless(wchar_t c)
 {
-    return wcwidth(c) >= 0 && !(c >= 0x2028 && c <= 0x202e) && !(c >= 0x2066 && c <= 0x2069);
+    const bool is_mark =
+        c == 0x61c || c == 0x200e || c == 0x200f || (c >= 0x2028 && c <= 0x202e) || (c >= 0x2066 && c <= 0x206f);
+    return wcwidth(c) >= 0 && !is_mark;
 }
 
 static int escape(FILE *stream, const char *text, size_t most, bool escapes_backslash)

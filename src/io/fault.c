@@ -78,8 +78,9 @@ void *nde_file_report(nde_scope *s, const char *call, const char *path, const nd
 /* Not a control, nor a mark that breaks the line or turns its direction. */
 static bool is_printable(uint32_t code)
 {
-    return (code >= ' ' && code <= '~' && code != '\\') ||
-           (code >= 0xa0 && !(code >= 0x2028 && code <= 0x202e) && !(code >= 0x2066 && code <= 0x2069));
+    const bool is_mark = code == 0x61c || code == 0x200e || code == 0x200f || (code >= 0x2028 && code <= 0x202e) ||
+                         (code >= 0x2066 && code <= 0x206f);
+    return (code >= ' ' && code <= '~' && code != '\\') || (code >= 0xa0 && !is_mark);
 }
 
 static nde_excerpt excerpt_within(size_t room, const char *bytes, size_t size)
