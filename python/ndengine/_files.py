@@ -137,7 +137,8 @@ def _load_all(file: ArrayFile) -> Mapping[str, Array]:
                 raise
             refusals.append(str(error))
             loaded[name] = _Refusal(str(error))
-    if refusals and len(refusals) == len(loaded):
+    # An archive of nothing but objects opens in NumPy too. A model without one usable weight is the wrong file.
+    if refusals and len(refusals) == len(loaded) and file.format != "npz":
         raise ValueError(refusals[0])
     return PartlyLoaded(loaded) if refusals else loaded
 
@@ -210,7 +211,7 @@ def load(
 
     `source` is a path, a file's contents as bytes, or a binary file object; the format is recognised by content.
     Arrays without names are "0", "1", and so on. Dtypes are kept, and pickles are never run. An array that cannot be
-    loaded, such as one of strings, raises ValueError when it is taken from the result, or here if there is no other.
+    loaded, such as one of strings, raises ValueError when it is taken from the result.
 
     A file from `scipy.sparse.save_npz` gives its sparse Array, and the path of a model.safetensors.index.json one dict
     of all that it lists.

@@ -57,6 +57,10 @@ def test_one_member_does_not_stop_the_others(tmp_path, other, cause):
     assert list(np.load(io.BytesIO(nd.save_bytes(loaded, "npz")))) == ["x", "y"]
 
 
+def test_an_archive_with_nothing_to_load_is_still_listed():
+    assert list(nd.load(archive_of([("labels.npy", ["a"])]))) == ["labels"]
+
+
 def test_damage_is_not_put_off():
     contents = bytearray(archive_of([("x.npy", X), ("y.npy", X), ("labels.npy", ["a"])]))
     contents[1000] ^= 1
