@@ -34,6 +34,14 @@ static bool begins_with(const char *start, size_t size, const char *magic)
     return size >= strlen(magic) && memcmp(start, magic, strlen(magic)) == 0;
 }
 
+static bool is_text(const char *start, size_t size)
+{
+    for (size_t i = 0; i < size; i++)
+        if ((start[i] < ' ' || start[i] > '~') && start[i] != '\n' && start[i] != '\r')
+            return false;
+    return true;
+}
+
 /* .safetensors has no magic, and its header's size can look like any other's. So the order here matters. */
 static nde_file_format format_of(const char *start, size_t size)
 {
@@ -53,7 +61,8 @@ static nde_file_format format_of(const char *start, size_t size)
     if (size > WORD && first < size && start[first] == '{')
         return NDE_FILE_JSON;
     /* One with an absurd size, which its reader will name. */
-    return size > WORD && start[WORD] == '{' && !nde_describe_lookalike(start, size) ? NDE_FILE_SAFETENSORS : 0;
+    const bool has_header = size > WORD && start[WORD] == '{' && !is_text(start, WORD);
+    return has_header && !nde_describe_lookalike(start, size) ? NDE_FILE_SAFETENSORS : 0;
 }
 
 nde_file_format nde_recognise(const nde_input_file *file, nde_file_fault *fault)

@@ -28,6 +28,9 @@ static bool skip_member(nde_json_text *text, const json_t *key, void *context)
 static bool skip_value(nde_json_text *text, void *context)
 {
     reader *r = context;
+    /* Not JSON, but Python's json module writes and reads them. */
+    if (nde_json_accept(text, "NaN") || nde_json_accept(text, "Infinity") || nde_json_accept(text, "-Infinity"))
+        return true;
     const char first = nde_json_peek(text);
     if (first != '{' && first != '[') {
         json_t *value = nde_json_take_value(text);
@@ -67,13 +70,22 @@ static bool take_section(nde_json_text *text, const json_t *key, void *context)
     return nde_json_walk_object(text, take_place, r);
 }
 
+/* The parser takes all JSON for a header. */
+static bool blame_index(nde_file_fault *fault)
+{
+    static const char header[] = "bad header: ";
+    const nde_file_fault plain = *fault;
+    const size_t skipped = strncmp(plain.cause, header, strlen(header)) == 0 ? strlen(header) : 0;
+    return nde_file_fail(fault, plain.status, "the index of shards: %s", plain.cause + skipped);
+}
+
 static bool parse(const char *start, size_t size, reader *r, nde_file_fault *fault)
 {
     /* Looking first keeps the faults of some other file's JSON from hiding that it is the wrong file. */
     if (memmem(start, size, "\"" WEIGHT_MAP "\"", strlen(WEIGHT_MAP) + 2)) {
         nde_json_text text = {start, start + nde_skip_to_text(start, size), start + size, fault};
         if (!nde_json_walk_object(&text, take_section, r) || !nde_json_expect_end(&text))
-            return nde_file_blame_part(fault, "the index of shards");
+            return blame_index(fault);
     }
     return r->has_map || nde_file_fail(fault, NDE_ERROR_FORMAT,
                                        "not a file of arrays, but JSON text without the \"" WEIGHT_MAP

@@ -51,7 +51,9 @@ def test_one_dict_in_the_order_of_the_index(index, monkeypatch, device, mmap):
     [
         lambda text: text.replace("\n", "\r\n").encode("utf-8-sig"),
         lambda text: f"\n\n{json.dumps(json.loads(text), ensure_ascii=False, separators=(',', ':'))}\n".encode(),
-        lambda text: json.dumps({"settings": [{"bits": 4.5, "on": None}] * 10_000, **json.loads(text)}).encode(),
+        lambda text: json.dumps(
+            {"settings": [{"bits": 4.5, "on": None, "range": [-np.inf, np.inf, np.nan]}] * 10_000, **json.loads(text)}
+        ).encode(),
     ],
 )
 def test_the_index_as_other_tools_write_it(index, spell):
@@ -104,12 +106,13 @@ def test_bad_shards(index):
         (b'{"architectures": ["Llama"], "eps": NaN}', 'JSON text without the "weight_map"'),
         (b'{"model": {"weight_map": {}}}', 'JSON text without the "weight_map"'),
         (b'{"weight_map": {"a": 1}}', "array 'a': its shard's name is not a string"),
-        (b'{"weight_map": {"a": "b"', "the index of shards: .* at its end"),
+        (b'{"weight_map": {"a": "b"', "the index of shards: expected .* at its end"),
         (b'{"weight_map": {}, "a": ' + b"[" * 100_000, "nesting is over the limit"),
+        (b'```json\n{"weight_map": {}}\n```', 'wrong magic "```json'),
         ('{"weight_map": {}}'.encode("utf-16"), "UTF-16 text"),
         (b'{"weight_map": {"layers.3.\\u00e9": "$", "layers.3.\\u00e9": "$"}}', "is repeated"),
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_bad_indexes(index, text, cause):
     index.write_bytes(text.replace(b"$", min(PLACES.values()).encode()))
