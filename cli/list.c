@@ -60,6 +60,8 @@ int list_arrays(const invocation *call)
         bytes += stored_bytes(file, i);
     }
     print_metadata(file);
+    if (nde_file_is_scipy(file))
+        puts("These are the parts of a SciPy sparse array, which show and convert take whole unless one is named.");
     printf("%s: %" PRId64 " array%s, %s\n", nde_file_format_name(nde_file_format_of(file)), count,
            count == 1 ? "" : "s", spell_bytes(bytes).text);
     nde_file_close(file);

@@ -2,6 +2,8 @@
 
 import io
 import struct
+import subprocess
+from pathlib import Path
 
 import ndengine as nd
 import numpy as np
@@ -89,6 +91,23 @@ def test_rows_without_entries_take_no_memory():
     assert (nd.sum(x, axis=0).tolist(), nd.sum(zeros, axis=0).tolist()) == ([2, 0, 3], [0, 0, 0])
     assert nd.save_bytes(zeros, "params") == empty_params(rows, 3)
     assert nd.memory_stats().peak_live_bytes - before < 1 << 20
+
+
+def test_the_nde_command(tmp_path):
+    program = Path(__file__).parents[2] / "build" / "nde"
+    if not program.exists():
+        pytest.skip("build/nde is not built")
+
+    def run(*arguments):
+        return subprocess.check_output([program, *arguments], cwd=tmp_path, text=True)
+
+    sp.save_npz(tmp_path / "a.npz", sp.csc_array([[0, 2], [3, 0], [0, 4]]))
+    assert "SciPy sparse array" in run("list", "a.npz")
+    assert run("show", "a.npz").startswith("0  int64  (3, 2)  csc\nrow starts:\n[0 1 2 3]\ncolumns:\n[1 0 1]\n")
+    run("convert", "a.npz", "a.params")
+    assert nd.to_dense(nd.load(tmp_path / "a.params", "0")).tolist() == [[0, 2], [3, 0], [0, 4]]
+    sp.save_npz(tmp_path / "tall.npz", sp.coo_array(([7], ([5], [2])), shape=(1 << 40, 3)))
+    assert "row-major positions:\n[17]\nstored values:\n[7]\n" in run("show", "tall.npz")
 
 
 def test_such_a_matrix_takes_every_operator():
