@@ -62,6 +62,9 @@ static void require_round_trip(nde_scope *s, nde_file_format format, const char 
     /* Some names can be read from an archive, and not written to one. */
     if (format == NDE_FILE_NPZ && strstr(nde_scope_message(s), "cannot hold the name"))
         return;
+    /* NumPy's formats give bfloat16 on request, and never take it. */
+    if ((format == NDE_FILE_NPY || format == NDE_FILE_NPZ) && strstr(nde_scope_message(s), "has no bfloat16"))
+        return;
     /* A file may mix versions that a saved one does not. */
     if (format == NDE_FILE_PARAMS && strstr(nde_scope_message(s), "no version of .params has both"))
         return;
