@@ -108,7 +108,7 @@ int64_t nde_file_metadata_count(const nde_file *file);
 const char *nde_file_metadata_key(const nde_file *file, int64_t index);
 const char *nde_file_metadata(const nde_file *file, const char *key); /* NULL if there is no such key */
 
-/* Loads one array onto the scope's device, whatever device the file records, with its dtype kept.
+/* Loads one array onto the scope's device, whatever device the file records, with its listed dtype.
  * An array in Fortran order keeps that layout: it has the right values, but is not contiguous.
  *
  * An unknown name is NDE_ERROR_NOT_FOUND, and an index out of range NDE_ERROR_INDEX. */
