@@ -20,6 +20,7 @@ __all__ = [
 ]  # fmt: skip
 
 SKIP = -1  # the one-hot index of a line of zeros
+_FREE_ROWS, _ROWS_AN_ENTRY = 1 << 20, 64  # with more rows than that, a pickle leaves out their starts
 
 
 class Compressed(NamedTuple):
@@ -192,5 +193,7 @@ def rebuild(layout: str, shape: tuple[int, ...], *parts: Array) -> Array:
 def reduce(x: Array) -> tuple[Any, ...]:
     if x.layout == "row_sparse":
         return rebuild, (x.layout, x.shape, *to_rows(x))
+    if x.layout == "csr" and x.ndim > 1 and x.shape[0] > _FREE_ROWS + _ROWS_AN_ENTRY * sparse_values(x).shape[0]:
+        return sparse_reshape, (sparse_reshape(x, (1, math.prod(x.shape))), x.shape)
     parts = to_csc(x) if x.layout == "csc" else to_csr(x if x.ndim == 2 else sparse_reshape(x, _as_matrix(x.shape)))
     return rebuild, (x.layout, x.shape, *parts)

@@ -1,6 +1,7 @@
 """The files of scipy.sparse.save_npz, against SciPy's own reading of them."""
 
 import io
+import pickle
 import struct
 import subprocess
 from pathlib import Path
@@ -90,6 +91,7 @@ def test_rows_without_entries_take_no_memory():
     assert x.shape == zeros.shape == (rows, 3)
     assert (nd.sum(x, axis=0).tolist(), nd.sum(zeros, axis=0).tolist()) == ([2, 0, 3], [0, 0, 0])
     assert nd.save_bytes(zeros, "params") == empty_params(rows, 3)
+    assert nd.sum(pickle.loads(pickle.dumps(x)), axis=0).tolist() == [2, 0, 3]
     assert nd.memory_stats().peak_live_bytes - before < 1 << 20
 
 
