@@ -81,14 +81,14 @@ static void decode_long_double(const unsigned char *items, int64_t count, void *
 }
 
 static const nde_foreign_dtype foreign_dtypes[] = {
-    {NDE_FILE_SAFETENSORS, "F8_E4M3", "an 8-bit float", 1, NDE_FLOAT16, decode_e4m3},
-    {NDE_FILE_SAFETENSORS, "F8_E5M2", "an 8-bit float", 1, NDE_FLOAT16, decode_e5m2},
-    {NDE_FILE_SAFETENSORS, "F8_E4M3FNUZ", "an 8-bit float", 1, NDE_FLOAT16, decode_e4m3_fnuz},
-    {NDE_FILE_SAFETENSORS, "F8_E5M2FNUZ", "an 8-bit float", 1, NDE_FLOAT16, decode_e5m2_fnuz},
-    {NDE_FILE_SAFETENSORS, "F8_E8M0", "an 8-bit power of two", 1, NDE_FLOAT32, decode_e8m0},
-    {NDE_FILE_NPY, "V2", "two raw bytes, as NumPy saves bfloat16", 2, NDE_BFLOAT16, NULL},
-    {NDE_FILE_NPY, "f1", "ml_dtypes' float8_e5m2", 1, NDE_FLOAT16, decode_e5m2},
-    {NDE_FILE_NPY, "f16", "a long double", sizeof(long double), NDE_FLOAT64, decode_long_double},
+    {NDE_FILE_SAFETENSORS, NDE_FLOAT16, "F8_E4M3", "an 8-bit float", 1, decode_e4m3},
+    {NDE_FILE_SAFETENSORS, NDE_FLOAT16, "F8_E5M2", "an 8-bit float", 1, decode_e5m2},
+    {NDE_FILE_SAFETENSORS, NDE_FLOAT16, "F8_E4M3FNUZ", "an 8-bit float", 1, decode_e4m3_fnuz},
+    {NDE_FILE_SAFETENSORS, NDE_FLOAT16, "F8_E5M2FNUZ", "an 8-bit float", 1, decode_e5m2_fnuz},
+    {NDE_FILE_SAFETENSORS, NDE_FLOAT32, "F8_E8M0", "an 8-bit power of two", 1, decode_e8m0},
+    {NDE_FILE_NPY, NDE_BFLOAT16, "V2", "two raw bytes, as NumPy saves bfloat16", 2, NULL},
+    {NDE_FILE_NPY, NDE_FLOAT16, "f1", "ml_dtypes' float8_e5m2", 1, decode_e5m2},
+    {NDE_FILE_NPY, NDE_FLOAT64, "f16", "a long double", sizeof(long double), decode_long_double},
 };
 
 const nde_foreign_dtype *nde_find_foreign_dtype(nde_file_format format, const char *code, size_t size)

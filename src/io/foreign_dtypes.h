@@ -6,10 +6,10 @@
 
 typedef struct nde_foreign_dtype {
     nde_file_format format;
+    nde_dtype loaded_as;
     const char *code;    /* as that format spells it, without a byte order */
     const char *meaning; /* for a message */
     int64_t item_bytes;
-    nde_dtype loaded_as;
     /* From this machine's byte order. NULL if the bits stay as they are. */
     void (*decode)(const unsigned char *items, int64_t count, void *out);
 } nde_foreign_dtype;

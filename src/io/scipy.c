@@ -76,7 +76,7 @@ static const struct nde_scipy_form {
 
 static const nde_entry *member_named(const nde_catalog *catalog, const char *name)
 {
-    const int64_t index = name ? nde_name_index_find(&catalog->by_name, name) : -1;
+    const int64_t index = nde_name_index_find(&catalog->by_name, name);
     return index >= 0 ? &catalog->entries[index] : NULL;
 }
 
@@ -156,13 +156,16 @@ static nde_array *build(nde_scope *s, const nde_scipy_form *form, nde_array *sha
 nde_array *nde_scipy_load(nde_scope *s, nde_archive *archive, const nde_catalog *catalog, const nde_scipy_form *form,
                           nde_progress *progress, nde_file_fault *fault)
 {
-    const nde_entry *entries[] = {member_named(catalog, "data"), member_named(catalog, "shape"),
-                                  member_named(catalog, form->indices[0]), member_named(catalog, form->indices[1])};
-    enum { DATA, SHAPE, INDICES, MOST = sizeof entries / sizeof entries[0] };
+    const char *const names[] = {"data", "shape", form->indices[0], form->indices[1]};
+    enum { DATA, SHAPE, INDICES, MOST = sizeof names / sizeof names[0] };
+    const int count = form->indices[1] ? MOST : MOST - 1;
+    const nde_entry *entries[MOST];
     nde_array *loaded[MOST] = {0};
-    for (int i = 0; i < MOST && entries[i]; i++)
+    for (int i = 0; i < count; i++) {
+        entries[i] = &catalog->entries[nde_name_index_find(&catalog->by_name, names[i])];
         progress->total += entries[i]->stored.bytes;
-    for (int i = 0; i < MOST && entries[i]; i++)
+    }
+    for (int i = 0; i < count; i++)
         if (!(loaded[i] = load_member(s, archive, entries[i], i != DATA, progress, fault)))
             return NULL;
     nde_array *x = build(s, form, loaded[SHAPE],

@@ -77,7 +77,7 @@ static bool open_shard(nde_shards *shards, const char *path, nde_catalog *listed
 static bool move_entry(nde_entry *to, nde_catalog *listed, int64_t shard, nde_file_fault *fault)
 {
     const int64_t index = nde_name_index_find(&listed->by_name, to->name);
-    if (index < 0)
+    if (index < 0 || index >= listed->count)
         return nde_file_fail(fault, NDE_ERROR_FORMAT, "it lacks the array '%s' that the index places there",
                              nde_excerpt_of_name(to->name).text);
     nde_entry *from = &listed->entries[index];
