@@ -23,8 +23,7 @@ nde_array *nde_take_along_axis(nde_scope *s, nde_array *x, nde_array *indices, i
 nde_status nde_put(nde_scope *s, nde_array *dst, nde_array *indices, nde_array *values, int64_t axis);
 nde_status nde_put_along_axis(nde_scope *s, nde_array *dst, nde_array *indices, nde_array *values, int64_t axis);
 
-/* As nde_put, but adds. Every repeated index counts, in order and in dst's dtype, as in NumPy's add.at.
- * The 16-bit floats add up in float32. */
+/* As nde_put, but adds. Every repeated index counts, in order. Floats add up in float64, as in nde_sum. */
 nde_status nde_scatter_add(nde_scope *s, nde_array *dst, nde_array *indices, nde_array *values, int64_t axis);
 
 /* ---- NumPy's x[...] ---- */

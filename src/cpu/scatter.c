@@ -3,6 +3,7 @@
  * Threads never meet at an element, and each keeps the indices' order. They divide an axis other than the one that
  * is scattered along, or else the target: each then reads all the indices, and takes those in its own range. */
 #include "cpu/internal.h"
+#include "cpu/scatter_sums.h"
 #include "kernel/layout.h"
 #include "kernel/scalar.h"
 
@@ -306,13 +307,17 @@ nde_status nde_cpu_scatter(nde_backend *backend, const nde_call *call, nde_work 
     plan.itemsize = nde_itemsize(call->out.dtype);
     plan.combiner = combiner_for(call->gather.combination, call->out.dtype);
     choose_axes(&plan);
-    if (scatter_through_copy(&plan))
+    /* An element that gets one value is rounded once anyway. */
+    const bool widens = plan.combiner == NDE_COMBINER_add_float32 && call->shape[call->gather.along] > 1;
+    if (widens ? nde_cpu_try_scatter_sums(plan.cpu, call) : scatter_through_copy(&plan))
         return NDE_OK;
 
     atomic_init(&plan.first_fault, INT64_MAX);
     check_indices(&plan);
     if (plan.first_fault != INT64_MAX)
         return nde_index_error(error, &call->gather, (uint64_t)plan.indices[plan.first_fault]);
+    if (widens)
+        return nde_cpu_scatter_sums(plan.cpu, call) ? NDE_OK : nde_cpu_lacked_room(error);
 
     choose_axes(&plan);
     const int64_t worthwhile = nde_clamp(nde_call_size(call) / nde_cpu_chunk_cost(plan.cpu), 1, plan.cpu->threads);

@@ -28,7 +28,7 @@ static const struct scatter_case {
     {40, 9, 1, 21},   {200, 9, 1, 2},        {3, 50, 2, 90},
 };
 
-/* Sums of float32 show any change of order. */
+/* The last value that is put shows any change of order. */
 START_TEST(scatter_keeps_the_order_of_its_indices)
 {
     nde_scope *s = open_setup(_i);
@@ -39,6 +39,7 @@ START_TEST(scatter_keeps_the_order_of_its_indices)
         int64_t *indices = random_indices(count, c->extent);
         float *x = random_floats(count), *sums = new_items(size, 4), *last = new_items(size, 4);
         float *taken = new_items(count, 4);
+        double *wide = new_items(size, sizeof *wide);
         for (int pass = 0; pass < 2; pass++) {
             for (int64_t i = 0; i < count; i++) {
                 int64_t line = i / c->inner / c->picks * c->extent;
@@ -48,7 +49,7 @@ START_TEST(scatter_keeps_the_order_of_its_indices)
                     taken[i] = sums[at];
                     continue;
                 }
-                sums[at] += x[i];
+                sums[at] = (float)(wide[at] += x[i]);
                 last[(line + (indices[i] + c->extent) % c->extent) * c->inner + i % c->inner] = x[i];
             }
         }
@@ -68,6 +69,7 @@ START_TEST(scatter_keeps_the_order_of_its_indices)
         free(indices);
         free(x);
         free(sums);
+        free(wide);
         free(last);
         free(taken);
     }

@@ -58,13 +58,20 @@ def test_setitem(draw):
 
 
 @MORE
+def add_at(x, key, values):
+    """As NumPy's, but floats add up in float64."""
+    sums = x.astype(np.float64) if x.dtype.kind == "f" else x
+    np.add.at(sums, key, values)
+    x[...] = sums
+
+
 @given(draws)
 def test_add_at(draw):
     x = draw.pair(draw.shape(min_rank=1), draw.choice(ADDED), special=False)
     key = any_key(draw, x.np.shape)
     values = draw.pair(x.np[key.np].shape, x.np.dtype.name, special=False)
     nd.add_at(x.nd, key.nd, values.nd)
-    np.add.at(x.np, key.np, values.np)
+    add_at(x.np, key.np, values.np)
     assert_same(x.nd, x.np)
 
 
@@ -77,7 +84,7 @@ def test_take_put_and_scatter_add(draw):
     assert_same(nd.take(x.nd, indices.nd, axis=axis), x.np[key])
     values = draw.pair(x.np[key].shape, x.np.dtype.name, special=False)
     nd.scatter_add(x.nd, indices.nd, values.nd, axis=axis)
-    np.add.at(x.np, key, values.np)
+    add_at(x.np, key, values.np)
     assert_same(x.nd, x.np)
     nd.put(x.nd, indices.nd, values.nd, axis=axis)
     x.np[key] = values.np

@@ -83,11 +83,30 @@ template <class P> struct sorted_line {
     }
 };
 
+/* What a run is folded in. Sums of float32 are taken in float64, and rounded once. */
+template <class P, class T = typename P::out_type, bool ADDS = P::ADDS != 0> struct scatter_fold {
+    typedef T type;
+
+    static NDE_METHOD T combine(T total, T value)
+    {
+        return P::combine(total, value);
+    }
+};
+
+template <class P> struct scatter_fold<P, float, true> {
+    typedef double type;
+
+    static NDE_METHOD double combine(double total, float value)
+    {
+        return total + value;
+    }
+};
+
 /* In batches, so that the loads of one overlap. */
 template <class P> NDE_KERNEL_FN void fold_short_run(const sorted_line<P> &line)
 {
     enum { BATCH = 8 };
-    typename P::out_type total = P::combine(*line.out, line.value(line.place));
+    typename scatter_fold<P>::type total = scatter_fold<P>::combine(*line.out, line.value(line.place));
     for (int64_t first = line.place + 1; line.run_holds(first); first += BATCH) {
         typename P::out_type values[BATCH];
         bool belongs[BATCH];
@@ -99,9 +118,9 @@ template <class P> NDE_KERNEL_FN void fold_short_run(const sorted_line<P> &line)
         }
 #pragma unroll
         for (int i = 0; i < BATCH; i++)
-            total = belongs[i] ? P::combine(total, values[i]) : total;
+            total = belongs[i] ? scatter_fold<P>::combine(total, values[i]) : total;
     }
-    *line.out = settled(total);
+    *line.out = settled((typename P::out_type)total);
 }
 
 template <class P> NDE_KERNEL_FN void scatter_elements(const arguments<P> &args)
@@ -137,7 +156,7 @@ template <class P> NDE_KERNEL_FN void scatter_long_runs(const arguments<P> &args
         if (!line.run_holds(line.place + NDE_LONG_RUN) || line.run_holds(line.place - NDE_LONG_RUN))
             return;
         const int64_t end = line.edge_towards(line.length) + 1;
-        typename P::out_type total = *line.out;
+        typename scatter_fold<P>::type total = *line.out;
         for (int64_t first = line.edge_towards(line.place - NDE_LONG_RUN); first < end; first += NDE_LONG_RUN) {
 #pragma unroll
             for (int k = 0, i = threadIdx.x; k < NDE_LONG_RUN / NDE_BLOCK_THREADS; k++, i += NDE_BLOCK_THREADS)
@@ -146,11 +165,11 @@ template <class P> NDE_KERNEL_FN void scatter_long_runs(const arguments<P> &args
             const int count = threadIdx.x == 0 ? (int)lesser<int64_t>(end - first, NDE_LONG_RUN) : 0;
 #pragma unroll 16
             for (int i = 0; i < count; i++)
-                total = P::combine(total, values[i]);
+                total = scatter_fold<P>::combine(total, values[i]);
             __syncthreads();
         }
         if (threadIdx.x == 0)
-            *line.out = settled(total);
+            *line.out = settled((typename P::out_type)total);
     }
 }
 

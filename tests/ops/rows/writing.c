@@ -28,8 +28,8 @@ const row writing_rows[] = {
     {"scatter_add(i32[[1 2 3] [4 5 6]], i64[1 1], 10, axis=1)", "i32[[1 22 3] [4 25 6]]"},
     {"scatter_add(i32[2147483647], i64[0], 1, axis=0)", "i32[-2147483648]"},
     {"scatter_add(b[0 0 1], i64[0 0 2], true, axis=0)", "b[1 0 1]"},
-    /* In order and in float32, each 1 is lost in the first sum, and counts in the second. */
-    {"scatter_add(f32[16777216 0], i64[0 0 1 1 1], f32[1 1 1 1 16777216], axis=0)", "f32[16777216 16777218]"},
+    /* In float32, each 1 would be lost in the first sum. */
+    {"scatter_add(f32[16777216 0], i64[0 0 1 1 1], f32[1 1 1 1 16777216], axis=0)", "f32[16777218 16777218]"},
     {"scatter_add(f16[2048 -0], i64[0 0], f16[1 1], axis=0)", "f16[2050 -0]"},
     {"scatter_add(f16[2048 1], i64[0 0 2], f16[2 2 2], axis=0)", "later INDEX: 2"},
     {"scatter_add(i32[1 2 3], i64[0 -4], 1, axis=0)", "later INDEX: -4"},
