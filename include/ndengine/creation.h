@@ -33,9 +33,13 @@ nde_array *nde_ones_like(nde_scope *s, nde_array *x, nde_dtype dtype);
 nde_array *nde_empty_like(nde_scope *s, nde_array *x, nde_dtype dtype);
 nde_array *nde_full_like(nde_scope *s, nde_array *x, nde_array *value, nde_dtype dtype);
 
-/* `num` evenly spaced values from start, of which the last is exactly stop if `endpoint`. They are computed
- * in float64, and rounded down for an integer dtype. */
+/* `num` evenly spaced values from start, of which the last is exactly stop if `endpoint`. An integer dtype gets them
+ * rounded down, and exactly so if it holds both bounds. Otherwise they are computed in float64. */
 nde_array *nde_linspace(nde_scope *s, double start, double stop, int64_t num, bool endpoint, nde_dtype dtype);
+
+/* The same for an integer dtype that holds both bounds. For NDE_UINT64 they are read as uint64_t. */
+nde_array *nde_linspace_integers(nde_scope *s, int64_t start, int64_t stop, int64_t num, bool endpoint,
+                                 nde_dtype dtype);
 
 /* Diagonal k is the main one for 0, and lies above it for k > 0. */
 nde_array *nde_eye(nde_scope *s, int64_t n_rows, int64_t n_cols, int64_t k, nde_dtype dtype);

@@ -24,6 +24,11 @@ nde_array *nde_random_normal(nde_scope *s, uint64_t seed, double mean, double st
 nde_array *nde_random_integers(nde_scope *s, uint64_t seed, int64_t low, int64_t high, nde_dtype dtype,
                                const int64_t *shape, int32_t ndim);
 
+/* The same, but `highest` is included, so that the range may be the whole of any dtype. For NDE_UINT64 the bounds are
+ * read as uint64_t. By name it is random_integers with `endpoint`. */
+nde_array *nde_random_integers_through(nde_scope *s, uint64_t seed, int64_t lowest, int64_t highest, nde_dtype dtype,
+                                       const int64_t *shape, int32_t ndim);
+
 /* The int64 numbers from 0 to n - 1, shuffled. */
 nde_array *nde_random_permutation(nde_scope *s, uint64_t seed, int64_t n);
 

@@ -180,26 +180,30 @@ nde_array *nde_random_normal(nde_scope *s, uint64_t seed, double mean, double st
 
 static bool infer_integers(nde_application *call)
 {
-    int64_t low = call->attributes->low.int64, high = call->attributes->high.int64;
+    const nde_scalar low = call->attributes->low, high = call->attributes->high;
     if (!nde_infer_given(call))
         return false;
-    if (low >= high)
-        return nde_refuse(call, NDE_ERROR_ARGUMENT, "no integer lies from %" PRId64 " up to but without %" PRId64, low,
-                          high);
-    if (nde_is_float(call->dtype) || low < nde_lowest_integer(call->dtype) ||
-        (high > 0 && (uint64_t)high - 1 > nde_highest_integer(call->dtype)))
-        return nde_refuse(call, NDE_ERROR_DTYPE, "%s is not an integer dtype that holds %" PRId64 " and %" PRId64,
-                          nde_dtype_name(call->dtype), low, high - 1);
-    return true;
+    if (call->attributes->endpoint)
+        return nde_check_bounds_fit(call, low, high) &&
+               ((call->dtype == NDE_UINT64 ? low.uint64 <= high.uint64 : low.int64 <= high.int64) ||
+                nde_refuse(call, NDE_ERROR_ARGUMENT, "the lowest integer is above the highest"));
+    if (low.int64 >= high.int64)
+        return nde_refuse(call, NDE_ERROR_ARGUMENT, "no integer lies from %" PRId64 " up to but without %" PRId64,
+                          low.int64, high.int64);
+    if (call->dtype == NDE_UINT64 && low.int64 < 0)
+        return nde_refuse(call, NDE_ERROR_DTYPE, "uint64 is not an integer dtype that holds %" PRId64, low.int64);
+    return nde_check_bounds_fit(call, low, (nde_scalar){.int64 = high.int64 - 1});
 }
 
 /* The bits, as a fraction, times the range. A wide range takes 128 of them, so that no value is favoured by more
  * than 2^-32 of its share. */
 static nde_value_id emit_integers(const nde_application *call, nde_program *program, const nde_value_id *counter)
 {
-    const uint64_t low = call->attributes->low.uint64, range = call->attributes->high.uint64 - low;
+    const nde_attributes *given = call->attributes;
+    const uint64_t low = given->low.uint64, range = given->high.uint64 - low + given->endpoint;
     nde_value_id bits = emit_bits(call, program, *counter);
-    nde_value_id value = emit_word(program, NDE_STEP_MULTIPLY_HIGH, bits, range);
+    /* A range of 2^64 has wrapped to 0. */
+    nde_value_id value = range == 0 ? bits : emit_word(program, NDE_STEP_MULTIPLY_HIGH, bits, range);
     if (range > UINT32_MAX) {
         nde_value_id middle = emit_word(program, NDE_STEP_MULTIPLY, bits, range);
         nde_value_id below = emit_word(program, NDE_STEP_MULTIPLY_HIGH, emit_more_bits(call, program, *counter), range);
@@ -211,9 +215,10 @@ static nde_value_id emit_integers(const nde_application *call, nde_program *prog
 }
 
 static const nde_op random_integers_op = {
-    NDE_OPERATOR("random_integers", 0, "", "Integers drawn evenly from low up to but without high."),
+    NDE_OPERATOR("random_integers", 0, "",
+                 "Integers drawn evenly from low up to high, which only `endpoint` includes."),
     NDE_TAKES(NDE_REQUIRED("seed", INT, seed), NDE_OPTIONAL("low", INT, low, .integer = 0),
-              NDE_REQUIRED("high", INT, high), NDE_A_DTYPE(NDE_INT64), NDE_A_SHAPE),
+              NDE_REQUIRED("high", INT, high), NDE_A_DTYPE(NDE_INT64), NDE_A_SHAPE, NDE_A_FLAG(endpoint)),
     .infer = infer_integers, .run = run_random, .emit = emit_integers};
 
 nde_array *nde_random_integers(nde_scope *s, uint64_t seed, int64_t low, int64_t high, nde_dtype dtype,
@@ -223,6 +228,19 @@ nde_array *nde_random_integers(nde_scope *s, uint64_t seed, int64_t low, int64_t
         s, &random_integers_op, NULL,
         &(nde_attributes){
             .seed = (int64_t)seed, .low.int64 = low, .high.int64 = high, .dtype = dtype, .list = shape, .count = ndim});
+}
+
+nde_array *nde_random_integers_through(nde_scope *s, uint64_t seed, int64_t lowest, int64_t highest, nde_dtype dtype,
+                                       const int64_t *shape, int32_t ndim)
+{
+    return nde_apply(s, &random_integers_op, NULL,
+                     &(nde_attributes){.seed = (int64_t)seed,
+                                       .low.int64 = lowest,
+                                       .high.int64 = highest,
+                                       .endpoint = true,
+                                       .dtype = dtype,
+                                       .list = shape,
+                                       .count = ndim});
 }
 
 static bool infer_permutation(nde_application *call)

@@ -2,6 +2,7 @@
 #include "base/float_mode.h"
 #include "ops/elementwise_rules.h"
 #include "ops/families.h"
+#include "ops/promote.h"
 #include "ops/shapes.h"
 
 #include <inttypes.h>
@@ -136,9 +137,63 @@ static nde_value_id emit_spaced(nde_program *program, nde_value_id position, dou
     return scale == 1 ? value : nde_emit_with_number(program, NDE_STEP_MULTIPLY, value, scale);
 }
 
+static nde_value_id emit_wrapping(nde_program *program, nde_step_kind kind, nde_value_id x, uint64_t word)
+{
+    return nde_emit_binary(program, kind, x, nde_emit_constant(program, (nde_scalar){word}, NDE_INT64));
+}
+
+/* position * rest / gaps, rounded down. The product may wrap, but what a float's estimate leaves of it is small. */
+static nde_value_id emit_share(nde_program *program, nde_value_id position, uint64_t rest, uint64_t gaps)
+{
+    nde_value_id estimate = nde_emit_with_number(
+        program, NDE_STEP_MULTIPLY, nde_emit_cast(program, position, NDE_FLOAT64), (double)rest / (double)gaps);
+    estimate = nde_emit_cast(program, estimate, NDE_INT64);
+    nde_value_id left = emit_wrapping(program, NDE_STEP_MULTIPLY, position, rest);
+    left = nde_emit_binary(program, NDE_STEP_SUBTRACT, left, emit_wrapping(program, NDE_STEP_MULTIPLY, estimate, gaps));
+    return nde_emit_binary(program, NDE_STEP_ADD, estimate, emit_wrapping(program, NDE_STEP_FLOOR_DIVIDE, left, gaps));
+}
+
+/* The step is a whole part and a fraction that is not negative, so that rounding down is the same both ways. */
+static nde_array *spaced_integers(const nde_application *call, nde_scalar start, nde_scalar stop)
+{
+    const uint64_t gaps = (uint64_t)nde_larger(call->attributes->n - call->attributes->endpoint, 1);
+    const bool descends = call->dtype == NDE_UINT64 ? stop.uint64 < start.uint64 : stop.int64 < start.int64;
+    const uint64_t distance = descends ? start.uint64 - stop.uint64 : stop.uint64 - start.uint64;
+    const uint64_t whole = descends ? ~(distance / gaps) : distance / gaps;
+    const uint64_t rest = descends ? gaps - distance % gaps : distance % gaps;
+    nde_array *result = nde_new_result(call);
+    if (!result)
+        return NULL;
+    nde_job job;
+    nde_program *program = &job.call.program;
+    nde_begin_job(&job, call, NDE_MAP, call->shape, 1);
+    const nde_value_id position = nde_job_load(&job, NULL, NDE_INT64, 0, (const int64_t[]){1});
+    nde_value_id value = emit_wrapping(program, NDE_STEP_MULTIPLY, position, whole);
+    value = emit_wrapping(program, NDE_STEP_ADD, value, start.uint64);
+    if (rest > 0)
+        value = nde_emit_binary(program, NDE_STEP_ADD, value, emit_share(program, position, rest, gaps));
+    program->result = nde_emit_cast(program, value, call->dtype);
+    nde_job_set_result(&job, result);
+    nde_job_submit_or_defer(&job);
+    return result;
+}
+
+static bool is_whole_in(double bound, nde_dtype dtype)
+{
+    const double end = dtype == NDE_UINT64  ? 0x1p64
+                       : dtype == NDE_INT64 ? 0x1p63
+                                            : (double)nde_highest_integer(dtype) + 1;
+    return bound == floor(bound) && bound >= (double)nde_lowest_integer(dtype) && bound < end;
+}
+
 static nde_array *run_linspace(const nde_application *call)
 {
     const nde_attributes *given = call->attributes;
+    const nde_dtype widest = call->dtype == NDE_UINT64 ? NDE_UINT64 : NDE_INT64;
+    if (nde_is_integer(call->dtype) && is_whole_in(given->start.float64, call->dtype) &&
+        is_whole_in(given->stop.float64, call->dtype))
+        return spaced_integers(call, nde_cast_scalar(given->start, NDE_FLOAT64, widest),
+                               nde_cast_scalar(given->stop, NDE_FLOAT64, widest));
     const nde_scalar gaps = {.int64 = nde_larger(given->n - given->endpoint, 1)};
     nde_array *result = nde_new_result(call);
     if (!result)
@@ -172,4 +227,29 @@ nde_array *nde_linspace(nde_scope *s, double start, double stop, int64_t num, bo
                          .start.float64 = start, .stop.float64 = stop, .n = num, .endpoint = endpoint, .dtype = dtype});
 }
 
-const nde_op *const nde_range_ops[] = {&arange_op, &arange_float_op, &linspace_op, NULL};
+static bool infer_linspace_integers(nde_application *call)
+{
+    return infer_linspace(call) &&
+           (call->dtype != NDE_BOOL || nde_refuse(call, NDE_ERROR_DTYPE, "not defined for bool")) &&
+           nde_check_bounds_fit(call, call->attributes->start, call->attributes->stop);
+}
+
+static nde_array *run_linspace_integers(const nde_application *call)
+{
+    return spaced_integers(call, call->attributes->start, call->attributes->stop);
+}
+
+static const nde_op linspace_integers_op = {
+    NDE_OPERATOR("linspace_integers", 0, "", "A given number of evenly spaced integers, between bounds of any size."),
+    NDE_TAKES(NDE_REQUIRED("start", INT, start), NDE_REQUIRED("stop", INT, stop), NDE_REQUIRED("num", INT, n),
+              NDE_OPTIONAL("endpoint", BOOL, endpoint, .integer = true), NDE_A_DTYPE(NDE_INT64)),
+    .infer = infer_linspace_integers, .run = run_linspace_integers};
+
+nde_array *nde_linspace_integers(nde_scope *s, int64_t start, int64_t stop, int64_t num, bool endpoint, nde_dtype dtype)
+{
+    return nde_apply(
+        s, &linspace_integers_op, NULL,
+        &(nde_attributes){.start.int64 = start, .stop.int64 = stop, .n = num, .endpoint = endpoint, .dtype = dtype});
+}
+
+const nde_op *const nde_range_ops[] = {&arange_op, &arange_float_op, &linspace_op, &linspace_integers_op, NULL};

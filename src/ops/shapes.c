@@ -1,5 +1,7 @@
 #include "ops/shapes.h"
 
+#include "ops/promote.h"
+
 #include <inttypes.h>
 
 int64_t nde_extent_over(const int64_t *shape, int32_t ndim, uint64_t axes)
@@ -91,6 +93,16 @@ bool nde_check_integers(const nde_application *call, const nde_array *x, const c
 {
     return nde_is_integer(x->dtype) ||
            nde_refuse(call, NDE_ERROR_DTYPE, "the %s are %s, not integers", what, nde_dtype_name(x->dtype));
+}
+
+bool nde_check_bounds_fit(const nde_application *call, nde_scalar a, nde_scalar b)
+{
+    const nde_dtype dtype = call->dtype;
+    const bool fit =
+        dtype == NDE_UINT64 || (!nde_is_float(dtype) && nde_lesser(a.int64, b.int64) >= nde_lowest_integer(dtype) &&
+                                nde_larger(a.int64, b.int64) <= (int64_t)nde_highest_integer(dtype));
+    return fit || nde_refuse(call, NDE_ERROR_DTYPE, "%s is not an integer dtype that holds %" PRId64 " and %" PRId64,
+                             nde_dtype_name(dtype), a.int64, b.int64);
 }
 
 bool nde_check_rank(const nde_application *call, int64_t ndim)

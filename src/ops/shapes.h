@@ -64,6 +64,9 @@ bool nde_take_dtype(nde_application *call, nde_dtype otherwise);
 /* `what` is a plural, such as "indices". */
 bool nde_check_integers(const nde_application *call, const nde_array *x, const char *what);
 
+/* That the call's dtype is not a float, and holds both. They are int64, or uint64 for that dtype. */
+bool nde_check_bounds_fit(const nde_application *call, nde_scalar a, nde_scalar b);
+
 bool nde_check_rank(const nde_application *call, int64_t ndim);
 
 /* Turns an axis from -ndim to ndim - 1 into one from 0. */

@@ -161,8 +161,27 @@ START_TEST(a_permutation_orders_the_positions_by_their_bits)
 }
 END_TEST
 
+START_TEST(integers_through_a_bound_include_it)
+{
+    enum { N = 200 };
+    nde_scope *s = open_scope(NULL);
+    nde_array *top =
+        nde_random_integers_through(s, 1, (int64_t)(UINT64_MAX - 1), (int64_t)UINT64_MAX, NDE_UINT64, NDE_SHAPE(N));
+    uint64_t drawn[N], n_highest = 0;
+    ck_assert_int_eq(nde_read(s, top, drawn, N, NDE_UINT64), NDE_OK);
+    for (int i = 0; i < N; i++) {
+        ck_assert(drawn[i] >= UINT64_MAX - 1);
+        n_highest += drawn[i] == UINT64_MAX;
+    }
+    ck_assert(n_highest > N / 4 && n_highest < 3 * N / 4);
+    expect_refusal(s, nde_random_integers_through(s, 1, 0, 256, NDE_UINT8, NDE_SHAPE(N)), NDE_ERROR_DTYPE, "256");
+    close_scope(s);
+}
+END_TEST
+
 void add_tests(TCase *tc)
 {
+    tcase_add_test(tc, integers_through_a_bound_include_it);
     tcase_add_loop_test(tc, the_reference_gives_the_known_answers, 0, COUNT(known_answers));
     tcase_add_loop_test(tc, uniform_floats_are_the_leading_bits, 0, engine_kinds());
     tcase_add_loop_test(tc, integers_are_the_bits_scaled_to_the_range, 0, COUNT(ranges));

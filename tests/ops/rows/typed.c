@@ -64,6 +64,7 @@ int32_t call_typed(nde_scope *s, const written_call *c, nde_array *const *x, nde
     ARRAY(full_like, x[0], x[1], DTYPE);
     ARRAY(arange, INT(start), INT(stop), INT(step), DTYPE);
     ARRAY(arange_float, REAL(start), REAL(stop), REAL(step), DTYPE);
+    ARRAY(linspace_integers, INT(start), INT(stop), INT(num), INT(endpoint), DTYPE);
     ARRAY(linspace, REAL(start), REAL(stop), INT(num), INT(endpoint), DTYPE);
     ARRAY(eye, INT(n_rows), INT(n_cols), INT(k), DTYPE);
     ARRAY(tril, x[0], INT(k));
