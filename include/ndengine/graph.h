@@ -47,8 +47,31 @@ nde_array *nde_value(nde_scope *s, nde_array *symbol);
  * shape and dtype, and is zeros if the loss does not depend on that.
  *
  * A parameter that is used only as an embedding (its rows taken, or multiplied by a sparse array on its left) gets a
- * row-sparse gradient: see nde_accumulate and nde_to_dense. Equal extremes share a gradient evenly. */
+ * row-sparse gradient: see nde_accumulate and nde_to_dense. Equal extremes share a gradient evenly, and what nde_where
+ * or an index leaves out gives nothing, even if its slope is not finite. */
 nde_status nde_grad(nde_scope *s, nde_array *loss, nde_array *const *with_respect_to, int32_t count, nde_array **grads);
+
+/* ---- Extents as values ----
+ *
+ *     nde_array *steps = nde_extent(s, x, 1);
+ *     nde_array *positions = nde_dynamic_arange(s, nde_int(s, 1), steps, nde_int(s, 1), NDE_INT64);
+ *
+ * The nde_dynamic_ operators are the plain ones, but each extent or bound is an integer of rank 0: a weak scalar, a
+ * symbol, or an array, which is waited for. Without an array to follow, a result goes to the device of those. */
+
+/* A weak integer if the extent is known. Otherwise an int64 symbol of rank 0, which any arithmetic takes, and whose
+ * value in a run is on x's device. */
+nde_array *nde_extent(nde_scope *s, nde_array *x, int64_t axis);
+
+/* One extent may be -1, to be inferred. Any other that is negative is NDE_ERROR_SHAPE. */
+nde_array *nde_dynamic_reshape(nde_scope *s, nde_array *x, nde_array *const *extents, int32_t ndim);
+nde_array *nde_dynamic_broadcast_to(nde_scope *s, nde_array *x, nde_array *const *extents, int32_t ndim);
+nde_array *nde_dynamic_full(nde_scope *s, nde_array *value, nde_dtype dtype, nde_array *const *extents, int32_t ndim);
+nde_array *nde_dynamic_arange(nde_scope *s, nde_array *start, nde_array *stop, nde_array *step, nde_dtype dtype);
+
+/* A bound that is left out is nde_int(s, NDE_NONE). */
+nde_array *nde_dynamic_slice(nde_scope *s, nde_array *x, int64_t axis, nde_array *start, nde_array *stop,
+                             nde_array *step);
 
 /* ---- Asking about a symbol. For anything else, these give -1 or NULL. Pointers last as long as it does. ---- */
 

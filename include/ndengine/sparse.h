@@ -11,9 +11,8 @@
  *                                               axes, and the result is dense
  *     nde_copy, nde_astype, nde_to_device, nde_alias, nde_as_read_only, nde_zeros_like, nde_start, nde_wait
  *
- * Anything else is NDE_ERROR_UNSUPPORTED, never a silent dense copy. Entries at one position add up.
- * nde_astype adds them before a cast from or to bool, or from a float to an integer. Otherwise they add up in the
- * dtype of the result, so nde_sum counts each entry of bools.
+ * Anything else is NDE_ERROR_UNSUPPORTED, never a silent dense copy. Entries at one position add up in the
+ * array's own dtype, so integers wrap and bools give their `or`, as in the dense form.
  */
 #ifndef NDENGINE_SPARSE_H
 #define NDENGINE_SPARSE_H

@@ -1,5 +1,8 @@
 /* Reverse-mode differentiation: a walk back through a graph, recording each operator's gradient. */
 #include "graph/graph.h"
+#include "graph/reach.h"
+#include "graph/terms.h"
+#include "graph/twins.h"
 #include "ops/adjoints.h"
 #include "ops/elementwise_rules.h"
 #include "ops/sparse.h"
@@ -7,9 +10,14 @@
 #include <ndengine/ndengine.h>
 
 typedef struct node_state {
-    bool is_wanted;      /* it is a float that depends on a symbol that was asked about */
-    bool is_parameter;   /* or another name for one */
-    nde_array *gradient; /* so far; a reference */
+    bool is_wanted;    /* it is a float that depends on a symbol that was asked about */
+    bool passes_on;    /* an input of its own is wanted */
+    bool is_parameter; /* or another name for one */
+    nde_terms gradient;
+
+    /* The masks of the elements that its uses reach, unless one reaches all. */
+    nde_terms reached;
+    bool is_all_reached, is_by_condition;
 } node_state;
 
 static void find_wanted(const nde_graph *graph, node_state *states)
@@ -22,7 +30,8 @@ static void find_wanted(const nde_graph *graph, node_state *states)
         for (int64_t k = 0;
              node->op && node->op->gradient && nde_is_float(node->object.handle->dtype) && k < node->object.n_parts;
              k++)
-            states[i].is_wanted |= inputs[k] != NDE_NOWHERE && states[inputs[k]].is_wanted;
+            states[i].passes_on |= inputs[k] != NDE_NOWHERE && states[inputs[k]].is_wanted;
+        states[i].is_wanted |= states[i].passes_on;
     }
 }
 
@@ -35,71 +44,120 @@ static nde_array *dense(nde_scope *s, nde_array *x)
 static bool keeps_shape(const nde_backward *b)
 {
     const nde_application *call = b->call;
+    if (call->op->run != nde_run_elementwise && call->op != &nde_alias_op)
+        return false;
     for (int32_t i = 0; i < call->n_inputs; i++)
         if (i != b->input && call->inputs[i]->ndim > 0)
             return false;
-    return call->op->run == nde_run_elementwise || call->op == &nde_alias_op;
+    return true;
 }
 
-/* In the input's own shape and dtype. NULL for zeros. */
-static nde_array *gradient_of_input(nde_scope *s, nde_backward *b)
+/* Adds what an operator gave for an input, as a term in that input's shape and in `dtype`. */
+static void add_term(nde_scope *s, nde_terms *terms, const nde_backward *b, nde_array *term, nde_dtype dtype)
 {
-    /* The operators that take a sparse input need only its shape here. */
-    if (nde_is_sparse(b->x))
-        b->x = nde_zeros_like(s, b->x, NDE_DEFAULT_DTYPE);
-    nde_array *gradient = b->x ? b->call->op->gradient(s, b) : NULL;
-    if (!gradient)
-        return NULL;
-    if (b->wants_rows && nde_is_sparse(gradient) &&
-        (nde_node_operator(gradient)->gives_rows || b->call->op == &nde_alias_op))
-        return nde_in_dtype(s, gradient, b->x->dtype);
-    gradient = dense(s, gradient);
-    return keeps_shape(b) ? nde_in_dtype(s, gradient, b->x->dtype) : nde_sum_like(s, gradient, b->x);
-}
-
-static void add_to(nde_scope *s, node_state *state, nde_array *gradient)
-{
-    nde_array *so_far = state->gradient;
-    if (so_far)
-        gradient = nde_is_sparse(so_far) && nde_is_sparse(gradient) ? nde_add_rows(s, so_far, gradient)
-                                                                    : nde_add(s, dense(s, so_far), dense(s, gradient));
-    state->gradient = nde_retain(gradient);
-    nde_release(so_far);
-}
-
-static void step_back(nde_scope *s, const nde_graph *graph, node_state *states, int64_t position)
-{
-    const nde_node *node = nde_node_at(graph, position);
-    const int64_t *inputs = graph->inputs + graph->nodes[position].first_input;
-    nde_array *const *symbols = node->object.parts;
-    const int32_t count = (int32_t)node->object.n_parts;
-    nde_application call;
-    if (!nde_describe(&call, s, node->op, symbols, count, &node->attributes))
+    if (!term)
         return;
-    for (int32_t i = 0; i < count; i++) {
-        if (inputs[i] == NDE_NOWHERE || !states[inputs[i]].is_wanted)
-            continue;
-        nde_backward b = {.call = &call,
-                          .input = i,
-                          .x = symbols[i],
-                          .other = count == 2 ? symbols[1 - i] : NULL,
-                          .y = node->object.handle,
-                          .upstream = states[position].gradient,
-                          .wants_rows = states[inputs[i]].is_parameter && symbols[i]->ndim > 1};
-        nde_array *gradient = gradient_of_input(s, &b);
-        if (gradient)
-            add_to(s, &states[inputs[i]], gradient);
+    if (nde_flow_of(b->call->op) == NDE_FLOW_SELECTIVE && nde_is_piece(terms, term) && term->dtype == dtype) {
+        nde_terms_add(s, terms, term, NDE_TERM_PIECE);
+    } else if (b->wants_rows && nde_is_sparse(term) &&
+               (nde_node_operator(term)->gives_rows || b->call->op == &nde_alias_op)) {
+        nde_terms_add(s, terms, nde_in_dtype(s, term, dtype), NDE_TERM_ROWS);
+    } else if (keeps_shape(b)) {
+        nde_terms_add(s, terms, nde_in_dtype(s, dense(s, term), dtype), NDE_TERM_DENSE);
+    } else {
+        nde_array *like = b->x->dtype == dtype ? b->x : nde_zeros_like(s, b->x, dtype);
+        nde_terms_add(s, terms, nde_sum_like(s, dense(s, term), like), NDE_TERM_DENSE);
     }
 }
 
-static void walk_back(nde_scope *s, const nde_graph *graph, node_state *states)
+enum { MOST_WIDENED_INPUTS = 3 };
+
+/* A call as its gradient rule sees it. */
+typedef struct step {
+    nde_application call;
+    nde_array *y, *upstream;
+    nde_array *widened[MOST_WIDENED_INPUTS];
+} step;
+
+/* A formula rounds at each operator, which the 16-bit floats cannot afford, and must not mix dtypes. */
+static void widen(nde_scope *s, step *own)
+{
+    nde_application *call = &own->call;
+    const nde_flow flow = nde_flow_of(call->op);
+    const nde_dtype dtype = nde_without_halves(call->dtype);
+    const bool is_formula = flow == NDE_FLOW_REDUCED || flow == NDE_FLOW_LINES || flow == NDE_FLOW_RUNNING;
+    if (call->has_sparse || call->n_inputs > MOST_WIDENED_INPUTS ||
+        !(flow == NDE_FLOW_POINTWISE || (is_formula && dtype != call->dtype)))
+        return;
+    for (int32_t i = 0; i < call->n_inputs; i++)
+        own->widened[i] = nde_is_weak(call->inputs[i]) ? call->inputs[i] : nde_in_dtype(s, call->inputs[i], dtype);
+    call->inputs = own->widened;
+    if (dtype == call->dtype)
+        return;
+    own->y = nde_apply_to(s, call->op, call->inputs, call->n_inputs, call->attributes);
+    own->upstream = nde_in_dtype(s, own->upstream, dtype);
+}
+
+/* The operators that take a sparse input need only its shape here. */
+static nde_backward backward_of(nde_scope *s, const step *own, int32_t input, nde_join_progress *progress)
+{
+    nde_array *const *inputs = own->call.inputs;
+    return (nde_backward){.call = &own->call,
+                          .input = input,
+                          .x = nde_is_sparse(inputs[input]) ? nde_zeros_like(s, inputs[input], NDE_DEFAULT_DTYPE)
+                                                            : inputs[input],
+                          .other = own->call.n_inputs == 2 ? inputs[1 - input] : NULL,
+                          .y = own->y,
+                          .upstream = own->upstream,
+                          .progress = progress};
+}
+
+static void pass_to_input(nde_scope *s, nde_backward *b, const nde_reach *reach, node_state *input, nde_dtype dtype)
+{
+    b->wants_rows = input->is_parameter && b->x->ndim > 1;
+    nde_array *gradient = nde_gradient_within(s, b, reach);
+    add_term(s, &input->gradient, b, gradient, dtype);
+    if (!gradient || !input->passes_on || input->is_all_reached)
+        return;
+    b->wants_rows = false;
+    const nde_reach reached = input->is_parameter ? (nde_reach){0} : nde_reach_of_input(s, b, reach);
+    add_term(s, &input->reached, b, reached.mask, NDE_BOOL);
+    input->is_all_reached = !reached.mask;
+    input->is_by_condition |= reached.is_by_condition;
+}
+
+static void step_back(nde_scope *s, const nde_graph *graph, node_state *states, const int64_t *twins, int64_t position)
+{
+    const nde_node *node = nde_node_at(graph, position);
+    const int64_t *inputs = graph->inputs + graph->nodes[position].first_input;
+    const int32_t count = (int32_t)node->object.n_parts;
+    node_state *state = &states[position];
+    step own = {.y = node->object.handle};
+    own.upstream = nde_terms_total(s, &state->gradient, own.y);
+    const nde_reach reach = {state->is_all_reached ? NULL : nde_terms_total(s, &state->reached, own.y),
+                             state->is_by_condition};
+    if (!nde_describe(&own.call, s, node->op, node->object.parts, count, &node->attributes))
+        return;
+    widen(s, &own);
+    nde_join_progress progress = {0};
+    for (int32_t i = 0; i < count && nde_scope_is_ok(s); i++) {
+        if (inputs[i] == NDE_NOWHERE || !states[inputs[i]].is_wanted)
+            continue;
+        nde_backward b = backward_of(s, &own, i, &progress);
+        if (b.x)
+            pass_to_input(s, &b, &reach, &states[twins[inputs[i]]], node->object.parts[i]->dtype);
+    }
+}
+
+static void walk_back(nde_scope *s, const nde_graph *graph, node_state *states, const int64_t *twins)
 {
     const int64_t mark = s->n_handles, last = graph->n_nodes - 1;
-    states[last].gradient = nde_retain(nde_ones_like(s, dense(s, graph->nodes[last].symbol), NDE_DEFAULT_DTYPE));
+    nde_terms_add(s, &states[last].gradient, nde_ones_like(s, dense(s, graph->nodes[last].symbol), NDE_DEFAULT_DTYPE),
+                  NDE_TERM_DENSE);
     for (int64_t i = last; i >= 0 && nde_scope_is_ok(s); i--) {
-        const nde_op *op = nde_node_at(graph, i)->op;
-        if (states[i].gradient && op && op->gradient)
-            step_back(s, graph, states, i);
+        if (states[i].gradient.count > 0 && states[i].passes_on)
+            step_back(s, graph, states, twins, i);
+        nde_terms_clear(&states[i].reached);
         nde_scope_keep_only(s, mark, NULL);
     }
 }
@@ -133,26 +191,41 @@ static void differentiate(nde_scope *s, nde_array *loss, nde_array *const *with_
 {
     const int64_t mark = s->n_handles;
     const nde_graph *graph = nde_graph_create(s, &loss, 1);
-    node_state *states = graph ? nde_calloc((size_t)graph->n_nodes * sizeof *states) : NULL;
+    node_state *states = graph ? nde_calloc((size_t)graph->n_nodes * (sizeof *states + sizeof(int64_t))) : NULL;
     if (!states) {
         nde_scope_fail(s, NDE_ERROR_MEMORY, "grad: out of memory for the nodes");
         nde_scope_keep_only(s, mark, NULL);
         return;
     }
-    for (int32_t i = 0; i < count; i++)
-        if (nde_graph_position(graph, with_respect_to[i]) != NDE_NOWHERE)
-            states[nde_graph_position(graph, with_respect_to[i])].is_wanted = true;
-    find_wanted(graph, states);
-    walk_back(s, graph, states);
+    int64_t *twins = (int64_t *)(states + graph->n_nodes);
     for (int32_t i = 0; i < count; i++) {
         const int64_t position = nde_graph_position(graph, with_respect_to[i]);
-        nde_array *gradient = position == NDE_NOWHERE ? NULL : states[position].gradient;
-        grads[i] = gradient ? nde_scope_hold(s, gradient) : nde_zeros_like(s, with_respect_to[i], NDE_DEFAULT_DTYPE);
+        if (position != NDE_NOWHERE)
+            twins[position] = states[position].is_wanted = true;
     }
-    for (int64_t i = 0; i < graph->n_nodes; i++)
-        nde_release(states[i].gradient);
+    find_wanted(graph, states);
+    if (nde_find_twins(graph, twins))
+        walk_back(s, graph, states, twins);
+    else
+        nde_scope_fail(s, NDE_ERROR_MEMORY, "grad: out of memory for the nodes");
+    for (int32_t i = 0; i < count; i++) {
+        const int64_t position = nde_graph_position(graph, with_respect_to[i]);
+        nde_array *total =
+            position == NDE_NOWHERE ? NULL : nde_terms_total(s, &states[position].gradient, with_respect_to[i]);
+        grads[i] = nde_retain(total ? total : nde_zeros_like(s, with_respect_to[i], NDE_DEFAULT_DTYPE));
+    }
+    for (int64_t i = 0; i < graph->n_nodes; i++) {
+        nde_terms_clear(&states[i].gradient);
+        nde_terms_clear(&states[i].reached);
+    }
     nde_free(states);
-    nde_scope_keep_these(s, mark, grads, count);
+    nde_scope_keep_only(s, mark, NULL);
+    for (int32_t i = 0; i < count; i++) {
+        nde_scope_hold(s, grads[i]);
+        nde_release(grads[i]);
+    }
+    if (!nde_scope_is_ok(s))
+        nde_scope_keep_only(s, mark, NULL);
 }
 
 nde_status nde_grad(nde_scope *s, nde_array *loss, nde_array *const *with_respect_to, int32_t count, nde_array **grads)

@@ -13,7 +13,7 @@ const char *const nde_kind_words[] = {[NDE_NODE_INPUT] = "input",
 
 static int64_t *slot_for(const nde_graph *graph, const nde_array *symbol)
 {
-    uint64_t at = ((uintptr_t)symbol * UINT64_C(0x9e3779b97f4a7c15)) >> 24;
+    uint64_t at = nde_hash_of_address(symbol);
     while (graph->table[at & graph->table_mask] &&
            graph->nodes[graph->table[at & graph->table_mask] - 1].symbol != symbol)
         at++;
@@ -29,6 +29,36 @@ static void fill_table(nde_graph *graph)
 {
     for (int64_t i = 0; i < graph->n_nodes; i++)
         *slot_for(graph, graph->nodes[i].symbol) = i + 1;
+}
+
+static int64_t *slot_for_name(const nde_graph *graph, const char *name)
+{
+    uint64_t at = 0;
+    for (const char *c = name; *c; c++) {
+        at = (at + (unsigned char)*c) * UINT64_C(0x9e3779b97f4a7c15);
+        at ^= at >> 32;
+    }
+    while (graph->by_name[at & graph->table_mask] &&
+           strcmp(nde_node_at(graph, graph->by_name[at & graph->table_mask] - 1)->name, name) != 0)
+        at++;
+    return &graph->by_name[at & graph->table_mask];
+}
+
+int64_t nde_first_named(const nde_graph *graph, const char *name)
+{
+    return *slot_for_name(graph, name) - 1;
+}
+
+static void index_names(nde_graph *graph)
+{
+    for (int64_t i = graph->n_nodes - 1; i >= 0; i--) {
+        const char *name = nde_node_at(graph, i)->name;
+        if (!name[0])
+            continue;
+        int64_t *slot = slot_for_name(graph, name);
+        graph->nodes[i].next_named = *slot - 1;
+        *slot = i + 1;
+    }
 }
 
 /* A node whose inputs are being visited. */
@@ -82,7 +112,7 @@ static bool collect(walk *w, nde_array *output)
             ok = enter(w, top->symbol->object->parts[top->next_input++]);
             continue;
         }
-        w->found.nodes[w->found.n_nodes++] = (nde_graph_entry){top->symbol, w->n_inputs, NDE_NOWHERE};
+        w->found.nodes[w->found.n_nodes++] = (nde_graph_entry){top->symbol, w->n_inputs, NDE_NOWHERE, 0, NDE_NOWHERE};
         *slot_for(&w->found, top->symbol) = w->found.n_nodes;
         w->n_inputs += top->next_input;
         w->depth--;
@@ -99,8 +129,10 @@ static void link_nodes(nde_graph *graph)
         for (int32_t k = 0; k < count; k++) {
             int64_t input = graph->inputs[entry->first_input + k] =
                 nde_graph_position(graph, entry->symbol->object->parts[k]);
-            if (input != NDE_NOWHERE)
-                graph->nodes[input].last_use = i;
+            if (input == NDE_NOWHERE)
+                continue;
+            graph->nodes[input].last_use = i;
+            graph->nodes[input].n_uses++;
         }
     }
     for (int64_t i = 0; i < graph->object.n_parts; i++)
@@ -111,7 +143,7 @@ static nde_graph *settle(nde_scope *s, const walk *w, nde_array *const *outputs,
 {
     const size_t nodes_size = (size_t)w->found.n_nodes * sizeof(nde_graph_entry),
                  table_size = (w->found.table_mask + 1) * sizeof(int64_t);
-    const size_t size = sizeof(nde_graph) + nodes_size + table_size + (size_t)w->n_inputs * sizeof(int64_t);
+    const size_t size = sizeof(nde_graph) + nodes_size + 2 * table_size + (size_t)w->n_inputs * sizeof(int64_t);
     nde_array *handle = nde_object_new(s, "graph_create", NDE_GRAPH, size, n_outputs, NDE_BOOL, NDE_SCALAR);
     if (!handle)
         return NULL;
@@ -120,10 +152,12 @@ static nde_graph *settle(nde_scope *s, const walk *w, nde_array *const *outputs,
     graph->table_mask = w->found.table_mask;
     graph->nodes = memcpy(graph + 1, w->found.nodes, nodes_size);
     graph->table = memcpy(graph->nodes + graph->n_nodes, w->found.table, table_size);
-    graph->inputs = graph->table + graph->table_mask + 1;
+    graph->by_name = graph->table + graph->table_mask + 1;
+    graph->inputs = graph->by_name + graph->table_mask + 1;
     for (int32_t i = 0; i < n_outputs; i++)
         graph->object.parts[i] = nde_retain(outputs[i]);
     link_nodes(graph);
+    index_names(graph);
     return graph;
 }
 

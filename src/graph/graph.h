@@ -14,6 +14,8 @@ typedef struct nde_graph_entry {
     nde_array *symbol;
     int64_t first_input; /* in the graph's `inputs` */
     int64_t last_use;    /* the position of the last node that reads it */
+    int64_t n_uses;
+    int64_t next_named; /* the position of the next node of the same name, or NDE_NOWHERE */
 } nde_graph_entry;
 
 struct nde_graph {
@@ -22,8 +24,8 @@ struct nde_graph {
     nde_graph_entry *nodes;
     int64_t *inputs; /* the position of each input of each node */
 
-    /* From a symbol to its position plus 1, by open addressing. */
-    int64_t *table;
+    /* From a symbol, and from a name, to the first such node's position plus 1, by open addressing. */
+    int64_t *table, *by_name;
     uint64_t table_mask;
 };
 
@@ -31,6 +33,14 @@ static inline const nde_node *nde_node_at(const nde_graph *graph, int64_t positi
 {
     return nde_node_of(graph->nodes[position].symbol);
 }
+
+static inline uint64_t nde_hash_of_address(const void *address)
+{
+    return ((uintptr_t)address * UINT64_C(0x9e3779b97f4a7c15)) >> 24;
+}
+
+/* The position of the first node of that name, or NDE_NOWHERE. A node without a name is never found. */
+int64_t nde_first_named(const nde_graph *graph, const char *name);
 
 /* The first check of a call on a graph. */
 bool nde_check_graph(nde_scope *s, const char *call, const nde_graph *graph);

@@ -15,7 +15,13 @@ typedef struct run {
     bool is_symbolic;
     nde_array *const *values;
     int32_t n_values;
+    nde_device *weak_device; /* once it has been looked for */
     nde_array **arguments;
+
+    /* The storages of the outputs so far, by open addressing. */
+    const nde_storage **given;
+    uint64_t given_mask;
+
     node_state states[];
 } run;
 
@@ -26,10 +32,10 @@ static nde_device *device_of(const nde_scope *s, const nde_array *a)
 }
 
 /* It has no device of its own, so it joins the other values, or else the parameters and constants. */
-static nde_array *store_weak(const run *r, nde_array *value, nde_dtype dtype)
+static nde_array *store_weak(run *r, nde_array *value, nde_dtype dtype)
 {
     nde_scope *s = r->scope;
-    nde_device *device = NULL, *outside = s->device;
+    nde_device *device = r->weak_device, *outside = s->device;
     for (int32_t i = 0; !device && i < r->n_values; i++)
         device = device_of(s, r->values[i]);
     for (int64_t i = 0; !device && i < r->graph->n_nodes; i++) {
@@ -37,14 +43,14 @@ static nde_array *store_weak(const run *r, nde_array *value, nde_dtype dtype)
         if (nde_holds_value(node))
             device = device_of(s, node->object.parts[0]);
     }
-    s->device = device ? device : outside;
+    s->device = r->weak_device = device ? device : outside;
     nde_array *stored = nde_full(s, value, dtype, NDE_SCALAR);
     s->device = outside;
     return stored;
 }
 
 /* As a call on arrays would, but a weak scalar takes the input's dtype if its kind allows. */
-static nde_array *check_value(const run *r, const nde_array *input, nde_array *value)
+static nde_array *check_value(run *r, const nde_array *input, nde_array *value)
 {
     nde_scope *s = r->scope;
     const char *name = nde_node_name(input);
@@ -90,6 +96,14 @@ static void bind_leaves(run *r)
     }
 }
 
+/* Whether the first input is an earlier result of the same operator, and so a whole new array, that has no other use.
+ */
+static bool may_overwrite(const run *r, const nde_op *op, int64_t input, int64_t position)
+{
+    return op->in_place && !r->is_symbolic && input != NDE_NOWHERE && nde_node_at(r->graph, input)->op == op &&
+           r->graph->nodes[input].n_uses == 1 && r->graph->nodes[input].last_use == position;
+}
+
 static void replay(run *r, int64_t position)
 {
     nde_scope *s = r->scope;
@@ -99,8 +113,15 @@ static void replay(run *r, int64_t position)
     for (int32_t i = 0; i < count; i++)
         r->arguments[i] = inputs[i] == NDE_NOWHERE ? node->object.parts[i] : r->states[inputs[i]].value;
     node_state *state = &r->states[position];
-    state->value = r->is_symbolic && node->name[0] ? nde_named(s, node->name, r->arguments[0])
-                                                   : nde_apply_to(s, node->op, r->arguments, count, &node->attributes);
+    if (may_overwrite(r, node->op, inputs[0], position)) {
+        nde_apply_to(s, node->op->in_place, r->arguments, count, &node->attributes);
+        state->value = r->arguments[0];
+        r->states[inputs[0]].value = NULL;
+    } else if (r->is_symbolic && node->name[0]) {
+        state->value = nde_named(s, node->name, r->arguments[0]);
+    } else {
+        state->value = nde_apply_to(s, node->op, r->arguments, count, &node->attributes);
+    }
     for (int32_t i = 0; state->value && i < count; i++) {
         node_state *input = inputs[i] == NDE_NOWHERE ? NULL : &r->states[inputs[i]];
         if (!input || !input->value)
@@ -113,6 +134,17 @@ static void replay(run *r, int64_t position)
     }
 }
 
+/* Notes that an output has the storage. Returns whether an earlier one had. */
+static bool note_given(run *r, const nde_storage *storage)
+{
+    uint64_t at = nde_hash_of_address(storage);
+    while (r->given[at & r->given_mask] && r->given[at & r->given_mask] != storage)
+        at++;
+    const bool was_there = r->given[at & r->given_mask] != NULL;
+    r->given[at & r->given_mask] = storage;
+    return was_there;
+}
+
 /* Outputs share their storage with nothing, each other included. */
 static void give_outputs(run *r, nde_array **outputs)
 {
@@ -120,9 +152,7 @@ static void give_outputs(run *r, nde_array **outputs)
     for (int64_t i = 0; i < graph->n_parts && nde_scope_is_ok(r->scope); i++) {
         node_state *state = &r->states[nde_graph_position(r->graph, graph->parts[i])];
         const nde_storage *storage = state->value ? nde_storage_of(state->value) : NULL;
-        bool is_shared = state->is_outside || (storage && state->value->read_only);
-        for (int64_t k = 0; storage && k < i && !is_shared && atomic_load(&storage->references) > 1; k++)
-            is_shared = nde_storage_of(outputs[k]) == storage;
+        const bool is_shared = state->is_outside || (storage && (state->value->read_only || note_given(r, storage)));
         outputs[i] = !is_shared ? state->value
                      : storage  ? nde_copy(r->scope, state->value)
                                 : nde_alias(r->scope, state->value);
@@ -147,10 +177,13 @@ static nde_status run_graph(nde_scope *s, nde_graph *graph, nde_array *const *in
                             nde_array *const *values, int32_t n_inputs, nde_array **outputs, int32_t n_outputs)
 {
     run *r = NULL;
+    uint64_t n_slots = 2;
+    while ((int64_t)n_slots < 2 * (int64_t)n_outputs)
+        n_slots *= 2;
     if (check_run(s, graph, inputs ? (const void *)inputs : (const void *)names, (const void *)values, n_inputs,
                   outputs, n_outputs))
         r = nde_calloc(sizeof *r + (size_t)graph->n_nodes * sizeof(node_state) +
-                       (size_t)graph->most_inputs * sizeof(nde_array *));
+                       (size_t)graph->most_inputs * sizeof(nde_array *) + n_slots * sizeof(nde_storage *));
     if (!r) {
         for (int32_t i = 0; outputs && i < n_outputs; i++)
             outputs[i] = NULL;
@@ -162,7 +195,9 @@ static nde_status run_graph(nde_scope *s, nde_graph *graph, nde_array *const *in
                .graph = graph,
                .values = values,
                .n_values = n_inputs,
-               .arguments = (nde_array **)(r->states + graph->n_nodes)};
+               .arguments = (nde_array **)(r->states + graph->n_nodes),
+               .given_mask = n_slots - 1};
+    r->given = (const nde_storage **)(r->arguments + graph->most_inputs);
     for (int32_t i = 0; i < n_inputs && nde_scope_is_ok(s); i++)
         bind(r, i, inputs ? inputs[i] : nde_graph_find_input(s, graph, names[i]), values[i]);
     bind_leaves(r);

@@ -2,9 +2,7 @@
 #include "graph/graph.h"
 
 #include <inttypes.h>
-#include <string.h>
 
-/* A node without a name is never found. */
 static int64_t find(nde_scope *s, const char *call, const nde_graph *graph, const char *name, bool only_inputs,
                     nde_array **found, int64_t capacity)
 {
@@ -12,10 +10,10 @@ static int64_t find(nde_scope *s, const char *call, const nde_graph *graph, cons
         nde_scope_fail(s, NDE_ERROR_ARGUMENT,
                        "%s: the name or the room for what is found is NULL, or its capacity negative", call);
     int64_t count = 0;
-    for (int64_t i = 0; nde_check_graph(s, call, graph) && name && name[0] && i < graph->n_nodes; i++) {
+    const int64_t first = nde_check_graph(s, call, graph) && name ? nde_first_named(graph, name) : NDE_NOWHERE;
+    for (int64_t i = first; i != NDE_NOWHERE; i = graph->nodes[i].next_named) {
         const nde_node *node = nde_node_at(graph, i);
-        if (strcmp(node->name, name) == 0 && (!only_inputs || node->kind == NDE_NODE_INPUT) && count++ < capacity &&
-            found)
+        if ((!only_inputs || node->kind == NDE_NODE_INPUT) && count++ < capacity && found)
             found[count - 1] = nde_scope_hold(s, node->object.handle);
     }
     for (int64_t i = 0; !nde_scope_is_ok(s) && found && i < capacity; i++)

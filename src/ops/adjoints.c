@@ -1,4 +1,5 @@
 #include "ops/adjoints.h"
+#include "ops/sparse.h"
 
 #include "ndarray/copy.h"
 #include "ops/families.h"
@@ -70,7 +71,7 @@ static nde_array *sum_like_gradient(nde_scope *s, const nde_backward *b)
 
 static const nde_op sum_like_op = {
     NDE_OPERATOR("sum_like", 2, "x, like", "Sums x down to the shape of an array that broadcasts to it, in its dtype."),
-    .infer = infer_sum_like, .run = run_sum_like, .gradient = sum_like_gradient};
+    .infer = infer_sum_like, .run = run_sum_like, .gradient = sum_like_gradient, .flow = NDE_FLOW_LINEAR};
 
 nde_array *nde_sum_like(nde_scope *s, nde_array *x, nde_array *like)
 {
@@ -97,7 +98,11 @@ static nde_array *run_broadcast_like(const nde_application *call)
 
 static const nde_op broadcast_like_op = {
     NDE_OPERATOR("broadcast_like", 2, "x, like", "A read-only view of x, in the shape that both broadcast to."),
-    .takes_weak = true, .infer = infer_broadcast_like, .run = run_broadcast_like, .gradient = nde_first_input_gradient};
+    .takes_weak = true,
+    .infer = infer_broadcast_like,
+    .run = run_broadcast_like,
+    .gradient = nde_first_input_gradient,
+    .flow = NDE_FLOW_LINEAR};
 
 nde_array *nde_broadcast_like(nde_scope *s, nde_array *x, nde_array *const *like, int32_t count)
 {
@@ -117,8 +122,11 @@ nde_array *nde_reshape_gradient(nde_scope *s, const nde_backward *b)
 }
 
 static const nde_op reshape_like_op = {NDE_OPERATOR("reshape_like", 2, "x, like", "x in the shape of another array."),
-                                       .takes_weak = true, .infer = infer_like, .run = run_reshape_like,
-                                       .gradient = nde_reshape_gradient};
+                                       .takes_weak = true,
+                                       .infer = infer_like,
+                                       .run = run_reshape_like,
+                                       .gradient = nde_reshape_gradient,
+                                       .flow = NDE_FLOW_LINEAR};
 
 nde_array *nde_reshape_like(nde_scope *s, nde_array *x, nde_array *like)
 {
@@ -141,16 +149,30 @@ static nde_array *run_size(const nde_application *call)
 }
 
 static const nde_op size_op = {NDE_OPERATOR("size", 1, "x", "The product of x's extents on some axes, as an array."),
-                               NDE_TAKES(NDE_AXES_OR_ALL, NDE_A_DTYPE(NDE_INT64)), .takes_weak = true,
-                               .infer = infer_size, .run = run_size};
+                               NDE_TAKES(NDE_AXES_OR_ALL, NDE_A_DTYPE(NDE_INT64)),
+                               .takes_weak = true,
+                               .infer = infer_size,
+                               .run = run_size,
+                               .on_sparse = &nde_sparse_as_dense};
+
+nde_array *nde_open_size(nde_scope *s, nde_array *x, const int64_t *axes, int32_t n_axes, nde_dtype dtype)
+{
+    return nde_apply(s, &size_op, &x, &(nde_attributes){.list = axes, .count = n_axes, .dtype = dtype});
+}
+
+nde_array *nde_extent(nde_scope *s, nde_array *x, int64_t axis)
+{
+    if (!x || axis < -x->ndim || axis >= x->ndim)
+        return nde_scope_fail(s, NDE_ERROR_ARGUMENT, "extent: the array %s", x ? "has no such axis" : "is NULL");
+    return nde_size_over(s, x, UINT64_C(1) << (axis + x->ndim) % x->ndim, NDE_INT64);
+}
 
 nde_array *nde_size_over(nde_scope *s, nde_array *x, uint64_t axes, nde_dtype dtype)
 {
     if (!x)
         return NULL;
     int64_t list[NDE_MAX_NDIM], size = nde_extent_over(x->shape, x->ndim, axes);
-    nde_attributes given = {.list = list, .count = nde_list_axes(list, axes, x->ndim), .dtype = dtype};
-    return size == NDE_OPEN ? nde_apply(s, &size_op, &x, &given) : nde_int(s, size);
+    return size == NDE_OPEN ? nde_open_size(s, x, list, nde_list_axes(list, axes, x->ndim), dtype) : nde_int(s, size);
 }
 
 static bool infer_positions_like(nde_application *call)
@@ -192,6 +214,11 @@ nde_array *nde_with_reduced_axes(nde_scope *s, const nde_backward *b, nde_array 
     int64_t axes[NDE_MAX_NDIM];
     int32_t count = nde_list_axes(axes, b->call->axes, b->x->ndim);
     return b->call->attributes->keepdims ? reduced : nde_expand_dims(s, reduced, axes, count);
+}
+
+nde_array *nde_is_extreme(nde_scope *s, nde_array *x, nde_array *extreme)
+{
+    return nde_logical_or(s, nde_equal(s, x, extreme), nde_not_equal(s, x, x));
 }
 
 const nde_op *const nde_adjoint_ops[] = {&sum_like_op, &broadcast_like_op, &reshape_like_op,

@@ -17,6 +17,9 @@ nde_array *nde_reshape_like(nde_scope *s, nde_array *x, nde_array *like);
 /* The product of x's extents on the axes in the mask: a weak integer, or an array of rank 0 and that dtype. */
 nde_array *nde_size_over(nde_scope *s, nde_array *x, uint64_t axes, nde_dtype dtype);
 
+/* The same for a list of axes, and always an array on x's device. */
+nde_array *nde_open_size(nde_scope *s, nde_array *x, const int64_t *axes, int32_t n_axes, nde_dtype dtype);
+
 /* Each element's own row-major position. */
 nde_array *nde_positions_like(nde_scope *s, nde_array *x);
 
@@ -32,6 +35,21 @@ nde_array *nde_take_adjoint(nde_scope *s, nde_array *like, nde_array *indices, n
 nde_array *nde_take_along_axis_adjoint(nde_scope *s, nde_array *like, nde_array *indices, nde_array *values,
                                        int64_t axis);
 nde_array *nde_getitem_adjoint(nde_scope *s, nde_array *like, const nde_index *items, int32_t count, nde_array *values);
+
+/* The same, but added to a copy of x. */
+nde_array *nde_added_at(nde_scope *s, nde_array *x, const nde_index *items, int32_t count, nde_array *values);
+
+/* The index that takes `item` on one axis. Returns the number of its items. */
+int32_t nde_index_on_axis(nde_index *items, int32_t axis, nde_index item);
+
+/* Needs only the call and the upstream gradient. */
+nde_array *nde_cumulative_sum_gradient(nde_scope *s, const nde_backward *b);
+
+/* Where x is the extreme that was chosen. A NaN is always chosen, though it equals nothing. */
+nde_array *nde_is_extreme(nde_scope *s, nde_array *x, nde_array *extreme);
+
+extern const nde_op nde_reshape_op, nde_take_adjoint_op, nde_take_along_axis_adjoint_op, nde_getitem_adjoint_op,
+    nde_added_at_op;
 
 /* A reduction's result or its gradient, with the reduced axes put back. */
 nde_array *nde_with_reduced_axes(nde_scope *s, const nde_backward *b, nde_array *reduced);

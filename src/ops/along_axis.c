@@ -52,8 +52,11 @@ static nde_array *take_along_axis_gradient(nde_scope *s, const nde_backward *b)
 
 static const nde_op take_along_axis_op = {
     NDE_OPERATOR("take_along_axis", 2, "x, indices", "An element along an axis for each index."),
-    NDE_TAKES(NDE_AN_AXIS(-1)), .infer = infer_take_along_axis, .run = run_take_along_axis,
-    .gradient = take_along_axis_gradient};
+    NDE_TAKES(NDE_AN_AXIS(-1)),
+    .infer = infer_take_along_axis,
+    .run = run_take_along_axis,
+    .gradient = take_along_axis_gradient,
+    .flow = NDE_FLOW_SELECTIVE};
 
 nde_array *nde_take_along_axis(nde_scope *s, nde_array *x, nde_array *indices, int64_t axis)
 {
@@ -120,17 +123,21 @@ static nde_array *take_along_axis_adjoint_gradient(nde_scope *s, const nde_backw
     return b->input == 2 ? nde_take_along_axis(s, b->upstream, b->call->inputs[1], b->call->axis) : NULL;
 }
 
-static const nde_op take_along_axis_adjoint_op = {
+const nde_op nde_take_along_axis_adjoint_op = {
     NDE_OPERATOR("take_along_axis_adjoint", 3, "like, indices, values",
                  "Zeros, with values added where take_along_axis would read."),
-    NDE_TAKES(NDE_AN_AXIS(-1)), .infer = infer_take_along_axis_adjoint, .run = run_take_along_axis_adjoint,
-    .gradient = take_along_axis_adjoint_gradient};
+    NDE_TAKES(NDE_AN_AXIS(-1)),
+    .infer = infer_take_along_axis_adjoint,
+    .run = run_take_along_axis_adjoint,
+    .gradient = take_along_axis_adjoint_gradient,
+    .flow = NDE_FLOW_LINEAR};
 
 nde_array *nde_take_along_axis_adjoint(nde_scope *s, nde_array *like, nde_array *indices, nde_array *values,
                                        int64_t axis)
 {
-    return nde_apply(s, &take_along_axis_adjoint_op, (nde_array *[]){like, indices, values},
+    return nde_apply(s, &nde_take_along_axis_adjoint_op, (nde_array *[]){like, indices, values},
                      &(nde_attributes){.axis = axis});
 }
 
-const nde_op *const nde_along_axis_ops[] = {&take_along_axis_op, &put_along_axis_op, &take_along_axis_adjoint_op, NULL};
+const nde_op *const nde_along_axis_ops[] = {&take_along_axis_op, &put_along_axis_op, &nde_take_along_axis_adjoint_op,
+                                            NULL};

@@ -1,13 +1,12 @@
-/* Arithmetic and powers. */
+/* Arithmetic. */
 #include "ops/adjoints.h"
 #include "ops/elementwise_rules.h"
 #include "ops/sparse.h"
 
-#include <math.h>
 #include <ndengine/ndengine.h>
 
 static const nde_op add_op = {NDE_BINARY_OP("add", NDE_RULE_SAME, "a + b."), .step = NDE_STEP_ADD,
-                              .gradient = nde_same_gradient};
+                              .gradient = nde_same_gradient, .flow = NDE_FLOW_LINEAR};
 
 nde_array *nde_add(nde_scope *s, nde_array *a, nde_array *b)
 {
@@ -20,7 +19,7 @@ static nde_array *subtract_gradient(nde_scope *s, const nde_backward *b)
 }
 
 static const nde_op subtract_op = {NDE_BINARY_OP("subtract", NDE_RULE_NOT_BOOL, "a - b."), .step = NDE_STEP_SUBTRACT,
-                                   .gradient = subtract_gradient};
+                                   .gradient = subtract_gradient, .flow = NDE_FLOW_LINEAR};
 
 nde_array *nde_subtract(nde_scope *s, nde_array *a, nde_array *b)
 {
@@ -83,7 +82,7 @@ static nde_array *negative_gradient(nde_scope *s, const nde_backward *b)
 }
 
 static const nde_op negative_op = {NDE_UNARY_OP("negative", NDE_RULE_NOT_BOOL, "-x."), .step = NDE_STEP_NEGATIVE,
-                                   .gradient = negative_gradient};
+                                   .gradient = negative_gradient, .flow = NDE_FLOW_LINEAR};
 
 nde_array *nde_negative(nde_scope *s, nde_array *x)
 {
@@ -130,9 +129,10 @@ nde_array *nde_square(nde_scope *s, nde_array *x)
     return nde_apply(s, &square_op, &x, NULL);
 }
 
+/* The root of -0 is -0, but the slope there is positive. */
 static nde_array *sqrt_gradient(nde_scope *s, const nde_backward *b)
 {
-    return nde_divide(s, b->upstream, nde_add(s, b->y, b->y));
+    return nde_divide(s, b->upstream, nde_add(s, nde_add(s, b->y, b->y), nde_float(s, 0)));
 }
 
 static const nde_op sqrt_op = {NDE_UNARY_OP("sqrt", NDE_RULE_FLOAT, "The square root."), .step = NDE_STEP_SQRT,
@@ -169,7 +169,7 @@ static nde_value_id emit_positive(const nde_application *call, nde_program *prog
 }
 
 static const nde_op positive_op = {NDE_UNARY_OP("positive", NDE_RULE_SAME, "A copy of x."), .emit = emit_positive,
-                                   .gradient = nde_same_gradient};
+                                   .gradient = nde_same_gradient, .flow = NDE_FLOW_LINEAR};
 
 nde_array *nde_positive(nde_scope *s, nde_array *x)
 {
@@ -177,7 +177,7 @@ nde_array *nde_positive(nde_scope *s, nde_array *x)
 }
 
 static const nde_op real_op = {NDE_UNARY_OP("real", NDE_RULE_SAME, "The real part, which is a copy of x."),
-                               .emit = emit_positive, .gradient = nde_same_gradient};
+                               .emit = emit_positive, .gradient = nde_same_gradient, .flow = NDE_FLOW_LINEAR};
 
 nde_array *nde_real(nde_scope *s, nde_array *x)
 {
@@ -185,7 +185,7 @@ nde_array *nde_real(nde_scope *s, nde_array *x)
 }
 
 static const nde_op conj_op = {NDE_UNARY_OP("conj", NDE_RULE_SAME, "The conjugate, which is a copy of x."),
-                               .emit = emit_positive, .gradient = nde_same_gradient};
+                               .emit = emit_positive, .gradient = nde_same_gradient, .flow = NDE_FLOW_LINEAR};
 
 nde_array *nde_conj(nde_scope *s, nde_array *x)
 {
@@ -206,75 +206,7 @@ nde_array *nde_imag(nde_scope *s, nde_array *x)
     return nde_apply(s, &imag_op, &x, NULL);
 }
 
-static double weak_exponent(const nde_application *call)
-{
-    return nde_weak_value(call->inputs[1]);
-}
-
-/* A square root, but for -0 and -infinity, whose powers are positive. */
-static nde_value_id emit_half_power(nde_program *program, nde_value_id x, nde_dtype dtype)
-{
-    nde_value_id is_lowest = nde_emit_binary(program, NDE_STEP_EQUAL, x, nde_emit_number(program, -INFINITY, dtype));
-    nde_value_id root = nde_emit_unary(program, NDE_STEP_SQRT, x);
-    return nde_emit_unary(program, NDE_STEP_ABS, nde_emit_where(program, is_lowest, x, root));
-}
-
-/* The commonest exponents have faster forms. Those of 2 and 0.5 are correctly rounded, and the others within 3 ULP. */
-static nde_value_id emit_pow(const nde_application *call, nde_program *program, const nde_value_id *in)
-{
-    if (weak_exponent(call) == 2)
-        return emit_square(call, program, in);
-    if ((weak_exponent(call) == 3 || weak_exponent(call) == 4) && !nde_is_half(call->dtype)) {
-        const nde_value_id square = emit_square(call, program, in);
-        return nde_emit_binary(program, NDE_STEP_MULTIPLY, square, weak_exponent(call) == 3 ? in[0] : square);
-    }
-    if (weak_exponent(call) == 0.5 && !nde_is_half(call->dtype))
-        return emit_half_power(program, in[0], call->dtype);
-    return nde_emit_binary(program, nde_is_float(call->dtype) ? NDE_STEP_POW : NDE_STEP_INTEGER_POW, in[0], in[1]);
-}
-
-static bool infer_pow(nde_application *call)
-{
-    if (!nde_infer_elementwise(call))
-        return false;
-    if (nde_is_integer(call->dtype) && weak_exponent(call) < 0)
-        return nde_refuse(call, NDE_ERROR_ARGUMENT, "%s cannot be raised to the negative power %.0f",
-                          nde_dtype_name(call->dtype), weak_exponent(call));
-    return true;
-}
-
-/* A power of 0 is constant in the base, and 0 to a power is constant in the exponent. */
-static nde_array *pow_gradient(nde_scope *s, const nde_backward *b)
-{
-    double known = nde_weak_value(b->other);
-    nde_array *other = nde_is_weak(b->other) ? b->other : nde_in_dtype(s, b->other, b->y->dtype), *slope;
-    if (known == 0)
-        return NULL;
-    if (b->input == 0 && known == 2)
-        return square_gradient(s, b);
-    if (b->input == 0) {
-        nde_array *lower = isnan(known) ? nde_subtract(s, other, nde_int(s, 1)) : nde_float(s, known - 1);
-        slope = nde_multiply(s, nde_pow(s, b->x, lower), other);
-    } else {
-        slope = nde_multiply(s, b->y, isnan(known) ? nde_log(s, other) : nde_float(s, log(known)));
-    }
-    return nde_multiply(s, b->upstream, isnan(known) ? nde_where(s, other, slope, nde_int(s, 0)) : slope);
-}
-
-static const nde_op pow_op = {NDE_OPERATOR("pow", 2, "a, b", "a to the power b."),
-                              .takes_weak = true,
-                              .infer = infer_pow,
-                              .run = nde_run_elementwise,
-                              .rule = NDE_RULE_BOOL_AS_INT8,
-                              .emit = emit_pow,
-                              .gradient = pow_gradient};
-
-nde_array *nde_pow(nde_scope *s, nde_array *a, nde_array *b)
-{
-    return nde_apply(s, &pow_op, (nde_array *[]){a, b}, NULL);
-}
-
-const nde_op *const nde_arithmetic_ops[] = {&add_op,       &subtract_op,   &multiply_op, &divide_op, &floor_divide_op,
-                                            &remainder_op, &negative_op,   &abs_op,      &sign_op,   &square_op,
-                                            &sqrt_op,      &reciprocal_op, &positive_op, &real_op,   &conj_op,
-                                            &imag_op,      &pow_op,        NULL};
+const nde_op *const nde_arithmetic_ops[] = {
+    &add_op,  &subtract_op, &multiply_op, &divide_op, &floor_divide_op, &remainder_op, &negative_op,
+    &abs_op,  &sign_op,     &square_op,   &sqrt_op,   &reciprocal_op,   &positive_op,  &real_op,
+    &conj_op, &imag_op,     NULL};

@@ -54,7 +54,8 @@ static const nde_op permute_dims_op = {NDE_OPERATOR("permute_dims", 1, "x", "A v
                                        .infer = infer_permute_dims,
                                        .run = run_ordered,
                                        .gradient = ordered_gradient,
-                                       .on_sparse = &nde_sparse_transpose};
+                                       .on_sparse = &nde_sparse_transpose,
+                                       .flow = NDE_FLOW_LINEAR};
 
 nde_array *nde_permute_dims(nde_scope *s, nde_array *x, const int64_t *axes, int32_t n_axes)
 {
@@ -67,8 +68,12 @@ static bool infer_matrix_transpose(nde_application *call)
 }
 
 static const nde_op matrix_transpose_op = {
-    NDE_OPERATOR("matrix_transpose", 1, "x", "A view with the last two axes swapped."), .infer = infer_matrix_transpose,
-    .run = run_ordered, .gradient = ordered_gradient, .on_sparse = &nde_sparse_transpose};
+    NDE_OPERATOR("matrix_transpose", 1, "x", "A view with the last two axes swapped."),
+    .infer = infer_matrix_transpose,
+    .run = run_ordered,
+    .gradient = ordered_gradient,
+    .on_sparse = &nde_sparse_transpose,
+    .flow = NDE_FLOW_LINEAR};
 
 nde_array *nde_matrix_transpose(nde_scope *s, nde_array *x)
 {
@@ -92,7 +97,10 @@ static bool infer_moveaxis(nde_application *call)
 static const nde_op moveaxis_op = {
     NDE_OPERATOR("moveaxis", 1, "x", "A view with some axes moved."),
     NDE_TAKES(NDE_REQUIRED("source", INTS, list), NDE_REQUIRED("destination", INTS, other_list)),
-    .infer = infer_moveaxis, .run = run_ordered, .gradient = ordered_gradient};
+    .infer = infer_moveaxis,
+    .run = run_ordered,
+    .gradient = ordered_gradient,
+    .flow = NDE_FLOW_LINEAR};
 
 nde_array *nde_moveaxis(nde_scope *s, nde_array *x, const int64_t *source, int32_t n_source, const int64_t *destination,
                         int32_t n_destination)
@@ -148,8 +156,11 @@ static nde_array *flip_gradient(nde_scope *s, const nde_backward *b)
 }
 
 static const nde_op flip_op = {NDE_OPERATOR("flip", 1, "x", "A view with some axes reversed."),
-                               NDE_TAKES(NDE_AXES_OR_ALL), .infer = infer_flip, .run = run_flip,
-                               .gradient = flip_gradient};
+                               NDE_TAKES(NDE_AXES_OR_ALL),
+                               .infer = infer_flip,
+                               .run = run_flip,
+                               .gradient = flip_gradient,
+                               .flow = NDE_FLOW_LINEAR};
 
 nde_array *nde_flip(nde_scope *s, nde_array *x, const int64_t *axes, int32_t n_axes)
 {

@@ -1,4 +1,5 @@
 /* Holding elements between bounds. */
+#include "ops/adjoints.h"
 #include "ops/families.h"
 #include "ops/promote.h"
 #include "ops/shapes.h"
@@ -65,20 +66,27 @@ static nde_array *run_clip(const nde_application *call)
     return result;
 }
 
-/* It goes to the first of the three inputs that the result equals. */
+static nde_array *is_result(nde_scope *s, const nde_backward *b, nde_array *input)
+{
+    return nde_is_weak(input) ? nde_equal(s, input, b->y)
+                              : nde_is_extreme(s, nde_in_dtype(s, input, b->y->dtype), b->y);
+}
+
+/* It goes to the first of the three inputs that the result is. */
 static nde_array *clip_gradient(nde_scope *s, const nde_backward *b)
 {
-    nde_array *chosen = nde_equal(s, b->y, nde_in_dtype(s, b->x, b->y->dtype));
-    for (int32_t i = 0; i < b->input; i++) {
-        nde_array *earlier = b->call->inputs[i];
-        chosen = nde_logical_and(
-            s, chosen, nde_not_equal(s, b->y, nde_is_weak(earlier) ? earlier : nde_in_dtype(s, earlier, b->y->dtype)));
-    }
-    return nde_where(s, chosen, b->upstream, nde_int(s, 0));
+    nde_array *chosen = is_result(s, b, b->x);
+    for (int32_t i = 0; i < b->input; i++)
+        chosen = nde_logical_and(s, chosen, nde_logical_not(s, is_result(s, b, b->call->inputs[i])));
+    return nde_where(s, chosen, b->upstream, nde_bool(s, false));
 }
 
 static const nde_op clip_op = {NDE_OPERATOR("clip", 3, "x, min, max", "x, held between the bounds."),
-                               .takes_weak = true, .infer = infer_clip, .run = run_clip, .gradient = clip_gradient};
+                               .takes_weak = true,
+                               .infer = infer_clip,
+                               .run = run_clip,
+                               .gradient = clip_gradient,
+                               .flow = NDE_FLOW_SELECTIVE};
 
 nde_array *nde_clip(nde_scope *s, nde_array *x, nde_array *min, nde_array *max)
 {

@@ -1,4 +1,5 @@
 /* Comparisons, logic and choices. */
+#include "ops/adjoints.h"
 #include "ops/elementwise_rules.h"
 
 #include <math.h>
@@ -100,11 +101,11 @@ static nde_array *extreme_gradient(nde_scope *s, const nde_backward *b)
 {
     nde_array *share =
         nde_where(s, nde_equal(s, b->x, b->other), nde_multiply(s, b->upstream, nde_float(s, 0.5)), b->upstream);
-    return nde_where(s, nde_equal(s, b->x, b->y), share, nde_float(s, 0));
+    return nde_where(s, nde_is_extreme(s, b->x, b->y), share, nde_float(s, 0));
 }
 
 static const nde_op minimum_op = {NDE_BINARY_OP("minimum", NDE_RULE_SAME, "The lesser of a and b; NaN if either is."),
-                                  .step = NDE_STEP_MINIMUM, .gradient = extreme_gradient};
+                                  .step = NDE_STEP_MINIMUM, .gradient = extreme_gradient, .flow = NDE_FLOW_SELECTIVE};
 
 nde_array *nde_minimum(nde_scope *s, nde_array *a, nde_array *b)
 {
@@ -112,7 +113,7 @@ nde_array *nde_minimum(nde_scope *s, nde_array *a, nde_array *b)
 }
 
 static const nde_op maximum_op = {NDE_BINARY_OP("maximum", NDE_RULE_SAME, "The greater of a and b; NaN if either is."),
-                                  .step = NDE_STEP_MAXIMUM, .gradient = extreme_gradient};
+                                  .step = NDE_STEP_MAXIMUM, .gradient = extreme_gradient, .flow = NDE_FLOW_SELECTIVE};
 
 nde_array *nde_maximum(nde_scope *s, nde_array *a, nde_array *b)
 {
@@ -167,13 +168,13 @@ static nde_array *where_gradient(nde_scope *s, const nde_backward *b)
     if (b->input == 0)
         return NULL;
     nde_array *condition = b->call->inputs[0];
-    return b->input == 1 ? nde_where(s, condition, b->upstream, nde_float(s, 0))
-                         : nde_where(s, condition, nde_float(s, 0), b->upstream);
+    return b->input == 1 ? nde_where(s, condition, b->upstream, nde_bool(s, false))
+                         : nde_where(s, condition, nde_bool(s, false), b->upstream);
 }
 
 static const nde_op where_op = {NDE_ELEMENTWISE("where", 3, "condition, if_true, if_false", NDE_RULE_CHOICE,
                                                 "Chooses between two arrays, element by element."),
-                                .emit = emit_where, .gradient = where_gradient};
+                                .emit = emit_where, .gradient = where_gradient, .flow = NDE_FLOW_SELECTIVE};
 
 nde_array *nde_where(nde_scope *s, nde_array *condition, nde_array *if_true, nde_array *if_false)
 {

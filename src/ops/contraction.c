@@ -91,8 +91,11 @@ static nde_array *tensordot_gradient(nde_scope *s, const nde_backward *b)
 
 static const nde_op tensordot_op = {
     NDE_OPERATOR("tensordot", 2, "a, b", "Sums of products over pairs of axes."),
-    NDE_TAKES(NDE_REQUIRED("a_axes", INTS, list), NDE_REQUIRED("b_axes", INTS, other_list)), .infer = infer_tensordot,
-    .run = run_tensordot, .gradient = tensordot_gradient};
+    NDE_TAKES(NDE_REQUIRED("a_axes", INTS, list), NDE_REQUIRED("b_axes", INTS, other_list)),
+    .infer = infer_tensordot,
+    .run = run_tensordot,
+    .gradient = tensordot_gradient,
+    .flow = NDE_FLOW_TENSORDOT};
 
 nde_array *nde_tensordot(nde_scope *s, nde_array *a, nde_array *b, const int64_t *a_axes, int32_t n_a_axes,
                          const int64_t *b_axes, int32_t n_b_axes)
@@ -147,8 +150,11 @@ static nde_array *vecdot_gradient(nde_scope *s, const nde_backward *b)
 
 /* A node of its own, so that a run compares extents that were open: the product alone would broadcast them. */
 static const nde_op vecdot_op = {NDE_OPERATOR("vecdot", 2, "a, b", "Dot products along an axis."),
-                                 NDE_TAKES(NDE_AN_AXIS(-1)), .infer = infer_vecdot, .run = run_vecdot,
-                                 .gradient = vecdot_gradient};
+                                 NDE_TAKES(NDE_AN_AXIS(-1)),
+                                 .infer = infer_vecdot,
+                                 .run = run_vecdot,
+                                 .gradient = vecdot_gradient,
+                                 .flow = NDE_FLOW_VECDOT};
 
 nde_array *nde_vecdot(nde_scope *s, nde_array *a, nde_array *b, int64_t axis)
 {

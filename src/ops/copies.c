@@ -24,7 +24,8 @@ static const nde_op copy_op = {NDE_OPERATOR("copy", 1, "x", "A writable copy."),
                                .infer = nde_infer_same,
                                .run = run_copy,
                                .gradient = nde_same_gradient,
-                               .on_sparse = &nde_sparse_copy};
+                               .on_sparse = &nde_sparse_copy,
+                               .flow = NDE_FLOW_LINEAR};
 
 nde_array *nde_copy(nde_scope *s, nde_array *x)
 {
@@ -37,7 +38,8 @@ static const nde_op astype_op = {NDE_OPERATOR("astype", 1, "x", "A copy in anoth
                                  .infer = infer_astype,
                                  .run = run_copy,
                                  .gradient = nde_same_gradient,
-                                 .on_sparse = &nde_sparse_cast};
+                                 .on_sparse = &nde_sparse_cast,
+                                 .flow = NDE_FLOW_LINEAR};
 
 nde_array *nde_astype(nde_scope *s, nde_array *x, nde_dtype dtype)
 {
@@ -73,7 +75,8 @@ static const nde_op to_device_like_op = {
     .crosses_devices = true,
     .infer = nde_infer_same,
     .run = run_to_device,
-    .gradient = to_device_gradient};
+    .gradient = to_device_gradient,
+    .flow = NDE_FLOW_LINEAR};
 
 static nde_array *to_device_gradient(nde_scope *s, const nde_backward *b)
 {
@@ -87,7 +90,8 @@ static const nde_op to_device_op = {
     .infer = infer_to_device,
     .run = run_to_device,
     .gradient = to_device_gradient,
-    .on_sparse = &nde_sparse_copy};
+    .on_sparse = &nde_sparse_copy,
+    .flow = NDE_FLOW_LINEAR};
 
 nde_array *nde_to_device(nde_scope *s, nde_array *x, nde_device_type device, int32_t device_id)
 {

@@ -53,7 +53,8 @@ static const nde_op full_op = {NDE_OPERATOR("full", 1, "value", "An array filled
                                .takes_weak = true,
                                .infer = infer_full,
                                .run = run_full,
-                               .gradient = nde_same_gradient};
+                               .gradient = nde_same_gradient,
+                               .flow = NDE_FLOW_LINEAR};
 
 nde_array *nde_full(nde_scope *s, nde_array *value, nde_dtype dtype, const int64_t *shape, int32_t ndim)
 {
@@ -132,7 +133,8 @@ static const nde_op full_like_op = {NDE_OPERATOR("full_like", 2, "x, value", "A 
                                     .takes_weak = true,
                                     .infer = infer_full_like,
                                     .run = run_full,
-                                    .gradient = full_like_gradient};
+                                    .gradient = full_like_gradient,
+                                    .flow = NDE_FLOW_LINEAR};
 
 nde_array *nde_full_like(nde_scope *s, nde_array *x, nde_array *value, nde_dtype dtype)
 {

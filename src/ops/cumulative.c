@@ -2,13 +2,14 @@
 #include "ops/adjoints.h"
 #include "ops/families.h"
 #include "ops/promote.h"
+#include "ops/reduce.h"
 #include "ops/shapes.h"
 
 #include <inttypes.h>
 #include <ndengine/ndengine.h>
 
 /* As in NumPy, a scalar counts as a vector of one. */
-static bool infer_cumulative(nde_application *call)
+bool nde_infer_cumulative(nde_application *call)
 {
     nde_infer_same(call);
     if (call->ndim == 0)
@@ -47,7 +48,7 @@ static nde_array *scan(const nde_application *call, nde_array *x)
     return totals;
 }
 
-static nde_array *run_cumulative(const nde_application *call)
+nde_array *nde_run_cumulative(const nde_application *call)
 {
     nde_scope *s = call->scope;
     nde_array *x = call->inputs[0]->ndim ? call->inputs[0] : nde_reshape(s, call->inputs[0], NDE_SHAPE(1));
@@ -62,60 +63,31 @@ static nde_array *run_cumulative(const nde_application *call)
                       call->axis);
 }
 
-/* What lines up with the input's elements, of the result or its gradient. */
-static nde_array *without_initial(nde_scope *s, const nde_backward *b, nde_array *x)
+nde_array *nde_without_initial(nde_scope *s, const nde_backward *b, nde_array *x)
 {
-    return b->call->attributes->include_initial ? nde_slice(s, x, b->call->axis, 1, NDE_NONE, 1) : x;
+    const nde_attributes *given = b->call->attributes;
+    return given && given->include_initial ? nde_slice(s, x, b->call->axis, 1, NDE_NONE, 1) : x;
 }
 
-static nde_array *sum_from_end(nde_scope *s, nde_array *x, int64_t axis)
+nde_array *nde_cumulative_sum_gradient(nde_scope *s, const nde_backward *b)
 {
-    return nde_flip(s, nde_cumulative_sum(s, nde_flip(s, x, &axis, 1), axis, false), &axis, 1);
-}
-
-static nde_array *cumulative_sum_gradient(nde_scope *s, const nde_backward *b)
-{
-    return sum_from_end(s, without_initial(s, b, b->upstream), b->call->axis);
+    const int64_t axis = b->call->axis;
+    nde_array *reversed = nde_flip(s, nde_without_initial(s, b, b->upstream), &axis, 1);
+    return nde_flip(s, nde_cumulative_sum(s, reversed, axis, false), &axis, 1);
 }
 
 static const nde_op cumulative_sum_op = {
     NDE_OPERATOR("cumulative_sum", 1, "x", "Running sums along an axis."),
     NDE_TAKES(NDE_AN_AXIS(NDE_NONE), NDE_A_FLAG(include_initial), NDE_A_DTYPE(NDE_DEFAULT_DTYPE)),
-    .infer = infer_cumulative,
-    .run = run_cumulative,
+    .infer = nde_infer_cumulative,
+    .run = nde_run_cumulative,
     .reduction = NDE_SUM,
-    .gradient = cumulative_sum_gradient};
+    .gradient = nde_cumulative_sum_gradient,
+    .flow = NDE_FLOW_LINEAR};
 
 nde_array *nde_cumulative_sum(nde_scope *s, nde_array *x, int64_t axis, bool include_initial)
 {
     return nde_apply(s, &cumulative_sum_op, &x,
-                     &(nde_attributes){.axis = axis, .include_initial = include_initial, .dtype = NDE_DEFAULT_DTYPE});
-}
-
-/* Dividing by the element works up to the first zero. That one needs the products without it, and the rest get 0. */
-static nde_array *cumulative_prod_gradient(nde_scope *s, const nde_backward *b)
-{
-    const int64_t axis = b->call->axis;
-    nde_array *upstream = without_initial(s, b, b->upstream), *one = nde_int(s, 1), *is_zero = nde_logical_not(s, b->x);
-    nde_array *is_first_zero =
-        nde_logical_and(s, is_zero, nde_equal(s, nde_cumulative_sum(s, is_zero, axis, false), one));
-    nde_array *without_it = nde_cumulative_prod(s, nde_where(s, is_first_zero, one, b->x), axis, false);
-    nde_array *plain = sum_from_end(s, nde_multiply(s, upstream, without_initial(s, b, b->y)), axis);
-    return nde_where(s, is_first_zero, sum_from_end(s, nde_multiply(s, upstream, without_it), axis),
-                     nde_divide(s, plain, nde_where(s, is_zero, one, b->x)));
-}
-
-static const nde_op cumulative_prod_op = {
-    NDE_OPERATOR("cumulative_prod", 1, "x", "Running products along an axis."),
-    NDE_TAKES(NDE_AN_AXIS(NDE_NONE), NDE_A_FLAG(include_initial), NDE_A_DTYPE(NDE_DEFAULT_DTYPE)),
-    .infer = infer_cumulative,
-    .run = run_cumulative,
-    .reduction = NDE_PROD,
-    .gradient = cumulative_prod_gradient};
-
-nde_array *nde_cumulative_prod(nde_scope *s, nde_array *x, int64_t axis, bool include_initial)
-{
-    return nde_apply(s, &cumulative_prod_op, &x,
                      &(nde_attributes){.axis = axis, .include_initial = include_initial, .dtype = NDE_DEFAULT_DTYPE});
 }
 
@@ -184,4 +156,4 @@ nde_array *nde_diff(nde_scope *s, nde_array *x, int64_t axis, int64_t n)
     return nde_apply(s, &diff_op, &x, &(nde_attributes){.axis = axis, .n = n});
 }
 
-const nde_op *const nde_cumulative_ops[] = {&cumulative_sum_op, &cumulative_prod_op, &diff_op, NULL};
+const nde_op *const nde_cumulative_ops[] = {&cumulative_sum_op, &diff_op, NULL};

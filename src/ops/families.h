@@ -7,9 +7,11 @@
 /* clang-format off */
 #define NDE_FOR_FAMILIES(X) \
     X(nde_arithmetic_ops) \
+    X(nde_power_ops) \
     X(nde_rounding_ops) \
     X(nde_clip_ops) \
     X(nde_exponential_ops) \
+    X(nde_special_ops) \
     X(nde_trigonometric_ops) \
     X(nde_comparison_ops) \
     X(nde_bit_ops) \
@@ -28,6 +30,7 @@
     X(nde_joining_ops) \
     X(nde_reduction_ops) \
     X(nde_cumulative_ops) \
+    X(nde_product_ops) \
     X(nde_normalization_ops) \
     X(nde_take_ops) \
     X(nde_along_axis_ops) \
@@ -37,7 +40,10 @@
     X(nde_set_ops) \
     X(nde_matmul_ops) \
     X(nde_contraction_ops) \
+    X(nde_dynamic_shape_ops) \
+    X(nde_dynamic_range_ops) \
     X(nde_adjoint_ops) \
+    X(nde_slope_ops) \
     X(nde_sparse_creation_ops) \
     X(nde_sparse_conversion_ops) \
     X(nde_sparse_row_ops) \

@@ -57,7 +57,8 @@ static const nde_op getitem_op = {
     .infer = nde_infer_selected,
     .run = run_getitem,
     .gradient = getitem_gradient,
-    .on_sparse = &nde_sparse_getitem};
+    .on_sparse = &nde_sparse_getitem,
+    .flow = NDE_FLOW_SELECTIVE};
 
 nde_array *nde_getitem(nde_scope *s, nde_array *x, const nde_index *items, int32_t count)
 {
@@ -177,17 +178,18 @@ static nde_array *getitem_adjoint_gradient(nde_scope *s, const nde_backward *b)
     return gradient;
 }
 
-static const nde_op getitem_adjoint_op = {
+const nde_op nde_getitem_adjoint_op = {
     NDE_OPERATOR("getitem_adjoint", 2, "like, values, arrays...", "Zeros, with values added where getitem would read."),
     NDE_TAKES(NDE_REQUIRED("index", INTS, list)),
     .n_optional = NDE_ANY_NUMBER,
     .infer = infer_getitem_adjoint,
     .run = run_getitem_adjoint,
-    .gradient = getitem_adjoint_gradient};
+    .gradient = getitem_adjoint_gradient,
+    .flow = NDE_FLOW_LINEAR};
 
 nde_array *nde_getitem_adjoint(nde_scope *s, nde_array *like, const nde_index *items, int32_t count, nde_array *values)
 {
-    return apply_index(s, &getitem_adjoint_op, like, values, items, count);
+    return apply_index(s, &nde_getitem_adjoint_op, like, values, items, count);
 }
 
 static nde_array *getitem_gradient(nde_scope *s, const nde_backward *b)
@@ -199,9 +201,40 @@ static nde_array *getitem_gradient(nde_scope *s, const nde_backward *b)
     nde_array **inputs = nde_inputs_with(s, call->inputs, call->n_inputs, 1, b->upstream);
     if (inputs)
         inputs[0] = b->x;
-    nde_array *gradient = nde_apply_to(s, &getitem_adjoint_op, inputs, call->n_inputs + 1, call->attributes);
+    nde_array *gradient = nde_apply_to(s, &nde_getitem_adjoint_op, inputs, call->n_inputs + 1, call->attributes);
     nde_free((void *)inputs);
     return gradient;
 }
 
-const nde_op *const nde_getitem_ops[] = {&getitem_op, &setitem_op, &add_at_op, &getitem_adjoint_op, NULL};
+static bool infer_added_at(nde_application *call)
+{
+    return nde_infer_selected(call) && nde_check_broadcasts(call, call->inputs[1]) && nde_infer_same(call);
+}
+
+static nde_array *run_added_at(const nde_application *call)
+{
+    return nde_run_on(call, &add_at_op, nde_copy(call->scope, call->inputs[0]));
+}
+
+static nde_array *added_at_gradient(nde_scope *s, const nde_backward *b)
+{
+    return b->input == 0 ? b->upstream : getitem_adjoint_gradient(s, b);
+}
+
+const nde_op nde_added_at_op = {
+    NDE_OPERATOR("added_at", 2, "x, values, arrays...", "A copy of x, with values added where getitem would read."),
+    NDE_TAKES(NDE_REQUIRED("index", INTS, list)),
+    .n_optional = NDE_ANY_NUMBER,
+    .infer = infer_added_at,
+    .run = run_added_at,
+    .gradient = added_at_gradient,
+    .flow = NDE_FLOW_LINEAR,
+    .in_place = &add_at_op};
+
+nde_array *nde_added_at(nde_scope *s, nde_array *x, const nde_index *items, int32_t count, nde_array *values)
+{
+    return apply_index(s, &nde_added_at_op, x, values, items, count);
+}
+
+const nde_op *const nde_getitem_ops[] = {&getitem_op,      &setitem_op, &add_at_op, &nde_getitem_adjoint_op,
+                                         &nde_added_at_op, NULL};

@@ -177,15 +177,46 @@ static const nde_op concat_part_op = {
     .takes_weak = true,
     .infer = infer_concat_part,
     .run = run_concat_part,
-    .gradient = concat_part_gradient};
+    .gradient = concat_part_gradient,
+    .flow = NDE_FLOW_SELECTIVE};
 
+static nde_array *length_of_part(nde_scope *s, const nde_application *call, nde_array *x)
+{
+    return nde_size_over(s, x, call->attributes->axis == NDE_NONE ? UINT64_MAX : UINT64_C(1) << call->axis, NDE_INT64);
+}
+
+static void pass_earlier_inputs(nde_scope *s, const nde_backward *b)
+{
+    for (nde_join_progress *p = b->progress; p->n_passed < b->input; p->n_passed++) {
+        nde_array *length = length_of_part(s, b->call, b->call->inputs[p->n_passed]);
+        if (length && nde_is_weak(length))
+            p->start += length->value.int64;
+        else
+            p->open_start = p->open_start ? nde_add(s, p->open_start, length) : length;
+    }
+}
+
+static nde_array *part_between_open_bounds(nde_scope *s, const nde_backward *b, nde_array *length)
+{
+    nde_array *start = nde_int(s, b->progress->start);
+    start = b->progress->open_start ? nde_add(s, b->progress->open_start, start) : start;
+    nde_array *part = nde_dynamic_slice(s, b->upstream, b->call->axis, start, nde_add(s, start, length), nde_int(s, 1));
+    return nde_reshape_like(s, part, b->x);
+}
+
+/* concat_part waits for nothing, but each has all the parts as inputs. */
 static nde_array *concat_gradient(nde_scope *s, const nde_backward *b)
 {
+    enum { FEW_PARTS = 32 };
     const nde_application *call = b->call;
-    if (start_of_part(call, b->input + 1) != NDE_OPEN) {
-        int64_t at = start_of_part(call, b->input);
+    pass_earlier_inputs(s, b);
+    nde_array *length = length_of_part(s, call, b->x);
+    if (length && nde_is_weak(length) && !b->progress->open_start) {
+        int64_t at = b->progress->start;
         return part_for(call, b->upstream, b->x, &at);
     }
+    if (call->n_inputs > FEW_PARTS)
+        return part_between_open_bounds(s, b, length);
     nde_array **inputs = nde_inputs_with(s, call->inputs, call->n_inputs, call->n_inputs, b->upstream);
     nde_array *part = nde_apply_to(s, &concat_part_op, inputs, call->n_inputs + 1,
                                    &(nde_attributes){.axis = call->attributes->axis, .k = b->input});
@@ -199,7 +230,8 @@ static const nde_op concat_op = {NDE_OPERATOR("concat", 1, "arrays...", "The arr
                                  .takes_weak = true,
                                  .infer = infer_concat,
                                  .run = run_concat,
-                                 .gradient = concat_gradient};
+                                 .gradient = concat_gradient,
+                                 .flow = NDE_FLOW_LINEAR};
 
 nde_array *nde_concat(nde_scope *s, nde_array *const *arrays, int32_t count, int64_t axis)
 {

@@ -162,8 +162,11 @@ static nde_array *matmul_gradient(nde_scope *s, const nde_backward *b)
 }
 
 static const nde_op matmul_op = {NDE_OPERATOR("matmul", 2, "a, b", "The matrix product over the last two axes."),
-                                 .infer = infer_matmul, .run = run_matmul, .gradient = matmul_gradient,
-                                 .on_sparse = &nde_sparse_matmul};
+                                 .infer = infer_matmul,
+                                 .run = run_matmul,
+                                 .gradient = matmul_gradient,
+                                 .on_sparse = &nde_sparse_matmul,
+                                 .flow = NDE_FLOW_MATMUL};
 
 nde_array *nde_matmul(nde_scope *s, nde_array *a, nde_array *b)
 {

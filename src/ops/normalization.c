@@ -69,6 +69,16 @@ static nde_array *normalize_fused(const nde_application *call, nde_normalization
     return result;
 }
 
+/* log(sum(exp(x - largest))). The largest element's own 1 stays out of the sum, where it would round the small ones
+ * away. */
+static nde_array *excess_over(nde_scope *s, nde_array *x, nde_array *largest, const int64_t *axes, int32_t n_axes)
+{
+    nde_array *is_largest = nde_equal(s, x, largest);
+    nde_array *rest = nde_where(s, is_largest, nde_int(s, 0), nde_exp(s, nde_subtract(s, x, largest)));
+    nde_array *n_tied = nde_subtract(s, nde_count_nonzero(s, is_largest, axes, n_axes, true), nde_int(s, 1));
+    return nde_log1p(s, nde_add(s, nde_sum(s, rest, axes, n_axes, true), nde_in_dtype(s, n_tied, nde_dtype_of(x))));
+}
+
 /* ---- softmax and log_softmax ---- */
 
 static bool infer_softmax(nde_application *call)
@@ -83,12 +93,13 @@ static nde_array *softmax_formula(const nde_application *call, nde_normalization
 {
     nde_scope *s = call->scope;
     nde_array *x = nde_in_dtype(s, call->inputs[0], call->operand_dtype);
-    nde_array *shifted = nde_subtract(s, x, nde_max(s, x, NDE_AXES(call->axis), true)), *powers = nde_exp(s, shifted);
+    nde_array *shifted = nde_subtract(s, x, nde_max(s, x, NDE_AXES(call->axis), true));
+    if (kind == NDE_LOG_SOFTMAX)
+        return nde_subtract(s, shifted, excess_over(s, shifted, nde_int(s, 0), NDE_AXES(call->axis)));
     /* They are needed twice, and are dearer to compute than to store. */
-    if (kind == NDE_SOFTMAX)
-        nde_start(s, powers);
-    nde_array *total = nde_sum(s, powers, NDE_AXES(call->axis), true);
-    return kind == NDE_SOFTMAX ? nde_divide(s, powers, total) : nde_subtract(s, shifted, nde_log(s, total));
+    nde_array *powers = nde_exp(s, shifted);
+    nde_start(s, powers);
+    return nde_divide(s, powers, nde_sum(s, powers, NDE_AXES(call->axis), true));
 }
 
 static nde_array *run_either_softmax(const nde_application *call, nde_normalization kind)
@@ -106,15 +117,30 @@ static nde_array *run_softmax(const nde_application *call)
     return run_either_softmax(call, NDE_SOFTMAX);
 }
 
+/* Where one element has nearly all the weight, its own term cancels. So it gets what the others leave of `total`. */
+static nde_array *by_the_others(nde_scope *s, nde_array *terms, nde_array *is_top, int64_t total, const int64_t *axes,
+                                int32_t n_axes)
+{
+    nde_array *others = nde_sum(s, nde_where(s, is_top, nde_int(s, 0), terms), axes, n_axes, true);
+    return nde_where(s, is_top, nde_subtract(s, nde_int(s, total), others), terms);
+}
+
+/* Only one element can have more, whatever the rounding. */
+static const double TOP_WEIGHT = 0.75;
+
 static nde_array *softmax_gradient(nde_scope *s, const nde_backward *b)
 {
     nde_array *average = nde_sum(s, nde_multiply(s, b->upstream, b->y), NDE_AXES(b->call->axis), true);
-    return nde_multiply(s, b->y, nde_subtract(s, b->upstream, average));
+    return by_the_others(s, nde_multiply(s, b->y, nde_subtract(s, b->upstream, average)),
+                         nde_greater(s, b->y, nde_float(s, TOP_WEIGHT)), 0, NDE_AXES(b->call->axis));
 }
 
 static const nde_op softmax_op = {NDE_OPERATOR("softmax", 1, "x", "exp(x), scaled to sum to 1 along an axis."),
-                                  NDE_TAKES(NDE_AN_AXIS(-1)), .infer = infer_softmax, .run = run_softmax,
-                                  .gradient = softmax_gradient};
+                                  NDE_TAKES(NDE_AN_AXIS(-1)),
+                                  .infer = infer_softmax,
+                                  .run = run_softmax,
+                                  .gradient = softmax_gradient,
+                                  .flow = NDE_FLOW_LINES};
 
 nde_array *nde_softmax(nde_scope *s, nde_array *x, int64_t axis)
 {
@@ -129,12 +155,17 @@ static nde_array *run_log_softmax(const nde_application *call)
 static nde_array *log_softmax_gradient(nde_scope *s, const nde_backward *b)
 {
     nde_array *total = nde_sum(s, b->upstream, NDE_AXES(b->call->axis), true);
-    return nde_subtract(s, b->upstream, nde_multiply(s, nde_exp(s, b->y), total));
+    return by_the_others(s, nde_subtract(s, b->upstream, nde_multiply(s, nde_exp(s, b->y), total)),
+                         nde_greater(s, b->y, nde_float(s, log(TOP_WEIGHT))), 0, NDE_AXES(b->call->axis));
 }
 
 static const nde_op log_softmax_op = {
-    NDE_OPERATOR("log_softmax", 1, "x", "The logarithm of softmax, without underflow."), NDE_TAKES(NDE_AN_AXIS(-1)),
-    .infer = infer_softmax, .run = run_log_softmax, .gradient = log_softmax_gradient};
+    NDE_OPERATOR("log_softmax", 1, "x", "The logarithm of softmax, without underflow."),
+    NDE_TAKES(NDE_AN_AXIS(-1)),
+    .infer = infer_softmax,
+    .run = run_log_softmax,
+    .gradient = log_softmax_gradient,
+    .flow = NDE_FLOW_LINES};
 
 nde_array *nde_log_softmax(nde_scope *s, nde_array *x, int64_t axis)
 {
@@ -149,7 +180,6 @@ static bool infer_logsumexp(nde_application *call)
     return nde_infer_reduced_shape(call);
 }
 
-/* An infinite maximum is not taken off, since that would leave NaN. */
 static nde_array *run_logsumexp(const nde_application *call)
 {
     nde_scope *s = call->scope;
@@ -158,14 +188,20 @@ static nde_array *run_logsumexp(const nde_application *call)
         return nde_constant_result(call, -INFINITY);
     nde_array *x = nde_in_dtype(s, call->inputs[0], call->operand_dtype);
     nde_array *largest = nde_max(s, x, given->list, given->count, true);
-    nde_array *shift = nde_where(s, nde_isfinite(s, largest), largest, nde_int(s, 0));
-    nde_array *total = nde_sum(s, nde_exp(s, nde_subtract(s, x, shift)), given->list, given->count, true);
-    return nde_reshape(s, nde_in_dtype(s, nde_add(s, nde_log(s, total), shift), call->dtype), call->shape, call->ndim);
+    nde_array *total = nde_add(s, excess_over(s, x, largest, given->list, given->count), largest);
+    return nde_reshape(s, nde_in_dtype(s, total, call->dtype), call->shape, call->ndim);
 }
 
+/* Far from 0 the result has rounded the elements' gaps away, so it serves only as a shift, and the powers are
+ * scaled to sum to 1. Infinities that decide it share evenly. */
 static nde_array *logsumexp_gradient(nde_scope *s, const nde_backward *b)
 {
-    nde_array *shares = nde_exp(s, nde_subtract(s, b->x, nde_with_reduced_axes(s, b, b->y)));
+    const nde_attributes *given = b->call->attributes;
+    nde_array *shift = nde_stop_gradient(s, nde_with_reduced_axes(s, b, b->y));
+    nde_array *is_tied = nde_logical_and(s, nde_equal(s, b->x, shift), nde_isinf(s, shift));
+    nde_array *powers = nde_exp(s, nde_where(s, is_tied, nde_int(s, 0), nde_subtract(s, b->x, shift)));
+    nde_array *shares = nde_divide(s, powers, nde_sum(s, powers, given->list, given->count, true));
+    shares = by_the_others(s, shares, nde_greater(s, shares, nde_float(s, TOP_WEIGHT)), 1, given->list, given->count);
     return nde_multiply(s, shares, nde_with_reduced_axes(s, b, b->upstream));
 }
 
@@ -174,7 +210,8 @@ static const nde_op logsumexp_op = {NDE_OPERATOR("logsumexp", 1, "x", "log(sum(e
                                     .infer = infer_logsumexp,
                                     .run = run_logsumexp,
                                     .reduction = NDE_SUM,
-                                    .gradient = logsumexp_gradient};
+                                    .gradient = logsumexp_gradient,
+                                    .flow = NDE_FLOW_REDUCED};
 
 nde_array *nde_logsumexp(nde_scope *s, nde_array *x, const int64_t *axes, int32_t n_axes, bool keepdims)
 {
@@ -263,7 +300,8 @@ static const nde_op layer_norm_op = {
     .takes_weak = true,
     .infer = infer_layer_norm,
     .run = run_layer_norm,
-    .gradient = layer_norm_gradient};
+    .gradient = layer_norm_gradient,
+    .flow = NDE_FLOW_LINES};
 
 nde_array *nde_layer_norm(nde_scope *s, nde_array *x, nde_array *weight, nde_array *bias, double epsilon)
 {

@@ -29,16 +29,38 @@ typedef struct nde_application {
     int64_t shape[NDE_MAX_NDIM]; /* NDE_OPEN where an input's extent is, or where the data decide */
 } nde_application;
 
+/* How far a gradient has come through the inputs of a join, so that it need not add up their extents for each. */
+typedef struct nde_join_progress {
+    int32_t n_passed;
+    int64_t start;
+    nde_array *open_start; /* the sum of the open extents among them, or NULL */
+} nde_join_progress;
+
 /* One step back through a call: what is known when the gradient of one of its inputs is wanted. */
 typedef struct nde_backward {
     const nde_application *call;
     int32_t input;
-    nde_array *x;        /* that input */
-    nde_array *other;    /* of two inputs, the other one */
-    nde_array *y;        /* the result */
-    nde_array *upstream; /* the gradient of the result */
-    bool wants_rows;     /* x is a parameter, whose gradient may be row-sparse */
+    nde_array *x;                /* that input */
+    nde_array *other;            /* of two inputs, the other one */
+    nde_array *y;                /* the result */
+    nde_array *upstream;         /* the gradient of the result */
+    bool wants_rows;             /* x is a parameter, whose gradient may be row-sparse */
+    nde_join_progress *progress; /* shared by the call's inputs, which are taken in order */
 } nde_backward;
+
+/* Which elements of the inputs bear on which of the result. See graph/reach.h. */
+typedef enum {
+    NDE_FLOW_UNKNOWN,   /* any on any */
+    NDE_FLOW_POINTWISE, /* each on the one in its place, by a smooth function; the default for an element-wise one */
+    NDE_FLOW_LINEAR,    /* all are moved or added up, and the gradient shows where to */
+    NDE_FLOW_SELECTIVE, /* the same, but some are left out */
+    NDE_FLOW_REDUCED,   /* each on the result of its reduction */
+    NDE_FLOW_LINES,     /* those of the first input on their line along the axis; the others pointwise */
+    NDE_FLOW_RUNNING,   /* each on those from its place on along the axis */
+    NDE_FLOW_MATMUL,
+    NDE_FLOW_TENSORDOT,
+    NDE_FLOW_VECDOT,
+} nde_flow;
 
 /* How an element-wise operator finds its dtypes. See elementwise_rules.c. */
 typedef enum {
@@ -85,6 +107,10 @@ struct nde_operator {
     nde_array *(*run)(const nde_application *call);
     /* Made of other operators. It may still be broadcast, and of another dtype. NULL for zeros. */
     nde_array *(*gradient)(nde_scope *s, const nde_backward *b);
+    nde_flow flow;
+
+    /* The operator that gives the same result by writing into the first input, for a run that has done with that. */
+    const nde_op *in_place;
 
     /* Instead of `run` and `gradient`: a formula in other operators, which never looks at an extent that may be open.
      * `infer` then only checks, and may be NULL. */

@@ -225,7 +225,7 @@ void nde_scatter(const nde_application *call, const nde_picks *picks, nde_array 
     nde_job_submit(&job);
 }
 
-static nde_array *run_on(const nde_application *call, const nde_op *op, nde_array *target)
+nde_array *nde_run_on(const nde_application *call, const nde_op *op, nde_array *target)
 {
     nde_array **inputs = nde_inputs_with(call->scope, call->inputs + 1, call->n_inputs - 1, 0, target);
     nde_apply_to(call->scope, op, inputs, call->n_inputs, call->attributes);
@@ -236,11 +236,11 @@ static nde_array *run_on(const nde_application *call, const nde_op *op, nde_arra
 nde_array *nde_run_widened(const nde_application *call)
 {
     nde_array *wide = nde_astype(call->scope, call->inputs[0], NDE_FLOAT32);
-    nde_assign(call->scope, call->inputs[0], run_on(call, call->op, wide));
+    nde_assign(call->scope, call->inputs[0], nde_run_on(call, call->op, wide));
     return NULL;
 }
 
 nde_array *nde_run_on_zeros(const nde_application *call, const nde_op *op, nde_dtype dtype)
 {
-    return run_on(call, op, nde_zeros(call->scope, dtype, call->shape, call->ndim));
+    return nde_run_on(call, op, nde_zeros(call->scope, dtype, call->shape, call->ndim));
 }

@@ -49,6 +49,9 @@ nde_array *nde_copy_after(const nde_application *call, nde_array *x, const nde_a
 nde_array *nde_unless(const nde_application *call, nde_array *x, nde_array *violated, nde_status status,
                       const char *complaint);
 
+/* Runs an operator that writes into its first input on `target` instead, and returns that. */
+nde_array *nde_run_on(const nde_application *call, const nde_op *op, nde_array *target);
+
 /* Runs an operator that adds into its first input, of a 16-bit float, on a float32 copy of that. */
 nde_array *nde_run_widened(const nde_application *call);
 

@@ -23,6 +23,15 @@ nde_array *nde_reduce_to_spread(const nde_application *call, double divisor, boo
 nde_array *nde_apply_reduction(nde_scope *s, const nde_op *op, nde_array *x, const int64_t *axes, int32_t n_axes,
                                bool keepdims);
 
+/* For sums and products, whole and running, as the operator's `reduction` says. */
+bool nde_infer_total(nde_application *call);
+nde_array *nde_run_total(const nde_application *call);
+bool nde_infer_cumulative(nde_application *call);
+nde_array *nde_run_cumulative(const nde_application *call);
+
+/* Of running totals or their gradient, what lines up with the input's elements. */
+nde_array *nde_without_initial(nde_scope *s, const nde_backward *b, nde_array *x);
+
 /* nde_sum of x cast to `dtype`, giving that dtype. */
 nde_array *nde_sum_as(nde_scope *s, nde_array *x, const int64_t *axes, int32_t n_axes, bool keepdims, nde_dtype dtype);
 

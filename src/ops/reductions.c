@@ -17,7 +17,7 @@ static nde_array *run_plain(const nde_application *call)
 
 /* ---- Totals ---- */
 
-static bool infer_total(nde_application *call)
+bool nde_infer_total(nde_application *call)
 {
     nde_dtype own = call->inputs[0]->dtype;
     if (!nde_take_dtype(call, nde_dtype_of_totals(own)))
@@ -28,7 +28,7 @@ static bool infer_total(nde_application *call)
     return nde_infer_reduced_shape(call);
 }
 
-static nde_array *run_total(const nde_application *call)
+nde_array *nde_run_total(const nde_application *call)
 {
     if (call->attributes->dtype == NDE_DEFAULT_DTYPE || call->inputs[0]->size == 0)
         return run_plain(call);
@@ -42,11 +42,12 @@ static nde_array *sum_gradient(nde_scope *s, const nde_backward *b)
 
 static const nde_op sum_op = {NDE_OPERATOR("sum", 1, "x", "The sum over some axes."),
                               NDE_TAKES(NDE_REDUCED_AXES, NDE_A_DTYPE(NDE_DEFAULT_DTYPE)),
-                              .infer = infer_total,
-                              .run = run_total,
+                              .infer = nde_infer_total,
+                              .run = nde_run_total,
                               .reduction = NDE_SUM,
                               .gradient = sum_gradient,
-                              .on_sparse = &nde_sparse_sum};
+                              .on_sparse = &nde_sparse_sum,
+                              .flow = NDE_FLOW_LINEAR};
 
 nde_array *nde_sum(nde_scope *s, nde_array *x, const int64_t *axes, int32_t n_axes, bool keepdims)
 {
@@ -57,28 +58,6 @@ nde_array *nde_sum_as(nde_scope *s, nde_array *x, const int64_t *axes, int32_t n
 {
     return nde_apply(s, &sum_op, &x,
                      &(nde_attributes){.list = axes, .count = n_axes, .keepdims = keepdims, .dtype = dtype});
-}
-
-/* The product of the other elements, which a division cannot give where there are zeros. */
-static nde_array *prod_gradient(nde_scope *s, const nde_backward *b)
-{
-    const nde_attributes *given = b->call->attributes;
-    nde_array *is_zero = nde_logical_not(s, b->x), *factors = nde_where(s, is_zero, nde_int(s, 1), b->x);
-    nde_array *other_zeros = nde_subtract(s, nde_sum(s, is_zero, given->list, given->count, true), is_zero);
-    nde_array *others = nde_divide(s, nde_prod(s, factors, given->list, given->count, true), factors);
-    return nde_multiply(s, nde_with_reduced_axes(s, b, b->upstream), nde_where(s, other_zeros, nde_int(s, 0), others));
-}
-
-static const nde_op prod_op = {NDE_OPERATOR("prod", 1, "x", "The product over some axes."),
-                               NDE_TAKES(NDE_REDUCED_AXES, NDE_A_DTYPE(NDE_DEFAULT_DTYPE)),
-                               .infer = infer_total,
-                               .run = run_total,
-                               .reduction = NDE_PROD,
-                               .gradient = prod_gradient};
-
-nde_array *nde_prod(nde_scope *s, nde_array *x, const int64_t *axes, int32_t n_axes, bool keepdims)
-{
-    return nde_apply_reduction(s, &prod_op, x, axes, n_axes, keepdims);
 }
 
 static bool infer_count(nde_application *call)
@@ -114,7 +93,7 @@ static bool infer_extreme(nde_application *call)
 static nde_array *extreme_gradient(nde_scope *s, const nde_backward *b)
 {
     const nde_attributes *given = b->call->attributes;
-    nde_array *is_extreme = nde_equal(s, b->x, nde_with_reduced_axes(s, b, b->y));
+    nde_array *is_extreme = nde_is_extreme(s, b->x, nde_with_reduced_axes(s, b, b->y));
     nde_array *count = nde_sum_as(s, is_extreme, given->list, given->count, true, nde_without_halves(b->y->dtype));
     return nde_where(s, is_extreme, nde_divide(s, nde_with_reduced_axes(s, b, b->upstream), count), nde_int(s, 0));
 }
@@ -124,7 +103,8 @@ static const nde_op min_op = {NDE_OPERATOR("min", 1, "x", "The least element; Na
                               .infer = infer_extreme,
                               .run = run_plain,
                               .reduction = NDE_MIN,
-                              .gradient = extreme_gradient};
+                              .gradient = extreme_gradient,
+                              .flow = NDE_FLOW_SELECTIVE};
 
 nde_array *nde_min(nde_scope *s, nde_array *x, const int64_t *axes, int32_t n_axes, bool keepdims)
 {
@@ -136,7 +116,8 @@ static const nde_op max_op = {NDE_OPERATOR("max", 1, "x", "The greatest element;
                               .infer = infer_extreme,
                               .run = run_plain,
                               .reduction = NDE_MAX,
-                              .gradient = extreme_gradient};
+                              .gradient = extreme_gradient,
+                              .flow = NDE_FLOW_SELECTIVE};
 
 nde_array *nde_max(nde_scope *s, nde_array *x, const int64_t *axes, int32_t n_axes, bool keepdims)
 {
@@ -186,5 +167,5 @@ nde_array *nde_all(nde_scope *s, nde_array *x, const int64_t *axes, int32_t n_ax
     return nde_apply_reduction(s, &all_op, x, axes, n_axes, keepdims);
 }
 
-const nde_op *const nde_reduction_ops[] = {&sum_op,    &prod_op,   &count_nonzero_op, &min_op, &max_op,
-                                           &argmin_op, &argmax_op, &any_op,           &all_op, NULL};
+const nde_op *const nde_reduction_ops[] = {&sum_op,    &count_nonzero_op, &min_op, &max_op, &argmin_op,
+                                           &argmax_op, &any_op,           &all_op, NULL};

@@ -71,8 +71,11 @@ static nde_array *run_tile(const nde_application *call)
 }
 
 static const nde_op tile_op = {NDE_OPERATOR("tile", 1, "x", "x as a whole, repeated along each axis."),
-                               NDE_TAKES(NDE_REQUIRED("repetitions", INTS, list)), .infer = infer_tile, .run = run_tile,
-                               .gradient = nde_movement_gradient};
+                               NDE_TAKES(NDE_REQUIRED("repetitions", INTS, list)),
+                               .infer = infer_tile,
+                               .run = run_tile,
+                               .gradient = nde_movement_gradient,
+                               .flow = NDE_FLOW_LINEAR};
 
 nde_array *nde_tile(nde_scope *s, nde_array *x, const int64_t *repetitions, int32_t count)
 {
@@ -144,7 +147,8 @@ static const nde_op repeat_op = {NDE_OPERATOR("repeat", 2, "x, repeats", "Each s
                                  .takes_weak = true,
                                  .infer = infer_repeat,
                                  .run = run_repeat,
-                                 .gradient = nde_movement_gradient};
+                                 .gradient = nde_movement_gradient,
+                                 .flow = NDE_FLOW_SELECTIVE};
 
 nde_array *nde_repeat(nde_scope *s, nde_array *x, nde_array *repeats, int64_t axis)
 {
@@ -200,7 +204,10 @@ static nde_array *roll_gradient(nde_scope *s, const nde_backward *b)
 
 static const nde_op roll_op = {NDE_OPERATOR("roll", 1, "x", "A copy with the elements moved round along some axes."),
                                NDE_TAKES(NDE_REQUIRED("shifts", INTS, other_list), NDE_AXES_OR_ALL),
-                               .infer = infer_roll, .run = run_roll, .gradient = roll_gradient};
+                               .infer = infer_roll,
+                               .run = run_roll,
+                               .gradient = roll_gradient,
+                               .flow = NDE_FLOW_LINEAR};
 
 nde_array *nde_roll(nde_scope *s, nde_array *x, const int64_t *shifts, int32_t n_shifts, const int64_t *axes,
                     int32_t n_axes)

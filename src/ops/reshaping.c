@@ -84,14 +84,17 @@ static nde_array *run_reshape(const nde_application *call)
                        strides, call->ndim);
 }
 
-static const nde_op reshape_op = {
+const nde_op nde_reshape_op = {
     NDE_OPERATOR("reshape", 1, "x", "The same elements in another shape, as a view if possible."),
-    NDE_TAKES(NDE_A_SHAPE, NDE_A_FLAG(as_view)), .infer = infer_reshape, .run = run_reshape,
-    .gradient = nde_reshape_gradient};
+    NDE_TAKES(NDE_A_SHAPE, NDE_A_FLAG(as_view)),
+    .infer = infer_reshape,
+    .run = run_reshape,
+    .gradient = nde_reshape_gradient,
+    .flow = NDE_FLOW_LINEAR};
 
 nde_array *nde_reshape(nde_scope *s, nde_array *x, const int64_t *shape, int32_t ndim)
 {
-    return nde_apply(s, &reshape_op, &x, &(nde_attributes){.list = shape, .count = ndim});
+    return nde_apply(s, &nde_reshape_op, &x, &(nde_attributes){.list = shape, .count = ndim});
 }
 
 /* ---- Axes of extent 1 ---- */
@@ -113,8 +116,11 @@ static bool infer_expand_dims(nde_application *call)
 
 /* Adding unit axes is a reshape that never copies. */
 static const nde_op expand_dims_op = {NDE_OPERATOR("expand_dims", 1, "x", "A view with new axes of extent 1."),
-                                      NDE_TAKES(NDE_SOME_AXES), .infer = infer_expand_dims, .run = run_reshape,
-                                      .gradient = nde_reshape_gradient};
+                                      NDE_TAKES(NDE_SOME_AXES),
+                                      .infer = infer_expand_dims,
+                                      .run = run_reshape,
+                                      .gradient = nde_reshape_gradient,
+                                      .flow = NDE_FLOW_LINEAR};
 
 nde_array *nde_expand_dims(nde_scope *s, nde_array *x, const int64_t *axes, int32_t n_axes)
 {
@@ -141,12 +147,15 @@ static bool infer_squeeze(nde_application *call)
 }
 
 static const nde_op squeeze_op = {NDE_OPERATOR("squeeze", 1, "x", "A view without some axes of extent 1."),
-                                  NDE_TAKES(NDE_AXES_OR_ALL), .infer = infer_squeeze, .run = run_reshape,
-                                  .gradient = nde_reshape_gradient};
+                                  NDE_TAKES(NDE_AXES_OR_ALL),
+                                  .infer = infer_squeeze,
+                                  .run = run_reshape,
+                                  .gradient = nde_reshape_gradient,
+                                  .flow = NDE_FLOW_LINEAR};
 
 nde_array *nde_squeeze(nde_scope *s, nde_array *x, const int64_t *axes, int32_t n_axes)
 {
     return nde_apply(s, &squeeze_op, &x, &(nde_attributes){.list = axes, .count = n_axes});
 }
 
-const nde_op *const nde_reshaping_ops[] = {&reshape_op, &expand_dims_op, &squeeze_op, NULL};
+const nde_op *const nde_reshaping_ops[] = {&nde_reshape_op, &expand_dims_op, &squeeze_op, NULL};

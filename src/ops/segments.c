@@ -145,7 +145,10 @@ static nde_array *moved_positions(const nde_application *call, const nde_entries
 
 static nde_array *sum_sparse(const nde_application *call)
 {
-    nde_entries entries = nde_entries_of(call->scope, call->inputs[0]);
+    nde_array *steps = nde_merged_for(call, call->inputs[0], call->dtype);
+    if (!steps)
+        return NULL;
+    nde_entries entries = nde_entries_of(call->scope, steps);
     return nde_sum_at(call, moved_positions(call, &entries, ids_of(call)), widened(call, entries.values));
 }
 
@@ -165,7 +168,8 @@ static const nde_op segment_sum_op = {
     .infer = infer_sum,
     .run = run_sum,
     .on_sparse = &(const nde_sparse_rule){.run = sum_sparse},
-    .gradient = sum_gradient};
+    .gradient = sum_gradient,
+    .flow = NDE_FLOW_LINEAR};
 
 nde_array *nde_segment_sum(nde_scope *s, nde_array *steps, nde_array *lengths, nde_dtype dtype)
 {
@@ -187,7 +191,7 @@ static nde_array *run_max(const nde_application *call)
 
 static nde_array *max_gradient(nde_scope *s, const nde_backward *b)
 {
-    nde_array *is_largest = nde_equal(s, b->x, for_each_step(s, b, b->y));
+    nde_array *is_largest = nde_is_extreme(s, b->x, for_each_step(s, b, b->y));
     nde_array *share =
         nde_divide(s, b->upstream, nde_segment_sum(s, is_largest, b->other, nde_without_halves(b->y->dtype)));
     return nde_where(s, is_largest, for_each_step(s, b, share), nde_int(s, 0));
@@ -195,7 +199,7 @@ static nde_array *max_gradient(nde_scope *s, const nde_backward *b)
 
 static const nde_op segment_max_op = {
     NDE_OPERATOR("segment_max", 2, "steps, lengths", "The maximum of the steps of each segment."),
-    .infer = infer_each_segment, .run = run_max, .gradient = max_gradient};
+    .infer = infer_each_segment, .run = run_max, .gradient = max_gradient, .flow = NDE_FLOW_SELECTIVE};
 
 nde_array *nde_segment_max(nde_scope *s, nde_array *steps, nde_array *lengths)
 {
@@ -245,8 +249,11 @@ static nde_array *pad_gradient(nde_scope *s, const nde_backward *b)
 
 static const nde_op segment_pad_op = {
     NDE_OPERATOR("segment_pad", 2, "steps, lengths", "Each segment as a row, padded with zeros to the longest."),
-    .infer = infer_pad, .run = run_pad, .on_sparse = &(const nde_sparse_rule){nde_stays_sparse, run_pad},
-    .gradient = pad_gradient};
+    .infer = infer_pad,
+    .run = run_pad,
+    .on_sparse = &(const nde_sparse_rule){nde_stays_sparse, run_pad},
+    .gradient = pad_gradient,
+    .flow = NDE_FLOW_LINEAR};
 
 nde_array *nde_segment_pad(nde_scope *s, nde_array *steps, nde_array *lengths)
 {

@@ -35,8 +35,7 @@ static nde_array *run_slice(const nde_application *call)
     return view;
 }
 
-/* The index that takes `item` on one axis. Returns the number of its items. */
-static int32_t index_on_axis(nde_index *items, int32_t axis, nde_index item)
+int32_t nde_index_on_axis(nde_index *items, int32_t axis, nde_index item)
 {
     for (int32_t i = 0; i < axis; i++)
         items[i] = (nde_index)NDE_WHOLE_AXIS;
@@ -48,7 +47,7 @@ static nde_array *slice_gradient(nde_scope *s, const nde_backward *b)
 {
     const nde_attributes *given = b->call->attributes;
     nde_index items[NDE_MAX_NDIM], part = NDE_RANGE(given->start.int64, given->stop.int64, given->step.int64);
-    return nde_getitem_adjoint(s, b->x, items, index_on_axis(items, b->call->axis, part), b->upstream);
+    return nde_getitem_adjoint(s, b->x, items, nde_index_on_axis(items, b->call->axis, part), b->upstream);
 }
 
 static const nde_op slice_op = {NDE_OPERATOR("slice", 1, "x", "A view of start:stop:step on one axis."),
@@ -58,7 +57,8 @@ static const nde_op slice_op = {NDE_OPERATOR("slice", 1, "x", "A view of start:s
                                 .infer = infer_slice,
                                 .run = run_slice,
                                 .gradient = slice_gradient,
-                                .on_sparse = &nde_sparse_slice};
+                                .on_sparse = &nde_sparse_slice,
+                                .flow = NDE_FLOW_SELECTIVE};
 
 nde_array *nde_slice(nde_scope *s, nde_array *x, int64_t axis, int64_t start, int64_t stop, int64_t step)
 {
@@ -81,8 +81,8 @@ static void expand_unstack(const nde_application *call, nde_array **views)
 {
     nde_index items[NDE_MAX_NDIM];
     for (int32_t i = 0; i < call->n_outputs; i++)
-        views[i] =
-            nde_getitem(call->scope, call->inputs[0], items, index_on_axis(items, call->axis, (nde_index)NDE_AT(i)));
+        views[i] = nde_getitem(call->scope, call->inputs[0], items,
+                               nde_index_on_axis(items, call->axis, (nde_index)NDE_AT(i)));
 }
 
 static const nde_op unstack_op = {NDE_OPERATOR("unstack", 1, "x", "A view for each position on an axis."),

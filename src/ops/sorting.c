@@ -58,8 +58,11 @@ static nde_array *sort_gradient(nde_scope *s, const nde_backward *b)
 }
 
 static const nde_op sort_op = {NDE_OPERATOR("sort", 1, "x", "A stably sorted copy."),
-                               NDE_TAKES(NDE_AN_AXIS(-1), NDE_A_FLAG(descending)), .infer = infer_sort, .run = run_sort,
-                               .gradient = sort_gradient};
+                               NDE_TAKES(NDE_AN_AXIS(-1), NDE_A_FLAG(descending)),
+                               .infer = infer_sort,
+                               .run = run_sort,
+                               .gradient = sort_gradient,
+                               .flow = NDE_FLOW_LINEAR};
 
 nde_array *nde_sort(nde_scope *s, nde_array *x, int64_t axis, bool descending)
 {

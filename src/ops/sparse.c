@@ -2,6 +2,7 @@
 #include "ops/sparse.h"
 
 #include "ops/adjoints.h"
+#include "ops/searching.h"
 
 #include <ndengine/ndengine.h>
 
@@ -114,6 +115,27 @@ nde_array *nde_entry_positions(nde_scope *s, const nde_entries *entries, uint64_
         return rows;
     nde_array *width = nde_int(s, nde_extent_over(x->shape, x->ndim, col_axes & axes));
     return nde_add(s, nde_multiply(s, rows, width), keep_axes(s, x, entries->cols, col_axes, axes));
+}
+
+/* Floats differ only by rounding, and integers wrap alike in a dtype that is no wider. */
+static bool casts_commute_with_sums(nde_dtype from, nde_dtype to)
+{
+    if (nde_is_float(from))
+        return nde_is_float(to);
+    return from == to || (nde_is_integer(from) && nde_is_integer(to) && nde_itemsize(to) <= nde_itemsize(from));
+}
+
+nde_array *nde_merged_for(const nde_application *call, nde_array *x, nde_dtype dtype)
+{
+    if (!nde_sparse_of(x) || casts_commute_with_sums(x->dtype, dtype))
+        return x;
+    nde_scope *s = call->scope;
+    nde_entries entries = nde_entries_of(s, x);
+    nde_array *firsts = nde_first_occurrences(s, nde_entry_positions(s, &entries, UINT64_MAX));
+    nde_array *sums = nde_take_adjoint(s, entries.values, firsts, entries.values, 0);
+    nde_application same = *call;
+    nde_set_shape(&same, x->shape, x->ndim);
+    return nde_sparse_with_values(&same, x, nde_reshape_like(s, sums, nde_part(x, NDE_VALUES)));
 }
 
 nde_array *nde_sample_at(nde_scope *s, const nde_entries *entries, nde_array *dense)

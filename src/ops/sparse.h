@@ -63,6 +63,11 @@ nde_entries nde_entries_of(nde_scope *s, nde_array *x);
 /* Each entry's row-major position among the axes in the mask. */
 nde_array *nde_entry_positions(nde_scope *s, const nde_entries *entries, uint64_t axes);
 
+/* Entries at one position add up in x's own dtype, where they may wrap. This is x itself if casting them to `dtype`
+ * first gives the same. Otherwise it has each position's sum in its first entry, and zeros in the others. It does not
+ * wait, and passes on NULL and dense arrays. */
+nde_array *nde_merged_for(const nde_application *call, nde_array *x, nde_dtype dtype);
+
 /* The element of a dense array, which broadcasts to the sparse one, at each entry. */
 nde_array *nde_sample_at(nde_scope *s, const nde_entries *entries, nde_array *dense);
 
@@ -84,11 +89,11 @@ nde_array *nde_as_csr(const nde_application *call, nde_array *x, int32_t split);
 /* The distinct row-major positions of x's entries, ascending, and the sum at each. Waits. */
 nde_array *nde_distinct_entries(nde_scope *s, nde_array *x, nde_array **sums);
 
-/* ---- Gradients of a parameter, and their sum, which is row-sparse if both are ---- */
+/* ---- Gradients of a parameter, and their sum ---- */
 
 nde_array *nde_rows_of_take(nde_scope *s, nde_array *like, nde_array *indices, nde_array *upstream);
 nde_array *nde_rows_of_product(nde_scope *s, nde_array *left, nde_array *upstream);
-nde_array *nde_add_rows(nde_scope *s, nde_array *a, nde_array *b);
+nde_array *nde_add_rows(nde_scope *s, nde_array *const *terms, int32_t count);
 
 /* ---- Rules for the descriptors of dense operators ---- */
 

@@ -6,7 +6,10 @@
 static nde_array *sum(const nde_application *call)
 {
     nde_scope *s = call->scope;
-    nde_entries entries = nde_entries_of(s, call->inputs[0]);
+    nde_array *x = nde_merged_for(call, call->inputs[0], call->dtype);
+    if (!x)
+        return NULL;
+    nde_entries entries = nde_entries_of(s, x);
     nde_array *values =
         nde_in_dtype(s, nde_in_dtype(s, entries.values, call->dtype), nde_reduced_dtype(NDE_SUM, call->dtype));
     if (nde_extent_over(call->shape, call->ndim, UINT64_MAX) == 1)
@@ -45,7 +48,9 @@ static nde_array *multiply(const nde_application *call)
 {
     nde_scope *s = call->scope;
     const bool is_first = nde_sparse_of(call->inputs[0]);
-    nde_array *x = call->inputs[!is_first], *other = call->inputs[is_first];
+    nde_array *x = nde_merged_for(call, call->inputs[!is_first], call->dtype), *other = call->inputs[is_first];
+    if (!x)
+        return NULL;
     if (!nde_sparse_of(other) && (other->size == 1 || x->size == 0)) {
         nde_array *scalar = other->ndim == 0   ? other
                             : other->size == 1 ? nde_reshape(s, other, NDE_SCALAR)
@@ -112,6 +117,7 @@ static nde_array *sparse_times_dense(const nde_application *call, nde_array *x, 
 {
     /* Up to this width, adding rows is cheaper than sorting the entries first. */
     enum { NARROW = 8 };
+    x = nde_merged_for(call, x, call->dtype);
     if (!x || !dense)
         return NULL;
     const int64_t shape[] = {nde_extent_over(x->shape, x->ndim - 1, UINT64_MAX), dense->shape[1]};

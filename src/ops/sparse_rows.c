@@ -9,9 +9,9 @@
 
 static const nde_sparse whole_rows = {.layout = NDE_ROW_SPARSE, .split = 1};
 
-static bool check_same_shape(const nde_application *call)
+static bool check_same_shape(const nde_application *call, const nde_array *b)
 {
-    const nde_array *a = call->inputs[0], *b = call->inputs[1];
+    const nde_array *a = call->inputs[0];
     return nde_shapes_agree(a->shape, a->ndim, b->shape, b->ndim) ||
            nde_refuse(call, NDE_ERROR_SHAPE, "shapes %s and %s differ", NDE_SHAPE_TEXT(a), NDE_SHAPE_TEXT(b));
 }
@@ -22,7 +22,7 @@ static bool infer_accumulate(nde_application *call)
 {
     if (nde_is_sparse(call->inputs[0]))
         return nde_refuse(call, NDE_ERROR_UNSUPPORTED, "the target is sparse");
-    return nde_infer_same(call) && check_same_shape(call) &&
+    return nde_infer_same(call) && check_same_shape(call, call->inputs[1]) &&
            nde_check_assignable(call, call->inputs[0], call->inputs[1]);
 }
 
@@ -35,7 +35,9 @@ static nde_array *accumulate_dense(const nde_application *call)
 static nde_array *accumulate_sparse(const nde_application *call)
 {
     nde_scope *s = call->scope;
-    nde_array *dst = call->inputs[0], *x = call->inputs[1];
+    nde_array *dst = call->inputs[0], *x = nde_merged_for(call, call->inputs[1], dst->dtype);
+    if (!x)
+        return NULL;
     if (nde_layout_of(x) == NDE_ROW_SPARSE) {
         nde_scatter_add(s, dst, nde_part(x, NDE_INDICES), nde_part(x, NDE_VALUES), 0);
         return NULL;
@@ -145,7 +147,9 @@ static nde_array *rows_of_dense_product(const nde_application *call)
 static nde_array *rows_of_sparse_product(const nde_application *call)
 {
     nde_scope *s = call->scope;
-    nde_array *left = call->inputs[0];
+    nde_array *left = nde_merged_for(call, call->inputs[0], call->dtype);
+    if (!left)
+        return NULL;
     const uint64_t last = UINT64_C(1) << (left->ndim - 1);
     nde_entries entries = nde_entries_of(s, left);
     nde_array *rows =
@@ -180,16 +184,21 @@ nde_array *nde_rows_of_product(nde_scope *s, nde_array *left, nde_array *upstrea
 static bool infer_add_rows(nde_application *call)
 {
     nde_infer_same(call);
-    call->dtype = nde_promote_dtypes(call->dtype, call->inputs[1]->dtype);
-    return check_same_shape(call) && nde_resolve_axis(call, 0, call->ndim, &call->axis);
+    call->dtype = nde_promote_all(call->inputs, call->n_inputs, NULL, 0);
+    for (int32_t i = 1; i < call->n_inputs; i++)
+        if (!check_same_shape(call, call->inputs[i]))
+            return false;
+    return nde_resolve_axis(call, 0, call->ndim, &call->axis);
 }
 
 static nde_array *run_add_rows(const nde_application *call)
 {
     nde_scope *s = call->scope;
-    nde_array *indices[2], *values[2];
-    for (int i = 0; i < 2; i++) {
-        nde_array *x = call->inputs[i];
+    const int32_t count = call->n_inputs;
+    nde_array **indices = nde_inputs_with(s, call->inputs, count, count, NULL), *sum = NULL;
+    nde_array **values = nde_inputs_with(s, call->inputs, count, count, NULL);
+    for (int32_t i = 0; indices && values && i < count; i++) {
+        nde_array *x = nde_sparse_of(call->inputs[i]) ? nde_in_dtype(s, call->inputs[i], call->dtype) : call->inputs[i];
         if (nde_layout_of(x) == NDE_ROW_SPARSE) {
             indices[i] = nde_part(x, NDE_INDICES);
             values[i] = nde_part(x, NDE_VALUES);
@@ -197,11 +206,16 @@ static nde_array *run_add_rows(const nde_application *call)
             nde_to_rows(s, x, &indices[i], &values[i]);
         }
     }
-    return nde_sparse_new(call, &whole_rows,
-                          (nde_array *[]){nde_concat(s, values, 2, 0), nde_concat(s, indices, 2, 0)});
+    if (indices && values)
+        sum = nde_sparse_new(call, &whole_rows,
+                             (nde_array *[]){nde_concat(s, values, count, 0), nde_concat(s, indices, count, 0)});
+    nde_free((void *)indices);
+    nde_free((void *)values);
+    return sum;
 }
 
-static const nde_op add_rows_op = {NDE_OPERATOR("add_rows", 2, "a, b", "a + b, as a row-sparse array."),
+static const nde_op add_rows_op = {NDE_OPERATOR("add_rows", 2, "a, b, more...", "The sum, as a row-sparse array."),
+                                   .n_optional = NDE_ANY_NUMBER,
                                    .gives_sparse = true,
                                    .gives_rows = true,
                                    .infer = infer_add_rows,
@@ -209,9 +223,9 @@ static const nde_op add_rows_op = {NDE_OPERATOR("add_rows", 2, "a, b", "a + b, a
                                    .on_sparse = &nde_sparse_as_dense,
                                    .gradient = nde_same_gradient};
 
-nde_array *nde_add_rows(nde_scope *s, nde_array *a, nde_array *b)
+nde_array *nde_add_rows(nde_scope *s, nde_array *const *terms, int32_t count)
 {
-    return nde_apply(s, &add_rows_op, (nde_array *[]){a, b}, NULL);
+    return nde_apply_to(s, &add_rows_op, terms, count, NULL);
 }
 
 const nde_op *const nde_sparse_row_ops[] = {&accumulate_op, &rows_of_take_op, &rows_of_product_op, &add_rows_op, NULL};

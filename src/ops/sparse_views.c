@@ -7,21 +7,26 @@
 
 #include <ndengine/ndengine.h>
 
-/* The operator itself, on the values. */
-static nde_array *run_on_values(const nde_application *call)
+/* The operator itself, on x's values. */
+static nde_array *run_on_values(const nde_application *call, nde_array *x)
 {
-    nde_array *values = nde_part(call->inputs[0], NDE_VALUES);
-    return nde_sparse_with_values(call, call->inputs[0], nde_apply(call->scope, call->op, &values, call->attributes));
+    nde_array *values = x ? nde_part(x, NDE_VALUES) : NULL;
+    return x ? nde_sparse_with_values(call, x, nde_apply(call->scope, call->op, &values, call->attributes)) : NULL;
 }
 
-const nde_sparse_rule nde_sparse_view = {nde_stays_sparse, run_on_values};
+static nde_array *view(const nde_application *call)
+{
+    return run_on_values(call, call->inputs[0]);
+}
+
+const nde_sparse_rule nde_sparse_view = {nde_stays_sparse, view};
 
 /* The structure never changes, so on one device it is shared. */
 static nde_array *copy(const nde_application *call)
 {
     const nde_array *x = call->inputs[0];
     if (nde_storage_of(x)->device == call->device)
-        return run_on_values(call);
+        return view(call);
     nde_array *parts[NDE_MOST_PARTS] = {0};
     for (int i = 0; i < x->object->n_parts && nde_scope_is_ok(call->scope); i++)
         parts[i] = nde_array_move(call->scope, call->op->name, nde_part(x, i), call->device);
@@ -30,23 +35,9 @@ static nde_array *copy(const nde_application *call)
 
 const nde_sparse_rule nde_sparse_copy = {nde_stays_sparse, copy};
 
-/* x's values, with each position's sum in its first entry and zeros in the others. Does not wait. */
-static nde_array *merged_values(nde_scope *s, nde_array *x)
-{
-    nde_entries entries = nde_entries_of(s, x);
-    nde_array *firsts = nde_first_occurrences(s, nde_entry_positions(s, &entries, UINT64_MAX));
-    nde_array *sums = nde_take_adjoint(s, entries.values, firsts, entries.values, 0);
-    return nde_reshape_like(s, sums, nde_part(x, NDE_VALUES));
-}
-
-/* Entries at one position add up, and these casts of a sum are not the sum of the casts. */
 static nde_array *cast(const nde_application *call)
 {
-    nde_array *x = call->inputs[0];
-    const bool truncates = nde_is_float(x->dtype) && !nde_is_float(call->dtype);
-    if (!truncates && (x->dtype == NDE_BOOL) == (call->dtype == NDE_BOOL))
-        return run_on_values(call);
-    return nde_sparse_with_values(call, x, nde_astype(call->scope, merged_values(call->scope, x), call->dtype));
+    return run_on_values(call, nde_merged_for(call, call->inputs[0], call->dtype));
 }
 
 const nde_sparse_rule nde_sparse_cast = {nde_stays_sparse, cast};

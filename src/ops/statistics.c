@@ -42,7 +42,8 @@ static const nde_op mean_op = {NDE_OPERATOR("mean", 1, "x", "The mean over some 
                                .infer = infer_average,
                                .run = run_mean,
                                .reduction = NDE_SUM,
-                               .gradient = mean_gradient};
+                               .gradient = mean_gradient,
+                               .flow = NDE_FLOW_LINEAR};
 
 nde_array *nde_mean(nde_scope *s, nde_array *x, const int64_t *axes, int32_t n_axes, bool keepdims)
 {
@@ -131,16 +132,20 @@ static nde_array *run_var(const nde_application *call)
     return run_var_or_std(call, false);
 }
 
-static nde_array *half_var_gradient(nde_scope *s, const nde_backward *b)
+/* In float64, since a narrower mean may be further off than the elements are apart. */
+static nde_array *deviations(nde_scope *s, const nde_backward *b)
 {
     const nde_attributes *given = b->call->attributes;
-    nde_array *centred = nde_subtract(s, b->x, nde_mean(s, b->x, given->list, given->count, true));
-    return nde_multiply(s, centred, share_of(s, b, given->correction));
+    nde_array *x = nde_in_dtype(s, b->x, NDE_FLOAT64);
+    x = nde_subtract(s, x, nde_mean(s, x, given->list, given->count, true));
+    /* What rounding left of the mean, which only float64 can see. */
+    return b->x->dtype == NDE_FLOAT64 ? nde_subtract(s, x, nde_mean(s, x, given->list, given->count, true)) : x;
 }
 
 static nde_array *var_gradient(nde_scope *s, const nde_backward *b)
 {
-    return nde_multiply(s, half_var_gradient(s, b), nde_int(s, 2));
+    return nde_multiply(s, deviations(s, b),
+                        nde_multiply(s, share_of(s, b, b->call->attributes->correction), nde_int(s, 2)));
 }
 
 static const nde_op var_op = {NDE_OPERATOR("var", 1, "x", "The variance over some axes."),
@@ -148,7 +153,8 @@ static const nde_op var_op = {NDE_OPERATOR("var", 1, "x", "The variance over som
                               .infer = infer_var,
                               .run = run_var,
                               .reduction = NDE_SUM,
-                              .gradient = var_gradient};
+                              .gradient = var_gradient,
+                              .flow = NDE_FLOW_REDUCED};
 
 nde_array *nde_var(nde_scope *s, nde_array *x, const int64_t *axes, int32_t n_axes, bool keepdims, double correction)
 {
@@ -161,10 +167,15 @@ static nde_array *run_std(const nde_application *call)
     return run_var_or_std(call, true);
 }
 
+/* It does not depend on the scale, so the deviations are brought near 1, where their squares stay in range. */
 static nde_array *std_gradient(nde_scope *s, const nde_backward *b)
 {
-    nde_array *spread = nde_with_reduced_axes(s, b, b->y);
-    return nde_where(s, spread, nde_divide(s, half_var_gradient(s, b), spread), nde_int(s, 0));
+    const nde_attributes *given = b->call->attributes;
+    nde_array *x = deviations(s, b);
+    nde_array *scale = nde_stop_gradient(s, nde_mean(s, nde_abs(s, x), given->list, given->count, true));
+    x = nde_divide(s, x, scale);
+    x = nde_divide(s, x, nde_std(s, x, given->list, given->count, true, given->correction));
+    return nde_where(s, scale, nde_multiply(s, x, share_of(s, b, given->correction)), nde_int(s, 0));
 }
 
 static const nde_op std_op = {NDE_OPERATOR("std", 1, "x", "The standard deviation over some axes."),
@@ -172,7 +183,8 @@ static const nde_op std_op = {NDE_OPERATOR("std", 1, "x", "The standard deviatio
                               .infer = infer_var,
                               .run = run_std,
                               .reduction = NDE_SUM,
-                              .gradient = std_gradient};
+                              .gradient = std_gradient,
+                              .flow = NDE_FLOW_REDUCED};
 
 nde_array *nde_std(nde_scope *s, nde_array *x, const int64_t *axes, int32_t n_axes, bool keepdims, double correction)
 {

@@ -41,7 +41,8 @@ static const nde_op take_op = {NDE_OPERATOR("take", 2, "x, indices", "The slices
                                .infer = infer_take,
                                .run = run_take,
                                .gradient = take_gradient,
-                               .on_sparse = &nde_sparse_take};
+                               .on_sparse = &nde_sparse_take,
+                               .flow = NDE_FLOW_SELECTIVE};
 
 nde_array *nde_take(nde_scope *s, nde_array *x, nde_array *indices, int64_t axis)
 {
@@ -140,13 +141,17 @@ static nde_array *take_adjoint_gradient(nde_scope *s, const nde_backward *b)
     return b->input == 2 ? nde_take(s, b->upstream, b->call->inputs[1], b->call->axis) : NULL;
 }
 
-static const nde_op take_adjoint_op = {
+const nde_op nde_take_adjoint_op = {
     NDE_OPERATOR("take_adjoint", 3, "like, indices, values", "Zeros, with values added where take would read."),
-    NDE_TAKES(NDE_AN_AXIS(0)), .infer = infer_take_adjoint, .run = run_take_adjoint, .gradient = take_adjoint_gradient};
+    NDE_TAKES(NDE_AN_AXIS(0)),
+    .infer = infer_take_adjoint,
+    .run = run_take_adjoint,
+    .gradient = take_adjoint_gradient,
+    .flow = NDE_FLOW_LINEAR};
 
 nde_array *nde_take_adjoint(nde_scope *s, nde_array *like, nde_array *indices, nde_array *values, int64_t axis)
 {
-    return nde_apply(s, &take_adjoint_op, (nde_array *[]){like, indices, values}, &(nde_attributes){.axis = axis});
+    return nde_apply(s, &nde_take_adjoint_op, (nde_array *[]){like, indices, values}, &(nde_attributes){.axis = axis});
 }
 
-const nde_op *const nde_take_ops[] = {&take_op, &put_op, &scatter_add_op, &take_adjoint_op, NULL};
+const nde_op *const nde_take_ops[] = {&take_op, &put_op, &scatter_add_op, &nde_take_adjoint_op, NULL};

@@ -81,7 +81,8 @@ static const nde_op tril_op = {NDE_OPERATOR("tril", 1, "x", "Matrices with zeros
                                .infer = nde_infer_matrices,
                                .run = run_triangle,
                                .step = NDE_STEP_LESS_EQUAL,
-                               .gradient = triangle_gradient};
+                               .gradient = triangle_gradient,
+                               .flow = NDE_FLOW_SELECTIVE};
 
 nde_array *nde_tril(nde_scope *s, nde_array *x, int64_t k)
 {
@@ -94,7 +95,8 @@ static const nde_op triu_op = {NDE_OPERATOR("triu", 1, "x", "Matrices with zeros
                                .run = run_triangle,
                                .step = NDE_STEP_LESS_EQUAL,
                                .swaps_inputs = true,
-                               .gradient = triangle_gradient};
+                               .gradient = triangle_gradient,
+                               .flow = NDE_FLOW_SELECTIVE};
 
 nde_array *nde_triu(nde_scope *s, nde_array *x, int64_t k)
 {

@@ -1,13 +1,8 @@
 /* Circular and hyperbolic functions. */
 #include "ops/elementwise_rules.h"
+#include "ops/slopes.h"
 
 #include <ndengine/ndengine.h>
-
-/* 1 - x * x, without cancelling. */
-static nde_array *one_less_square(nde_scope *s, nde_array *x)
-{
-    return nde_multiply(s, nde_subtract(s, nde_float(s, 1), x), nde_add(s, nde_float(s, 1), x));
-}
 
 static nde_array *sin_gradient(nde_scope *s, const nde_backward *b)
 {
@@ -50,7 +45,7 @@ nde_array *nde_tan(nde_scope *s, nde_array *x)
 
 static nde_array *asin_gradient(nde_scope *s, const nde_backward *b)
 {
-    return nde_divide(s, b->upstream, nde_sqrt(s, one_less_square(s, b->x)));
+    return nde_divide(s, b->upstream, nde_sqrt(s, nde_one_less_square(s, b->x)));
 }
 
 static const nde_op asin_op = {NDE_UNARY_OP("asin", NDE_RULE_FLOAT, "The inverse sine."), .step = NDE_STEP_ASIN,
@@ -74,9 +69,11 @@ nde_array *nde_acos(nde_scope *s, nde_array *x)
     return nde_apply(s, &acos_op, &x, NULL);
 }
 
+/* 1 + x * x would overflow long before the slope's own slope is 0. */
 static nde_array *atan_gradient(nde_scope *s, const nde_backward *b)
 {
-    return nde_divide(s, b->upstream, nde_add(s, nde_square(s, b->x), nde_float(s, 1)));
+    nde_array *radius = nde_hypot(s, b->x, nde_float(s, 1));
+    return nde_divide(s, nde_divide(s, b->upstream, radius), radius);
 }
 
 static const nde_op atan_op = {NDE_UNARY_OP("atan", NDE_RULE_FLOAT, "The inverse tangent."), .step = NDE_STEP_ATAN,
@@ -115,7 +112,7 @@ nde_array *nde_cosh(nde_scope *s, nde_array *x)
 
 static nde_array *tanh_gradient(nde_scope *s, const nde_backward *b)
 {
-    return nde_multiply(s, b->upstream, one_less_square(s, b->y));
+    return nde_multiply(s, b->upstream, nde_tanh_slope(s, b->x));
 }
 
 static const nde_op tanh_op = {NDE_UNARY_OP("tanh", NDE_RULE_FLOAT, "The hyperbolic tangent."), .step = NDE_STEP_TANH,
@@ -141,7 +138,9 @@ nde_array *nde_asinh(nde_scope *s, nde_array *x)
 
 static nde_array *acosh_gradient(nde_scope *s, const nde_backward *b)
 {
-    return nde_divide(s, b->upstream, nde_sinh(s, b->y));
+    nde_array *one = nde_float(s, 1);
+    return nde_divide(s, nde_divide(s, b->upstream, nde_sqrt(s, nde_subtract(s, b->x, one))),
+                      nde_sqrt(s, nde_add(s, b->x, one)));
 }
 
 static const nde_op acosh_op = {NDE_UNARY_OP("acosh", NDE_RULE_FLOAT, "The inverse hyperbolic cosine."),
@@ -154,7 +153,7 @@ nde_array *nde_acosh(nde_scope *s, nde_array *x)
 
 static nde_array *atanh_gradient(nde_scope *s, const nde_backward *b)
 {
-    return nde_divide(s, b->upstream, one_less_square(s, b->x));
+    return nde_divide(s, b->upstream, nde_one_less_square(s, b->x));
 }
 
 static const nde_op atanh_op = {NDE_UNARY_OP("atanh", NDE_RULE_FLOAT, "The inverse hyperbolic tangent."),
@@ -169,7 +168,7 @@ static nde_array *atan2_gradient(nde_scope *s, const nde_backward *b)
 {
     nde_array *radius = nde_hypot(s, b->x, b->other);
     return nde_multiply(s, b->input == 0 ? b->upstream : nde_negative(s, b->upstream),
-                        nde_divide(s, nde_divide(s, b->other, radius), radius));
+                        nde_divide(s, nde_hypot_slope(s, b->other, b->x), radius));
 }
 
 static const nde_op atan2_op = {NDE_ELEMENTWISE("atan2", 2, "y, x", NDE_RULE_FLOAT, "The angle of the point (x, y)."),
@@ -182,7 +181,7 @@ nde_array *nde_atan2(nde_scope *s, nde_array *y, nde_array *x)
 
 static nde_array *hypot_gradient(nde_scope *s, const nde_backward *b)
 {
-    return nde_where(s, b->y, nde_multiply(s, b->upstream, nde_divide(s, b->x, b->y)), nde_float(s, 0));
+    return nde_multiply(s, b->upstream, nde_hypot_slope(s, b->x, b->other));
 }
 
 static const nde_op hypot_op = {NDE_BINARY_OP("hypot", NDE_RULE_FLOAT, "sqrt(a * a + b * b), without overflow."),

@@ -32,8 +32,12 @@ static nde_array *run_read_only(const nde_application *call)
 }
 
 static const nde_op broadcast_to_op = {
-    NDE_OPERATOR("broadcast_to", 1, "x", "A read-only view that repeats x to fill a shape."), NDE_TAKES(NDE_A_SHAPE),
-    .infer = infer_broadcast_to, .run = run_read_only, .gradient = nde_same_gradient};
+    NDE_OPERATOR("broadcast_to", 1, "x", "A read-only view that repeats x to fill a shape."),
+    NDE_TAKES(NDE_A_SHAPE),
+    .infer = infer_broadcast_to,
+    .run = run_read_only,
+    .gradient = nde_same_gradient,
+    .flow = NDE_FLOW_LINEAR};
 
 nde_array *nde_broadcast_to(nde_scope *s, nde_array *x, const int64_t *shape, int32_t ndim)
 {
@@ -41,8 +45,11 @@ nde_array *nde_broadcast_to(nde_scope *s, nde_array *x, const int64_t *shape, in
 }
 
 static const nde_op as_read_only_op = {NDE_OPERATOR("as_read_only", 1, "x", "A view that refuses writes."),
-                                       .infer = nde_infer_same, .run = run_read_only, .gradient = nde_same_gradient,
-                                       .on_sparse = &nde_sparse_view};
+                                       .infer = nde_infer_same,
+                                       .run = run_read_only,
+                                       .gradient = nde_same_gradient,
+                                       .on_sparse = &nde_sparse_view,
+                                       .flow = NDE_FLOW_LINEAR};
 
 nde_array *nde_as_read_only(nde_scope *s, nde_array *x)
 {
@@ -54,8 +61,12 @@ static nde_array *run_alias(const nde_application *call)
     return nde_strided(call, call->inputs[0], call->shape, call->inputs[0]->strides, call->ndim);
 }
 
-const nde_op nde_alias_op = {NDE_OPERATOR("alias", 1, "x", "x itself, under a new handle."), .infer = nde_infer_same,
-                             .run = run_alias, .gradient = nde_same_gradient, .on_sparse = &nde_sparse_view};
+const nde_op nde_alias_op = {NDE_OPERATOR("alias", 1, "x", "x itself, under a new handle."),
+                             .infer = nde_infer_same,
+                             .run = run_alias,
+                             .gradient = nde_same_gradient,
+                             .on_sparse = &nde_sparse_view,
+                             .flow = NDE_FLOW_LINEAR};
 
 nde_array *nde_alias(nde_scope *s, nde_array *x)
 {

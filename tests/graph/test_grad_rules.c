@@ -76,6 +76,37 @@ START_TEST(equal_extremes_share_evenly)
 }
 END_TEST
 
+START_TEST(a_branch_that_was_not_taken_gives_nothing)
+{
+    nde_scope *s = open_scope(NULL);
+    nde_array *w = parameter(s, "f32[-1 0 4]"), *zero = nde_int(s, 0), *root = nde_sqrt(s, w);
+    expect_written(s, gradient(s, total(s, nde_where(s, nde_greater(s, w, zero), root, zero)), w), "f32[0 0 0.25]");
+    expect_written(s, gradient(s, total(s, nde_square(s, root)), w), "f32[nan nan 1]");
+    close_scope(s);
+}
+END_TEST
+
+START_TEST(a_row_of_masked_scores_shares_evenly)
+{
+    nde_scope *s = open_scope(NULL);
+    nde_array *w = parameter(s, "f32[[-1e9 -1e9 -1e9 -1e9] [inf 0 1 2]]");
+    expect_written(s, gradient(s, total(s, nde_logsumexp(s, w, NDE_AXES(1), false)), w),
+                   "f32[[0.25 0.25 0.25 0.25] [1 0 0 0]]");
+    close_scope(s);
+}
+END_TEST
+
+START_TEST(many_uses_add_up_before_they_are_rounded)
+{
+    nde_scope *s = open_scope(NULL);
+    nde_array *w = parameter(s, "bf16[0 0 0]"), *sum = w;
+    for (int i = 1; i < 512 + _i; i++)
+        sum = nde_add(s, sum, _i ? nde_slice(s, w, 0, i % 2, i % 2 + 1, 1) : w);
+    expect_written(s, gradient(s, total(s, sum), w), _i ? "bf16[768 768 1]" : "bf16[512 512 512]");
+    close_scope(s);
+}
+END_TEST
+
 START_TEST(an_open_extent_stays_open_beside_an_empty_one)
 {
     nde_scope *s = open_scope(NULL);
@@ -184,6 +215,9 @@ void add_tests(TCase *tc)
     tcase_add_test(tc, equal_extremes_share_evenly);
     tcase_add_loop_test(tc, an_open_extent_stays_open_beside_an_empty_one, 0, 2);
     tcase_add_test(tc, rows_of_take_needs_values_in_the_shape_that_take_gives);
+    tcase_add_test(tc, a_branch_that_was_not_taken_gives_nothing);
+    tcase_add_test(tc, a_row_of_masked_scores_shares_evenly);
+    tcase_add_loop_test(tc, many_uses_add_up_before_they_are_rounded, 0, 2);
     tcase_add_test(tc, misuse_is_refused);
     tcase_add_loop_test(tc, an_embedding_gets_a_row_sparse_gradient, 0, N_LOOKUPS);
     tcase_add_test(tc, another_use_makes_the_gradient_dense);

@@ -95,6 +95,13 @@ static const char *const sloped[] = {
     "getitem_adjoint(" V3 ", " V2 ", i64[1 1], index={by})", "concat_part(" COLUMN ", " M22 ", " M23 ", axis=1, k=0)",
     "concat_part(" M22 ", " V2 ", f64[1 2 3 4 5 6], axis=none, k=0)",
 
+    "added_at(" V3 ", " V2 ", i64[1 1], index={by})", "added_at(" M23 ", " V3 ", index={-1})", UNARY("tanh_slope", M23),
+    UNARY("one_less_square", M23), BINARY("hypot_slope"), "power_term(" M23 ", " POSITIVE ", " V3 ", n=2)",
+    "power_term(1.5, " POSITIVE ", 2, n=1)", "power_term(" HOLLOW ", " N23 ", 1)", "recurrence(" M23 ", " V3 ")",
+    "recurrence(" V3 ", " HOLLOW ")", "other_products(f64[[0 2 3 -1] [0 0 5 2] [2 3 4 0.5]])",
+    "dynamic_reshape(" M23 ", i64<>[3], -1)", "dynamic_broadcast_to(" COLUMN ", 2, i64<>[3])",
+    "dynamic_full(" V3 ", i64<>[2], 3)", "dynamic_slice(" M23 ", i64<>[2], -9, -2, axis=1)",
+
     "from_csr(i64[0 2 2 3], i32[1 1 0], " V3 ", rows=3, cols=2)", "from_csc(i32[0 0 3], i64[2 0 1], " V3 ", rows=3, cols=2)",
     "from_rows(i64[2 2], " M23 ", rows=3)", UNARY("to_dense", M23), UNARY("to_sparse", M23),
     "sparse_reshape(" M23 ", shape=(3 2))", "rows_of_take(" M32 ", i64[-1 2], " M22 ")",
@@ -124,7 +131,7 @@ static const char *const without_float_results[] = {
     "logical_not", "isfinite", "isinf", "isnan", "signbit", "bitwise_and", "bitwise_or", "bitwise_xor", "bitwise_invert",
     "bitwise_left_shift", "bitwise_right_shift", "any", "all", "argmin", "argmax", "count_nonzero", "argsort",
     "argwhere", "nonzero", "searchsorted", "isin", "positions_like", "segment_lengths", "segment_nonempty", "segment_ids",
-    "segment_mask",
+    "segment_mask", "dynamic_arange",
 };
 
 /* The first disagrees with finite differences on purpose, the second takes no floats, and the rest take no symbols. */
@@ -146,7 +153,26 @@ static int32_t invoke_marked(nde_scope *s, nde_array *const *given, const void *
     return nde_invoke(s, c->name, inputs, c->n_inputs, c->attributes, c->n_attributes, outputs, MAX_OPERANDS);
 }
 
-static double check_row(const char *text)
+/* The call between a slope, which a wrong mask of what reaches the loss would clear, and a choice of a few results. */
+static int32_t invoke_masked(nde_scope *s, nde_array *const *given, const void *context, nde_array **outputs)
+{
+    const marked_call *m = context;
+    nde_array *inputs[MAX_OPERANDS];
+    for (int32_t i = 0; i < m->call.n_inputs; i++)
+        inputs[i] = m->call.inputs[i].weak || !is_float(nde_dtype_of(given[i]))
+                        ? given[i]
+                        : nde_multiply(s, given[i], nde_int(s, 1));
+    const int32_t count = invoke_marked(s, inputs, m, outputs);
+    for (int32_t i = 0; i < count; i++) {
+        nde_array *y = nde_to_dense(s, outputs[i]), *positions = NULL;
+        nde_invoke(s, "positions_like", &y, 1, NULL, 0, &positions, 1);
+        outputs[i] =
+            nde_where(s, nde_remainder(s, nde_add(s, positions, nde_int(s, 5)), nde_int(s, 6)), nde_bool(s, false), y);
+    }
+    return count;
+}
+
+static double check_row(const char *text, bool is_masked)
 {
     marked_call m = {0};
     char plain[512] = "";
@@ -158,7 +184,12 @@ static double check_row(const char *text)
             plain[to++] = text[from];
     }
     parse_call(plain, &m.call);
-    formula f = {text, invoke_marked, &m, m.call.inputs, m.call.n_inputs, strcmp(m.call.name, "unstack") == 0};
+    formula f = {text,
+                 is_masked ? invoke_masked : invoke_marked,
+                 &m,
+                 m.call.inputs,
+                 m.call.n_inputs,
+                 strcmp(m.call.name, "unstack") == 0};
     double largest = expect_gradients(&f);
     free_operands(m.call.inputs, m.call.n_inputs);
     return largest;
@@ -172,14 +203,21 @@ START_TEST(agrees_with_finite_differences)
 {
     for (int i = _i * ROWS_A_TEST; i < (_i + 1) * ROWS_A_TEST && i < COUNT(sloped); i++)
         if (test_device() == NDE_CPU || i % ROWS_APART_ON_GPU == 0)
-            ck_assert_msg(check_row(sloped[i]) > 0.01, "%s is too flat to show anything", sloped[i]);
+            ck_assert_msg(check_row(sloped[i], false) > 0.01, "%s is too flat to show anything", sloped[i]);
+}
+END_TEST
+
+START_TEST(agrees_where_most_results_are_left_out)
+{
+    for (int i = _i * ROWS_A_TEST; i < (_i + 1) * ROWS_A_TEST && i < COUNT(sloped); i++)
+        check_row(sloped[i], true);
 }
 END_TEST
 
 START_TEST(is_zero_where_the_result_is_flat)
 {
     for (int i = 0; i < COUNT(flat); i++)
-        ck_assert_msg(check_row(flat[i]) == 0, "%s is not flat", flat[i]);
+        ck_assert_msg(check_row(flat[i], false) == 0, "%s is not flat", flat[i]);
 }
 END_TEST
 
@@ -212,6 +250,9 @@ void add_tests(TCase *tc)
 {
     tcase_add_loop_test(tc, agrees_with_finite_differences, 0, (COUNT(sloped) + ROWS_A_TEST - 1) / ROWS_A_TEST);
     tcase_add_test(tc, every_listed_operator_has_a_row);
-    if (test_device() == NDE_CPU)
+    if (test_device() == NDE_CPU) {
         tcase_add_test(tc, is_zero_where_the_result_is_flat);
+        tcase_add_loop_test(tc, agrees_where_most_results_are_left_out, 0,
+                            (COUNT(sloped) + ROWS_A_TEST - 1) / ROWS_A_TEST);
+    }
 }

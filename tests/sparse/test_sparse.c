@@ -231,7 +231,7 @@ static bool takes_sparse(const char *name)
 {
     static const char *const names[] = {
         "matrix_transpose", "sum",      "multiply",  "matmul", "copy",   "alias", "as_read_only", "zeros_like",
-        "stop_gradient",    "to_dense", "to_sparse", "to_csr", "to_csc", "take",  "slice"};
+        "stop_gradient",    "to_dense", "to_sparse", "to_csr", "to_csc", "take",  "slice",        "size"};
     for (int i = 0; i < COUNT(names); i++)
         if (strcmp(names[i], name) == 0)
             return true;
