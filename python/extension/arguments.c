@@ -1,5 +1,5 @@
 /* Arguments that are not operands. */
-#include "binding.h"
+#include "extents.h"
 
 int ndpy_to_handle(PyObject *object, nde_array **handle)
 {
@@ -63,7 +63,7 @@ static bool is_list_of_integers(PyObject *object)
     return has_length;
 }
 
-static int32_t parse_integers(PyObject *object, int64_t *values, int32_t capacity, bool may_be_open)
+static int32_t parse_integers(PyObject *object, int64_t *values, int32_t capacity, bool may_be_open, bool declares)
 {
     bool is_list = is_list_of_integers(object);
     PyObject *tuple = is_list ? PySequence_Tuple(object) : NULL;
@@ -76,7 +76,8 @@ static int32_t parse_integers(PyObject *object, int64_t *values, int32_t capacit
     for (Py_ssize_t i = 0; ok && i < count; i++) {
         PyObject *item = is_list ? PyTuple_GET_ITEM(tuple, i) : object;
         values[i] = NDE_OPEN;
-        ok = (may_be_open && is_list && item == Py_None) || ndpy_to_int64(item, &values[i]);
+        ok = (may_be_open && is_list && item == Py_None) || (declares && ndpy_is_extent(item)) ||
+             ndpy_to_int64(item, &values[i]);
     }
     Py_XDECREF(tuple);
     return ok ? (int32_t)count : -1;
@@ -84,17 +85,17 @@ static int32_t parse_integers(PyObject *object, int64_t *values, int32_t capacit
 
 int32_t ndpy_integers(PyObject *object, int64_t *values, int32_t capacity)
 {
-    return parse_integers(object, values, capacity, false);
+    return parse_integers(object, values, capacity, false, false);
 }
 
 int32_t ndpy_extents(PyObject *object, int64_t *values, int32_t capacity)
 {
-    return parse_integers(object, values, capacity, true);
+    return parse_integers(object, values, capacity, true, false);
 }
 
 int ndpy_to_shape(PyObject *object, ndpy_shape *shape)
 {
-    shape->ndim = ndpy_extents(object, shape->extents, NDE_MAX_NDIM);
+    shape->ndim = parse_integers(object, shape->extents, NDE_MAX_NDIM, true, true);
     return shape->ndim >= 0;
 }
 

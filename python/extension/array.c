@@ -107,7 +107,11 @@ PyObject *ndpy_shape_tuple(const int64_t *shape, int32_t ndim)
 
 static PyObject *get_shape(PyObject *self, void *Py_UNUSED(closure))
 {
-    return ndpy_shape_tuple(nde_shape(ndpy_handle(self)), nde_ndim(ndpy_handle(self)));
+    PyObject *shape = ndpy_shape_tuple(nde_shape(ndpy_handle(self)), nde_ndim(ndpy_handle(self)));
+    for (Py_ssize_t axis = 0; shape && axis < PyTuple_GET_SIZE(shape); axis++)
+        if (PyTuple_GET_ITEM(shape, axis) == Py_None)
+            return ndpy_call_python("ndengine._extents", "shape_of", "(ON)", self, shape);
+    return shape;
 }
 
 static PyObject *get_strides(PyObject *self, void *Py_UNUSED(closure))
@@ -124,7 +128,7 @@ static PyObject *get_ndim(PyObject *self, void *Py_UNUSED(closure))
 static PyObject *get_size(PyObject *self, void *Py_UNUSED(closure))
 {
     int64_t size = nde_size(ndpy_handle(self));
-    return size < 0 ? Py_NewRef(Py_None) : PyLong_FromLongLong(size);
+    return size < 0 ? ndpy_call_python("ndengine._extents", "Extent", "(O)", self) : PyLong_FromLongLong(size);
 }
 
 static PyObject *get_dtype(PyObject *self, void *Py_UNUSED(closure))
@@ -195,9 +199,9 @@ static PyObject *dlpack_device(PyObject *self, PyObject *Py_UNUSED(unused))
 }
 
 static PyGetSetDef properties[] = {
-    {"shape", get_shape, NULL, "The extent of each axis; None where a symbol's is open.", NULL},
+    {"shape", get_shape, NULL, "The extent of each axis; an Extent where a symbol's is open.", NULL},
     {"ndim", get_ndim, NULL, "The number of axes.", NULL},
-    {"size", get_size, NULL, "The number of elements.", NULL},
+    {"size", get_size, NULL, "The number of elements; an Extent if that is open.", NULL},
     {"dtype", get_dtype, NULL, "The type of the elements.", NULL},
     {"element_strides", get_strides, NULL, "The step along each axis, in elements.", NULL},
     {"read_only", get_read_only, NULL, "Whether writes through this array are refused.", NULL},

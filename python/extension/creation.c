@@ -1,5 +1,5 @@
 /* The commonest ways to make an array, where a Python function around an operator would take most of the time. */
-#include "binding.h"
+#include "extents.h"
 
 typedef nde_array *filling_function(nde_scope *, nde_dtype, const int64_t *, int32_t);
 
@@ -12,6 +12,9 @@ static PyObject *filled(const char *name, filling_function *function, PyObject *
     PyObject *given[] = {NULL, Py_None, Py_None};
     if (!ndpy_match_arguments(name, &parameters, arguments, count, keywords, given))
         return NULL;
+    if (ndpy_has_open(given[0]))
+        return ndpy_call_python("ndengine._extents", "full", "(iOOO)", function == nde_ones, given[0], given[1],
+                                given[2]);
     nde_dtype dtype;
     int64_t shape[NDE_MAX_NDIM];
     int32_t ndim = ndpy_integers(given[0], shape, NDE_MAX_NDIM);
@@ -100,7 +103,8 @@ static PyObject *asarray(PyObject *Py_UNUSED(module), PyObject *const *arguments
             return made;
         Py_DECREF(made);
     }
-    return ndpy_call_python("ndengine._conversion", "from_any", "(OOOO)", object, dtype, device, copy);
+    object = ndpy_is_extent(object) ? PyObject_GetAttrString(object, "symbol") : Py_NewRef(object);
+    return object ? ndpy_call_python("ndengine._conversion", "from_any", "(NOOO)", object, dtype, device, copy) : NULL;
 }
 
 #define FUNCTION(name, parameters, text)                                                                               \

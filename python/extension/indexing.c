@@ -1,5 +1,5 @@
 /* x[key], for reading, writing and adding. */
-#include "binding.h"
+#include "extents.h"
 
 /* Every axis, as many new ones, and an ellipsis. */
 enum { MOST_ITEMS = 2 * NDE_MAX_NDIM + 1 };
@@ -123,8 +123,13 @@ static PyObject *get_item(PyObject *self, PyObject *object)
     if (!call)
         return NULL;
     parsed_key key;
-    return ndpy_finish(call,
-                       parse_key(call, self, object, &key) ? look_up(call->scope, ndpy_handle(self), &key) : NULL);
+    if (parse_key(call, self, object, &key))
+        return ndpy_finish(call, look_up(call->scope, ndpy_handle(self), &key));
+    ndpy_end(call);
+    if (!PyErr_ExceptionMatches(PyExc_TypeError) || !ndpy_is_open_key(object))
+        return NULL;
+    PyErr_Clear();
+    return ndpy_call_python("ndengine._extents", "getitem", "(OO)", self, object);
 }
 
 /* The numbers in a list are weak, like a number on its own. */

@@ -1,5 +1,8 @@
 /* Python objects as the inputs of operators. */
-#include "binding.h"
+#include "extents.h"
+
+/* One more flag, after those of binding.h. */
+enum { UNRELATED = 1 << 8 };
 
 static nde_array *weak_integer(nde_scope *s, PyObject *integer)
 {
@@ -62,6 +65,17 @@ static nde_array *converted_operand(ndpy_call *call, PyObject *object, PyObject 
     return NULL;
 }
 
+static nde_array *extent_operand(ndpy_call *call, PyObject *extent, PyObject *const *objects, Py_ssize_t count,
+                                 int flags)
+{
+    PyObject *peers = PyList_New(0);
+    for (Py_ssize_t i = 0; peers && !(flags & UNRELATED) && i < count; i++)
+        if ((ndpy_is_array(objects[i]) || PyObject_CheckBuffer(objects[i])) && PyList_Append(peers, objects[i]) != 0)
+            Py_CLEAR(peers);
+    PyObject *symbol = peers ? ndpy_call_python("ndengine._extents", "as_operand", "(ON)", extent, peers) : NULL;
+    return symbol && ndpy_keep(call, symbol) ? ndpy_handle(symbol) : NULL;
+}
+
 bool ndpy_operands_with(ndpy_call *call, PyObject *const *objects, Py_ssize_t count, nde_array **handles, int flags)
 {
     PyObject *peer = NULL;
@@ -73,7 +87,8 @@ bool ndpy_operands_with(ndpy_call *call, PyObject *const *objects, Py_ssize_t co
             peer = find_peer(objects, count);
             flags |= has_floats(objects, count) ? NDPY_AS_FLOATS : 0;
         }
-        handles[i] = converted_operand(call, objects[i], peer, flags);
+        handles[i] = ndpy_is_extent(objects[i]) ? extent_operand(call, objects[i], objects, count, flags)
+                                                : converted_operand(call, objects[i], peer, flags);
         if (!handles[i])
             return false;
     }
@@ -83,4 +98,9 @@ bool ndpy_operands_with(ndpy_call *call, PyObject *const *objects, Py_ssize_t co
 bool ndpy_operands(ndpy_call *call, PyObject *const *objects, Py_ssize_t count, nde_array **handles)
 {
     return ndpy_operands_with(call, objects, count, handles, 0);
+}
+
+bool ndpy_unrelated_operands(ndpy_call *call, PyObject *const *objects, Py_ssize_t count, nde_array **handles)
+{
+    return ndpy_operands_with(call, objects, count, handles, UNRELATED);
 }

@@ -3,6 +3,7 @@
  * Inputs are positional and attributes are keywords. `device` says where an operator without inputs works.
  */
 #include "attributes.h"
+#include "extents.h"
 
 enum { FEW_HANDLES = 2 * NDE_MAX_NDIM };
 
@@ -37,7 +38,7 @@ static PyObject *run(ndpy_call *call, const nde_operator *op, PyObject *const *i
 {
     nde_array **outputs = handles + n_inputs;
     int32_t count = -1;
-    if (ndpy_use_device(call, attributes->device) && ndpy_operands(call, inputs, n_inputs, handles))
+    if (ndpy_use_device(call, attributes->device) && ndpy_unrelated_operands(call, inputs, n_inputs, handles))
         NDPY_WITHOUT_GIL(count = nde_invoke_operator(call->scope, op, handles, n_inputs, attributes->items,
                                                      attributes->count, outputs, capacity));
     if (count < 0 || nde_operator_output_count(op) == 0)

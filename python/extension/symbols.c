@@ -1,5 +1,5 @@
 /* Symbols and their gradients, for _symbols.py. Names pass as bytes, in the library's spelling. */
-#include "binding.h"
+#include "extents.h"
 
 static PyObject *symbol_input(PyObject *Py_UNUSED(module), PyObject *arguments)
 {
@@ -86,5 +86,5 @@ bool ndpy_add_symbols(PyObject *module)
         {"symbol_value", symbol_value, METH_O, NULL},
         {0},
     };
-    return PyModule_AddFunctions(module, functions) == 0;
+    return PyModule_AddFunctions(module, functions) == 0 && ndpy_add_extents(module);
 }

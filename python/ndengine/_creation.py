@@ -4,6 +4,7 @@ import math
 import operator
 from typing import Literal
 
+from . import _core, _extents
 from ._constants import float64, int64
 from ._core import Array, DType, asarray, ops
 from ._dtypes import as_dtype, is_float
@@ -20,7 +21,13 @@ def full(shape: Integers, fill_value: Operand, *, dtype: DTypeLike | None = None
     if default is None or (type(fill_value) is int and fill_value.bit_length() > 63):
         fill_value = asarray(fill_value, dtype=dtype, device=device)
         default = fill_value.dtype
-    return ops.full(fill_value, shape=shape, dtype=default if dtype is None else dtype, device=device)
+    dtype = default if dtype is None else dtype
+    try:
+        return ops.full(fill_value, shape=shape, dtype=dtype, device=device)
+    except TypeError:
+        if not _extents.is_open(shape):
+            raise
+    return _extents.full(fill_value, shape, dtype, device)
 
 
 def zeros_like(x: Operand, /, *, dtype: DTypeLike | None = None, device: str | None = None) -> Array:
@@ -70,8 +77,10 @@ def _wide_arange(start: int, stop: int, step: int, dtype: DTypeLike, device: str
 
 def any_range(start: float, stop: float | None, step: float, dtype: DTypeLike | None, device: str | None) -> Array:
     """The extension's arange calls this for anything but Python's integers within int64."""
-    start, stop = (0, _number(start)) if stop is None else (_number(start), _number(stop))
-    step = _number(step)
+    start, stop = (0, start) if stop is None else (start, stop)
+    if _extents.is_open((start, stop, step)):
+        return _extents.arange(start, stop, step, dtype, device)
+    start, stop, step = _number(start), _number(stop), _number(step)
     if type(start) is int and type(stop) is int and type(step) is int:
         dtype = int64 if dtype is None else dtype
         if (abs(start) | abs(stop) | abs(step)) < 2**63:
@@ -88,6 +97,19 @@ def any_range(start: float, stop: float | None, step: float, dtype: DTypeLike | 
     return any_range(int(start), end, int(step), dtype, device)
 
 
+def holds(dtype: DTypeLike, *bounds: float) -> bool:
+    """Whether it is an integer dtype, of which these are values."""
+    if not _core.kind_of(dtype).endswith("integer"):
+        return False
+    _, highest, lowest = _core.integer_info(as_dtype(dtype))
+    return all(lowest <= bound <= highest and bound == int(bound) for bound in bounds)
+
+
+def as_attribute(integer: float) -> int:
+    """An attribute is an int64, so a uint64 passes as its bits."""
+    return int(integer) if integer < 2**63 else int(integer) - 2**64
+
+
 def linspace(
     start: float,
     stop: float,
@@ -98,8 +120,14 @@ def linspace(
     device: str | None = None,
     endpoint: bool = True,
 ) -> Array:
-    """`num` evenly spaced values from start, of which the last is stop if `endpoint`."""
+    """`num` evenly spaced values from start, of which the last is stop if `endpoint`.
+
+    An integer dtype gets them rounded down, and exactly so if it holds both bounds.
+    """
     dtype = float64 if dtype is None else dtype
+    if holds(dtype, start := _number(start), stop := _number(stop)):
+        start, stop = as_attribute(start), as_attribute(stop)
+        return ops.linspace_integers(start=start, stop=stop, num=num, endpoint=endpoint, dtype=dtype, device=device)
     return ops.linspace(start=start, stop=stop, num=num, endpoint=endpoint, dtype=dtype, device=device)
 
 
@@ -113,6 +141,9 @@ def eye(
 ) -> Array:
     """A matrix with ones on diagonal k, which lies above the main one for k > 0."""
     n_cols = n_rows if n_cols is None else n_cols
+    if _extents.is_open((n_rows, n_cols)):
+        ones = _extents.full(1, (n_rows, n_cols), dtype, device)
+        return tril(triu(ones, k=k), k=k)
     return ops.eye(
         n_rows=n_rows, n_cols=n_cols, k=_diagonal(k), dtype=float64 if dtype is None else dtype, device=device
     )

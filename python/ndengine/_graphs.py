@@ -8,6 +8,7 @@ from typing import IO, Any, NamedTuple
 from . import _core
 from ._conversion import weak_items
 from ._core import Array, DType, asarray
+from ._extents import declared
 from ._files import Path, Source, decode, encode, encode_metadata, open_file, with_errno, write_all
 from ._sequences import Flags, Sequences
 from ._typing import Operand
@@ -29,7 +30,8 @@ class Node(NamedTuple):
 
 def _describe(symbol: Array) -> Node:
     kind, name, operator = _core.symbol_describe(symbol)
-    return Node(kind, decode(name), symbol.shape, symbol.dtype, operator, symbol)
+    shape = symbol.shape
+    return Node(kind, decode(name), shape if type(shape) is tuple else declared(shape), symbol.dtype, operator, symbol)
 
 
 class Graph:
@@ -87,13 +89,14 @@ class Graph:
         that dtype. A Sequences serves all three inputs of a Sequences.input, which may itself be the key.
         """
         given = [*(values or {}).items(), *by_name.items()]
+        placed = next((value for _, value in given if isinstance(value, (Array, Sequences))), None)
         pairs: list[Array] = []
         for key, value in given:
             if isinstance(value, Sequences):
                 pairs += _core.graph_bind(self._handle, encode(_name_of(key)), value._handle)
                 continue
             symbol = key if type(key) is Array else self._input_for(key)
-            pairs += symbol, value if type(value) is Array else self._convert(value, symbol, given)
+            pairs += symbol, value if type(value) is Array else self._convert(value, symbol, placed)
         return _core.graph_run(self._handle, tuple(pairs))
 
     def _input_for(self, key: Any) -> Array:
@@ -101,7 +104,7 @@ class Graph:
             raise TypeError(f"run: the value of input {_name_of(key)!r} must be a Sequences")
         return self.find_input(_name_of(key))
 
-    def _convert(self, value: Any, symbol: Array, given: list[tuple[Any, Any]]) -> Array:
+    def _convert(self, value: Any, symbol: Array, placed: Array | Sequences | None) -> Array:
         is_weak = type(value) in (list, tuple, range, bool, int, float)
         try:
             x = weak_items(value, symbol.dtype, None) if is_weak else asarray(value)
@@ -111,7 +114,7 @@ class Graph:
         if not is_weak and x.ndim > 0:
             return x
         # Numbers have no device of their own.
-        device = next((other.device for _, other in given if isinstance(other, (Array, Sequences))), None)
+        device = None if placed is None else placed.device
         return asarray(x, device=device or self._device)
 
     def sequences_for(

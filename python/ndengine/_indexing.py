@@ -6,6 +6,7 @@ is read or waited for.
 
 from ._conversion import as_index
 from ._core import Array, asarray, ops
+from ._extents import is_open
 from ._typing import Operand
 
 __all__ = ["put", "put_along_axis", "scatter_add", "take", "take_along_axis"]
@@ -20,7 +21,9 @@ def _only_axis(name: str, x: Operand) -> int:
 
 def _positions(x: Operand, indices: Operand) -> Operand:
     """As in x[indices], an empty list holds integers."""
-    return as_index(indices, asarray(x)) if isinstance(indices, (list, tuple, range)) else indices
+    if not isinstance(indices, (list, tuple, range)):
+        return indices
+    return asarray(indices) if indices and is_open(indices[0]) else as_index(indices, asarray(x))
 
 
 def take(x: Operand, indices: Operand, /, *, axis: int | None = None) -> Array:

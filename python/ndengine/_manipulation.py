@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from . import _extents
 from ._core import Array, asarray, ops
 from ._typing import Axes, Integers, OpenShape, Operand
 
@@ -16,9 +17,14 @@ def reshape(x: Operand, /, shape: OpenShape, *, copy: bool | None = None) -> Arr
 
     With `copy` None it is a view where strides allow. False raises ValueError where they do not.
     """
-    if copy is None:
-        return ops.reshape(x, shape=shape)
-    return ops.reshape(ops.copy(x), shape=shape) if copy else ops.reshape(x, shape=shape, as_view=True)
+    as_view = copy is not None and not copy
+    x = ops.copy(x) if copy else x
+    try:
+        return ops.reshape(x, shape=shape, as_view=True) if as_view else ops.reshape(x, shape=shape)
+    except TypeError:
+        if not _extents.is_open(shape):
+            raise
+    return _extents.reshape(x, shape, as_view)
 
 
 def permute_dims(x: Operand, /, axes: Sequence[int]) -> Array:
@@ -53,7 +59,12 @@ def flip(x: Operand, /, *, axis: Axes = None) -> Array:
 
 def broadcast_to(x: Operand, /, shape: Integers) -> Array:
     """A read-only view in a larger shape."""
-    return ops.broadcast_to(x, shape=shape)
+    try:
+        return ops.broadcast_to(x, shape=shape)
+    except TypeError:
+        if not _extents.is_open(shape):
+            raise
+    return _extents.broadcast_to(x, shape)
 
 
 def broadcast_arrays(*arrays: Operand) -> tuple[Array, ...]:

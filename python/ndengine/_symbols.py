@@ -5,17 +5,19 @@ from typing import overload
 
 from . import _core
 from ._core import Array, asarray, ops
+from ._extents import Extent
 from ._files import encode
 from ._typing import DTypeLike, OpenShape, Operand
 from ._values import choose_dtype
 
-__all__ = ["alias", "constant", "grad", "input", "named", "parameter", "stop_gradient", "value"]
+__all__ = ["Extent", "alias", "constant", "grad", "input", "named", "parameter", "stop_gradient", "value"]
 
 
 def input(name: str, /, shape: OpenShape, dtype: DTypeLike | None = None, *, sparse: bool = False) -> Array:
     """A symbol that each run of a graph gives a value, float64 by default. An extent of None is left to the run.
 
     Only sparse operators take a `sparse` one, and its products get row-sparse gradients. Names need not differ.
+    In its `shape`, an open extent is an Extent.
     """
     return _core.symbol_input(encode(name), shape, choose_dtype(dtype), sparse)
 

@@ -7,17 +7,17 @@ import operator
 
 from ._constants import float64, int64
 from ._core import Array, ops
+from ._creation import as_attribute, holds
 from ._typing import DTypeLike, Integers
 
 __all__ = ["integers", "normal", "permutation", "uniform"]
 
 
 def _bits(seed: int) -> int:
-    """An attribute is an int64."""
     seed = operator.index(seed)
     if not 0 <= seed < 2**64:
         raise ValueError(f"a seed is from 0 to 2**64 - 1, not {seed}")
-    return seed if seed < 2**63 else seed - 2**64
+    return as_attribute(seed)
 
 
 def uniform(
@@ -50,7 +50,17 @@ def integers(
     shape: Integers = (), *, seed: int, low: int = 0, high: int, dtype: DTypeLike = int64, device: str | None = None
 ) -> Array:
     """Integers from low up to but without high."""
-    return ops.random_integers(seed=_bits(seed), low=low, high=high, dtype=dtype, shape=shape, device=device)
+    low, high = operator.index(low), operator.index(high)
+    is_wide = not -(2**63) <= min(low, high) <= max(low, high) < 2**63
+    if is_wide:
+        if low >= high:
+            raise ValueError(f"random_integers: no integer lies from {low} up to but without {high}")
+        if not holds(dtype, low, high - 1):
+            raise TypeError(f"random_integers: {dtype} is not an integer dtype that holds {low} and {high - 1}")
+        low, high = as_attribute(low), as_attribute(high - 1)
+    return ops.random_integers(
+        seed=_bits(seed), low=low, high=high, endpoint=is_wide, dtype=dtype, shape=shape, device=device
+    )
 
 
 def permutation(n: int, *, seed: int, device: str | None = None) -> Array:
