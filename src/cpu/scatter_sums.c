@@ -247,10 +247,18 @@ static void sum_groups(void *context, int64_t part)
                 nde_fetch(l->out + later->index * stride + at, 0);
             }
             float *out = l->out + picks[i].index * stride + col;
-            if (i == first || picks[i].index != picks[i - 1].index)
+            const bool begins = i == first || picks[i].index != picks[i - 1].index;
+            const bool ends = i == end - 1 || picks[i].index != picks[i + 1].index;
+            /* One addition is rounded once anyway. */
+            if (begins && ends) {
+                l->plan->cpu->loops->picks->combine_row[NDE_COMBINER_add_float32](
+                    out, l->values + picks[i].value_offset + col, count);
+                continue;
+            }
+            if (begins)
                 widen(sums, out, 1, count);
             add_slice(sums, l->values + picks[i].value_offset + col, count);
-            if (i == end - 1 || picks[i].index != picks[i + 1].index)
+            if (ends)
                 narrow(out, 1, sums, count);
         }
     }
