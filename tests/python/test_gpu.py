@@ -28,11 +28,15 @@ class Producer:
         return self.source.__dlpack_device__()
 
 
+def tensor_in(capsule):
+    get_pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)
+    return get_pointer(("PyCapsule_GetPointer", ctypes.pythonapi))(capsule, b"dltensor")
+
+
 def read_on_stream(capsule, count, stream):
     """As another framework would, through the driver alone."""
     driver, context = ctypes.CDLL(os.environ.get("NDE_CUDA_DRIVER", "libcuda.so.1")), ctypes.c_void_p()
-    get_pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)
-    tensor = get_pointer(("PyCapsule_GetPointer", ctypes.pythonapi))(capsule, b"dltensor")
+    tensor = tensor_in(capsule)
     data = ctypes.c_uint64.from_address(tensor).value + ctypes.c_uint64.from_address(tensor + 40).value
     out, stream = np.zeros(count, np.float32), ctypes.c_void_p(stream)
     statuses = [
@@ -93,3 +97,70 @@ def test_stream_0_is_refused_and_minus_1_leaves_the_wait_to_the_caller():
     capsule = x.__dlpack__(stream=-1)
     nd.wait(x)
     assert set(read_on_stream(capsule, x.size, 1)) == {7}
+
+
+class Relabelled:
+    """A producer whose memory is of another of DLPack's kinds."""
+
+    def __init__(self, source, kind):
+        self.source = source
+        self.kind = kind
+
+    def __dlpack__(self, **options):
+        capsule = self.source.__dlpack__(stream=options.get("stream"))
+        ctypes.c_int32.from_address(tensor_in(capsule) + 8).value = self.kind
+        return capsule
+
+    def __dlpack_device__(self):
+        return self.kind, 0
+
+
+@pytest.mark.parametrize(("kind", "device"), [(3, "cpu"), (13, GPU)], ids=["pinned", "managed"])
+@pytest.mark.parametrize("copy", [None, False, True])
+def test_pinned_and_managed_tensors_import_and_a_copy_stays_on_its_device(kind, device, copy):
+    source = nd.asarray([1, 2, 3], device=device)
+    for asked in (None, device):
+        x = nd.from_dlpack(Relabelled(source, kind), device=asked, copy=copy)
+        source[0] += 1
+        assert (x.device, int(x[0])) == (device, int(source[0]) - bool(copy))
+
+
+@pytest.fixture
+def torch():
+    torch = pytest.importorskip("torch")
+    if not torch.cuda.is_available():
+        pytest.skip("PyTorch has no GPU")
+    return torch
+
+
+@pytest.mark.parametrize("on_side_stream", [False, True])
+def test_pytorch_may_write_as_soon_as_a_call_returns(torch, on_side_stream):
+    with torch.cuda.stream(torch.cuda.Stream() if on_side_stream else torch.cuda.default_stream()):
+        for _ in range(20):
+            t = torch.full((2**24,), 3.0, device=GPU)
+            y = nd.from_dlpack(t) * 2
+            t.zero_()
+            assert float(nd.min(y)) == 6
+
+
+def test_pytorch_and_an_array_see_each_others_writes(torch):
+    x = nd.zeros(2**24, dtype=nd.float32, device=GPU)
+    t = torch.from_dlpack(x)
+    for _ in range(20):
+        t += 1
+        x *= 2
+    assert t.min().item() == float(nd.max(x)) == 2**21 - 2
+
+
+def test_a_copy_of_a_pinned_pytorch_tensor_is_on_the_cpu(torch):
+    x = nd.from_dlpack(torch.arange(3).pin_memory(), copy=True)
+    assert (x.device, x.tolist()) == ("cpu", [0, 1, 2])
+
+
+def test_a_managed_cupy_array_is_shared():
+    cupy = pytest.importorskip("cupy")
+    with cupy.cuda.using_allocator(cupy.cuda.malloc_managed):
+        c = cupy.arange(4, dtype=cupy.int32)
+    x = nd.from_dlpack(c)
+    x *= 3
+    assert (c.__dlpack_device__()[0], x.device, c.tolist()) == (13, GPU, [0, 3, 6, 9])

@@ -45,7 +45,8 @@ uint64_t hash_bytes(uint64_t hash, const char *bytes, size_t size)
 /* Covers the prelude, so that an image cached from another version of the stand-in is refused. */
 static uint64_t checksum_of(const image_header *header, const char *object)
 {
-    return hash_bytes(hash_bytes(header->architecture, prelude, strlen(prelude)), object, header->size);
+    const uint64_t facts = header->architecture + 1000 * (header->is_ptx + 1000 * header->object_size);
+    return hash_bytes(hash_bytes(facts, prelude, strlen(prelude)), object, header->size);
 }
 
 buffer make_image(buffer shared_object, int architecture, bool is_ptx, const char *source)
