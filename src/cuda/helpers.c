@@ -36,20 +36,19 @@ static int open_program(void)
     return -1;
 }
 
-/* In a session of its own, which the terminal's signals do not reach. Returns 0 or an errno. */
+/* In a session of its own and with signals blocked, since those that reach it are meant for the host. Returns 0 or an
+ * errno. */
 static int spawn(int program, int socket, const char *library)
 {
     char path[32];
     (void)snprintf(path, sizeof path, "/proc/self/fd/%d", program);
     posix_spawn_file_actions_t actions;
     posix_spawnattr_t attributes;
-    sigset_t none, all;
-    sigemptyset(&none);
+    sigset_t all;
     sigfillset(&all);
     posix_spawnattr_init(&attributes);
-    posix_spawnattr_setsigmask(&attributes, &none);
-    posix_spawnattr_setsigdefault(&attributes, &all);
-    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
+    posix_spawnattr_setsigmask(&attributes, &all);
+    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK);
     posix_spawn_file_actions_init(&actions);
     pid_t child;
     int trouble = posix_spawn_file_actions_adddup2(&actions, socket, STDIN_FILENO);
