@@ -8,13 +8,10 @@
 #include <stdio.h>
 #include <string.h>
 
-/* Not a control, nor a mark that breaks the line or turns its direction. */
-static bool is_printable(uint32_t code)
+/* XML, and so SVG, has no U+FFFE or U+FFFF. */
+static bool suits_a_label(uint32_t code)
 {
-    const bool is_mark = code == 0x61c || code == 0x200e || code == 0x200f || (code >= 0x2028 && code <= 0x202e) ||
-                         (code >= 0x2066 && code <= 0x206f);
-    /* XML, and so SVG, has no U+FFFE or U+FFFF. */
-    return code >= ' ' && !(code >= 0x7f && code < 0xa0) && !is_mark && code != 0xfffe && code != 0xffff;
+    return nde_is_printable(code) && code != 0xfffe && code != 0xffff;
 }
 
 /* Graphviz reads backslashes and HTML entities in a label. What is not printable is shown as \xNN. */
@@ -27,7 +24,7 @@ static void add_escaped(nde_text *text, const char *name)
             nde_text_add(text, "\\%c", *at);
         else if (*at == '&')
             nde_text_add(text, "&amp;");
-        else if (length == 0 || !is_printable(code))
+        else if (length == 0 || !suits_a_label(code))
             for (int i = 0; i < nde_larger(length, 1); i++)
                 nde_text_add(text, "\\\\x%02x", (unsigned char)at[i]);
         else

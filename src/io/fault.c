@@ -75,14 +75,6 @@ void *nde_file_report(nde_scope *s, const char *call, const char *path, const nd
     return nde_scope_fail(s, fault->status, "%s: %s%s: %s", call, omitted ? "..." : "", path + omitted, fault->cause);
 }
 
-/* Not a control, nor a mark that breaks the line or turns its direction. */
-static bool is_printable(uint32_t code)
-{
-    const bool is_mark = code == 0x61c || code == 0x200e || code == 0x200f || (code >= 0x2028 && code <= 0x202e) ||
-                         (code >= 0x2066 && code <= 0x206f);
-    return (code >= ' ' && code <= '~' && code != '\\') || (code >= 0xa0 && !is_mark);
-}
-
 static nde_excerpt excerpt_within(size_t room, const char *bytes, size_t size)
 {
     nde_excerpt excerpt = {{0}};
@@ -90,7 +82,7 @@ static nde_excerpt excerpt_within(size_t room, const char *bytes, size_t size)
     while (taken < size && length + sizeof "\\xNN..." <= room) {
         uint32_t code = 0;
         size_t width = nde_decode_utf8(bytes + taken, size - taken, &code);
-        if (width && is_printable(code)) {
+        if (width && nde_is_printable(code) && code != '\\') {
             memcpy(excerpt.text + length, bytes + taken, width);
             length += width;
             taken += width;
