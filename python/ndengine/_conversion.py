@@ -142,7 +142,7 @@ def as_index(obj: Any, indexed: Array) -> Array:
 def as_indices(indices: Any, device: str | None = None) -> Array:
     """An empty list has no floats in it."""
     x = asarray(indices, device=device)
-    return ops.astype(x, dtype=int64) if x.size == 0 and isinstance(indices, (list, tuple, range)) else x
+    return ops.astype(x, dtype=int64) if isinstance(indices, (list, tuple, range)) and x.size == 0 else x
 
 
 def as_values(items: list[Any] | tuple[Any, ...], target: Array) -> Array:

@@ -72,18 +72,10 @@ class Extent(_core.OpenNumber):
         is_same = isinstance(other, Extent) and other._source is self._source and other._axis == self._axis
         return is_same or other is None
 
-    def _asks_if_empty(self, other: object) -> bool:
-        """`size == 0` asks whether the shape is known to be empty, and the size of such a one is not open."""
-        return self._axis is None and self._source.ndim > 0 and type(other) is int and other == 0
-
     def __eq__(self, other: object) -> Any:
-        if self._asks_if_empty(other):
-            return False
         return self._is_surely(other) or _combine(operator.eq, self, other)
 
     def __ne__(self, other: object) -> Any:
-        if self._asks_if_empty(other):
-            return True
         return not self._is_surely(other) and _combine(operator.ne, self, other)
 
     def __hash__(self) -> int:

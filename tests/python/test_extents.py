@@ -47,6 +47,7 @@ FORMULAS = [
     lambda xp, x, b, t, table: xp.astype(x, "int32") + t,
     lambda xp, x, b, t, table: xp.where(x < t, x, b),
     lambda xp, x, b, t, table: xp.where(t == 4, x, -x) + (b != t),
+    lambda xp, x, b, t, table: xp.where(x[4 - t // 2 :].size == 0, x, -x) + (x[2:].size != 0),
 ]
 
 
@@ -103,6 +104,7 @@ B, T = X.shape
         lambda: 1 if T else 0,
         lambda: 1 if B == T else 0,
         lambda: 1 if T != 0 else 0,
+        lambda: 1 if X.size == 0 else 0,
         lambda: nd.sum(X, axis=T),
         lambda: nd.tile(X, (1, T)),
         lambda: nd.roll(X, T),
