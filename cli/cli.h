@@ -11,7 +11,7 @@ typedef struct invocation {
     nde_scope *scope;
     char **operands;
     int n_operands;
-    bool compress, quiet;
+    bool compress, convert_dtypes, quiet;
 } invocation;
 
 /* Each returns an exit status. */

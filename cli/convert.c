@@ -92,7 +92,8 @@ int convert_file(const invocation *call)
 
     /* Mapped, so that a file may be larger than memory. */
     conversion c = {.call = call};
-    nde_load_options options = {sizeof options, .map = true, .progress = advance_meter, .progress_context = &c.meter};
+    nde_load_options options = {sizeof options, .map = true, .convert_dtypes = call->convert_dtypes,
+                                .progress = advance_meter, .progress_context = &c.meter};
     c.file = nde_file_open(call->scope, source, &options);
     int status = c.file ? convert(&c, source, target) : EXIT_FAILURE;
     free((void *)c.arrays);

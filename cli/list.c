@@ -50,7 +50,8 @@ static void print_metadata(const nde_file *file)
 
 int list_arrays(const invocation *call)
 {
-    nde_file *file = nde_file_open(call->scope, call->operands[0], NULL);
+    nde_load_options options = {sizeof options, .convert_dtypes = call->convert_dtypes};
+    nde_file *file = nde_file_open(call->scope, call->operands[0], &options);
     if (!file)
         return EXIT_FAILURE;
     int name_width = widest_name(file);

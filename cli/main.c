@@ -15,11 +15,12 @@ static const char usage[] =
     "\n"
     "Files are .npy, .npz, .safetensors or MXNet .params. TARGET's extension chooses its format.\n"
     "\n"
-    "  -c, --compress  deflate a TARGET that is .npz\n"
-    "  -q, --quiet     show no progress\n"
-    "  -h, --help      show this text\n"
-    "  -V, --version   show the version\n"
-    "  --              what follows is no option, even if it begins with -\n";
+    "  -c, --compress        deflate a TARGET that is .npz\n"
+    "      --convert-dtypes  load 8-bit floats, long doubles and NumPy's bfloat16 as dtypes that ndengine has\n"
+    "  -q, --quiet           show no progress\n"
+    "  -h, --help            show this text\n"
+    "  -V, --version         show the version\n"
+    "  --                    what follows is no option, even if it begins with -\n";
 
 static const struct command {
     const char *name;
@@ -48,6 +49,10 @@ static int run(const struct command *command, invocation *call)
         complain("only convert takes --compress");
         return misuse();
     }
+    if (call->convert_dtypes && command->run == show_devices) {
+        complain("devices does not take --convert-dtypes");
+        return misuse();
+    }
     call->scope = nde_scope_open(NULL);
     int status = command->run(call);
     if (nde_wait_all(call->scope) != NDE_OK)
@@ -58,11 +63,10 @@ static int run(const struct command *command, invocation *call)
 
 static int dispatch(int argc, char **argv)
 {
-    static const struct option options[] = {{"compress", no_argument, NULL, 'c'},
-                                            {"quiet", no_argument, NULL, 'q'},
-                                            {"help", no_argument, NULL, 'h'},
-                                            {"version", no_argument, NULL, 'V'},
-                                            {0}};
+    static const struct option options[] = {
+        {"compress", no_argument, NULL, 'c'}, {"convert-dtypes", no_argument, NULL, 'd'},
+        {"quiet", no_argument, NULL, 'q'},    {"help", no_argument, NULL, 'h'},
+        {"version", no_argument, NULL, 'V'},  {0}};
     invocation call = {0};
     for (int option; (option = getopt_long(argc, argv, "cqhV", options, NULL)) != -1;) {
         if (option == '?')
@@ -71,7 +75,7 @@ static int dispatch(int argc, char **argv)
             return fputs(usage, stdout) < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
         if (option == 'V')
             return printf("nde %s\n", nde_version()) < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
-        *(option == 'c' ? &call.compress : &call.quiet) = true;
+        *(option == 'c' ? &call.compress : option == 'd' ? &call.convert_dtypes : &call.quiet) = true;
     }
     if (optind >= argc)
         return misuse();

@@ -80,7 +80,8 @@ int show_array(const invocation *call)
 {
     nde_scope *s = call->scope;
     meter reading;
-    nde_load_options options = {sizeof options, .map = true, .progress = advance_meter, .progress_context = &reading};
+    nde_load_options options = {sizeof options, .map = true, .convert_dtypes = call->convert_dtypes,
+                                .progress = advance_meter, .progress_context = &reading};
     nde_file *file = nde_file_open(s, call->operands[0], &options);
     if (!file)
         return EXIT_FAILURE;

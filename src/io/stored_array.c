@@ -19,7 +19,7 @@ bool nde_file_fail_foreign(nde_file_fault *fault, const nde_stored_array *stored
 {
     return nde_file_fail(fault, NDE_ERROR_DTYPE,
                          "unsupported dtype '%.1s%s' (%s); to load it as %s, pass convert_dtypes=True "
-                         "(in C, that option of nde_file_open)",
+                         "(to nde, --convert-dtypes; in C, that option of nde_file_open)",
                          &stored->order_mark, stored->foreign->code, stored->foreign->meaning,
                          nde_dtype_name(stored->dtype));
 }

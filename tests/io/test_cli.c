@@ -104,6 +104,26 @@ START_TEST(converts)
 }
 END_TEST
 
+/* E5M2 has a sign, five bits of exponent with a bias of 15, and two of fraction: these are 1.5 and -4. */
+START_TEST(converts_dtypes_on_request)
+{
+    static const char header[] = "{\"q\":{\"dtype\":\"F8_E5M2\",\"shape\":[2],\"data_offsets\":[0,2]}}";
+    const unsigned char length[8] = {sizeof header - 1};
+    FILE *file = fopen(path_in(&folder, "fp8", "safetensors").path, "wb");
+    ck_assert(file && fwrite(length, sizeof length, 1, file) && fprintf(file, "%s\x3e\xc4", header) > 0);
+    ck_assert_int_eq(fclose(file), 0);
+
+    expect_run("list fp8.safetensors", 0, "(to nde, --convert-dtypes;", false);
+    expect_run("show fp8.safetensors", 1, "(to nde, --convert-dtypes;", false);
+    expect_run("convert fp8.safetensors q.npy", 1, "(to nde, --convert-dtypes;", false);
+    expect_run("list --convert-dtypes fp8.safetensors", 0, "q  float16   (2,)\n", false);
+    expect_run("show --convert-dtypes fp8.safetensors", 0, "q  float16  (2,)\n[ 1.5 -4. ]\n", false);
+    expect_run("convert --convert-dtypes fp8.safetensors q.npy", 0, "", true);
+    expect_run("show q.npy", 0, "float16  (2,)\n[ 1.5 -4. ]\n", false);
+    expect_run("devices --convert-dtypes", 2, "devices does not take", false);
+}
+END_TEST
+
 START_TEST(shows_progress_on_a_large_file)
 {
     temp_file large = temp_npy_file(1, "{'descr': '<u8', 'fortran_order': False, 'shape': (4194304,)}", NULL, 0);
@@ -137,6 +157,7 @@ void add_tests(TCase *tc)
     tcase_add_test(tc, devices_begin_with_the_cpu);
     tcase_add_test(tc, shows_an_array_and_its_statistics);
     tcase_add_test(tc, converts);
+    tcase_add_test(tc, converts_dtypes_on_request);
     tcase_add_test(tc, sparse_records);
     tcase_add_test(tc, shows_progress_on_a_large_file);
     tcase_add_test(tc, says_what_is_wrong);
