@@ -129,8 +129,48 @@ START_TEST(rows_agree_with_the_reference_on_a_gpu)
 }
 END_TEST
 
+/* One element of each row is 0 and has nearly all the weight. The others are `gap` lower, or some are masked. */
+static void expect_small_logarithms(nde_scope *s, nde_dtype dtype, int64_t n)
+{
+    static const double gaps[] = {1, 5, 14, 20, 40, 80, 600, INFINITY};
+    const long double unit = dtype == NDE_FLOAT32 ? FLT_EPSILON : DBL_EPSILON;
+    const int64_t rows = 3 * COUNT(gaps);
+    double *x = new_items(rows * n, sizeof *x);
+    for (int64_t row = 0; row < rows; row++) {
+        for (int64_t i = 0; i < n; i++)
+            x[row * n + i] = i % 5 == 4 ? -INFINITY : -gaps[row / 3];
+        x[row * n + row % 3 * (n - 1) / 2] = 0;
+    }
+    double *got = read_items(s, compute(s, LOG_SOFTMAX, dtype, x, NULL, rows, n));
+    for (int64_t row = 0; row < rows; row++) {
+        long double others = 0;
+        for (int64_t i = 0; i < n; i++)
+            others += x[row * n + i] < 0 ? expl(x[row * n + i]) : 0;
+        const long double want = dtype == NDE_FLOAT32 ? (float)-log1pl(others) : -log1pl(others);
+        const double top = got[row * n + row % 3 * (n - 1) / 2];
+        ck_assert_msg(fabsl(top - want) <= 6 * unit * fabsl(want), "%s, row %d of length %d: %.17g, not %.17Lg",
+                      nde_dtype_name(dtype), (int)row, (int)n, top, want);
+    }
+    free(x);
+    free(got);
+    nde_scope_reset(s);
+}
+
+START_TEST(log_softmax_keeps_a_logarithm_near_zero)
+{
+    static const int64_t lengths[] = {1, 2, 3, 23, 24, 33, 260, 1031, 8192 + 5};
+    nde_scope *s = test_device() == NDE_CPU ? open_setup(_i) : open_scope(NULL);
+    if (!s)
+        return;
+    for (int i = 0; i < 2 * COUNT(lengths); i++)
+        expect_small_logarithms(s, i % 2 ? NDE_FLOAT64 : NDE_FLOAT32, lengths[i / 2]);
+    close_scope(s);
+}
+END_TEST
+
 void add_tests(TCase *tc)
 {
+    tcase_add_loop_test(tc, log_softmax_keeps_a_logarithm_near_zero, 0, test_device() == NDE_CPU ? N_SETUPS : 1);
     if (test_device() != NDE_CPU)
         tcase_add_loop_test(tc, rows_agree_with_the_reference_on_a_gpu, 0, 2 * (LAYER_NORM + 1));
     else

@@ -30,6 +30,10 @@ NDE_INLINE float exp_of(float x)
 #define RAISED_BY_f32 0x1p64
 #define RAISED_BY_f64 0x1p128
 
+/* Just above that least result, which stands for 0. */
+#define RAISED_NOTHING_f32 0x1p-94F
+#define RAISED_NOTHING_f64 0x1p-968
+
 NDE_INLINE float raised_exp_f32(float x)
 {
     int32_t n;

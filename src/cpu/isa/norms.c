@@ -12,14 +12,15 @@ enum { GROUP = NDE_LANES, EXP_LANES = 8 };
 /* Silences the lanes of a last vector that have been summed already. */
 static const double last_lanes[2 * EXP_LANES] = {0, 0, 0, 0, 0, 0, 0, 0, 1, 1, 1, 1, 1, 1, 1, 1};
 
-/* Turns sums of raised exponentials into what each element is multiplied by, or has taken off. */
+/* Turns sums of raised exponentials into what each element is multiplied by, or has taken off. For a logarithm they
+ * lack the largest element's own 1, which would round the small ones away. */
 static void finish_totals(double *totals, int64_t count, double raised_by, bool gives_logarithm)
 {
     double plain[NDE_TURNED_ROWS];
     for (int64_t i = 0; i < count; i++)
         plain[i] = gives_logarithm ? totals[i] * (1 / raised_by) : 1 / totals[i];
     if (gives_logarithm)
-        NDE_FOR_THIS_ISA(nde_step_loops).arithmetic[NDE_STEP_LOG][NDE_FLOAT64](totals, plain, NULL, NULL, count);
+        NDE_FOR_THIS_ISA(nde_step_loops).arithmetic[NDE_STEP_LOG1P][NDE_FLOAT64](totals, plain, NULL, NULL, count);
     else
         memcpy(totals, plain, (size_t)count * sizeof *totals);
 }
@@ -93,6 +94,19 @@ static double sum_by_halves(const double *x, int64_t n, double centre, double *s
             *squares = sum_of_lanes((square_sums[0] + square_sums[1]) + (square_sums[2] + square_sums[3]));            \
         return sum_of_lanes((sums[0] + sums[1]) + (sums[2] + sums[3]));                                                \
     }                                                                                                                  \
+    /* `total` less the largest element's 1. Where that would cancel, the other powers are added up again. */          \
+    static double excess_##compute(T *powers, int64_t n, double total)                                                 \
+    {                                                                                                                  \
+        if (!(total < RAISED_BY_##compute * (sizeof(T) == 4 ? 1 + 0x1p-20 : 1.5)))                                     \
+            return total - RAISED_BY_##compute;                                                                        \
+        for (int64_t next = 0; next < n; next += LANES_##compute) {                                                    \
+            T *at = powers + (next + LANES_##compute < n ? next : n - LANES_##compute);                                \
+            const vector_##compute v = load_##compute(at);                                                             \
+            const __typeof__(v > v) counts = (v > RAISED_NOTHING_##compute) & (v < (T)RAISED_BY_##compute);            \
+            store_##compute(at, (vector_##compute)((__typeof__(counts))v & counts));                                   \
+        }                                                                                                              \
+        return sum_##compute(powers, n, 0, NULL);                                                                      \
+    }                                                                                                                  \
     static void softmax_rows_##compute(const nde_norm *norm, void *restrict to, const void *restrict from,             \
                                        int64_t rows)                                                                   \
     {                                                                                                                  \
@@ -108,6 +122,8 @@ static double sum_by_halves(const double *x, int64_t n, double centre, double *s
                                    rows * n * (int64_t)sizeof(T));                                                     \
         for (int64_t row = 0; row < rows; row++)                                                                       \
             totals[row] = sum_##compute((T *)to + row * n, n, 0, NULL);                                                \
+        for (int64_t row = 0; gives_logarithm && row < rows; row++)                                                    \
+            totals[row] = excess_##compute((T *)to + row * n, n, totals[row]);                                         \
         finish_totals(totals, GROUP, RAISED_BY_##compute, gives_logarithm);                                            \
         for (int64_t row = 0; row < rows; row++) {                                                                     \
             const T *x = (const T *)from + row * n, by = (T)totals[row];                                               \
@@ -176,10 +192,18 @@ static double sum_by_halves(const double *x, int64_t n, double centre, double *s
         double totals[NDE_TURNED_ROWS] = {0};                                                                          \
         EACH_COLUMN largest[col] = x[0][col];                                                                          \
         EACH_ELEMENT largest[col] = x[i][col] > largest[col] ? x[i][col] : largest[col];                               \
-        if (norm->kind == NDE_LOG_SOFTMAX)                                                                             \
-            EACH_ELEMENT totals[col] += raised_exp_##compute(x[i][col] -= largest[col]);                               \
-        else                                                                                                           \
+        if (norm->kind == NDE_LOG_SOFTMAX) {                                                                           \
+            /* Each power joins the sum unless it is the largest so far, which stays out in the place of the last. */  \
+            T top[NDE_TURNED_ROWS] = {0};                                                                              \
+            EACH_ELEMENT                                                                                               \
+            {                                                                                                          \
+                const T power = raised_exp_##compute(x[i][col] -= largest[col]);                                       \
+                totals[col] += top[col] < power ? top[col] : power;                                                    \
+                top[col] = power > top[col] ? power : top[col];                                                        \
+            }                                                                                                          \
+        } else {                                                                                                       \
             EACH_ELEMENT totals[col] += x[i][col] = raised_exp_##compute(x[i][col] - largest[col]);                    \
+        }                                                                                                              \
         finish_totals(totals, NDE_TURNED_ROWS, RAISED_BY_##compute, norm->kind == NDE_LOG_SOFTMAX);                    \
         EACH_COLUMN largest[col] = (T)totals[col];                                                                     \
         EACH_ELEMENT x[i][col] = norm->kind == NDE_LOG_SOFTMAX ? x[i][col] - largest[col] : x[i][col] * largest[col];  \
