@@ -16,8 +16,27 @@ static atomic_bool is_closed;
 
 static void count_turns(void)
 {
-    /* The serial build gives wrong results when two threads call it together. */
-    sem_init(&turns, 0, openblas_get_parallel() == 0 ? 1 : MOST_CALLS);
+    sem_init(&turns, 0, MOST_CALLS);
+}
+
+bool nde_blas_has_threads(void)
+{
+    return openblas_get_parallel() != OPENBLAS_SEQUENTIAL;
+}
+
+/* The OpenMP build makes the calling thread's OpenMP count its setting for the whole process. So for the length of a
+ * call, that count is the setting which it already has. */
+__attribute__((weak)) int omp_get_max_threads(void);
+__attribute__((weak)) void omp_set_num_threads(int threads);
+
+static _Thread_local int own_openmp_threads;
+
+static void follow_the_setting(void)
+{
+    if (openblas_get_parallel() != OPENBLAS_OPENMP || !omp_get_max_threads || !omp_set_num_threads)
+        return;
+    own_openmp_threads = omp_get_max_threads();
+    omp_set_num_threads(openblas_get_num_threads());
 }
 
 static bool could_map(size_t bytes)
@@ -41,14 +60,18 @@ bool nde_blas_enter(void)
     while (sem_wait(&turns) != 0)
         continue;
     int lacking = ++n_calls - n_buffers;
-    if (lacking <= 0 || could_map((size_t)lacking * BUFFER_BYTES))
+    if (lacking <= 0 || could_map((size_t)lacking * BUFFER_BYTES)) {
+        follow_the_setting();
         return true;
+    }
     give_turn();
     return false;
 }
 
 void nde_blas_leave(void)
 {
+    if (own_openmp_threads)
+        omp_set_num_threads(own_openmp_threads);
     int at_once = n_calls, known = n_buffers;
     if (at_once > known)
         atomic_compare_exchange_strong(&n_buffers, &known, at_once);
@@ -58,4 +81,9 @@ void nde_blas_leave(void)
 void nde_blas_close(void)
 {
     is_closed = true;
+}
+
+bool nde_blas_is_open(void)
+{
+    return !is_closed;
 }

@@ -2,6 +2,7 @@
 
 #include "base/alloc.h"
 #include "base/machine.h"
+#include "cpu/blas_guard.h"
 #include "cpu/internal.h"
 
 #include <ndengine/engine.h>
@@ -188,7 +189,7 @@ nde_backend *nde_cpu_create(nde_scheduler *scheduler, const nde_engine_config *c
         .streaming_bytes = nde_lesser(usable_cache(), nde_saturating_product(config->grain, CACHE_BYTES_A_GRAIN)),
         .max_spare_bytes = nde_cache_limit(memory, config->max_cached_bytes) / 4,
         .matches_blas = has_widest_vectors(find_loops(config->isa)),
-        .keep_blas_threads = config->keep_blas_threads,
+        .keep_blas_threads = config->keep_blas_threads && nde_blas_has_threads(),
         .allocate = config->allocate,
         .deallocate = config->deallocate,
         .allocator_context = config->allocator_context,

@@ -108,6 +108,9 @@ enum { NDE_PRODUCT_DEPTH = 256, NDE_LEAST_PRODUCT_SPACE = NDE_PRODUCT_DEPTH * ND
 typedef void (*nde_product_loop)(const nde_panel *c, const nde_panel *a, const nde_panel *b, int64_t m, int64_t n,
                                  int64_t k, nde_space space);
 
+/* The loops of dot products need a whole vector along the inner axis. */
+enum { NDE_LEAST_DOT_DEPTH = 8 };
+
 enum { NDE_DEEPEST_TINY = 8, NDE_WIDEST_TINY_BYTES = 32 };
 
 typedef struct nde_tiny_batch {
@@ -118,6 +121,8 @@ typedef struct nde_product_loops {
     nde_product_loop of[NDE_N_DTYPES];
     /* For float32 and float64, or NULL. The results are packed, and b has unit column stride. */
     void (*tiny[2])(void *c, const nde_panel *a, const nde_panel *b, const nde_tiny_batch *batch);
+    /* out = vector @ matrix, for float32 and float64. The k x n matrix has unit column stride. */
+    void (*weighted_rows[2])(void *out, const nde_panel *vector, const nde_panel *matrix, int64_t n, int64_t k);
 } nde_product_loops;
 
 /* Of some sort keys (keys.h). */

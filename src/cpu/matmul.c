@@ -1,7 +1,8 @@
-/* The matmul primitive: panels of the result on our own threads, by our kernels or by single-threaded OpenBLAS. */
+/* The matmul primitive: panels of the result on our own threads, by our kernels or by OpenBLAS. */
 #include "cpu/matmul.h"
 
 #include "cpu/blas_guard.h"
+#include "cpu/serial_blas.h"
 
 #include <cblas.h>
 #include <string.h>
@@ -69,6 +70,55 @@ __attribute__((noinline)) static void own_product(const nde_matmul_plan *plan, c
     plan->cpu->loops->products->of[plan->call->out.dtype](c, a, b, m, n, k, space);
 }
 
+/* out = vector @ matrix, whose columns are contiguous. Blocks keep the sums short, and the vector in cache. */
+__attribute__((noinline)) static void dot_with_columns(const nde_matmul_plan *plan, char *out, const nde_panel *vector,
+                                                       const nde_panel *matrix, int64_t n, int64_t k)
+{
+    enum { DEEPEST = 4096, WIDEST = 512 };
+    const nde_loops *loops = plan->cpu->loops;
+    const nde_dtype dtype = plan->call->out.dtype;
+    const nde_combiner add = dtype == NDE_FLOAT32 ? NDE_COMBINER_add_float32 : NDE_COMBINER_add_float64;
+    const int64_t size = nde_itemsize(dtype);
+    _Alignas(NDE_CACHE_LINE) char packed[DEEPEST * sizeof(double)], sums[WIDEST * sizeof(double)];
+    for (int64_t p = 0, depth; p < k; p += depth) {
+        /* The last block must not be shorter than a vector. */
+        depth = k - p <= DEEPEST ? k - p : k - p < 2 * DEEPEST ? DEEPEST / 2 : DEEPEST;
+        nde_panel part = {vector->data + p * vector->col_stride * size, 0, vector->col_stride};
+        if (part.col_stride != 1) {
+            loops->moves->copy[size](&(nde_panel){packed, 0, 1}, &part, 1, depth);
+            part = (nde_panel){packed, 0, 1};
+        }
+        for (int64_t col = 0; col < n; col += WIDEST) {
+            const int64_t count = nde_lesser(WIDEST, n - col);
+            const nde_panel block = {matrix->data + (p + col * matrix->col_stride) * size, 1, matrix->col_stride};
+            loops->dots->of[dtype](&(nde_panel){p ? sums : out + col * size, 0, 1}, &part, &block, 1, count, depth,
+                                   (nde_space){0});
+            if (p)
+                loops->picks->combine_row[add](out + col * size, sums, count);
+        }
+    }
+}
+
+/* The result is one packed row or column, and the matrix is read once, in the order in which it lies. */
+static void vector_product(const nde_matmul_plan *plan, const nde_panel *c, const nde_panel *a, const nde_panel *b,
+                           int64_t m, int64_t n, int64_t k)
+{
+    const bool is_column = plan->product.n.extent == 1 && (m > 1 || a->col_stride == 1);
+    const nde_panel vector = is_column ? turned(b) : *a, matrix = is_column ? turned(a) : *b;
+    const nde_product_loops *loops = plan->cpu->loops->products;
+    const bool is_wide = plan->call->out.dtype == NDE_FLOAT64;
+    if (matrix.row_stride == 1 && k >= NDE_LEAST_DOT_DEPTH) {
+        dot_with_columns(plan, c->data, &vector, &matrix, m * n, k);
+    } else if (matrix.col_stride == 1) {
+        loops->weighted_rows[is_wide](c->data, &vector, &matrix, m * n, k);
+    } else if (loops->tiny[is_wide] && k <= NDE_DEEPEST_TINY) {
+        const nde_panel rows = turned(&matrix), column = {vector.data, vector.col_stride, 1};
+        loops->tiny[is_wide](c->data, &rows, &column, &(nde_tiny_batch){m * n, 1, k, 1, 0, 0});
+    } else {
+        own_product(plan, c, a, b, m, n, k, NULL);
+    }
+}
+
 static void run_panels(void *context, int64_t first, int64_t end)
 {
     const nde_matmul_plan *plan = context;
@@ -92,7 +142,11 @@ static void run_panels(void *context, int64_t first, int64_t end)
                        p->n.strides[NDE_RIGHT]};
         if (plan->method == NDE_BY_DOTS) {
             dot_products(plan, &c, &a, &b, m, n, k);
-        } else if (plan->method == NDE_BY_BLAS && nde_blas_enter()) {
+        } else if (plan->method == NDE_AS_VECTOR) {
+            vector_product(plan, &c, &a, &b, m, n, k);
+        } else if (plan->method == NDE_BY_SERIAL_BLAS && room.data && nde_blas_is_open()) {
+            nde_serial_blas(plan, &c, &a, &b, m, n, k, room.data);
+        } else if (plan->method == NDE_BY_THREADED_BLAS && nde_blas_enter()) {
             blas_product(plan, &c, &a, &b, (int)m, (int)n, (int)k);
             nde_blas_leave();
         } else {

@@ -1,7 +1,8 @@
 /* Which kernel a matmul suits, and how it is cut into panels. */
 #include "cpu/matmul.h"
 
-#include <cblas.h>
+#include "cpu/serial_blas.h"
+
 #include <limits.h>
 
 /* In multiply-adds. Below this, OpenBLAS spends longer on locking and packing than on arithmetic.
@@ -73,12 +74,15 @@ static void choose_method(nde_matmul_plan *plan)
     const int64_t right = nde_product_leading_stride(p, NDE_RIGHT, &plan->by_columns[NDE_RIGHT]);
     if (nde_larger(nde_larger(left, right), nde_larger(p->m.extent, nde_larger(p->n.extent, p->k.extent))) > INT_MAX)
         return;
-    plan->method = NDE_BY_BLAS;
+    if (plan->cpu->keep_blas_threads)
+        plan->method = NDE_BY_THREADED_BLAS;
+    else if (p->m.extent == 1 || p->n.extent == 1)
+        plan->method = NDE_AS_VECTOR;
+    else if (nde_has_serial_blas())
+        plan->method = NDE_BY_SERIAL_BLAS;
     plan->leading[NDE_OUT] = (int)p->n.extent;
     plan->leading[NDE_LEFT] = (int)left;
     plan->leading[NDE_RIGHT] = (int)right;
-    if (!plan->cpu->keep_blas_threads && openblas_get_num_threads() != 1)
-        openblas_set_num_threads(1);
 }
 
 /* The arithmetic, and reading the operands once. */
@@ -104,7 +108,7 @@ static void choose_panels(nde_matmul_plan *plan)
     enum { WIDE = 128, TALL = 256, MOST_A_THREAD = 4, KERNEL_ROWS = 6 };
     const nde_product *p = &plan->product;
     const int64_t m = p->m.extent, n = p->n.extent, batch = nde_layout_size(&p->batch);
-    const int64_t threads = plan->method == NDE_BY_BLAS && plan->cpu->keep_blas_threads ? 1 : plan->cpu->threads;
+    const int64_t threads = plan->method == NDE_BY_THREADED_BLAS ? 1 : plan->cpu->threads;
     const int64_t worthwhile = nde_larger(cost_of_product(m, n, p->k.extent) / (2 * nde_cpu_chunk_cost(plan->cpu)), 1);
     const int64_t least = nde_lesser(batch >= 4 * threads || batch % threads == 0 ? 1 : threads, worthwhile);
     const int64_t most = threads > 1 ? nde_lesser(MOST_A_THREAD * least, worthwhile) : 1;
@@ -135,12 +139,22 @@ static bool divide_depth(nde_matmul_plan *plan)
     plan->block_depth = k;
     plan->out = nde_view_data(&plan->call->out);
     if (parts < 2 || results > MOST_RESULTS || p->batch.ndim > 0 || !nde_is_float(plan->call->out.dtype) ||
-        (plan->method == NDE_BY_BLAS && plan->cpu->keep_blas_threads) ||
+        plan->method == NDE_BY_THREADED_BLAS ||
         !nde_cpu_take_room(plan->cpu, &plan->partials, parts * results * nde_itemsize(plan->call->out.dtype)))
         return false;
     plan->block_depth = nde_round_up(nde_pieces(k, parts), PANEL_MULTIPLE);
     plan->out = plan->partials.data;
     return true;
+}
+
+static int64_t space_for_a_panel(const nde_matmul_plan *plan)
+{
+    const nde_dtype dtype = plan->call->out.dtype;
+    if (plan->method == NDE_BY_SERIAL_BLAS)
+        return nde_serial_blas_bytes(dtype, plan->block_rows, plan->block_cols, plan->block_depth);
+    const int64_t packed = nde_round_up(nde_lesser(plan->block_cols, MOST_PACKED_BYTES), NDE_LANES) *
+                           nde_lesser(plan->block_depth, NDE_PRODUCT_DEPTH);
+    return plan->method == NDE_BY_KERNEL ? nde_lesser(packed * nde_itemsize(dtype), MOST_PACKED_BYTES) : 0;
 }
 
 void nde_plan_matmul(nde_matmul_plan *plan, nde_cpu *cpu, const nde_call *call)
@@ -160,10 +174,7 @@ void nde_plan_matmul(nde_matmul_plan *plan, nde_cpu *cpu, const nde_call *call)
     plan->block_cols = p->n.extent;
     if (!divide_depth(plan))
         choose_panels(plan);
-    const int64_t packed = nde_round_up(nde_lesser(plan->block_cols, MOST_PACKED_BYTES), NDE_LANES) *
-                           nde_lesser(plan->block_depth, NDE_PRODUCT_DEPTH);
-    plan->space_bytes =
-        plan->method == NDE_BY_KERNEL ? nde_lesser(packed * nde_itemsize(call->out.dtype), MOST_PACKED_BYTES) : 0;
+    plan->space_bytes = space_for_a_panel(plan);
     plan->panel_cost = cost_of_product(plan->block_rows, plan->block_cols, plan->block_depth);
     nde_layout_append_blocks(&p->batch, &p->k, plan->block_depth);
     p->batch.axes[p->batch.ndim - 1].strides[NDE_OUT] = p->m.extent * p->n.extent;

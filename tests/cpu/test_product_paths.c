@@ -19,6 +19,15 @@ static const struct product_case {
     {"panels both ways", 1, 520, 12, 270},
     {"a divided inner axis", 1, 3, 6200, 5},
     {"a divided dot product", 1, 1, 9001, 1},
+    {"a matrix and a vector", 1, 523, 45, 1},
+    {"a vector and a matrix", 2, 1, 45, 523},
+    {"a vector too short for dot products", 1, 1, 7, 131},
+    {"a tall matrix too shallow for them", 1, 16400, 3, 1},
+    {"a vector a little longer than a block", 1, 6, 4099, 1},
+    {"a vector of three blocks", 1, 1, 8200, 11},
+    {"deeper than a block of OpenBLAS's", 1, 131, 1030, 130},
+    {"taller than one", 1, 2050, 9, 33},
+    {"wider than one", 1, 33, 9, 2050},
 };
 
 static values product_of(const values *a, const values *b, const struct product_case *c)

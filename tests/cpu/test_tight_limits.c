@@ -10,11 +10,15 @@
 
 enum { SIDE = 128 };
 
-/* ones @ ones has SIDE in every element. Its product with a vector goes to OpenBLAS on any processor. */
+/* Only then does a product use OpenBLAS's own buffers. */
+static bool keeps_blas_threads;
+
+/* ones @ ones has SIDE in every element. */
 static void *sum_a_product(void *total)
 {
     nde_engine_config config = NDE_ENGINE_CONFIG_INIT;
     config.synchronous = true;
+    config.keep_blas_threads = keeps_blas_threads;
     nde_engine *engine = NULL;
     nde_engine_create(&config, &engine, NULL, 0);
     nde_scope *s = nde_scope_open(engine);
@@ -31,6 +35,7 @@ static void *sum_a_product(void *total)
 
 START_TEST(operators_fit_a_stack_of_128_kib)
 {
+    keeps_blas_threads = _i;
     pthread_attr_t small;
     pthread_attr_init(&small);
     ck_assert_int_eq(pthread_attr_setstacksize(&small, 128 << 10), 0);
@@ -56,6 +61,7 @@ static rlim_t mapped_bytes(void)
 
 START_TEST(matmul_works_with_no_room_for_a_buffer_of_openblas)
 {
+    keeps_blas_threads = _i;
     struct rlimit before, tight;
     getrlimit(RLIMIT_AS, &before);
     tight = (struct rlimit){mapped_bytes() + (32 << 20), before.rlim_max};
@@ -75,6 +81,6 @@ void add_tests(TCase *tc)
         puts("test_tight_limits is skipped: it needs the CPU, and no sanitizer.");
         return;
     }
-    tcase_add_test(tc, matmul_works_with_no_room_for_a_buffer_of_openblas);
-    tcase_add_test(tc, operators_fit_a_stack_of_128_kib);
+    tcase_add_loop_test(tc, matmul_works_with_no_room_for_a_buffer_of_openblas, 0, 2);
+    tcase_add_loop_test(tc, operators_fit_a_stack_of_128_kib, 0, 2);
 }

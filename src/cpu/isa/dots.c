@@ -42,14 +42,10 @@ NDE_INLINE void four_totals_f64(double *totals, const vector_f64 *v)
     {                                                                                                                  \
         vector_##compute sums[DOT_FEW][DOT_MANY], x[DOT_FEW];                                                          \
         const int64_t last = k - LANES_##compute;                                                                      \
-        EACH(j, n_few) x[j] = (vector_##compute)((mask_##compute)load_##compute(few + j * few_stride + last) & tail);  \
-        EACH(i, DOT_MANY)                                                                                              \
-        {                                                                                                              \
-            vector_##compute y = (vector_##compute)((mask_##compute)load_##compute(many[i] + last) & tail);            \
-            EACH(j, n_few) sums[j][i] = x[j] * y;                                                                      \
-        }                                                                                                              \
+        EACH(j, n_few) EACH(i, DOT_MANY) sums[j][i] = (vector_##compute){0};                                           \
         for (int64_t p = 0; p < last; p += LANES_##compute) {                                                          \
-            nde_fetch(later, p *(int64_t)sizeof(T));                                                                   \
+            if (n_few > 1)                                                                                             \
+                nde_fetch(later, p *(int64_t)sizeof(T));                                                               \
             EACH(j, n_few) x[j] = load_##compute(few + j * few_stride + p);                                            \
             EACH(i, DOT_MANY)                                                                                          \
             {                                                                                                          \
@@ -57,11 +53,39 @@ NDE_INLINE void four_totals_f64(double *totals, const vector_f64 *v)
                 EACH(j, n_few) sums[j][i] = add_product_##compute(sums[j][i], x[j], y);                                \
             }                                                                                                          \
         }                                                                                                              \
+        EACH(j, n_few) x[j] = (vector_##compute)((mask_##compute)load_##compute(few + j * few_stride + last) & tail);  \
+        EACH(i, DOT_MANY)                                                                                              \
+        {                                                                                                              \
+            vector_##compute y = (vector_##compute)((mask_##compute)load_##compute(many[i] + last) & tail);            \
+            EACH(j, n_few) sums[j][i] = add_product_##compute(sums[j][i], x[j], y);                                    \
+        }                                                                                                              \
         EACH(j, n_few) four_totals_##compute(totals[j], sums[j]);                                                      \
+    }                                                                                                                  \
+    /* With only one result, the sums that hide an addition's latency are those of neighbouring vectors. */            \
+    static T one_dot_##compute(const T *a, const T *b, int64_t k)                                                      \
+    {                                                                                                                  \
+        vector_##compute sums[DOT_MANY] = {0};                                                                         \
+        int64_t p = 0;                                                                                                 \
+        for (; p + DOT_MANY * LANES_##compute <= k; p += DOT_MANY * LANES_##compute)                                   \
+            EACH(i, DOT_MANY)                                                                                          \
+        sums[i] = add_product_##compute(sums[i], load_##compute(a + p + i * LANES_##compute),                          \
+                                        load_##compute(b + p + i * LANES_##compute));                                  \
+        const vector_##compute sum = (sums[0] + sums[1]) + (sums[2] + sums[3]);                                        \
+        T total = 0;                                                                                                   \
+        EACH(lane, LANES_##compute) total += sum[lane];                                                                \
+        for (; p < k; p++) {                                                                                           \
+            total += a[p] * b[p];                                                                                      \
+            NDE_STAY_SCALAR();                                                                                         \
+        }                                                                                                              \
+        return total;                                                                                                  \
     }                                                                                                                  \
     static void dots_##compute(const nde_panel *c, const nde_panel *a, const nde_panel *b, int64_t m, int64_t n,       \
                                int64_t k, NDE_UNUSED nde_space space)                                                  \
     {                                                                                                                  \
+        if (m == 1 && n == 1) {                                                                                        \
+            *(T *)c->data = one_dot_##compute((const T *)a->data, (const T *)b->data, k);                              \
+            return;                                                                                                    \
+        }                                                                                                              \
         mask_##compute tail;                                                                                           \
         EACH(lane, LANES_##compute) tail[lane] = lane >= LANES_##compute - 1 - (k - 1) % LANES_##compute ? -1 : 0;     \
         const int64_t few_stride = a->row_stride, many_stride = b->col_stride;                                         \

@@ -2,6 +2,7 @@
  * in the first-level cache while every strip passes, and their sums stay in registers. */
 #include "base/integers.h"
 #include "cpu/isa/tiny_products.h"
+#include "cpu/isa/weighted_rows.h"
 
 #include <string.h>
 
@@ -220,4 +221,5 @@ const nde_product_loops NDE_FOR_THIS_ISA(nde_product_loops) = {{
                                                                    [NDE_FLOAT32] = product_float32,
                                                                    [NDE_FLOAT64] = product_float64,
                                                                },
-                                                               {tiny_f32, tiny_f64}};
+                                                               {tiny_f32, tiny_f64},
+                                                               {weighted_rows_f32, weighted_rows_f64}};

@@ -24,6 +24,9 @@ enum { LANES_f32 = NDE_VECTOR_BYTES / 4, LANES_f64 = NDE_VECTOR_BYTES / 8 };
 #define NDE_ADD_PRODUCT(suffix, sum, a, b) ((sum) += (a) * (b))
 #endif
 
+/* In a short tail, which the compiler would otherwise vectorise at a great cost in size. */
+#define NDE_STAY_SCALAR() __asm__("")
+
 #define VECTOR_FUNCTIONS(compute, T, suffix)                                                                           \
     NDE_INLINE vector_##compute load_##compute(const T *x)                                                             \
     {                                                                                                                  \
