@@ -211,6 +211,9 @@ typedef struct nde_norm {
     int64_t n;
     double epsilon;
     const void *weights, *biases;
+    /* For NDE_LOG_SOFTMAX: the output begins with each row's logsumexp, and the rest is working space. A row whose
+     * largest element is not finite gives NaN. */
+    bool gives_shift;
 } nde_norm;
 
 enum { NDE_TURNED_ROWS = 64 };

@@ -180,15 +180,50 @@ static bool infer_logsumexp(nde_application *call)
     return nde_infer_reduced_shape(call);
 }
 
-static nde_array *run_logsumexp(const nde_application *call)
+/* The kernel needs its input stored, and gives a row to one thread, so the largest are left to the formula. */
+static bool has_logsumexp_kernel(const nde_application *call)
+{
+    enum { LONGEST_ROW = 1 << 17, MOST_STORED = 1 << 24 };
+    const nde_array *x = call->inputs[0];
+    const int64_t n = nde_reduced_count(call);
+    return call->device->backend->type->primitives[NDE_NORMALIZE] && n > 1 && n <= LONGEST_ROW &&
+           x->size <= MOST_STORED && call->axes == UINT64_C(1) << (x->ndim - 1);
+}
+
+/* A result of one column asks log_softmax's kernel for what it would take off each row. */
+static nde_array *logsumexp_of_rows(const nde_application *call)
+{
+    const int64_t n = nde_reduced_count(call), rows = call->inputs[0]->size / n;
+    nde_array *x = nde_packed(call, call->inputs[0], call->operand_dtype);
+    nde_array *result =
+        x ? nde_array_new(call->scope, call->op->name, call->device, x->dtype, NDE_SHAPE(rows, 1)) : NULL;
+    if (!result)
+        return NULL;
+    nde_job job;
+    nde_begin_job(&job, call, NDE_NORMALIZE, NDE_SHAPE(rows, n));
+    job.call.normalize.kind = NDE_LOG_SOFTMAX;
+    job.call.normalize.epsilon = 0;
+    nde_job_add_packed(&job, x);
+    nde_job_set_result(&job, result);
+    nde_job_submit(&job);
+    return result;
+}
+
+static nde_array *logsumexp_formula(const nde_application *call)
 {
     nde_scope *s = call->scope;
     const nde_attributes *given = call->attributes;
-    if (call->inputs[0]->size == 0)
-        return nde_constant_result(call, -INFINITY);
     nde_array *x = nde_in_dtype(s, call->inputs[0], call->operand_dtype);
     nde_array *largest = nde_max(s, x, given->list, given->count, true);
-    nde_array *total = nde_add(s, excess_over(s, x, largest, given->list, given->count), largest);
+    return nde_add(s, excess_over(s, x, largest, given->list, given->count), largest);
+}
+
+static nde_array *run_logsumexp(const nde_application *call)
+{
+    nde_scope *s = call->scope;
+    if (call->inputs[0]->size == 0)
+        return nde_constant_result(call, -INFINITY);
+    nde_array *total = has_logsumexp_kernel(call) ? logsumexp_of_rows(call) : logsumexp_formula(call);
     return nde_reshape(s, nde_in_dtype(s, total, call->dtype), call->shape, call->ndim);
 }
 

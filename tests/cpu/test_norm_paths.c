@@ -142,6 +142,8 @@ static void expect_small_logarithms(nde_scope *s, nde_dtype dtype, int64_t n)
         x[row * n + row % 3 * (n - 1) / 2] = 0;
     }
     double *got = read_items(s, compute(s, LOG_SOFTMAX, dtype, x, NULL, rows, n));
+    nde_array *a = nde_astype(s, NDE_FROM_HOST(s, x, rows * n, NDE_SHAPE(rows, n)), dtype);
+    double *shifts = read_items(s, nde_astype(s, nde_logsumexp(s, a, NDE_AXES(1), false), NDE_FLOAT64));
     for (int64_t row = 0; row < rows; row++) {
         long double others = 0;
         for (int64_t i = 0; i < n; i++)
@@ -150,7 +152,11 @@ static void expect_small_logarithms(nde_scope *s, nde_dtype dtype, int64_t n)
         const double top = got[row * n + row % 3 * (n - 1) / 2];
         ck_assert_msg(fabsl(top - want) <= 6 * unit * fabsl(want), "%s, row %d of length %d: %.17g, not %.17Lg",
                       nde_dtype_name(dtype), (int)row, (int)n, top, want);
+        ck_assert_msg(fabsl(shifts[row] + want) <= 6 * unit * fabsl(want),
+                      "%s, logsumexp of row %d of length %d: %.17g", nde_dtype_name(dtype), (int)row, (int)n,
+                      shifts[row]);
     }
+    free(shifts);
     free(x);
     free(got);
     nde_scope_reset(s);
@@ -168,8 +174,49 @@ START_TEST(log_softmax_keeps_a_logarithm_near_zero)
 }
 END_TEST
 
+static void expect_logsumexp(nde_scope *s, nde_dtype dtype, int64_t rows, int64_t n)
+{
+    const long double unit = dtype == NDE_FLOAT32 ? FLT_EPSILON : DBL_EPSILON;
+    double *x = new_items(rows * n, sizeof *x);
+    uint64_t state = (uint64_t)n;
+    for (int64_t i = 0; i < rows * n; i++)
+        x[i] = i / n == rows - 1 ? -INFINITY : element(i / n, i % n, n, &state);
+    x[3 * n] = INFINITY; /* before that row's NaN */
+    nde_array *a = nde_astype(s, NDE_FROM_HOST(s, x, rows * n, NDE_SHAPE(rows, n)), dtype);
+    double *got = read_items(s, nde_astype(s, nde_logsumexp(s, a, NDE_AXES(-1), true), NDE_FLOAT64));
+    for (int64_t row = 0; row < rows; row++) {
+        long double largest = -INFINITY, total = 0;
+        for (int64_t i = row * n; i < (row + 1) * n; i++)
+            largest = x[i] > largest || isnan(x[i]) ? x[i] : largest;
+        for (int64_t i = row * n; i < (row + 1) * n; i++)
+            total += expl(x[i] - largest);
+        const long double want = isfinite(largest) ? largest + logl(total) : largest;
+        const bool is_close = isfinite(want) && fabsl(got[row] - want) <= 4 * unit * (fabsl(want) + 1);
+        ck_assert_msg(isnan(want) ? isnan(got[row]) : got[row] == want || is_close,
+                      "%s, row %d of length %d: %.17g, not %.17Lg", nde_dtype_name(dtype), (int)row, (int)n, got[row],
+                      want);
+    }
+    free(x);
+    free(got);
+    nde_scope_reset(s);
+}
+
+START_TEST(logsumexp_agrees_with_the_reference)
+{
+    static const int64_t lengths[] = {2, 7, 23, 24, 49, 1031, 13001};
+    nde_scope *s = test_device() == NDE_CPU ? open_setup(_i) : open_scope(NULL);
+    if (!s)
+        return;
+    for (int i = 0; i < 2 * COUNT(lengths); i++)
+        expect_logsumexp(s, i % 2 ? NDE_FLOAT64 : NDE_FLOAT32, lengths[i / 2] < 50 ? 131 : N_ROW_KINDS + 1,
+                         lengths[i / 2]);
+    close_scope(s);
+}
+END_TEST
+
 void add_tests(TCase *tc)
 {
+    tcase_add_loop_test(tc, logsumexp_agrees_with_the_reference, 0, test_device() == NDE_CPU ? N_SETUPS : 1);
     tcase_add_loop_test(tc, log_softmax_keeps_a_logarithm_near_zero, 0, test_device() == NDE_CPU ? N_SETUPS : 1);
     if (test_device() != NDE_CPU)
         tcase_add_loop_test(tc, rows_agree_with_the_reference_on_a_gpu, 0, 2 * (LAYER_NORM + 1));

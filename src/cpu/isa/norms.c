@@ -1,4 +1,4 @@
-/* Softmax, its logarithm and layer norm, of rows that are in cache. */
+/* Softmax, its logarithm, logsumexp and layer norm, of rows that are in cache. */
 #include "cpu/isa/exponential.h"
 #include "cpu/isa/vectors.h"
 
@@ -126,6 +126,10 @@ static double sum_by_halves(const double *x, int64_t n, double centre, double *s
             totals[row] = excess_##compute((T *)to + row * n, n, totals[row]);                                         \
         finish_totals(totals, GROUP, RAISED_BY_##compute, gives_logarithm);                                            \
         for (int64_t row = 0; row < rows; row++) {                                                                     \
+            if (norm->gives_shift) {                                                                                   \
+                ((T *)to)[row] = (T)(largest[row] + totals[row]);                                                      \
+                continue;                                                                                              \
+            }                                                                                                          \
             const T *x = (const T *)from + row * n, by = (T)totals[row];                                               \
             T *out = (T *)to + row * n;                                                                                \
             vector_##compute last =                                                                                    \
@@ -205,6 +209,10 @@ static double sum_by_halves(const double *x, int64_t n, double centre, double *s
             EACH_ELEMENT totals[col] += x[i][col] = raised_exp_##compute(x[i][col] - largest[col]);                    \
         }                                                                                                              \
         finish_totals(totals, NDE_TURNED_ROWS, RAISED_BY_##compute, norm->kind == NDE_LOG_SOFTMAX);                    \
+        if (norm->gives_shift) {                                                                                       \
+            EACH_COLUMN x[0][col] = (T)(largest[col] + totals[col]);                                                   \
+            return;                                                                                                    \
+        }                                                                                                              \
         EACH_COLUMN largest[col] = (T)totals[col];                                                                     \
         EACH_ELEMENT x[i][col] = norm->kind == NDE_LOG_SOFTMAX ? x[i][col] - largest[col] : x[i][col] * largest[col];  \
     }                                                                                                                  \
