@@ -185,11 +185,18 @@ typedef struct nde_scan_loops {
     nde_scanner of[NDE_PROD + 1][NDE_N_DTYPES];
 } nde_scan_loops;
 
+/* A slice of the values, and the one of the target that it is added to. */
+typedef struct nde_slice_pick {
+    int64_t index, value_offset;
+} nde_slice_pick;
+
 typedef struct nde_pick_loops {
     int64_t (*count_true)(const uint8_t *mask, int64_t count);
     void (*select_true)(int64_t *out, int64_t wanted, const uint8_t *mask, int64_t first, int64_t end);
     bool (*are_within)(const int64_t *indices, int64_t count, int64_t step, int64_t low, int64_t high);
     void (*combine_row[NDE_N_COMBINERS])(void *out, const void *values, int64_t count);
+    /* Adds the picks' slices to one of the target, in float64, and rounds once. */
+    void (*sum_group)(float *out, const float *values, const nde_slice_pick *picks, int64_t count, int64_t width);
 } nde_pick_loops;
 
 typedef struct nde_sparse_product {
@@ -245,7 +252,8 @@ typedef struct nde_loops {
     const nde_move_loops *moves;
     const nde_fold_loops *folds;
     const nde_product_loops *products;
-    /* Floats alone, for a and b that both have unit stride along k, which is at least NDE_LANES. c has any strides. */
+    /* Floats alone, for a and b that both have unit stride along k, which is at least NDE_LEAST_DOT_DEPTH. c has any
+     * strides. */
     const nde_product_loops *dots;
     const nde_key_loops *keys;
     const nde_sort_loops *sorts;

@@ -8,8 +8,7 @@
 
 enum { VALUES = 1, INDICES = 2 };
 
-/* So many neighbours are converted and added at once, which lets the compiler use vectors. */
-enum { LANES = 8 };
+enum { NARROWEST_SLICE = 4 };
 
 typedef struct sums_plan {
     nde_cpu *cpu;
@@ -48,23 +47,22 @@ static int64_t edge(int64_t extent, int64_t part, int64_t n_parts)
     return extent / n_parts * part + nde_lesser(part, extent % n_parts);
 }
 
-static void widen(double *restrict sums, const float *restrict from, int64_t stride, int64_t count)
+/* The loops of casts take whole groups of NDE_LANES. */
+static void widen(const line *l, double *sums, const float *from, int64_t count)
 {
-    int64_t i = 0;
-    for (; stride == 1 && i + LANES <= count; i += LANES)
-        for (int k = 0; k < LANES; k++)
-            sums[i + k] = from[i + k];
-    for (; i < count; i++)
+    const int64_t stride = l->plan->call->gather.stride, whole = stride == 1 ? count & -NDE_LANES : 0;
+    if (whole)
+        l->plan->cpu->loops->casts->from_to[NDE_FLOAT32][NDE_FLOAT64](sums, from, NULL, NULL, whole);
+    for (int64_t i = whole; i < count; i++)
         sums[i] = from[i * stride];
 }
 
-static void narrow(float *restrict to, int64_t stride, const double *restrict sums, int64_t count)
+static void narrow(const line *l, float *to, const double *sums, int64_t count)
 {
-    int64_t i = 0;
-    for (; stride == 1 && i + LANES <= count; i += LANES)
-        for (int k = 0; k < LANES; k++)
-            to[i + k] = (float)sums[i + k];
-    for (; i < count; i++)
+    const int64_t stride = l->plan->call->gather.stride, whole = stride == 1 ? count & -NDE_LANES : 0;
+    if (whole)
+        l->plan->cpu->loops->casts->from_to[NDE_FLOAT64][NDE_FLOAT32](to, sums, NULL, NULL, whole);
+    for (int64_t i = whole; i < count; i++)
         to[i * stride] = (float)sums[i];
 }
 
@@ -73,9 +71,9 @@ static void narrow(float *restrict to, int64_t stride, const double *restrict su
 static bool sum_in_copy(const line *l)
 {
     const int64_t count = l->plan->along.extent, step = l->plan->along.strides[VALUES];
-    const int64_t extent = l->plan->call->gather.extent, stride = l->plan->call->gather.stride;
+    const int64_t extent = l->plan->call->gather.extent;
     double *sums = l->room;
-    widen(sums, l->out, stride, extent);
+    widen(l, sums, l->out, extent);
     for (int64_t i = 0; i < count; i++) {
         int64_t index = l->indices[i * l->plan->along.strides[INDICES]];
         if (__builtin_expect((uint64_t)index >= (uint64_t)extent, 0) &&
@@ -83,7 +81,7 @@ static bool sum_in_copy(const line *l)
             return false;
         sums[index] += l->values[i * step];
     }
-    narrow(l->out, stride, sums, extent);
+    narrow(l, l->out, sums, extent);
     return true;
 }
 
@@ -143,10 +141,10 @@ static void sum_blocks(void *context, int64_t part)
     for (int64_t block = edge(n_blocks, part, l->n_parts); block < edge(n_blocks, part + 1, l->n_parts); block++) {
         const int64_t size = nde_lesser(BLOCK, l->plan->call->gather.extent - block * BLOCK);
         float *out = l->out + block * BLOCK * stride;
-        widen(sums, out, stride, size);
+        widen(l, sums, out, size);
         for (int64_t i = block ? ends[block - 1] : 0; i < ends[block]; i++)
             sums[list[i].within_block] += list[i].value;
-        narrow(out, stride, sums, size);
+        narrow(l, out, sums, size);
     }
 }
 
@@ -177,10 +175,6 @@ static bool sum_by_blocks(line *l)
 
 /* ---- By groups. The room has the picks in their new order, then a count and an index plus 1 for each slot. ---- */
 
-typedef struct grouped_pick {
-    int64_t index, value_offset;
-} grouped_pick;
-
 /* Where there is a slot for each index, the groups are in the target's order. */
 static int64_t slot_of(int64_t index, int64_t *keys, int64_t n_slots)
 {
@@ -196,7 +190,7 @@ static int64_t slot_of(int64_t index, int64_t *keys, int64_t n_slots)
 static void group_picks(const line *l)
 {
     const int64_t count = l->plan->along.extent, n_slots = l->plan->n_slots;
-    grouped_pick *picks = l->room;
+    nde_slice_pick *picks = l->room;
     const bool is_hashed = n_slots != l->plan->call->gather.extent;
     int64_t *ends = memset(picks + count, 0, (is_hashed ? 2 : 1) * (size_t)n_slots * sizeof *ends);
     int64_t *keys = is_hashed ? ends + n_slots : NULL;
@@ -206,24 +200,14 @@ static void group_picks(const line *l)
         ends[slot] += ends[slot - 1];
     for (int64_t i = count - 1; i >= 0; i--) {
         const int64_t index = index_at(l, i);
-        picks[--ends[slot_of(index, keys, n_slots)]] = (grouped_pick){index, i * l->plan->along.strides[VALUES]};
+        picks[--ends[slot_of(index, keys, n_slots)]] = (nde_slice_pick){index, i * l->plan->along.strides[VALUES]};
     }
-}
-
-static void add_slice(double *restrict sums, const float *restrict values, int64_t count)
-{
-    int64_t i = 0;
-    for (; i + LANES <= count; i += LANES)
-        for (int k = 0; k < LANES; k++)
-            sums[i + k] += values[i + k];
-    for (; i < count; i++)
-        sums[i] += values[i];
 }
 
 /* A group belongs to the part in which it begins. */
 static int64_t start_of_part(const line *l, int64_t part)
 {
-    const grouped_pick *picks = l->room;
+    const nde_slice_pick *picks = l->room;
     int64_t at = edge(l->plan->along.extent, part, l->n_parts);
     while (at > 0 && at < l->plan->along.extent && picks[at].index == picks[at - 1].index)
         at++;
@@ -232,35 +216,27 @@ static int64_t start_of_part(const line *l, int64_t part)
 
 static void sum_groups(void *context, int64_t part)
 {
-    enum { WIDEST = 1024, PICKS_AHEAD = 16, FETCHED = 64, IN_A_LINE = NDE_CACHE_LINE / sizeof(float) };
+    enum { PICKS_AHEAD = 16, FETCHED = 64, IN_A_LINE = NDE_CACHE_LINE / sizeof(float) };
     const line *l = context;
-    const grouped_pick *picks = l->room;
-    const int64_t first = start_of_part(l, part), end = start_of_part(l, part + 1),
-                  stride = l->plan->call->gather.stride;
-    double sums[WIDEST];
-    for (int64_t col = 0; col < l->plan->width; col += WIDEST) {
-        const int64_t count = nde_lesser(WIDEST, l->plan->width - col), fetched = nde_lesser(count, FETCHED);
-        for (int64_t i = first; i < end; i++) {
-            const grouped_pick *later = &picks[nde_lesser(i + PICKS_AHEAD, end - 1)];
-            for (int64_t at = col; at < col + fetched; at += IN_A_LINE) {
-                nde_fetch(l->values + later->value_offset + at, 0);
-                nde_fetch(l->out + later->index * stride + at, 0);
-            }
-            float *out = l->out + picks[i].index * stride + col;
-            const bool begins = i == first || picks[i].index != picks[i - 1].index;
-            const bool ends = i == end - 1 || picks[i].index != picks[i + 1].index;
-            /* One addition is rounded once anyway. */
-            if (begins && ends) {
-                l->plan->cpu->loops->picks->combine_row[NDE_COMBINER_add_float32](
-                    out, l->values + picks[i].value_offset + col, count);
-                continue;
-            }
-            if (begins)
-                widen(sums, out, 1, count);
-            add_slice(sums, l->values + picks[i].value_offset + col, count);
-            if (ends)
-                narrow(out, 1, sums, count);
+    const nde_pick_loops *loops = l->plan->cpu->loops->picks;
+    const nde_slice_pick *picks = l->room;
+    const int64_t end = start_of_part(l, part + 1), stride = l->plan->call->gather.stride;
+    const int64_t width = l->plan->width, fetched = nde_lesser(width, FETCHED);
+    for (int64_t i = start_of_part(l, part), first = i; i < end; i++) {
+        const nde_slice_pick *later = &picks[nde_lesser(i + PICKS_AHEAD, end - 1)];
+        for (int64_t at = 0; at < fetched; at += IN_A_LINE) {
+            nde_fetch(l->values + later->value_offset + at, 0);
+            nde_fetch(l->out + later->index * stride + at, 0);
         }
+        if (i + 1 < end && picks[i + 1].index == picks[i].index)
+            continue;
+        float *out = l->out + picks[i].index * stride;
+        /* One addition is rounded once anyway. */
+        if (i == first)
+            loops->combine_row[NDE_COMBINER_add_float32](out, l->values + picks[i].value_offset, width);
+        else
+            loops->sum_group(out, l->values, picks + first, i + 1 - first, width);
+        first = i + 1;
     }
 }
 
@@ -306,7 +282,7 @@ static void make_plan(sums_plan *plan, nde_cpu *cpu, const nde_call *call)
     const int32_t last = plan->lines.ndim - 1;
     const nde_axis *inner = &plan->lines.axes[nde_larger(last, 0)];
     nde_axis slice;
-    const bool has_slice = last >= 0 && inner->extent >= LANES / 2 && inner->strides[INDICES] == 0 &&
+    const bool has_slice = last >= 0 && inner->extent >= NARROWEST_SLICE && inner->strides[INDICES] == 0 &&
                            inner->strides[NDE_OUT] == 1 && inner->strides[VALUES] == 1;
     nde_layout_remove(&plan->lines, has_slice ? last : -1, &slice);
     plan->width = slice.extent;

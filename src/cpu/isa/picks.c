@@ -1,5 +1,5 @@
 /* The loops that make and use indices: selection, and the check and the rows of a scatter. */
-#include "cpu/isa/isa.h"
+#include "cpu/isa/vectors.h"
 #include "kernel/scalar.h"
 
 #ifdef __AVX2__
@@ -81,5 +81,38 @@ static bool are_within(const int64_t *indices, int64_t count, int64_t step, int6
 
 NDE_FOR_COMBINATIONS(COMBINE_ROW)
 
+typedef float narrow_vector __attribute__((vector_size(NDE_VECTOR_BYTES / 2), aligned(4), may_alias));
+
+enum { MOST_SUMS = 8 };
+
+/* The sums stay in registers while the group's slices pass. */
+NDE_INLINE void sum_vectors(float *out, const float *values, const nde_slice_pick *picks, int64_t count, int vectors)
+{
+    vector_f64 sums[MOST_SUMS];
+    _Pragma("GCC unroll 8") for (int v = 0; v < vectors; v++) sums[v] = load_wide_f32(out + v * LANES_f64);
+    for (int64_t i = 0; i < count; i++)
+        _Pragma("GCC unroll 8") for (int v = 0; v < vectors; v++) sums[v] +=
+            load_wide_f32(values + picks[i].value_offset + v * LANES_f64);
+    _Pragma("GCC unroll 8") for (int v = 0; v < vectors; v++)((narrow_vector *)out)[v] =
+        __builtin_convertvector(sums[v], narrow_vector);
+}
+
+static void sum_group(float *out, const float *values, const nde_slice_pick *picks, int64_t count, int64_t width)
+{
+    int64_t col = 0;
+    for (; col + MOST_SUMS * LANES_f64 <= width; col += MOST_SUMS * LANES_f64)
+        sum_vectors(out + col, values + col, picks, count, MOST_SUMS);
+    NDE_ROLLED for (; col + LANES_f64 <= width; col += LANES_f64) sum_vectors(out + col, values + col, picks, count, 1);
+    NDE_ROLLED for (; col < width; col++)
+    {
+        double sum = out[col];
+        for (int64_t i = 0; i < count; i++) {
+            sum += values[picks[i].value_offset + col];
+            NDE_STAY_SCALAR();
+        }
+        out[col] = (float)sum;
+    }
+}
+
 const nde_pick_loops NDE_FOR_THIS_ISA(nde_pick_loops) = {
-    count_true, select_true, are_within, {NDE_FOR_COMBINATIONS(ENTRY)}};
+    count_true, select_true, are_within, {NDE_FOR_COMBINATIONS(ENTRY)}, sum_group};
