@@ -88,7 +88,7 @@ static bool sum_in_copy(const line *l)
 /* ---- By blocks that stay in cache. The room has the picks in order of their blocks, then each part's place in each
  * block's list, then a block of sums for each part. ---- */
 
-enum { BLOCK_BITS = 15, BLOCK = 1 << BLOCK_BITS };
+enum { BLOCK_BITS = 15, BLOCK = 1 << BLOCK_BITS, PICKS_A_FETCH = 4, PICKS_AHEAD_BYTES = 1024 };
 
 typedef struct listed_pick {
     uint32_t within_block;
@@ -142,7 +142,15 @@ static void sum_blocks(void *context, int64_t part)
         const int64_t size = nde_lesser(BLOCK, l->plan->call->gather.extent - block * BLOCK);
         float *out = l->out + block * BLOCK * stride;
         widen(l, sums, out, size);
-        for (int64_t i = block ? ends[block - 1] : 0; i < ends[block]; i++)
+        int64_t i = block ? ends[block - 1] : 0;
+        /* Meanwhile the next block of the target comes into the cache. */
+        for (int64_t at = 0; at < BLOCK && i + PICKS_A_FETCH <= ends[block]; at += NDE_CACHE_LINE / sizeof(float)) {
+            nde_fetch(out, (BLOCK + at) * stride * (int64_t)sizeof(float));
+            nde_fetch(list + i, PICKS_AHEAD_BYTES);
+            _Pragma("GCC unroll 4") for (int k = 0; k < PICKS_A_FETCH; k++, i++) sums[list[i].within_block] +=
+                list[i].value;
+        }
+        for (; i < ends[block]; i++)
             sums[list[i].within_block] += list[i].value;
         narrow(l, out, sums, size);
     }
