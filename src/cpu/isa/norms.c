@@ -202,7 +202,8 @@ static double sum_by_halves(const double *x, int64_t n, double centre, double *s
             EACH_ELEMENT                                                                                               \
             {                                                                                                          \
                 const T power = raised_exp_##compute(x[i][col] -= largest[col]);                                       \
-                totals[col] += top[col] < power ? top[col] : power;                                                    \
+                const T lesser = top[col] < power ? top[col] : power;                                                  \
+                totals[col] += lesser;                                                                                 \
                 top[col] = power > top[col] ? power : top[col];                                                        \
             }                                                                                                          \
         } else {                                                                                                       \
