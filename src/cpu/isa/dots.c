@@ -103,8 +103,8 @@ NDE_INLINE void four_totals_f64(double *totals, const vector_f64 *v)
                 if (count == j + 1)                                                                                    \
                     dot_tile_##compute(totals, many, few, few_stride, j + 1, k, later, tail);                          \
                 T *out = (T *)c->data + row * c->row_stride + col * c->col_stride;                                     \
-                for (int64_t j = 0; j < count; j++)                                                                    \
-                    EACH(i, DOT_MANY) if (col + i < n) out[j * c->row_stride + i * c->col_stride] = totals[j][i];      \
+                NDE_ROLLED for (int64_t j = 0; j < count; j++) EACH(i, DOT_MANY) if (col + i < n)                      \
+                    out[j * c->row_stride + i * c->col_stride] = totals[j][i];                                         \
             }                                                                                                          \
         }                                                                                                              \
     }

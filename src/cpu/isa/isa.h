@@ -15,6 +15,13 @@
 #define NDE_INLINE static inline __attribute__((always_inline))
 #define NDE_UNUSED __attribute__((unused))
 
+/* One copy of a function, where gcc would make another for each constant argument. */
+#ifdef __clang__
+#define NDE_ONE_COPY __attribute__((noinline))
+#else
+#define NDE_ONE_COPY __attribute__((noinline, noclone))
+#endif
+
 /* Before a loop that is vectorised: keeps its tail a loop, where it would be written out for each element. */
 #define NDE_ROLLED _Pragma("GCC unroll 1")
 

@@ -94,6 +94,10 @@ static double sum_by_halves(const double *x, int64_t n, double centre, double *s
             *squares = sum_of_lanes((square_sums[0] + square_sums[1]) + (square_sums[2] + square_sums[3]));            \
         return sum_of_lanes((sums[0] + sums[1]) + (sums[2] + sums[3]));                                                \
     }                                                                                                                  \
+    NDE_ONE_COPY static double total_##compute(const T *x, int64_t n)                                                  \
+    {                                                                                                                  \
+        return sum_##compute(x, n, 0, NULL);                                                                           \
+    }                                                                                                                  \
     /* `total` less the largest element's 1. Where that would cancel, the other powers are added up again. */          \
     static double excess_##compute(T *powers, int64_t n, double total)                                                 \
     {                                                                                                                  \
@@ -105,7 +109,7 @@ static double sum_by_halves(const double *x, int64_t n, double centre, double *s
             const __typeof__(v > v) counts = (v > RAISED_NOTHING_##compute) & (v < (T)RAISED_BY_##compute);            \
             store_##compute(at, (vector_##compute)((__typeof__(counts))v & counts));                                   \
         }                                                                                                              \
-        return sum_##compute(powers, n, 0, NULL);                                                                      \
+        return total_##compute(powers, n);                                                                             \
     }                                                                                                                  \
     static void softmax_rows_##compute(const nde_norm *norm, void *restrict to, const void *restrict from,             \
                                        int64_t rows)                                                                   \
@@ -121,15 +125,19 @@ static double sum_by_halves(const double *x, int64_t n, double centre, double *s
             exponentiate_##compute((T *)to + row * n, (const T *)from + row * n, n, largest[row],                      \
                                    rows * n * (int64_t)sizeof(T));                                                     \
         for (int64_t row = 0; row < rows; row++)                                                                       \
-            totals[row] = sum_##compute((T *)to + row * n, n, 0, NULL);                                                \
+            totals[row] = total_##compute((T *)to + row * n, n);                                                       \
         for (int64_t row = 0; gives_logarithm && row < rows; row++)                                                    \
             totals[row] = excess_##compute((T *)to + row * n, n, totals[row]);                                         \
         finish_totals(totals, GROUP, RAISED_BY_##compute, gives_logarithm);                                            \
-        for (int64_t row = 0; row < rows; row++) {                                                                     \
-            if (norm->gives_shift) {                                                                                   \
+        if (norm->gives_shift) {                                                                                       \
+            NDE_ROLLED for (int64_t row = 0; row < rows; row++)                                                        \
+            {                                                                                                          \
                 ((T *)to)[row] = (T)(largest[row] + totals[row]);                                                      \
-                continue;                                                                                              \
+                NDE_STAY_SCALAR();                                                                                     \
             }                                                                                                          \
+            return;                                                                                                    \
+        }                                                                                                              \
+        for (int64_t row = 0; row < rows; row++) {                                                                     \
             const T *x = (const T *)from + row * n, by = (T)totals[row];                                               \
             T *out = (T *)to + row * n;                                                                                \
             vector_##compute last =                                                                                    \

@@ -76,8 +76,7 @@ typedef void (*band_loop)(const band *band);
     }
 
 #define PRODUCT(name, T, add_product, ROWS)                                                                            \
-    __attribute__((noinline)) static void name##_store_edge(const band *t, char *c, const T *edge, int rows,           \
-                                                            int64_t cols)                                              \
+    NDE_ONE_COPY static void name##_store_edge(const band *t, char *c, const T *edge, int rows, int64_t cols)          \
     {                                                                                                                  \
         for (int row = 0; row < rows; row++, c += t->c_stride, edge += STRIP_BYTES / sizeof(T))                        \
             NDE_ROLLED for (int64_t col = 0; col < cols; col++)((T *)c)[col] =                                         \
@@ -97,7 +96,8 @@ typedef void (*band_loop)(const band *band);
     }                                                                                                                  \
     static void name##_two(const band *t)                                                                              \
     {                                                                                                                  \
-        name##_band(t, 2);                                                                                             \
+        if (!NDE_IS_FALLBACK)                                                                                          \
+            name##_band(t, 2);                                                                                         \
     }                                                                                                                  \
     static void name##_one(const band *t)                                                                              \
     {                                                                                                                  \
@@ -155,7 +155,7 @@ static void run_bands(const kernel *loops, const band *first, int64_t m, bool is
     band t = *first;
     for (int64_t row = 0, rows; row < m; row += rows) {
         const int64_t left = m - row;
-        const int choice = left >= loops->rows && left != 8 ? 3 : left >= 4 ? 2 : left >= 2;
+        const int choice = left >= loops->rows && left != 8 ? 3 : left >= 4 ? 2 : left >= 2 && !NDE_IS_FALLBACK;
         rows = choice == 3 ? loops->rows : 1 << choice;
         t.c = first->c + row * t.c_stride;
         t.a = first->a + row * t.a_row_stride;
