@@ -111,6 +111,9 @@ class ArrayFile(Mapping[str, Array]):
 class _Refusal(NamedTuple):
     message: str
 
+    def __repr__(self) -> str:
+        return f"<cannot be loaded: {self.message}>"
+
 
 class PartlyLoaded(UserDict[str, Any]):
     """What `load` gives for a file with arrays that cannot be loaded: taking one raises. They stay among the keys, so
