@@ -21,7 +21,8 @@ nde_array *nde_load_npy(nde_scope *s, const char *path);
  *     while ((wanted = nde_npy_size(s, buffer, size)) > (int64_t)size)
  *         ... read up to wanted - size more bytes, or stop at the stream's end ...
  *
- * The result is only what the header claims: let the buffer grow with the bytes that arrive.
+ * The result is only what the header claims: let the buffer grow with the bytes that arrive. Arrays of strings, complex
+ * numbers and times are measured too, so that they can be passed over; those of records or objects are an error.
  */
 int64_t nde_npy_size(nde_scope *s, const void *start, size_t size);
 

@@ -36,6 +36,7 @@ typedef struct parser {
     const char *next, *end;
     nde_stored_array *stored;
     nde_file_fault *fault;
+    int64_t *item_bytes; /* if only the size is wanted: for a dtype that cannot be loaded, which then counts as bytes */
 } parser;
 
 static bool refuse_magic(const char *start, size_t size, nde_file_fault *fault)
@@ -131,6 +132,17 @@ static bool parse_string(parser *p, span *string)
     return true;
 }
 
+/* Of strings, raw bytes, complex numbers and times, as in "U5" or "M8[D]". -1 for any other. */
+static int64_t bytes_of_other_item(span code)
+{
+    if (code.size < 2 || !is_one_of(code.start[0], "USVcMm") || !is_one_of(code.start[1], "0123456789"))
+        return -1;
+    int64_t count = 0;
+    for (size_t i = 1; i < code.size && is_one_of(code.start[i], "0123456789"); i++)
+        count = nde_saturating_sum(nde_saturating_product(count, 10), code.start[i] - '0');
+    return nde_saturating_product(count, code.start[0] == 'U' ? 4 : 1);
+}
+
 static bool parse_descr(parser *p)
 {
     if (accept_token(p, "[") || accept_token(p, "("))
@@ -153,6 +165,10 @@ static bool parse_descr(parser *p)
     }
     if (nde_stored_array_set_foreign(p->stored, NDE_FILE_NPY, code.start, code.size))
         return true;
+    if (p->item_bytes && (*p->item_bytes = bytes_of_other_item(code)) >= 0) {
+        p->stored->dtype = NDE_UINT8;
+        return true;
+    }
     if (code.size > 0 && *code.start == 'O')
         return nde_file_fail(p->fault, NDE_ERROR_DTYPE, "it holds pickled objects, which are never loaded");
     return nde_file_fail(p->fault, NDE_ERROR_DTYPE, "unsupported dtype '%s'",
@@ -249,13 +265,13 @@ static bool read_dict(const nde_source *source, const char *start, int64_t start
 {
     int64_t end = stored->offset;
     if (end <= start_bytes)
-        return parse_dict(&(parser){start + dict_offset, start + end, stored, fault});
+        return parse_dict(&(parser){start + dict_offset, start + end, stored, fault, NULL});
     char *text = nde_malloc((size_t)end);
     if (!text)
         return nde_file_fail_memory(fault);
     memcpy(text, start, (size_t)start_bytes);
     bool ok = source->read(source->context, start_bytes, text + start_bytes, end - start_bytes, fault) &&
-              parse_dict(&(parser){text + dict_offset, text + end, stored, fault});
+              parse_dict(&(parser){text + dict_offset, text + end, stored, fault, NULL});
     nde_free(text);
     return ok;
 }
@@ -286,10 +302,11 @@ int64_t nde_npy_measure(const char *start, int64_t size, nde_file_fault *fault)
                                .offset = preamble.header_offset + preamble.header_bytes};
     if (size < stored.offset)
         return stored.offset;
-    if (!parse_dict(&(parser){start + preamble.header_offset, start + stored.offset, &stored, fault}) ||
+    int64_t item_bytes = 1;
+    if (!parse_dict(&(parser){start + preamble.header_offset, start + stored.offset, &stored, fault, &item_bytes}) ||
         !nde_stored_array_measure(&stored, fault))
         return -1;
-    return nde_saturating_sum(stored.offset, stored.bytes);
+    return nde_saturating_sum(stored.offset, nde_saturating_product(stored.bytes, item_bytes));
 }
 
 const char *nde_npy_type_code(nde_dtype dtype)

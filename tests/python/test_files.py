@@ -196,6 +196,23 @@ def test_arrays_saved_one_after_another(tmp_path, reopen):
             nd.load(file)
 
 
+@pytest.mark.parametrize("dtype", ["U13", "S3", "V1", "complex64", ">c16", "M8[D]", "m8[10ms]"])
+def test_a_stream_goes_on_after_an_array_that_cannot_be_loaded(dtype):
+    file = io.BytesIO()
+    np.save(file, np.zeros((2, 3), dtype))
+    np.save(file, np.array([7, 8]))
+    file.seek(0)
+    with pytest.raises(ValueError, match="unsupported dtype"):
+        nd.load(file)
+    assert nd.load(file).tolist() == [7, 8]
+
+
+def test_an_array_that_cannot_be_loaded_prints_as_such():
+    file = io.BytesIO()
+    np.savez(file, labels=["a"])
+    assert repr(nd.load(file.getvalue())).startswith("{'labels': <cannot be loaded: ")
+
+
 def test_a_file_object_that_ends_too_soon():
     whole = nd.save_bytes([1, 2], "npy")
     for size in range(len(whole)):
