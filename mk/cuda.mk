@@ -44,19 +44,19 @@ endif
 
 $(TOOLKIT_TESTS:=.o) $(STANDIN_OBJECTS) $(STANDIN_TEST_OBJECTS): | has-cuda-toolkit
 
-# The toolkit may come without its disassembler.
-DISASSEMBLER := $(BUILD)/tests/cuda/disassembler
-$(DISASSEMBLER)/installed: tests/cuda/requirements.txt | $(AFTER_DEPS)
+# The oldest NVRTC that we allow, and the disassembler, which the toolkit may lack.
+CUDA_WHEELS := $(BUILD)/tests/cuda/wheels
+$(CUDA_WHEELS)/installed: tests/cuda/requirements.txt | $(AFTER_DEPS)
 	$(PYTHON) -m venv $(@D)
 	$(@D)/bin/pip install --quiet --disable-pip-version-check --requirement $<
-	@ln -sfr $(@D)/lib/python*/site-packages/nvidia/*/bin/nvdisasm $(@D)/nvdisasm
+	@ln -sfr $(@D)/lib/python*/site-packages/nvidia/*/bin/nvdisasm $(@D)/bin/nvdisasm
 	@touch $@
 
 # One process for each program, as on a GPU, where a context for each test would take too long.
 RUN_ON_STAND_IN = $(ON_STAND_IN) CK_FORK=no tools/run_tests.sh $(CUDA_TEST_JOBS) 1800
-test-cuda: has-cuda-toolkit $(STANDIN_TEST) $(TOOLKIT_TESTS) $(HOOKED_TESTS) gpu-check-programs $(DISASSEMBLER)/installed
+test-cuda: has-cuda-toolkit $(STANDIN_TEST) $(TOOLKIT_TESTS) $(HOOKED_TESTS) gpu-check-programs $(CUDA_WHEELS)/installed
 	@$(STANDIN_TEST)
-	@PATH="$(abspath $(DISASSEMBLER)):$$PATH" CUDA_HOME=$(CUDA_HOME) $(RUN_ON_STAND_IN) $(TOOLKIT_TESTS) $(CUDA_SUITE) $(HOOKED_TESTS)
+	@PATH="$(abspath $(CUDA_WHEELS))/bin:$$PATH" CUDA_HOME=$(CUDA_HOME) $(RUN_ON_STAND_IN) $(TOOLKIT_TESTS) $(CUDA_SUITE) $(HOOKED_TESTS)
 	@$(ON_STAND_IN) $(BENCH) --device cuda --check-only
 
 GPU_CHECK_PROGRAMS = $(CUDA_SUITE) $(EXAMPLES) $(BENCH) $(BUILD)/nde

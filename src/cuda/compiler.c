@@ -25,6 +25,8 @@ static void choose_options(options *o, const nde_compiler *compiler)
     o->items[o->count++] = "--std=c++17";
     o->items[o->count++] = "-default-device";
     o->items[o->count++] = "--fmad=false";
+    /* Warnings would push the cause of a refusal out of its message. */
+    o->items[o->count++] = "-w";
     if (compiler->version >= 12090) {
         /* Its own cache would load the driver behind our back. */
         o->items[o->count++] = "--no-cache";

@@ -29,7 +29,7 @@ static void shape_block(nde_launch_numbers *numbers, int64_t width, const nde_ax
                         bool as_vectors, bool is_transposed)
 {
     /* A warp then uses whole sectors in both directions. */
-    const int TRANSPOSED_SHIFT = 3;
+    enum { TRANSPOSED_SHIFT = 3 };
     numbers->packs_run_down = !as_vectors && cols->extent < width << NDE_WARP_SHIFT && rows->extent > 1;
     const int64_t threads = numbers->packs_run_down ? cols->extent : nde_pieces(cols->extent, width);
     numbers->row_shift = nde_choose_row_shift(threads, rows->extent);

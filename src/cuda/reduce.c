@@ -9,7 +9,7 @@
 enum { PACKS_A_THREAD = 16, PARTIALS_A_THREAD = 64 };
 
 /* Threads share a result only if each gets this many loads. */
-enum { LEAST_LOADS = 2 };
+enum { LEAST_LOADS = 2, LEAST_LOADS_WHEN_BUSY = 8 };
 
 /* From here on every multiprocessor has work. */
 enum { MANY_ELEMENTS = 1 << 22 };
@@ -28,7 +28,7 @@ static int choose_kernel(nde_launch_numbers *numbers, nde_main_axis main, int64_
 {
     if (main.followed_by == 1) {
         /* Merging is dear, so once there are threads enough, a line gets no more than it needs. */
-        const int64_t loads = size < MANY_ELEMENTS ? LEAST_LOADS : 8;
+        const int64_t loads = size < MANY_ELEMENTS ? LEAST_LOADS : LEAST_LOADS_WHEN_BUSY;
         numbers->row_shift = nde_shift_covering(main.extent / (loads * width), NDE_BLOCK_SHIFT);
         numbers->row_shift = nde_larger(numbers->row_shift, nde_shift_covering(main.extent / width, SECTOR_SHIFT));
         const int64_t packs = nde_pieces(main.extent, width << numbers->row_shift);

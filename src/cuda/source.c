@@ -88,6 +88,6 @@ void nde_write_source(nde_text *text, const nde_key *key, const char *name)
     for (int i = 0; (kernel = nde_kernel_name(key->primitive, i)); i++)
         nde_text_add(text,
                      "\nextern \"C\" __global__ void __launch_bounds__(NDE_BLOCK_THREADS%s) "
-                     "%s_%s(const __grid_constant__ %s args)\n{\n    %s<%s>(args);\n}\n",
+                     "%s_%s(const NDE_BY_ADDRESS %s args)\n{\n    %s<%s>(args);\n}\n",
                      least_blocks, name, kernel, parameter, kernel, name);
 }

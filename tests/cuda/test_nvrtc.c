@@ -12,7 +12,8 @@
 #include <string.h>
 
 enum { DRIVER_VERSION = 13000 };
-static const int architectures[] = {80, 90};
+enum { PASCAL = 60 };
+static const int architectures[] = {80, 90, PASCAL};
 
 typedef struct batch {
     int target; /* which of the architectures */
@@ -23,20 +24,23 @@ typedef struct batch {
 
 static nde_compiler compilers[COUNT(architectures)];
 
+/* The toolkit no longer knows Pascal, so the search must go on to the oldest NVRTC that we allow, in a pip wheel. */
 static void open_compilers(void)
 {
     nde_error error;
     unsetenv("NDE_CUDA_NVRTC");
-    for (int i = 0; i < COUNT(architectures); i++)
+    for (int i = 0; i < COUNT(architectures); i++) {
         ck_assert_msg(nde_compiler_open(&compilers[i], architectures[i], DRIVER_VERSION, NULL, &error), "%s",
                       error.message);
+        ck_assert_int_eq(compilers[i].architecture, architectures[i]);
+    }
 }
 
-/* Depth only sizes an argument, so a program is deep for one architecture and shallow for the other, in turn. */
+/* Depth only sizes an argument, so programs are deep and shallow in turn. Pascal's arguments end at 4 KiB. */
 static void add_key(batch *b, nde_key key)
 {
     b->primitives[b->n_programs] = key.primitive;
-    key.is_deep = (b->n_programs + b->target) % 2;
+    key.is_deep = architectures[b->target] != PASCAL && (b->n_programs + b->target) % 2;
     char name[32];
     snprintf(name, sizeof name, "program%d", b->n_programs++);
     nde_write_source(&b->source, &key, name);

@@ -6,6 +6,13 @@
 
 #define NDE_METHOD __device__ __forceinline__
 
+/* Keeps a kernel from copying its arguments to take their address. Pascal lacks it. */
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 700
+#define NDE_BY_ADDRESS __grid_constant__
+#else
+#define NDE_BY_ADDRESS
+#endif
+
 enum { WARP = 1 << NDE_WARP_SHIFT };
 
 template <class T> NDE_KERNEL_FN T lesser(T a, T b)
