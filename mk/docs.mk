@@ -12,4 +12,4 @@ docs: $(LIST_OPERATORS)
 test-docs: $(LIST_OPERATORS)
 	@$< | diff docs/operators.md - || { echo "docs/operators.md is out of date: run make docs"; exit 1; }
 	@$(PYTHON) tools/check_docs.py --compiler='$(CC) -std=c11 -Iinclude $(WARNINGS)' \
-	    --libraries='$(LIBRARY) $(FILE_LIBS) $(LIBS)' README.md docs/*.md
+	    --libraries='$(LIBRARY) $(FILE_LIBS) $(LIBS)' README.md CHANGELOG.md docs/*.md

@@ -126,8 +126,7 @@ def test_pinned_and_managed_tensors_import_and_a_copy_stays_on_its_device(kind, 
 
 
 @pytest.fixture
-def torch():
-    torch = pytest.importorskip("torch")
+def torch(torch):
     if not torch.cuda.is_available():
         pytest.skip("PyTorch has no GPU")
     return torch
