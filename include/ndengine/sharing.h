@@ -1,8 +1,9 @@
 /* Sharing memory with another owner, without a copy and at the same cost for any size.
  *
- * While host memory is shared, it keeps its address, and a call that reads or
- * writes it has finished doing so when it returns. The other owner may touch it
- * between calls. GPU memory is handed over on a stream instead.
+ * While memory is shared, it keeps its address, and a call that reads or writes
+ * it has finished doing so when it returns. The other owner may touch it between
+ * calls. A write to it that fails is that call's error, and leaves no mark.
+ * GPU memory is first handed over on a stream.
  *
  * A `stream` is the other side's, numbered as in DLPack's Python protocol: 1 is
  * CUDA's legacy default stream, 2 the per-thread one, a larger number a stream's
@@ -32,7 +33,10 @@ enum {
     /* Calls need not finish: the other owner calls nde_wait before it touches the memory. */
     NDE_ASYNC = 2,
     /* For exports: a row-major copy, which the consumer alone owns. A versioned tensor is flagged as copied. */
-    NDE_EXPORT_COPY = 4
+    NDE_EXPORT_COPY = 4,
+    /* For wrapping: the memory lasts until `release` is called, which only gives up a hold on it, as a
+     * deleter does. If it lies in one of this engine's exports, it then comes back as in nde_from_dlpack. */
+    NDE_HELD = 8
 };
 
 /* An array on the caller's row-major host memory of `count` elements, which need not be aligned.
@@ -50,6 +54,9 @@ nde_array *nde_wrap_strided(nde_scope *s, void *data, nde_dtype dtype, const int
 
 /* An array on a tensor's memory, in any layout that nde_wrap_strided takes. It is read-only if
  * the tensor or `flags` say so. Work on a CUDA tensor comes after all that `stream` has been given.
+ *
+ * Memory that this engine has exported comes back, through any number of other libraries, as a view
+ * of the array that it belongs to. The deleter is then called at once.
  *
  * Fails with NDE_ERROR_DTYPE for a type or lane count that no dtype matches, NDE_ERROR_DEVICE for
  * a device other than the CPU or CUDA, and NDE_ERROR_UNSUPPORTED for a major version other than 1.

@@ -102,7 +102,7 @@ static PyObject *import_view(Py_buffer *view, bool may_copy, bool is_bfloat16)
     if (!copies)
         result =
             nde_wrap_strided(call->scope, view->buf, found.dtype, found.shape, view->strides ? found.strides : NULL,
-                             view->ndim, view->readonly ? NDE_READ_ONLY : 0, release_import, view);
+                             view->ndim, NDE_HELD | (view->readonly ? NDE_READ_ONLY : 0), release_import, view);
     else if (may_copy)
         result = copy_buffer(call->scope, view, &found);
     else
@@ -110,7 +110,7 @@ static PyObject *import_view(Py_buffer *view, bool may_copy, bool is_bfloat16)
                         "asarray: this buffer's byte order or strides need a copy, but copy is False");
     if (copies)
         release_import(view);
-    return Py_BuildValue("(NN)", ndpy_finish(call, result), PyBool_FromLong(copies));
+    return Py_BuildValue("(NN)", ndpy_finish(call, ndpy_unless_empty(call->scope, result)), PyBool_FromLong(copies));
 }
 
 nde_array *ndpy_scalar_of_buffer(nde_scope *s, PyObject *object)

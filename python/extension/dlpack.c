@@ -13,6 +13,15 @@ bool ndpy_end_exchange(ndpy_call *call, const char *name)
     return ndpy_end(call);
 }
 
+/* An empty array has no address by which to know it as our own export, so round trips would pile up. */
+nde_array *ndpy_unless_empty(nde_scope *s, nde_array *imported)
+{
+    if (nde_size(imported) != 0)
+        return imported;
+    nde_array *own = nde_copy(s, imported);
+    return nde_is_read_only(imported) ? nde_as_read_only(s, own) : own;
+}
+
 static void delete_tensor(void *tensor, bool versioned)
 {
     /* The last use of imported memory may go with it, and its deleter may run Python code. */
@@ -74,6 +83,7 @@ static PyObject *from_capsule(PyObject *Py_UNUSED(module), PyObject *const *argu
         nde_array *result;
         NDPY_WITHOUT_GIL(result = versioned ? nde_from_dlpack(call->scope, tensor, stream, 0)
                                             : nde_from_dlpack_unversioned(call->scope, tensor, stream, 0));
+        result = ndpy_unless_empty(call->scope, result);
         array = result ? ndpy_wrap(result) : NULL;
     } else {
         PyErr_Format(PyExc_BufferError, "from_dlpack: __dlpack__ gave %R, not an unused DLPack capsule", capsule);

@@ -33,7 +33,7 @@ static nde_share *first_member(const nde_region *region)
 static void add_member(nde_region *region, nde_share *share)
 {
     share->region = region;
-    nde_list_append(&region->members, &share->in_region);
+    nde_list_append(share->was_exported ? &region->members : region->members.next, &share->in_region);
     region->n_members++;
 }
 
@@ -169,8 +169,23 @@ bool nde_region_join(nde_share *share)
     add_member(region, share);
     /* There is no worker to run a barrier. */
     if (storage->engine->config.synchronous)
-        nde_scheduler_wait_var(storage->engine->scheduler, &shared->alias_order);
+        nde_scheduler_wait_var(storage->engine->scheduler, &shared->alias_order, NULL);
     return true;
+}
+
+void nde_region_note_export(nde_share *share, nde_dtype dtype)
+{
+    share->was_exported = true;
+    share->dtype = dtype;
+    if (!share->region)
+        return;
+    nde_list_remove(&share->in_region);
+    nde_list_append(&share->region->members, &share->in_region);
+}
+
+const nde_region *nde_region_at(const nde_device *device, uintptr_t address)
+{
+    return find(&device->shared, address, address + 1);
 }
 
 void nde_region_leave(nde_share *share)

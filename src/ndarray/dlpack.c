@@ -18,6 +18,16 @@ static DLDataType type_of(nde_dtype dtype)
                         .lanes = 1};
 }
 
+typedef struct exported_tensor {
+    DLManagedTensorVersioned versioned;
+    DLManagedTensor unversioned;
+    nde_export export;
+    int64_t shape[]; /* and then the strides */
+} exported_tensor;
+
+static void delete_versioned(DLManagedTensorVersioned *tensor);
+static void delete_unversioned(DLManagedTensor *tensor);
+
 /* ---- Importing ---- */
 
 static const char *const type_names[] = {"int",
@@ -126,6 +136,9 @@ nde_array *nde_from_dlpack(nde_scope *s, DLManagedTensorVersioned *tensor, int64
                            tensor->version.major, tensor->version.minor);
         else if (tensor->flags & DLPACK_FLAG_BITMASK_READ_ONLY)
             offer.flags |= NDE_READ_ONLY;
+        offer.flags |= tensor->deleter ? NDE_HELD : 0;
+        if (tensor->deleter == delete_versioned)
+            offer.origin = ((const exported_tensor *)tensor->manager_ctx)->export.storage;
     }
     return import(s, tensor ? &tensor->dl_tensor : NULL, &offer);
 }
@@ -133,6 +146,11 @@ nde_array *nde_from_dlpack(nde_scope *s, DLManagedTensorVersioned *tensor, int64
 nde_array *nde_from_dlpack_unversioned(nde_scope *s, DLManagedTensor *tensor, int64_t stream, uint32_t flags)
 {
     nde_offer offer = {.stream = stream, .flags = flags, .release = release_unversioned, .context = tensor};
+    if (tensor && nde_scope_is_ok(s)) {
+        offer.flags |= tensor->deleter ? NDE_HELD : 0;
+        if (tensor->deleter == delete_unversioned)
+            offer.origin = ((const exported_tensor *)tensor->manager_ctx)->export.storage;
+    }
     return import(s, tensor ? &tensor->dl_tensor : NULL, &offer);
 }
 
@@ -148,13 +166,6 @@ int64_t nde_dlpack_stream(nde_scope *s, nde_device_type device, int32_t device_i
 }
 
 /* ---- Exporting ---- */
-
-typedef struct exported_tensor {
-    DLManagedTensorVersioned versioned;
-    DLManagedTensor unversioned;
-    nde_export export;
-    int64_t shape[]; /* and then the strides */
-} exported_tensor;
 
 static void end(exported_tensor *tensor)
 {

@@ -1,5 +1,6 @@
 #include "ndarray/export.h"
 
+#include "ndarray/ration.h"
 #include "ndarray/recipe.h"
 #include "ndarray/share.h"
 #include "ndarray/speculation.h"
@@ -64,13 +65,24 @@ bool nde_export_begin(nde_export *export, nde_scope *s, const char *call, const 
     bool synchronous = !(flags & NDE_ASYNC);
 
     nde_scheduler_lock(s->engine->scheduler);
+    if (s->engine->keeps_to_limit && !nde_list_is_empty(&storage->dependents))
+        nde_ration_prepare(s->engine, storage->var.bytes);
+    /* The handover cannot be left once it is queued. */
+    if (s->patience) {
+        nde_recipe_launch(storage);
+        nde_storage_confirm(storage);
+        nde_scheduler_wait_var(s->engine->scheduler, &storage->var, s->patience);
+    }
     /* Even zeros are stored first: this write may fail without leaving a mark. */
-    nde_recipe_launch(storage);
-    nde_recipes_before_write(storage);
-    nde_storage_confirm(storage);
-    nde_status status = hand_over(&h, synchronous, &s->error);
+    if (nde_scope_is_ok(s)) {
+        nde_recipe_launch(storage);
+        nde_recipes_before_write(storage);
+        nde_storage_confirm(storage);
+        if (hand_over(&h, synchronous, &s->error) == NDE_OK)
+            nde_region_note_export(storage->share, a->dtype);
+    }
     nde_scheduler_unlock(s->engine->scheduler);
-    if (status != NDE_OK)
+    if (!nde_scope_is_ok(s))
         return false;
     *export = (nde_export){.storage = nde_storage_retain(storage),
                            .data = a->size ? storage->buffer->data + a->offset * nde_itemsize(a->dtype) : NULL,

@@ -62,6 +62,11 @@ static nde_buffer *describe(nde_backend *backend, char *data, int64_t bytes)
     return buffer;
 }
 
+static bool is_held(const nde_offer *offer)
+{
+    return (offer->flags & NDE_HELD) && offer->release;
+}
+
 /* From here on, it is the storage's end that tells the owner. */
 static bool attach(nde_storage *storage, const nde_offer *offer, const nde_footprint *footprint)
 {
@@ -77,6 +82,7 @@ static bool attach(nde_storage *storage, const nde_offer *offer, const nde_footp
     *import = (nde_import){.engine = storage->engine,
                            .buffer = buffer,
                            .is_synchronous = synchronous,
+                           .is_held = is_held(offer),
                            .release = offer->release,
                            .context = offer->context,
                            .footprint = *footprint};
@@ -101,7 +107,8 @@ static bool announce(nde_storage *storage)
 static nde_array *new_array(nde_scope *s, const char *call, const nde_offer *offer, nde_footprint *footprint)
 {
     if (!nde_scope_enter(s, call) ||
-        !nde_check_exchange(s, call, offer->device, offer->stream, offer->flags, NDE_READ_ONLY | NDE_ASYNC) ||
+        !nde_check_exchange(s, call, offer->device, offer->stream, offer->flags,
+                            NDE_READ_ONLY | NDE_ASYNC | NDE_HELD) ||
         !nde_check_dtype(s, call, offer->dtype) || !nde_check_list(s, call, "shape", offer->shape, offer->ndim))
         return NULL;
     nde_array *a = nde_array_new(s, call, offer->device, offer->dtype, offer->shape, offer->ndim);
@@ -111,7 +118,18 @@ static nde_array *new_array(nde_scope *s, const char *call, const nde_offer *off
     nde_footprint_of_run(footprint, 0, 0);
     if (a->size > 0 && !take_layout(s, call, a, offer, footprint))
         return NULL;
-    return attach(a->storage, offer, footprint) ? a : nde_scope_fail(s, NDE_ERROR_MEMORY, "%s: out of memory", call);
+    return a;
+}
+
+/* Says whether the array has taken the offer over. */
+static bool place(nde_scope *s, const char *call, nde_array *a, const nde_offer *offer, const nde_footprint *footprint)
+{
+    if (is_held(offer) && nde_take_back(a, offer, footprint))
+        return false;
+    if (attach(a->storage, offer, footprint))
+        return true;
+    nde_scope_fail(s, NDE_ERROR_MEMORY, "%s: out of memory", call);
+    return false;
 }
 
 nde_array *nde_array_import(nde_scope *s, const char *call, const nde_offer *offer)
@@ -119,16 +137,15 @@ nde_array *nde_array_import(nde_scope *s, const char *call, const nde_offer *off
     int64_t mark = s ? s->n_handles : 0;
     nde_footprint footprint = {0};
     nde_array *a = new_array(s, call, offer, &footprint);
-    if (!a) {
-        if (offer->release)
-            offer->release(offer->context);
-    } else if (offer->stream != NDE_NO_STREAM &&
-               offer->device->backend->type->handover.receive(a->storage->buffer, offer->stream, &s->error) != NDE_OK) {
-        a = nde_scope_blame(s, call);
-    } else if (!announce(a->storage)) {
-        a = nde_scope_fail(s, NDE_ERROR_MEMORY, "%s: out of memory", call);
-    }
-    return s ? nde_scope_keep_only(s, mark, a) : NULL;
+    const bool is_taken = a && place(s, call, a, offer, &footprint);
+    if (a && nde_scope_is_ok(s) && offer->stream != NDE_NO_STREAM &&
+        offer->device->backend->type->handover.receive(a->storage->buffer, offer->stream, &s->error) != NDE_OK)
+        nde_scope_blame(s, call);
+    if (is_taken && nde_scope_is_ok(s) && !announce(a->storage))
+        nde_scope_fail(s, NDE_ERROR_MEMORY, "%s: out of memory", call);
+    if (!is_taken && offer->release)
+        offer->release(offer->context);
+    return s ? nde_scope_keep_only(s, mark, nde_scope_is_ok(s) ? a : NULL) : NULL;
 }
 
 nde_array *nde_wrap_strided(nde_scope *s, void *data, nde_dtype dtype, const int64_t *shape, const int64_t *strides,
@@ -136,7 +153,7 @@ nde_array *nde_wrap_strided(nde_scope *s, void *data, nde_dtype dtype, const int
 {
     nde_device *cpu = nde_scope_is_ok(s) ? &s->engine->cpu : NULL;
     return nde_array_import(
-        s, "wrap", &(nde_offer){cpu, data, dtype, shape, strides, ndim, NDE_NO_STREAM, flags, release, context});
+        s, "wrap", &(nde_offer){cpu, data, dtype, shape, strides, ndim, NDE_NO_STREAM, flags, release, context, NULL});
 }
 
 nde_array *nde_wrap(nde_scope *s, void *data, int64_t count, nde_dtype dtype, const int64_t *shape, int32_t ndim,

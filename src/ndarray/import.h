@@ -16,15 +16,17 @@ typedef struct nde_offer {
     uint32_t flags;
     void (*release)(void *context);
     void *context;
+    nde_storage *origin; /* if it is known to be an export of ours, and nobody else has that */
 } nde_offer;
 
 struct nde_import {
     nde_engine *engine;
     nde_buffer *buffer; /* from the lowest element to the highest */
-    bool is_synchronous;
+    bool is_synchronous, is_held;
     void (*release)(void *context);
     void *context;
     nde_link departed;
+    nde_import *next_postponed;
     nde_footprint footprint;
 };
 
@@ -34,6 +36,12 @@ nde_array *nde_array_import(nde_scope *s, const char *call, const nde_offer *off
 /* That `flags` has only bits of `known`, and that the device takes such a stream. */
 bool nde_check_exchange(nde_scope *s, const char *call, const nde_device *device, int64_t stream, uint32_t flags,
                         uint32_t known);
+
+/* ---- returns.c ---- */
+
+/* If the offer lies in one of the engine's own exports, moves `a`, which has its layout and no contents, onto that
+ * storage. The footprint is from the offer's address. */
+bool nde_take_back(nde_array *a, const nde_offer *offer, const nde_footprint *footprint);
 
 /* ---- release.c ---- */
 

@@ -8,6 +8,30 @@
 #include "ndarray/process.h"
 #include "ndarray/share.h"
 
+/* An owner may hold an export of another import, and so on, further than the stack goes. Past some depth, the outermost
+ * call tells the rest in turn. */
+static void tell_owner(nde_import *import)
+{
+    enum { MOST_NESTED = 8 };
+    static _Thread_local int depth;
+    static _Thread_local nde_import *postponed;
+    if (depth == MOST_NESTED) {
+        import->next_postponed = postponed;
+        postponed = import;
+        return;
+    }
+    for (depth++; import;) {
+        if (import->release)
+            import->release(import->context);
+        nde_free(import->buffer);
+        nde_free(import);
+        import = depth == 1 ? postponed : NULL;
+        if (import)
+            postponed = import->next_postponed;
+    }
+    depth--;
+}
+
 /* The caller must hold the engine some other way. */
 static void give_back(void *argument)
 {
@@ -16,10 +40,7 @@ static void give_back(void *argument)
     nde_error ignored;
     if (backend->type->uses_streams)
         backend->type->synchronize(backend, import->buffer, &ignored);
-    if (import->release)
-        import->release(import->context);
-    nde_free(import->buffer);
-    nde_free(import);
+    tell_owner(import);
 }
 
 /* With the lock, while some import has departed. Each holds the engine, so the device may be gone after the last. */

@@ -10,7 +10,7 @@
 /* Addresses that cover some shared storages. A device's regions never overlap. */
 typedef struct nde_region {
     uintptr_t low, high;
-    nde_link members;
+    nde_link members; /* those that were exported last come last, and those that never were come first */
     int64_t n_members;
 } nde_region;
 
@@ -19,6 +19,8 @@ struct nde_share {
     int64_t n_holders, n_synchronous; /* the import and the exports; those without NDE_ASYNC */
     nde_region *region;               /* NULL until it has an address, and if it is empty */
     nde_link in_region, in_read_shares;
+    bool was_exported;
+    nde_dtype dtype; /* if so */
 };
 
 static inline bool nde_is_alias(const nde_storage *storage)
@@ -67,5 +69,11 @@ void nde_shares_launch_recipes(nde_engine *engine);
 /* For a shared storage whose buffer is now fixed. False if memory has run out. May let go of the lock meanwhile. */
 bool nde_region_join(nde_share *share);
 void nde_region_leave(nde_share *share);
+
+/* For one that has joined. */
+void nde_region_note_export(nde_share *share, nde_dtype dtype);
+
+/* The region that holds an address; NULL for none. */
+const nde_region *nde_region_at(const nde_device *device, uintptr_t address);
 
 #endif
