@@ -106,6 +106,15 @@ nde_array *nde_to_device(nde_scope *s, nde_array *x, nde_device_type device, int
  */
 nde_status nde_assign(nde_scope *s, nde_array *dst, nde_array *src);
 
+/* dst[...] = function(s, dst, x), with no other thread's write to dst in between: nde_update(s, dst, nde_add, x) is
+ * dst += x. The result must have dst's shape, and is written as by nde_assign.
+ *
+ * `function` may be your own. It runs on this thread, and must write to no array that another thread can. The handles
+ * that it makes are dropped on return.
+ */
+nde_status nde_update(nde_scope *s, nde_array *dst, nde_array *(*function)(nde_scope *, nde_array *, nde_array *),
+                      nde_array *x);
+
 #ifdef __cplusplus
 }
 #endif

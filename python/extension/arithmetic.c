@@ -6,24 +6,22 @@ static bool have_one_shape(const nde_array *a, const nde_array *b)
     return nde_ndim(a) == nde_ndim(b) && memcmp(nde_shape(a), nde_shape(b), (size_t)nde_ndim(a) * sizeof(int64_t)) == 0;
 }
 
-/* False if the result has another shape, which nde_assign would try to broadcast. */
-static bool update(nde_scope *s, ndpy_binary_function *function, nde_array **inputs, nde_array **result)
+/* Raises if the result has another shape, which the library's message spells in C's way. That result has gone. */
+static void refuse_other_shape(ndpy_binary_function *function, nde_array *const *inputs)
 {
-    *result = function(s, inputs[0], inputs[1]);
-    if (*result && !have_one_shape(inputs[0], *result))
-        return false;
-    nde_assign(s, inputs[0], *result);
-    return true;
-}
-
-static void refuse_shape(const nde_array *target, const nde_array *result)
-{
-    PyObject *own = ndpy_shape_tuple(nde_shape(target), nde_ndim(target));
+    ndpy_call *call = ndpy_begin();
+    if (!call)
+        return;
+    nde_array *result;
+    NDPY_WITHOUT_GIL(result = function(call->scope, inputs[0], inputs[1]));
+    const bool differs = result && !have_one_shape(inputs[0], result);
+    PyObject *own = differs ? ndpy_shape_tuple(nde_shape(inputs[0]), nde_ndim(inputs[0])) : NULL;
     PyObject *other = own ? ndpy_shape_tuple(nde_shape(result), nde_ndim(result)) : NULL;
     if (other)
         PyErr_Format(PyExc_ValueError, "an operator in place cannot change shape %R to %R", own, other);
     Py_XDECREF(own);
     Py_XDECREF(other);
+    ndpy_end(call);
 }
 
 static PyObject *in_place(ndpy_binary_function *function, PyObject *self, PyObject *other)
@@ -34,13 +32,12 @@ static PyObject *in_place(ndpy_binary_function *function, PyObject *self, PyObje
     ndpy_call *call = ndpy_begin();
     if (!call)
         return NULL;
-    nde_array *inputs[2], *result;
+    nde_array *inputs[2];
     if (!ndpy_operands_with(call, (PyObject *[]){self, other}, 2, inputs, NDPY_MAY_DECLINE))
         return ndpy_end(call) ? Py_NewRef(Py_NotImplemented) : NULL;
-    bool suits;
-    NDPY_RUN(ndpy_works_briefly(inputs, 2), suits = update(call->scope, function, inputs, &result));
-    if (!suits)
-        refuse_shape(inputs[0], result);
+    NDPY_RUN(ndpy_works_briefly(inputs, 2), nde_update(call->scope, inputs[0], function, inputs[1]));
+    if (nde_scope_status(call->scope) == NDE_ERROR_SHAPE)
+        refuse_other_shape(function, inputs);
     return ndpy_end(call) ? Py_NewRef(self) : NULL;
 }
 

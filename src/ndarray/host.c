@@ -4,6 +4,7 @@
 #include "ndarray/recipe.h"
 #include "ndarray/share.h"
 #include "ndarray/speculation.h"
+#include "ndarray/wait.h"
 
 #include <inttypes.h>
 
@@ -149,11 +150,8 @@ static bool write_directly(nde_scope *s, const nde_array *a, const void *data, b
     return true;
 }
 
-nde_status nde_write(nde_scope *s, nde_array *a, const void *data, int64_t count, nde_dtype dtype)
+static void write_in_turn(nde_scope *s, const nde_array *a, const void *data)
 {
-    if (!nde_scope_enter(s, "write") || !nde_check_array(s, "write", a) || !nde_check_writable(s, "write", a) ||
-        !check_host_buffer(s, "write", a, data, count, dtype) || nde_plain_write(a, data))
-        return nde_scope_status(s);
     int64_t mark = s->n_handles;
     if (!takes_host_copy(a) || !write_directly(s, a, data, false))
         write_staged(s, "write", a, data);
@@ -163,6 +161,17 @@ nde_status nde_write(nde_scope *s, nde_array *a, const void *data, int64_t count
         nde_error_clear(&s->error);
         write_directly(s, a, data, true);
     }
+}
+
+nde_status nde_write(nde_scope *s, nde_array *a, const void *data, int64_t count, nde_dtype dtype)
+{
+    if (!nde_scope_enter(s, "write") || !nde_check_array(s, "write", a) || !nde_check_writable(s, "write", a) ||
+        !check_host_buffer(s, "write", a, data, count, dtype))
+        return nde_scope_status(s);
+    const nde_claim claim = nde_claim_begin(a->storage);
+    if (!nde_plain_write(a, data))
+        write_in_turn(s, a, data);
+    nde_claim_end(claim);
     return s->error.status;
 }
 
@@ -189,7 +198,9 @@ nde_status nde_read(nde_scope *s, nde_array *a, void *out, int64_t count, nde_dt
         return nde_scope_status(s);
     int64_t mark = s->n_handles;
     const nde_array *source = is_on_host(a) ? a : nde_array_packed(s, "read", a, a->dtype);
-    if (source)
+    if (source && !nde_is_weak(source) && s->patience)
+        nde_await_contents(s, "read", source->storage, true);
+    if (source && nde_scope_is_ok(s))
         copy_out(s, source, out);
     nde_scope_keep_only(s, mark, NULL);
     return s->error.status;

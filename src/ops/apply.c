@@ -1,4 +1,6 @@
 #include "ndarray/copy.h"
+#include "ndarray/share.h"
+#include "ndarray/wait.h"
 #include "ops/shapes.h"
 #include "ops/symbol.h"
 
@@ -77,6 +79,33 @@ static nde_array *run_with_weak_stored(nde_application *call)
     return result;
 }
 
+static inline nde_array *run_on_arrays(nde_application *call)
+{
+    return needs_weak_stored(call) ? run_with_weak_stored(call) : run(call);
+}
+
+static bool writes_at_once(const nde_storage *target)
+{
+    nde_scheduler_lock_briefly(target->engine->scheduler);
+    const bool is_shared = nde_is_shared_synchronously(target);
+    nde_scheduler_unlock_briefly(target->engine->scheduler);
+    return is_shared;
+}
+
+__attribute__((noinline)) static void write_first_input(nde_application *call)
+{
+    nde_scope *s = call->scope;
+    nde_storage *target = call->inputs[0]->storage;
+    const bool waits = s->patience && target && target->keeps_address && writes_at_once(target);
+    for (int32_t i = 0; waits && i < call->n_inputs; i++)
+        if (call->inputs[i]->storage)
+            nde_await_contents(s, call->op->name, call->inputs[i]->storage, false);
+    const nde_claim claim = target ? nde_claim_begin(target) : (nde_claim){0};
+    if (nde_scope_is_ok(s))
+        run_on_arrays(call);
+    nde_claim_end(claim);
+}
+
 /* Most of the structure is left for `infer`. */
 static inline bool begin(nde_application *call, nde_scope *s, const nde_op *op, nde_array *const *inputs,
                          int32_t n_inputs, const nde_attributes *attributes)
@@ -135,7 +164,10 @@ nde_array *nde_apply_to(nde_scope *s, const nde_op *op, nde_array *const *inputs
         return NULL;
     int64_t mark = s->n_handles;
     setting outside = enter(&call);
-    result = call.has_symbols ? nde_record(&call) : needs_weak_stored(&call) ? run_with_weak_stored(&call) : run(&call);
+    if (op->writes_first_input)
+        write_first_input(&call);
+    else
+        result = call.has_symbols ? nde_record(&call) : run_on_arrays(&call);
     leave(s, outside);
     return nde_scope_keep_only(s, mark, nde_scope_is_ok(s) ? result : NULL);
 }
