@@ -1,6 +1,22 @@
 /* A queue for each variable and a countdown for each piece of work. */
 #include "engine/internal.h"
 
+static bool is_older(const nde_link *link, const nde_work *work)
+{
+    return NDE_CONTAINER(link, nde_work, ready_link)->sequence < work->sequence;
+}
+
+/* In push order, a result's users run, and free it, before later work takes more memory. The place is near one end. */
+void nde_order_insert(nde_link *ready, nde_work *work)
+{
+    nde_link *front = ready->next, *back = ready->prev;
+    while (back != ready && !is_older(back, work) && is_older(front, work)) {
+        front = front->next;
+        back = back->prev;
+    }
+    nde_list_append(back == ready || is_older(back, work) ? back->next : front, &work->ready_link);
+}
+
 void nde_order_make_ready(nde_scheduler *scheduler, nde_work *work)
 {
     if (work->runs_here)
@@ -8,7 +24,7 @@ void nde_order_make_ready(nde_scheduler *scheduler, nde_work *work)
     nde_link *ready = nde_needs_worker(work) ? &scheduler->ready_foreign
                       : work->is_wanted      ? &scheduler->ready_wanted
                                              : &scheduler->ready_built_in;
-    nde_list_append(ready, &work->ready_link);
+    nde_order_insert(ready, work);
     scheduler->n_ready++;
 }
 

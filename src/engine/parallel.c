@@ -10,10 +10,10 @@ typedef struct region {
     void (*body)(void *context, int64_t chunk);
     void *context;
     int64_t count;
-    int n_helpers, n_arrived;
     nde_parker owner;
     _Alignas(64) _Atomic int64_t claimed;
     _Atomic int64_t from_front, from_back;
+    int n_helpers, n_arrived;
 } region;
 
 /* Threads start from opposite ends, so that each keeps to its own stretch of memory, run after run. */
@@ -25,20 +25,25 @@ static void run_chunks(region *r, bool backwards)
     }
 }
 
-static region *find_region(nde_scheduler *scheduler, bool only_wanted)
+static region *find_region(nde_scheduler *scheduler, bool only_wanted, bool only_short)
 {
     for (nde_link *link = scheduler->regions.next; link != &scheduler->regions; link = link->next) {
         region *r = NDE_CONTAINER(link, region, link);
         if (r->n_helpers + 1 < scheduler->threads && (r->work->is_wanted || !only_wanted) &&
-            atomic_load_explicit(&r->claimed, memory_order_relaxed) < r->count)
+            !(r->work->is_long && only_short) && atomic_load_explicit(&r->claimed, memory_order_relaxed) < r->count)
             return r;
     }
     return NULL;
 }
 
-bool nde_help_region(nde_scheduler *scheduler, bool only_wanted, int *busy)
+bool nde_has_short_region(nde_scheduler *scheduler)
 {
-    region *r = find_region(scheduler, only_wanted);
+    return find_region(scheduler, false, true);
+}
+
+bool nde_help_region(nde_scheduler *scheduler, bool only_wanted, bool only_short, int *busy)
+{
+    region *r = find_region(scheduler, only_wanted, only_short);
     if (!r)
         return false;
     bool backwards = r->n_arrived++ % 2 == 0;
@@ -66,7 +71,8 @@ bool nde_help_region(nde_scheduler *scheduler, bool only_wanted, int *busy)
 void nde_scheduler_parallel(nde_scheduler *scheduler, int64_t count, void (*body)(void *context, int64_t chunk),
                             void *context)
 {
-    if (count < 2 || scheduler->threads < 2) {
+    /* Each thread needs working space, so work that has lacked memory makes do with one. */
+    if (count < 2 || scheduler->threads < 2 || nde_this_thread.work->starved_at) {
         for (int64_t chunk = 0; chunk < count; chunk++)
             body(context, chunk);
         return;

@@ -2,6 +2,7 @@
 
 #include "base/float_mode.h"
 #include "base/integers.h"
+#include "ndarray/ration.h"
 #include "ndarray/share.h"
 
 static bool suits(const nde_array *input, const nde_array *result, nde_dtype dtype)
@@ -64,6 +65,8 @@ bool nde_try_direct(const nde_array *result, nde_step_kind kind, nde_dtype dtype
         else if (!suits(inputs[i], result, dtype))
             return false;
     }
+    if (!nde_may_allocate_now(output->engine))
+        return false;
     nde_error ignored;
     output->buffer = nde_cache_take(&output->device->cache, output->var.bytes, &ignored);
     if (!output->buffer)

@@ -7,6 +7,7 @@
 #include "ndarray/config.h"
 #include "ndarray/import.h"
 #include "ndarray/process.h"
+#include "ndarray/ration.h"
 #include "ndarray/tracing.h"
 
 #include <stdio.h>
@@ -49,6 +50,10 @@ static nde_engine *assemble(const nde_engine_config *config, nde_error *error)
     *engine = (nde_engine){
         .references = 1, .config = *config, .scheduler = scheduler, .opening_device = PTHREAD_MUTEX_INITIALIZER};
     nde_list_init(&engine->unconsumed_recipes);
+    engine->keeps_to_limit = config->max_memory_bytes && !config->synchronous;
+    nde_list_init(&engine->pins.recipes);
+    nde_variable_init(&engine->pins.overdue, 0);
+    nde_variable_init(&engine->memory_order, 0);
     nde_list_init(&engine->callouts);
     nde_list_init(&engine->in_process);
     init_device(engine, &engine->cpu, cpu);
@@ -147,7 +152,7 @@ void nde_engine_free_work(nde_engine *engine, nde_work *work)
 void nde_engine_drain(nde_engine *engine)
 {
     nde_scheduler_lock(engine->scheduler);
-    nde_scheduler_wait_all(engine->scheduler);
+    nde_scheduler_wait_all(engine->scheduler, NULL);
     nde_scheduler_unlock(engine->scheduler);
     nde_release_stranded_imports(engine);
 }
@@ -156,6 +161,8 @@ nde_buffer *nde_device_take_buffer(nde_device *device, int64_t bytes, nde_error 
 {
     if (!nde_engine_is_rationed(device->engine))
         return nde_cache_take(&device->cache, bytes, error);
+    if (device->engine->keeps_to_limit)
+        nde_ration_await_turn(device->engine, bytes);
     nde_error first_try;
     nde_buffer *buffer = nde_cache_take(&device->cache, bytes, &first_try);
     if (buffer)

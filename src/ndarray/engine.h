@@ -3,6 +3,7 @@
 #define NDE_NDARRAY_ENGINE_H
 
 #include "ndarray/cache.h"
+#include "ndarray/claim.h"
 
 #include <ndengine/engine.h>
 #include <pthread.h>
@@ -15,6 +16,7 @@ typedef struct nde_shared_memory {
     nde_link departed;        /* imports whose owners have yet to be told */
     bool has_releaser;        /* a thread is doing that */
     atomic_bool is_stranded;  /* none could be started */
+    nde_claimable aliases;    /* the claim on all of them; needs no lock */
 } nde_shared_memory;
 
 typedef struct nde_device {
@@ -31,11 +33,19 @@ struct nde_engine {
     nde_refcount references;
     nde_engine_config config;
     nde_scheduler *scheduler;
+    bool keeps_to_limit; /* it has one, and work that could run ahead; see ration.h */
 
     /* Under the scheduler's lock. */
     nde_link unconsumed_recipes;
     uint64_t n_fused_runs;
-    nde_link callouts; /* see nde_call_out */
+    struct {
+        nde_link recipes; /* those that read a storage, oldest first */
+        int64_t count, deferred_bytes, unreviewed_bytes;
+        uint64_t n_calls;
+        nde_variable overdue;  /* taken by the jobs that the next call waits for */
+    } pins;                    /* see pins.h */
+    nde_variable memory_order; /* see ration.h */
+    nde_link callouts;         /* see nde_call_out */
     nde_trace *trace;
     char *trace_path; /* from NDE_TRACE */
 

@@ -2,6 +2,9 @@
 
 #include "base/integers.h"
 #include "ndarray/bounce.h"
+#include "ndarray/import.h"
+#include "ndarray/pins.h"
+#include "ndarray/ration.h"
 #include "ndarray/recipe.h"
 #include "ndarray/share.h"
 #include "ndarray/speculation.h"
@@ -12,14 +15,25 @@
 /* Up to this many grains, handing work to another thread costs more than it saves the caller. */
 enum { SMALL_GRAINS = 8 };
 
+/* The dtype is not known yet, so the job is taken to have the widest. */
+static void review_memory(const nde_job *job)
+{
+    const int64_t bytes = nde_saturating_product(nde_call_size(&job->call), sizeof(nde_scalar));
+    if (job->engine->keeps_to_limit)
+        nde_ration_prepare(job->engine, bytes);
+    nde_pins_note_call(job->engine, bytes, job->scope->patience);
+}
+
 void nde_job_begin(nde_job *job, nde_scope *s, const char *name, nde_device *device, nde_primitive primitive,
                    const int64_t *shape, int32_t ndim)
 {
     job->work.ledger = s->ledger;
     job->engine = s->engine;
+    job->scope = s;
     job->device = device;
     job->work.name = name;
     job->output = NULL;
+    job->is_overdue = false;
     job->keeps_contents = job->clears_mark = job->is_fused = job->has_new_output = false;
     job->is_planned = device->type == NDE_CPU;
     job->verdict = NULL;
@@ -28,6 +42,8 @@ void nde_job_begin(nde_job *job, nde_scope *s, const char *name, nde_device *dev
     nde_call_init(&job->call, primitive, shape, ndim);
     job->call.out.buffer = NULL;
     nde_scheduler_lock(s->engine->scheduler);
+    if (s->engine->pins.count || !nde_list_is_empty(&s->engine->pins.overdue.accesses))
+        review_memory(job);
 }
 
 void nde_broadcast_strides(int64_t *strides, int32_t ndim, const int64_t *shape, const int64_t *own_strides,
@@ -40,7 +56,7 @@ void nde_broadcast_strides(int64_t *strides, int32_t ndim, const int64_t *shape,
 static nde_view *add_view(nde_job *job, nde_storage *storage, nde_dtype dtype, int64_t offset)
 {
     nde_view *view = &job->call.operands[job->call.n_operands++];
-    job->inputs[job->n_inputs++] = storage ? nde_storage_retain(storage) : NULL;
+    job->inputs[job->n_inputs++] = storage ? nde_storage_use(storage) : NULL;
     view->buffer = NULL;
     view->dtype = dtype;
     view->offset = offset;
@@ -95,7 +111,7 @@ nde_view *nde_job_add_operand(nde_job *job, const nde_array *a)
 void nde_job_add_dependency(nde_job *job, const nde_array *a)
 {
     nde_recipe_launch(a->storage);
-    job->inputs[job->n_inputs++] = nde_storage_retain(a->storage);
+    job->inputs[job->n_inputs++] = nde_storage_use(a->storage);
 }
 
 void nde_job_release_inputs(nde_job *job, int32_t first)
@@ -103,7 +119,7 @@ void nde_job_release_inputs(nde_job *job, int32_t first)
     while (job->n_inputs > first) {
         nde_storage *input = job->inputs[--job->n_inputs];
         if (input)
-            nde_storage_release_locked(input);
+            nde_storage_end_use(input);
     }
 }
 
@@ -148,9 +164,8 @@ static nde_status for_each_handed_over(const nde_job *job, nde_status (*act)(nde
 {
     nde_status status = NDE_OK;
     for (int32_t i = 0; i <= job->n_inputs && status == NDE_OK; i++) {
-        nde_buffer *buffer = !(job->handed_over >> i & 1) ? NULL
-                             : i < job->n_inputs          ? job->inputs[i]->buffer
-                                                          : job->output->buffer;
+        const nde_storage *storage = i < job->n_inputs ? job->inputs[i] : job->output;
+        nde_buffer *buffer = storage && (job->handed_over >> i & 1) ? storage->buffer : NULL;
         if (buffer)
             status = act(buffer->backend, buffer, error);
     }
@@ -190,9 +205,25 @@ static nde_status attempt(nde_job *job, nde_error *error)
     return job->work.is_remote ? run_on_streams(job, error) : run_primitive(job, NULL, error);
 }
 
+/* A scatter cannot start again. So if it may lack working space, it begins with its last try. */
+static bool has_one_chance(const nde_job *job)
+{
+    enum { BYTES_A_PICK = 64, OTHER_BYTES = 1 << 20 };
+    const nde_budget *budget = &job->device->backend->budget;
+    if (job->call.primitive != NDE_SCATTER || !job->engine->keeps_to_limit || job->work.starved_at)
+        return false;
+    nde_memory_stats stats;
+    nde_cache_stats(&job->device->cache, &stats);
+    const int64_t room = budget->limit - budget->spent + stats.cached_bytes;
+    return (room - (int64_t)job->engine->config.threads * OTHER_BYTES) / BYTES_A_PICK <
+           nde_larger(nde_call_size(&job->call), job->output->var.bytes / 16);
+}
+
 static nde_status run(nde_work *work, nde_error *error)
 {
     nde_job *job = (nde_job *)work;
+    if (has_one_chance(job))
+        return NDE_STARVED;
     nde_status status = attempt(job, error);
     if (status != NDE_ERROR_MEMORY)
         return status;
@@ -218,7 +249,7 @@ static void retire_from_stack(nde_work *work, bool succeeded)
 static void retire_from_heap(nde_work *work, bool succeeded)
 {
     retire_from_stack(work, succeeded);
-    nde_storage_release_locked(((nde_job *)work)->output);
+    nde_storage_end_use(((nde_job *)work)->output);
 }
 
 static void dispose(nde_work *work)
@@ -242,6 +273,13 @@ static void note_handed_over(nde_job *job)
     }
 }
 
+bool nde_job_is_long(const nde_job *job)
+{
+    enum { LONG_COST = 1 << 23, MULTIPLY_ADDS_AN_ADD = 16 };
+    const int64_t most = job->call.primitive == NDE_MATMUL ? LONG_COST * MULTIPLY_ADDS_AN_ADD : LONG_COST;
+    return job->device->type == NDE_CPU && nde_call_cost(&job->call) > most;
+}
+
 static void list_accesses(nde_job *job, const nde_work_type *type)
 {
     nde_work *work = &job->work;
@@ -249,7 +287,8 @@ static void list_accesses(nde_job *job, const nde_work_type *type)
     work->accesses = job->accesses;
     work->n_accesses = 0;
     work->is_remote = job->device->type != NDE_CPU;
-    job->may_bounce = job->output && job->output->share;
+    work->checks_data = nde_checks_indices(job->call.primitive);
+    job->may_bounce = work->has_effects = job->output && job->output->share;
     for (int32_t i = 0; i < job->n_inputs; i++) {
         if (job->inputs[i]) {
             nde_add_storage_access(work, job->inputs[i], NDE_READS);
@@ -260,6 +299,10 @@ static void list_accesses(nde_job *job, const nde_work_type *type)
         nde_add_storage_access(work, job->output, NDE_WRITES | (job->clears_mark ? NDE_CLEARS : 0));
     if (job->verdict)
         nde_work_add_access(work, nde_verdict_gate(job->verdict), NDE_WRITES | NDE_UNMARKED);
+    if (job->is_overdue)
+        nde_work_add_access(work, &job->engine->pins.overdue, 0);
+    if (job->engine->keeps_to_limit && job->output)
+        nde_ration_add_access(job->engine, work);
     if (work->is_remote)
         note_handed_over(job);
     job->engine->n_fused_runs += job->is_fused;
@@ -283,27 +326,50 @@ void nde_job_push(nde_job *job)
     nde_ref(&job->engine->references);
     plan(job, true);
     list_accesses(job, &on_heap);
+    job->work.is_long = nde_job_is_long(job);
     nde_scheduler_push(job->engine->scheduler, &job->work);
     if (job->verdict)
         nde_verdict_push(job->verdict);
 }
 
-static void unlock(nde_engine *engine)
+static void unlock(const nde_job *job)
 {
-    nde_scheduler_throttle(engine->scheduler);
-    nde_scheduler_unlock(engine->scheduler);
+    nde_scheduler_throttle(job->engine->scheduler, job->scope->patience);
+    nde_scheduler_unlock(job->engine->scheduler);
 }
 
-nde_status nde_job_run_here(nde_job *job, nde_error *error)
+static nde_status run_here(nde_job *job, bool may_be_long, nde_error *error)
 {
     static const nde_work_type on_stack = {.run = run, .retire = retire_from_stack, .describe = nde_describe_job};
     plan(job, false);
     if (error)
         job->work.ledger = NULL;
     list_accesses(job, &on_stack);
+    job->work.is_long = may_be_long && nde_job_is_long(job);
     nde_status status = nde_scheduler_run_here(job->engine->scheduler, &job->work, error);
     nde_scheduler_unlock(job->engine->scheduler);
     return status;
+}
+
+/* The other owner would never see a mark, which would only make later writes go missing too. */
+__attribute__((noinline)) static nde_status write_shared(nde_job *job)
+{
+    nde_error error;
+    const nde_status status = run_here(job, true, &error);
+    if (status != NDE_OK)
+        nde_scope_fail(job->scope, status, "%s", error.message);
+    return status;
+}
+
+static nde_status finish_here(nde_job *job, bool may_be_long, nde_error *error)
+{
+    return job->output && nde_is_shared_synchronously(job->output) ? write_shared(job)
+                                                                   : run_here(job, may_be_long, error);
+}
+
+nde_status nde_job_run_here(nde_job *job, nde_error *error)
+{
+    return finish_here(job, true, error);
 }
 
 static bool is_small(const nde_job *job)
@@ -318,12 +384,15 @@ static bool is_small(const nde_job *job)
     return cost <= SMALL_GRAINS * job->engine->config.grain;
 }
 
-static bool has_its_turn(const nde_job *job)
+bool nde_job_has_its_turn(const nde_job *job)
 {
     for (int32_t i = 0; i < job->n_inputs; i++)
         if (job->inputs[i] && !nde_storage_is_free(job->inputs[i], NDE_READS))
             return false;
-    return nde_storage_is_free(job->output, NDE_WRITES);
+    nde_engine *engine = job->engine;
+    return nde_storage_is_free(job->output, NDE_WRITES) && (nde_list_is_empty(&engine->memory_order.accesses) ||
+                                                            (nde_variable_is_free(&engine->memory_order, NDE_READS) &&
+                                                             !nde_memory_is_tight(engine, job->output->var.bytes)));
 }
 
 static bool must_finish(const nde_job *job)
@@ -342,24 +411,40 @@ static bool may_be_recipe(const nde_job *job)
     return job->n_inputs == job->call.n_operands;
 }
 
+/* After an interruption nobody gets the result, so the other owner may change the inputs. But it must not free them. */
+static bool may_be_left(const nde_job *job)
+{
+    for (int32_t i = 0; i < job->n_inputs; i++) {
+        const nde_import *import = job->inputs[i] ? job->inputs[i]->import : NULL;
+        if (import && import->is_synchronous && !import->is_held)
+            return false;
+    }
+    return job->scope->patience && job->has_new_output && job->device->type == NDE_CPU &&
+           !job->engine->config.synchronous && (!nde_job_has_its_turn(job) || nde_job_is_long(job));
+}
+
 void nde_job_submit(nde_job *job)
 {
     if (!nde_checks_indices(job->call.primitive))
         plan(job, false);
-    bool runs_here = (has_its_turn(job) && is_small(job)) || must_finish(job);
-    nde_job *queued = runs_here ? NULL : nde_job_to_heap(job);
-    if (!queued) {
-        nde_job_run_here(job, NULL);
+    if (nde_job_has_its_turn(job) && is_small(job)) {
+        finish_here(job, false, NULL);
         return;
     }
-    nde_storage_retain(queued->output);
+    const bool finishes = must_finish(job);
+    nde_job *queued = finishes && !may_be_left(job) ? NULL : nde_job_to_heap(job);
+    if (!queued) {
+        finish_here(job, true, NULL);
+        return;
+    }
+    nde_storage_use(queued->output);
     plan(queued, true);
     /* It only passes through this thread, and the calls that follow then find it launched. */
-    bool launches_now = queued->verdict && has_its_turn(queued);
+    bool launches_now = queued->verdict && nde_job_has_its_turn(queued);
     nde_job_push(queued);
-    if (launches_now)
-        nde_scheduler_wait_var(job->engine->scheduler, &job->output->var);
-    unlock(job->engine);
+    if (finishes || launches_now)
+        nde_scheduler_wait_var(job->engine->scheduler, &job->output->var, job->scope->patience);
+    unlock(job);
 }
 
 void nde_job_submit_or_defer(nde_job *job)
@@ -367,7 +452,7 @@ void nde_job_submit_or_defer(nde_job *job)
     const nde_engine_config *config = &job->engine->config;
     if (!config->synchronous && nde_call_size(&job->call) >= config->grain && may_be_recipe(job) &&
         nde_recipe_create(job, false))
-        unlock(job->engine);
+        unlock(job);
     else
         nde_job_submit(job);
 }

@@ -19,8 +19,10 @@ enum { NDE_MOST_ABSORBED_NAMES = 12 };
 struct nde_job {
     nde_work work;
     nde_engine *engine;
+    nde_scope *scope; /* only while the job is on the stack */
     nde_device *device;
     nde_storage *output; /* NULL if call.out is the caller's memory */
+    bool is_overdue;     /* a recipe that was launched for what it pinned */
     bool keeps_contents; /* the output's other elements must survive */
     bool has_new_output; /* nobody has seen it yet */
     bool clears_mark;
@@ -40,14 +42,15 @@ struct nde_job {
 
     /* While it is a recipe. */
     struct {
-        nde_link unconsumed;
+        nde_link unconsumed, in_pins;
         nde_dependent reads[NDE_MAX_OPERANDS];
         int32_t n_uses, n_reruns;
         uint64_t used_at; /* the engine's n_fused_runs */
+        uint64_t made_at; /* its pins.n_calls */
         bool must_be_stored;
     } pending;
 
-    nde_access accesses[NDE_MAX_OPERANDS + 3];
+    nde_access accesses[NDE_MAX_OPERANDS + 5];
     nde_call call;
 };
 
@@ -85,7 +88,7 @@ void nde_job_set_target(nde_job *job, const nde_array *target);
 /* ---- Ending it ---- */
 
 /* Runs it now if it is small and its turn has come, or else queues it. One that touches synchronously shared
- * memory waits for its turn. */
+ * memory has finished on return. If it writes that, a failure is the scope's error and leaves no mark. */
 void nde_job_submit(nde_job *job);
 
 /* The same for a map with a new result, which if large becomes a recipe instead. */
@@ -94,12 +97,18 @@ void nde_job_submit_or_defer(nde_job *job);
 /* Waits for its turn and runs it on this thread. With `error`, a failure goes there and not to the ledger. */
 nde_status nde_job_run_here(nde_job *job, nde_error *error);
 
-/* ---- For recipe.c ---- */
+/* ---- For recipes ---- */
+
+/* Whether nothing unfinished stands before it. */
+bool nde_job_has_its_turn(const nde_job *job);
+
+/* Whether it may keep a thread for more than some tens of milliseconds. */
+bool nde_job_is_long(const nde_job *job);
 
 /* Moves a job to the heap, along with its references; NULL if memory has run out. */
 nde_job *nde_job_to_heap(const nde_job *job);
 
-/* Queues a job that is on the heap and holds a reference to its output. Keeps the lock. */
+/* Queues a job that is on the heap and holds a use of its output. Keeps the lock. */
 void nde_job_push(nde_job *job);
 
 /* Forgets the inputs from `first` on. */

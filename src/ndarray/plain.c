@@ -1,5 +1,6 @@
 #include "ndarray/plain.h"
 
+#include "ndarray/ration.h"
 #include "ndarray/share.h"
 
 #include <string.h>
@@ -61,6 +62,8 @@ bool nde_plain_write(const nde_array *a, const void *data)
 /* If memory has run out, the job is left to wait for some or to report that. */
 static nde_buffer *take_buffer(const nde_array *result)
 {
+    if (!nde_may_allocate_now(result->storage->engine))
+        return NULL;
     nde_error ignored;
     return nde_cache_take(&result->storage->device->cache, result->storage->var.bytes, &ignored);
 }

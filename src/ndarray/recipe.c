@@ -2,6 +2,8 @@
 #include "ndarray/recipe.h"
 
 #include "base/integers.h"
+#include "ndarray/pins.h"
+#include "ndarray/ration.h"
 #include "ndarray/share.h"
 #include "ndarray/speculation.h"
 
@@ -24,6 +26,7 @@ bool nde_recipe_create(const nde_job *job, bool must_be_stored)
         if (recipe->inputs[i]->share)
             nde_share_note_recipe(recipe->inputs[i]);
     }
+    nde_pins_add(recipe);
     /* It holds no reference to its output, or neither would ever be freed. */
     recipe->output->recipe = recipe;
     recipe->output->had_recipe = true;
@@ -34,6 +37,7 @@ static nde_job *detach(nde_storage *storage)
 {
     nde_job *recipe = storage->recipe;
     storage->recipe = NULL;
+    nde_pins_remove(recipe);
     nde_list_remove(&recipe->pending.unconsumed);
     for (int32_t i = 0; i < recipe->n_inputs; i++)
         if (recipe->inputs[i])
@@ -56,10 +60,12 @@ void nde_recipe_launch(nde_storage *storage)
     if (!storage->recipe)
         return;
     /* Another thread may have dropped the last reference, and be waiting for the lock. */
-    if (nde_try_ref(&storage->references))
-        nde_job_push(detach(storage));
-    else
+    if (!nde_try_ref(&storage->references)) {
         nde_recipe_discard(storage);
+        return;
+    }
+    storage->n_job_uses++;
+    nde_job_push(detach(storage));
 }
 
 void nde_recipes_launch_unconsumed(nde_engine *engine)
@@ -116,8 +122,8 @@ static nde_status run_snapshot(nde_work *work, nde_error *error)
 static void retire_snapshot(nde_work *work, bool succeeded)
 {
     (void)succeeded;
-    nde_storage_release_locked(((snapshot_work *)work)->source);
-    nde_storage_release_locked(((snapshot_work *)work)->snapshot);
+    nde_storage_end_use(((snapshot_work *)work)->source);
+    nde_storage_end_use(((snapshot_work *)work)->snapshot);
 }
 
 static void dispose_snapshot(nde_work *work)
@@ -133,8 +139,8 @@ static bool queue_snapshot(nde_storage *snapshot, nde_storage *source, nde_ledge
         return false;
     *queued = (snapshot_work){.work = {.type = &type, .ledger = ledger, .accesses = queued->accesses},
                               .engine = source->engine,
-                              .source = nde_storage_retain(source),
-                              .snapshot = nde_storage_retain(snapshot)};
+                              .source = nde_storage_use(source),
+                              .snapshot = nde_storage_use(snapshot)};
     nde_ref(&ledger->references);
     nde_ref(&source->engine->references);
     nde_work_add_access(&queued->work, &source->var, NDE_READS);
@@ -142,7 +148,7 @@ static bool queue_snapshot(nde_storage *snapshot, nde_storage *source, nde_ledge
     nde_scheduler_push(source->engine->scheduler, &queued->work);
     /* No worker would ever run it. */
     if (source->engine->config.synchronous)
-        nde_scheduler_wait_var(source->engine->scheduler, &snapshot->var);
+        nde_scheduler_wait_var(source->engine->scheduler, &snapshot->var, NULL);
     return true;
 }
 
@@ -169,9 +175,11 @@ static void move_dependents_to_snapshot(nde_storage *storage)
             nde_dependent *read = dependent_at(storage->dependents.next);
             nde_list_remove(&read->link);
             nde_list_append(&snapshot->dependents, &read->link);
-            read->recipe->inputs[read - read->recipe->pending.reads] = nde_storage_retain(snapshot);
-            nde_storage_release_locked(storage);
+            read->recipe->inputs[read - read->recipe->pending.reads] = nde_storage_use(snapshot);
+            nde_storage_end_use(storage);
         }
+        snapshot->n_recipe_reads = storage->n_recipe_reads;
+        storage->n_recipe_reads = 0;
     }
     nde_storage_release_locked(snapshot);
 }
@@ -183,7 +191,8 @@ void nde_recipes_before_write(nde_storage *storage)
         nde_recipe_discard(storage);
     nde_recipe_launch(storage);
 
-    if (!nde_list_is_empty(&storage->dependents) && !storage->share && !dependents_are_smaller(storage))
+    if (!nde_list_is_empty(&storage->dependents) && !storage->share && !dependents_are_smaller(storage) &&
+        !(storage->engine->keeps_to_limit && nde_memory_is_tight(storage->engine, storage->var.bytes)))
         move_dependents_to_snapshot(storage);
     nde_recipes_launch_dependents(storage);
 }

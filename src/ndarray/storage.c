@@ -1,6 +1,7 @@
 #include "ndarray/storage.h"
 
 #include "ndarray/import.h"
+#include "ndarray/pins.h"
 #include "ndarray/recipe.h"
 #include "ndarray/speculation.h"
 
@@ -9,17 +10,8 @@ nde_storage *nde_storage_create(nde_spares *spares, nde_engine *engine, nde_devi
     nde_storage *storage = nde_spares_take(spares, sizeof *storage);
     if (!storage)
         return NULL;
-    atomic_init(&storage->references, 1);
-    storage->engine = engine;
-    storage->device = device;
-    storage->buffer = NULL;
-    storage->recipe = NULL;
-    storage->import = NULL;
-    storage->share = NULL;
-    storage->speculation = NULL;
-    storage->had_recipe = storage->has_loose_bools = false;
-    atomic_init(&storage->keeps_address, false);
-    nde_variable_init(&storage->var, bytes);
+    *storage = (nde_storage){.references = 1, .engine = engine, .device = device, .var.bytes = bytes};
+    nde_list_init(&storage->var.accesses);
     nde_list_init(&storage->dependents);
     nde_ref(&engine->references);
     return storage;
@@ -59,6 +51,8 @@ static void discard_recipe(nde_storage *storage)
 
 void nde_storage_release(nde_storage *storage, nde_spares *spares)
 {
+    if (atomic_load_explicit(&storage->n_recipe_reads, memory_order_relaxed))
+        nde_pins_note_release(storage);
     if (!(storage->had_recipe ? nde_unref : nde_unref_unlisted)(&storage->references))
         return;
     if (storage->had_recipe)

@@ -27,11 +27,15 @@ typedef struct nde_storage {
     nde_link dependents;          /* the recipes that read it */
     nde_share *share;             /* while another owner can see the memory */
     nde_speculation *speculation; /* while its contents rest on indices that a GPU may yet refuse */
+    int64_t n_job_uses;           /* the references that belong to jobs, recipes and snapshots, and to no handle */
+    atomic_int n_recipe_reads;    /* the length of `dependents`; a release reads it without the lock */
     bool had_recipe;              /* never changes once other threads can see the storage */
 
     /* Set with the lock and the turn to write. */
     bool has_loose_bools;      /* another owner may have left bytes other than 0 and 1 */
     atomic_bool keeps_address; /* writes go in place, until the sharing ends */
+
+    nde_claimable claim;
 } nde_storage;
 
 nde_storage *nde_storage_create(nde_spares *spares, nde_engine *engine, nde_device *device, int64_t bytes);
@@ -45,6 +49,19 @@ static inline nde_storage *nde_storage_retain(nde_storage *storage)
 /* Without and with the scheduler's lock. With it, the caller must hold the engine some other way. */
 void nde_storage_release(nde_storage *storage, nde_spares *spares);
 void nde_storage_release_locked(nde_storage *storage);
+
+/* With the lock: a reference for a job, a recipe or a snapshot. */
+static inline nde_storage *nde_storage_use(nde_storage *storage)
+{
+    storage->n_job_uses++;
+    return nde_storage_retain(storage);
+}
+
+static inline void nde_storage_end_use(nde_storage *storage)
+{
+    storage->n_job_uses--;
+    nde_storage_release_locked(storage);
+}
 
 /* For a writer whose turn has come. */
 static inline bool nde_storage_is_writable_in_place(const nde_storage *storage)

@@ -200,6 +200,58 @@ START_TEST(work_that_fits_one_by_one_never_fails_for_running_ahead)
 }
 END_TEST
 
+/* The second result is ready to run long before the first, and stays. */
+START_TEST(later_work_does_not_take_the_room_of_earlier)
+{
+    nde_engine_config config = config_of_mode(3);
+    config.max_memory_bytes = 3 * MIB;
+    config.max_queued_bytes = 100 * MIB;
+    nde_scope *s = open_scope_with(&config);
+    gate g = {0};
+    nde_array *ready = ramp(s, 7, 0, 1), *gated = gated_ramp(s, &g, 1);
+    nde_array *first = plus(s, nde_broadcast_to(s, gated, NDE_SHAPE(2 * A_MIB)), 3);
+    nde_start(s, first);
+    nde_array *most = nde_max(s, first, NDE_ALL_AXES, true);
+    nde_drop(s, first);
+    nde_array *second = plus(s, nde_broadcast_to(s, ready, NDE_SHAPE(2 * A_MIB)), 1);
+
+    ck_assert_int_eq(nde_wait_for(s, second, 0.05), 0);
+    gate_open(&g);
+
+    expect_ramp(s, most, 3, 0);
+    expect_ramp(s, second, 8, 0);
+    close_scope(s);
+}
+END_TEST
+
+START_TEST(a_deferred_result_does_not_keep_the_room_of_its_input)
+{
+    nde_engine_config config = config_of_mode(3);
+    config.max_memory_bytes = 3 * MIB;
+    nde_scope *s = open_scope_with(&config);
+    nde_array *x = ramp(s, 0, 1, 2 * A_MIB), *mask = nde_less(s, x, nde_int(s, 5));
+    nde_drop(s, x);
+
+    expect_ramp(s, ramp(s, 0, 1, 2 * A_MIB), 0, 1);
+
+    expect_ramp(s, nde_astype(s, nde_sum(s, mask, NDE_ALL_AXES, true), NDE_INT32), 5, 0);
+    close_scope(s);
+}
+END_TEST
+
+START_TEST(what_fits_only_when_fused_still_fits)
+{
+    nde_engine_config config = config_of_mode(3);
+    config.max_memory_bytes = 3 * MIB;
+    nde_scope *s = open_scope_with(&config);
+    nde_array *x = ramp(s, 0, -1, 2 * A_MIB), *y = plus(s, x, 1);
+    nde_drop(s, x);
+
+    expect_ramp(s, nde_max(s, plus(s, y, 2), NDE_ALL_AXES, true), 3, 0);
+    close_scope(s);
+}
+END_TEST
+
 START_TEST(the_limit_holds_on_the_device_under_test_and_for_its_own_engine_only)
 {
     nde_engine_config config = config_of_mode(3);
@@ -261,6 +313,9 @@ void add_tests(TCase *tc)
 {
     ignore_scheduling_variables();
     tcase_add_test(tc, the_limit_holds_on_the_device_under_test_and_for_its_own_engine_only);
+    tcase_add_test(tc, later_work_does_not_take_the_room_of_earlier);
+    tcase_add_test(tc, a_deferred_result_does_not_keep_the_room_of_its_input);
+    tcase_add_test(tc, what_fits_only_when_fused_still_fits);
     if (test_device() != NDE_CPU)
         return;
     tcase_add_loop_test(tc, elements_and_working_space_come_from_the_hooks, 0, 2);
