@@ -20,9 +20,8 @@ typedef struct nde_engine_config {
     /* Every call finishes on the calling thread, unfused (NDE_ENGINE=sync or async). */
     bool synchronous;
 
-    /* The first matmul that uses OpenBLAS sets it to one thread, for the whole process,
-     * and the engine splits products itself. This leaves OpenBLAS as it is
-     * (NDE_BLAS_THREADS=keep or single). */
+    /* A large product is one call on OpenBLAS's threads, and is not split among the engine's
+     * (NDE_BLAS_THREADS=keep or single). Neither way changes a setting of OpenBLAS or OpenMP. */
     bool keep_blas_threads;
 
     /* float32 matmul on a GPU may round its inputs to TF32's 10 bits, for speed (NDE_TF32=on or off). */
@@ -40,7 +39,7 @@ typedef struct nde_engine_config {
     int64_t max_queued_bytes;
 
     /* Freed buffers kept for reuse, for each device; -1 keeps none.
-     * Default: a sixteenth of the device's memory. */
+     * Default: a sixteenth of the device's memory. Within that, only what was lately used is kept. */
     int64_t max_cached_bytes;
 
     /* Element-wise results with at least this many elements are fused, and work is
@@ -54,7 +53,8 @@ typedef struct nde_engine_config {
      * What counts is what `allocate` is or would be asked for: the buffers of arrays, live or
      * cached and rounded up by at most an eighth, and the CPU kernels' working space. On a GPU,
      * only the buffers. At the limit the cache is emptied and the queue drains, callers' tasks
-     * included, before anything fails with NDE_ERROR_MEMORY. */
+     * included, before anything fails with NDE_ERROR_MEMORY. Near the limit, work takes its
+     * memory in the order of the calls, so what fits in a synchronous engine fits in any. */
     int64_t max_memory_bytes;
 
     /* Both or neither: the source of host memory for arrays' elements and kernels' working space.
@@ -111,6 +111,26 @@ nde_status nde_wait(nde_scope *s, nde_array *a);
 /* Waits for all that the engine has been given so far. Reports the earliest
  * failure of this scope's work that no read or wait has reported yet. */
 nde_status nde_wait_all(nde_scope *s);
+
+/* The same two with a time limit, which may be 0 or INFINITY. They give 1 once the work has ended, 0 if the time ran
+ * out first, and -1 with an error in the scope. Running out of time is no error, and the work goes on. */
+int32_t nde_wait_for(nde_scope *s, nde_array *a, double seconds);
+int32_t nde_wait_all_for(nde_scope *s, double seconds);
+
+/* Begins computing `a`, and gives 1 if nde_wait would now return at once, or else 0; -1 with an error in the scope.
+ * An array that has failed is ready, and its failure is left for a read or a wait to report. */
+int32_t nde_is_ready(nde_scope *s, nde_array *a);
+
+/* Reports a failure as nde_wait_all does, but starts nothing, and waits only as far as the last of this scope's work
+ * that checks data or is a task. For a program that is ending, and needs no more results. */
+nde_status nde_find_failure(nde_scope *s);
+
+/* While a call of this scope waits for an array, for all work or for room in the queue, it calls interrupts(context)
+ * about every 20 ms, on the calling thread and outside every lock. If that gives true, the call fails with
+ * NDE_ERROR_INTERRUPTED, and what has been queued goes on. The function may use any other scope. NULL removes it.
+ *
+ * An operator is not left half-way if it writes shared memory, or reads memory that was wrapped without NDE_HELD. */
+nde_status nde_set_interrupt(nde_scope *s, bool (*interrupts)(void *context), void *context);
 
 /* Removes the failure mark from a's storage, in queue order. The storage keeps
  * what it held; elements that were never written read as zero. */

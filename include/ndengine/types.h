@@ -28,7 +28,8 @@ enum {
     NDE_ERROR_NOT_FOUND = 10,
     NDE_ERROR_AMBIGUOUS = 11,
     NDE_ERROR_UNSUPPORTED = 12,
-    NDE_ERROR_TASK = 13
+    NDE_ERROR_TASK = 13,
+    NDE_ERROR_INTERRUPTED = 14
 };
 
 /* The numbers are MXNet's. In host buffers the two 16-bit floats are bit patterns. */

@@ -31,6 +31,7 @@
     X(engine)                                                                                                          \
     X(reading)                                                                                                         \
     X(nested)                                                                                                          \
+    X(buffer_export)                                                                                                   \
     X(buffer_import)                                                                                                   \
     X(symbols)                                                                                                         \
     X(graphs)                                                                                                          \
@@ -71,7 +72,7 @@ PyObject *ndpy_call_python(const char *module, const char *function, const char 
 typedef struct ndpy_call {
     nde_scope *scope;
     PyObject *temporaries; /* a list of what must outlive the call, or NULL */
-    struct ndpy_call *next;
+    struct ndpy_call *next, *next_of_all;
     bool is_busy, has_device;
 } ndpy_call;
 
@@ -94,6 +95,9 @@ void *ndpy_scratch(ndpy_call *call, Py_ssize_t count, size_t item_size);
 bool ndpy_use_device(ndpy_call *call, PyObject *device);
 
 bool ndpy_wait_all(void);
+
+/* Raises a failure that nothing has reported, of any thread that is not inside a call. */
+bool ndpy_find_failure(void);
 
 /* For an operator that only queues work: whether it is on a few CPU elements, with no other thread to want the GIL. */
 bool ndpy_works_briefly(nde_array *const *inputs, int32_t count);
@@ -213,6 +217,9 @@ nde_array *ndpy_scalar_of_buffer(nde_scope *s, PyObject *object);
 PyObject *ndpy_from_numbers(PyObject *object, PyObject *dtype, PyObject *device);
 
 /* ---- dlpack.c ---- */
+
+/* An import as it is, or in place of an empty one an array of our own. Passes NULL on. */
+nde_array *ndpy_unless_empty(nde_scope *s, nde_array *imported);
 
 /* As ndpy_end, but a refusal by the call of that name is a BufferError. The array's own failure keeps its type. */
 bool ndpy_end_exchange(ndpy_call *call, const char *name);

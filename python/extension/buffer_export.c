@@ -60,12 +60,41 @@ static void describe(const nde_array *x, exported *export, Py_buffer *view)
     }
 }
 
+/* NumPy swallows any exception from a buffer and asks __array__ instead, which raises that of a signal's handler again.
+ * The GIL guards these. */
+static PyObject *interruption;
+static const nde_array *interrupted;
+
+static void keep_interruption(const nde_array *x)
+{
+    PyObject *type, *value, *traceback;
+    PyErr_Fetch(&type, &value, &traceback);
+    PyErr_NormalizeException(&type, &value, &traceback);
+    Py_XSETREF(interruption, Py_XNewRef(value));
+    interrupted = x;
+    PyErr_Restore(type, value, traceback);
+}
+
+static PyObject *raise_interruption(PyObject *Py_UNUSED(module), PyObject *array)
+{
+    nde_array *x;
+    if (!ndpy_to_handle(array, &x))
+        return NULL;
+    if (!interruption || x != interrupted)
+        Py_RETURN_NONE;
+    PyErr_SetObject((PyObject *)Py_TYPE(interruption), interruption);
+    Py_CLEAR(interruption);
+    return NULL;
+}
+
 static bool share(nde_array *x, exported *export)
 {
     ndpy_call *call = ndpy_begin();
     if (!call)
         return false;
     NDPY_WITHOUT_GIL(export->tensor = nde_to_dlpack(call->scope, x, -1, 0));
+    if (nde_scope_status(call->scope) == NDE_ERROR_INTERRUPTED)
+        keep_interruption(x);
     return ndpy_end_exchange(call, "to_dlpack");
 }
 
@@ -73,6 +102,8 @@ static int get_buffer(PyObject *self, Py_buffer *view, int flags)
 {
     nde_array *x = ndpy_handle(self);
     view->obj = NULL;
+    if (x == interrupted)
+        Py_CLEAR(interruption);
     if (!ndpy_check_dense(x, PyExc_BufferError))
         return -1;
     exported *export = PyMem_Malloc(sizeof *export + 2 * sizeof(Py_ssize_t) * (size_t)nde_ndim(x));
@@ -109,3 +140,10 @@ static void release_buffer(PyObject *Py_UNUSED(self), Py_buffer *view)
 }
 
 PyType_Slot ndpy_buffer_slots[] = {{Py_bf_getbuffer, get_buffer}, {Py_bf_releasebuffer, release_buffer}, {0}};
+
+static PyMethodDef helpers[] = {{"raise_interruption", raise_interruption, METH_O, NULL}, {0}};
+
+bool ndpy_add_buffer_export(PyObject *module)
+{
+    return PyModule_AddFunctions(module, helpers) == 0;
+}

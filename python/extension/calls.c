@@ -5,6 +5,8 @@
  */
 #include "binding.h"
 
+#include <unistd.h>
+
 /* Past this many scopes of threads that have ended, new threads take them over. */
 enum { MOST_ENDED = 64 };
 
@@ -13,7 +15,7 @@ enum { FEW_ELEMENTS = 1024 };
 static const char THREAD_KEY[] = "ndengine.scopes";
 
 static _Thread_local ndpy_call *own;
-static ndpy_call *ended;
+static ndpy_call *ended, *all;
 static int n_ended;
 
 static void add_ended(ndpy_call *call)
@@ -21,6 +23,12 @@ static void add_ended(ndpy_call *call)
     call->next = ended;
     ended = call;
     n_ended++;
+}
+
+/* One may be busy with ndpy_find_failure. */
+static bool can_take_ended(void)
+{
+    return ended && !ended->is_busy;
 }
 
 static ndpy_call *take_ended(void)
@@ -47,12 +55,13 @@ static void end_thread(PyObject *capsule)
 
 static ndpy_call *open_call(void)
 {
-    if (n_ended >= MOST_ENDED)
+    if (n_ended >= MOST_ENDED && can_take_ended())
         return take_ended();
     nde_scope *scope = nde_scope_open(NULL);
     ndpy_call *call = nde_scope_status(scope) == NDE_OK ? PyMem_RawMalloc(sizeof *call) : NULL;
     if (call) {
-        *call = (ndpy_call){.scope = scope};
+        *call = (ndpy_call){.scope = scope, .next_of_all = all};
+        all = call;
         return call;
     }
     if (nde_scope_status(scope) == NDE_OK)
@@ -61,6 +70,31 @@ static ndpy_call *open_call(void)
         ndpy_raise(nde_scope_status(scope), nde_scope_message(scope));
     nde_scope_close(scope);
     return NULL;
+}
+
+static void close_call(ndpy_call *call)
+{
+    ndpy_call **link = &all;
+    while (*link != call)
+        link = &(*link)->next_of_all;
+    *link = call->next_of_all;
+    nde_scope_close(call->scope);
+    PyMem_RawFree(call);
+}
+
+/* Runs the handlers of any signals. One that raises ends the wait, and its exception is the call's. */
+static bool is_interrupted(void *Py_UNUSED(context))
+{
+    PyGILState_STATE state = PyGILState_Ensure();
+    bool has_raised = PyErr_Occurred() || PyErr_CheckSignals() < 0;
+    PyGILState_Release(state);
+    return has_raised;
+}
+
+/* Only the main thread runs handlers. */
+static void watch_for_signals(const ndpy_call *call)
+{
+    nde_set_interrupt(call->scope, gettid() == getpid() ? is_interrupted : NULL, NULL);
 }
 
 /* Python clears a thread's dictionary before a join of that thread returns. */
@@ -85,6 +119,7 @@ static ndpy_call *add_call(void)
     ndpy_call *call = open_call();
     if (!call)
         return NULL;
+    watch_for_signals(call);
     if (!own)
         return begin_thread(call) ? call : NULL;
     call->next = own->next;
@@ -203,14 +238,27 @@ bool ndpy_wait_all(void)
     for (ndpy_call *call = own; call; call = call->next)
         if (call != first && !call->is_busy && !wait_for(call))
             return false;
-    for (int left = n_ended; left > 0 && ended; left--) {
+    for (int left = n_ended; left > 0 && can_take_ended(); left--) {
         ndpy_call *call = take_ended();
         if (!wait_for(call)) {
             add_ended(call); /* it may have more to report */
             return false;
         }
-        nde_scope_close(call->scope);
-        PyMem_RawFree(call);
+        close_call(call);
+    }
+    return true;
+}
+
+/* A busy call is never closed, so the list can be followed from it. */
+bool ndpy_find_failure(void)
+{
+    for (ndpy_call *call = all; call; call = call->next_of_all) {
+        if (call->is_busy)
+            continue;
+        call->is_busy = true;
+        NDPY_WITHOUT_GIL(nde_find_failure(call->scope));
+        if (!ndpy_end(call))
+            return false;
     }
     return true;
 }

@@ -93,6 +93,11 @@ def _contains(self: Array, value: Operand, /) -> bool:
 @method("__array__")
 def _array(self: Array, /, dtype: Any = None, copy: bool | None = None) -> Any:
     """For NumPy, which asks only after the buffer protocol has failed, and has swallowed the reason."""
+    _core.raise_interruption(self)
+    return _as_numpy(self, dtype, copy)
+
+
+def _as_numpy(self: Array, dtype: Any, copy: bool | None = None) -> Any:
     if self.layout != "dense":
         _core.to_bytes(self)  # raises, with the reason
     if self.device != "cpu":
@@ -111,7 +116,7 @@ def _to_numpy(self: Array, /) -> Any:
     Matplotlib looks for this method, and without it would take a matrix for a list of rows.
     """
     on_host = self if self.layout != "dense" else self.to_device("cpu")
-    return _array(on_host, "float32" if self.dtype is bfloat16 else None)
+    return _as_numpy(on_host, "float32" if self.dtype is bfloat16 else None)
 
 
 @method("__copy__")

@@ -28,6 +28,12 @@ static nde_status synchronize(nde_backend *backend, nde_buffer *buffer, nde_erro
     return buffer ? nde_gpu_blame_fork(error) : NDE_OK;
 }
 
+static nde_status synchronize_until(nde_backend *backend, nde_stream_wait *wait, int64_t deadline, nde_error *error)
+{
+    (void)backend, (void)deadline;
+    return wait->buffer ? nde_gpu_blame_fork(error) : NDE_OK;
+}
+
 static nde_status hand_over(nde_buffer *buffer, int64_t stream, nde_error *error)
 {
     (void)buffer, (void)stream;
@@ -53,6 +59,7 @@ void nde_cuda_note_fork(nde_backend *backend)
         .allocate = allocate,
         .free = forget,
         .synchronize = synchronize,
+        .synchronize_until = synchronize_until,
         .end_check = forget_check,
         .handover = {.describe = nde_cuda_describe_buffer, .receive = hand_over, .send = hand_over},
         .destroy = destroy,

@@ -78,6 +78,7 @@ void nde_cuda_note_fork(nde_backend *backend);
 
 bool nde_cuda_await(nde_cu_event event, nde_error *error);
 nde_status nde_cuda_synchronize(nde_backend *backend, nde_buffer *buffer, nde_error *error);
+nde_status nde_cuda_synchronize_until(nde_backend *backend, nde_stream_wait *wait, int64_t deadline, nde_error *error);
 
 /* Only for the buffer's last write. Returns the stream that may now copy from it; -1 with an error. */
 int nde_cuda_await_write(nde_cuda *cuda, const nde_buffer *buffer, nde_error *error);

@@ -12,6 +12,7 @@ typedef struct nde_parker {
     bool was_displaced; /* from its core, when it last spun */
     bool asleep, is_caller;
     bool summoned; /* woken to find work, and counted in n_summoned */
+    int64_t until; /* for a caller: when it wakes by itself, and stays on its list */
     pthread_cond_t wakeup;
 } nde_parker;
 
@@ -22,7 +23,8 @@ typedef struct nde_waiter {
     nde_wait_kind kind;
     const nde_work *work;    /* for NDE_UNTIL_TURN */
     const nde_variable *var; /* for NDE_UNTIL_VAR */
-    uint64_t sequence;       /* the newest work when the wait began */
+    uint64_t sequence;       /* the newest work that it waits for */
+    nde_patience *patience;  /* or NULL */
 } nde_waiter;
 
 struct nde_scheduler {
@@ -33,8 +35,9 @@ struct nde_scheduler {
     nde_link unfinished;
     int64_t n_unfinished, queued_bytes;
     uint64_t last_sequence, last_wait;
+    uint64_t exit_horizon; /* the first work that an exit does not wait for; 0 until there is one */
 
-    /* Work whose turn has come: built-in that some wait depends on, other built-in, and foreign. */
+    /* Work whose turn has come, oldest first: built-in that some wait depends on, other built-in, and foreign. */
     nde_link ready_wanted, ready_built_in, ready_foreign;
     int64_t n_ready;
 
@@ -99,6 +102,7 @@ void nde_scheduler_leave(nde_scheduler *scheduler);
 void nde_order_enqueue(nde_scheduler *scheduler, nde_work *work);
 
 void nde_order_make_ready(nde_scheduler *scheduler, nde_work *work);
+void nde_order_insert(nde_link *ready, nde_work *work);
 
 /* Takes out work whose caller is gone, and calls none of its functions. */
 void nde_order_cancel(nde_scheduler *scheduler, nde_work *work);
@@ -156,6 +160,7 @@ void nde_await_resumption(nde_scheduler *scheduler);
 /* ---- parallel.c ---- */
 
 /* Works on another thread's chunks, if any are left; `busy` counts this thread meanwhile. */
-bool nde_help_region(nde_scheduler *scheduler, bool only_wanted, int *busy);
+bool nde_help_region(nde_scheduler *scheduler, bool only_wanted, bool only_short, int *busy);
+bool nde_has_short_region(nde_scheduler *scheduler);
 
 #endif

@@ -58,7 +58,7 @@ static bool start_worker(nde_scheduler *scheduler, int most);
 static void sleep_watchfully(nde_scheduler *scheduler, nde_parker *parker)
 {
     enum { PATIENCE_NANOSECONDS = 50000000, SECOND = 1000000000 };
-    int64_t until = nde_nanoseconds() + PATIENCE_NANOSECONDS;
+    int64_t until = nde_lesser(nde_nanoseconds() + PATIENCE_NANOSECONDS, parker->until);
     struct timespec deadline = {until / SECOND, until % SECOND};
     if (pthread_cond_clockwait(&parker->wakeup, &scheduler->mutex, CLOCK_MONOTONIC, &deadline) != 0 &&
         !nde_list_is_empty(&scheduler->ready_foreign) && nde_list_is_empty(&scheduler->idle_workers))
@@ -82,10 +82,12 @@ void nde_park(nde_scheduler *scheduler, nde_parker *parker, bool spin, int *spin
     }
     parker->asleep = true;
     while (!atomic_load_explicit(&parker->woken, memory_order_relaxed)) {
-        if (parker->is_caller)
+        if (!parker->is_caller)
+            pthread_cond_wait(&parker->wakeup, &scheduler->mutex);
+        else if (nde_nanoseconds() < parker->until)
             sleep_watchfully(scheduler, parker);
         else
-            pthread_cond_wait(&parker->wakeup, &scheduler->mutex);
+            break;
     }
     parker->asleep = false;
 }
@@ -141,7 +143,7 @@ static void *work_until_stopped(void *argument)
         nde_work *work = has_core ? take_for_worker(scheduler) : NULL;
         if (work)
             nde_execute(scheduler, work, &scheduler->n_busy_workers, NULL);
-        else if (!has_core || !nde_help_region(scheduler, false, &scheduler->n_busy_workers))
+        else if (!has_core || !nde_help_region(scheduler, false, false, &scheduler->n_busy_workers))
             idle(scheduler, &parker);
     }
     pthread_cond_destroy(&parker.wakeup);

@@ -65,6 +65,11 @@ void nde_scheduler_end_errand(nde_scheduler *scheduler)
     nde_scheduler_leave(scheduler);
 }
 
+int64_t nde_scheduler_queued_bytes(const nde_scheduler *scheduler)
+{
+    return scheduler->queued_bytes;
+}
+
 void nde_scheduler_set_trace(nde_scheduler *scheduler, nde_trace *trace)
 {
     scheduler->trace = trace;

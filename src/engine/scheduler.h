@@ -9,6 +9,7 @@
 
 #include "base/list.h"
 #include "engine/failure.h"
+#include "engine/patience.h"
 #include "engine/trace.h"
 
 typedef struct nde_scheduler nde_scheduler;
@@ -69,7 +70,10 @@ struct nde_work {
     nde_ledger *ledger;
     nde_access *accesses;
     int32_t n_accesses;
-    bool is_remote; /* it uses a GPU, so neither a fork nor an exit waits for it */
+    bool is_remote;   /* it uses a GPU, so no pause waits for it */
+    bool is_long;     /* a wait that may be given up leaves it to the workers */
+    bool has_effects; /* that can outlast the process, so an exit waits for it */
+    bool checks_data; /* it may fail though nothing is lacking */
 
     /* The scheduler's own. */
     int32_t n_blocked;
@@ -153,12 +157,19 @@ nde_status nde_scheduler_run_here(nde_scheduler *scheduler, nde_work *work, nde_
 /* Ends work whose `run` returned NDE_FINISHES_LATER. Takes the lock itself. */
 void nde_scheduler_finish(nde_scheduler *scheduler, nde_work *work, nde_error *outcome);
 
-/* Each waits for work that has been queued so far, and helps with it. */
-void nde_scheduler_wait_var(nde_scheduler *scheduler, nde_variable *var);
-void nde_scheduler_wait_all(nde_scheduler *scheduler);
+/* Each waits for work that has been queued so far, and helps. False if `patience`, which may be NULL, ran out. */
+bool nde_scheduler_wait_var(nde_scheduler *scheduler, nde_variable *var, nde_patience *patience);
+bool nde_scheduler_wait_writes(nde_scheduler *scheduler, nde_variable *var, nde_patience *patience);
+bool nde_scheduler_wait_all(nde_scheduler *scheduler, nde_patience *patience);
+
+/* The same, as far as the last of a ledger's work that checks data. */
+bool nde_scheduler_wait_checks(nde_scheduler *scheduler, const nde_ledger *ledger, nde_patience *patience);
+
+/* Of the variables that unfinished work uses, each counted once. */
+int64_t nde_scheduler_queued_bytes(const nde_scheduler *scheduler);
 
 /* If this caller has pushed, waits while the queue is over its bounds. The newest work alone is never too much. */
-void nde_scheduler_throttle(nde_scheduler *scheduler);
+void nde_scheduler_throttle(nde_scheduler *scheduler, nde_patience *patience);
 
 /* Calls body(context, chunk) for each chunk below `count`, on this thread and any that are free.
  * For use inside `run`, without the lock. */
@@ -180,6 +191,17 @@ void nde_scheduler_resume(nde_scheduler *scheduler);
 
 /* The same, after which workers take work only while a caller waits. False, and no pause, if the lock is stuck. */
 bool nde_scheduler_pause_for_exit(nde_scheduler *scheduler);
+
+/* What an exit has yet to wait for, of the work that was queued when it first looked. */
+typedef struct nde_arrears {
+    int64_t n_effects; /* work that has them, and clean-ups of foreign work */
+    int64_t n_unfinished, n_errands;
+    bool can_move;     /* some of it does not wait for the exiting thread */
+    bool is_computing; /* some of it is built in and running on the CPU, and so is sure to end */
+} nde_arrears;
+
+/* Adds this scheduler's, and sees that workers are on it. Takes the lock itself, and adds nothing if that is stuck. */
+void nde_scheduler_add_arrears(nde_scheduler *scheduler, nde_arrears *arrears);
 
 /* In the child of a fork, while paused. Foreign and remote work will fail, and other threads' calls are undone. */
 void nde_scheduler_adopt(nde_scheduler *scheduler);

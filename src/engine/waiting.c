@@ -51,11 +51,32 @@ void nde_wake_finished_waiters(nde_scheduler *scheduler)
     }
 }
 
+/* Work cannot be left half done, so a wait that may be given up starts nothing long, unless nobody else could. */
+static bool suits(nde_scheduler *scheduler, const nde_waiter *waiter, const nde_link *ready)
+{
+    return !nde_list_is_empty(ready) &&
+           !(waiter->patience && nde_first_ready(ready)->is_long && nde_scheduler_ensure_worker(scheduler));
+}
+
+/* The ready list that it would take from; NULL for none. */
+static nde_link *list_for(nde_scheduler *scheduler, const nde_waiter *waiter)
+{
+    if (suits(scheduler, waiter, &scheduler->ready_wanted))
+        return &scheduler->ready_wanted;
+    return takes_anything(scheduler, waiter) && suits(scheduler, waiter, &scheduler->ready_built_in)
+               ? &scheduler->ready_built_in
+               : NULL;
+}
+
 bool nde_summon_waiter(nde_scheduler *scheduler, bool for_wanted, bool for_built_in)
 {
     for (nde_link *link = scheduler->waiters.next; link != &scheduler->waiters; link = link->next) {
-        if (for_wanted || (for_built_in && takes_anything(scheduler, waiter_at(link)))) {
-            nde_pool_summon(scheduler, &waiter_at(link)->parker);
+        nde_waiter *waiter = waiter_at(link);
+        if (waiter->patience && !list_for(scheduler, waiter) &&
+            (scheduler->n_ready || !nde_has_short_region(scheduler)))
+            continue;
+        if (for_wanted || (for_built_in && takes_anything(scheduler, waiter))) {
+            nde_pool_summon(scheduler, &waiter->parker);
             return true;
         }
     }
@@ -91,7 +112,7 @@ static void want_dependencies(nde_scheduler *scheduler, uint64_t wait)
         want_accesses(work, wait);
         if (!work->is_wanted && !nde_needs_worker(work) && !nde_list_is_empty(&work->ready_link)) {
             nde_list_remove(&work->ready_link);
-            nde_list_append(&scheduler->ready_wanted, &work->ready_link);
+            nde_order_insert(&scheduler->ready_wanted, work);
         }
         work->is_wanted = true;
     }
@@ -99,37 +120,58 @@ static void want_dependencies(nde_scheduler *scheduler, uint64_t wait)
 
 static bool help(nde_scheduler *scheduler, const nde_waiter *waiter)
 {
-    bool anything = takes_anything(scheduler, waiter);
-    nde_work *work = nde_order_take(scheduler, &scheduler->ready_wanted);
-    if (!work && anything)
-        work = nde_order_take(scheduler, &scheduler->ready_built_in);
-    if (!work)
-        return has_core(scheduler) && nde_help_region(scheduler, !anything, &scheduler->n_busy_waiters);
-    nde_execute(scheduler, work, &scheduler->n_busy_waiters, NULL);
+    nde_link *ready = list_for(scheduler, waiter);
+    if (!ready)
+        return has_core(scheduler) && nde_help_region(scheduler, !takes_anything(scheduler, waiter), waiter->patience,
+                                                      &scheduler->n_busy_waiters);
+    nde_execute(scheduler, nde_order_take(scheduler, ready), &scheduler->n_busy_waiters, NULL);
     return true;
 }
 
-static void wait_until_over(nde_scheduler *scheduler, nde_waiter *waiter)
+static bool gives_up(nde_scheduler *scheduler, const nde_waiter *waiter)
 {
-    nde_parker_init(&waiter->parker);
-    waiter->parker.is_caller = true;
+    if (!waiter->patience || nde_nanoseconds() < nde_patience_next_look(waiter->patience))
+        return false;
+    nde_pool_dispatch(scheduler, 0);
+    nde_unlock(&scheduler->mutex);
+    const bool has_run_out = nde_patience_has_run_out(waiter->patience);
+    nde_lock(&scheduler->mutex);
+    return has_run_out && (nde_scheduler_ensure_worker(scheduler) || !list_for(scheduler, waiter));
+}
+
+static bool wait_until_over(nde_scheduler *scheduler, nde_waiter *waiter)
+{
+    nde_parker *parker = &waiter->parker;
+    nde_parker_init(parker);
+    parker->is_caller = true;
     int64_t started_at = nde_trace_time(scheduler);
     scheduler->n_waiting++;
-    while (!is_over(scheduler, waiter)) {
+    /* The second look is for what ended while the lock was let go. */
+    while (!is_over(scheduler, waiter) && !gives_up(scheduler, waiter) && !is_over(scheduler, waiter)) {
         if (help(scheduler, waiter))
             continue;
         nde_pool_dispatch(scheduler, 0);
-        nde_list_append(&scheduler->waiters, &waiter->parker.link);
-        nde_park(scheduler, &waiter->parker, scheduler->n_busy_workers < scheduler->threads, NULL);
-        scheduler->n_summoned -= waiter->parker.summoned;
-        waiter->parker.summoned = false;
+        nde_list_append(&scheduler->waiters, &parker->link);
+        parker->until = waiter->patience ? nde_patience_next_look(waiter->patience) : INT64_MAX;
+        nde_park(scheduler, parker, scheduler->n_busy_workers < scheduler->threads, NULL);
+        nde_list_remove(&parker->link);
+        scheduler->n_summoned -= parker->summoned;
+        parker->summoned = false;
     }
-    pthread_cond_destroy(&waiter->parker.wakeup);
+    pthread_cond_destroy(&parker->wakeup);
     /* A fork from a callback has reset the count. */
     scheduler->n_waiting -= scheduler->n_waiting > 0;
     if (started_at)
         nde_trace_interval(scheduler, "wait", waiter->kind == NDE_UNTIL_ROOM ? "full queue" : "wait", started_at);
     nde_pool_dispatch(scheduler, 0);
+    return is_over(scheduler, waiter);
+}
+
+static bool wait_through(nde_scheduler *scheduler, nde_wait_kind kind, const nde_variable *var, uint64_t sequence,
+                         nde_patience *patience)
+{
+    return wait_until_over(scheduler,
+                           &(nde_waiter){.kind = kind, .var = var, .sequence = sequence, .patience = patience});
 }
 
 nde_status nde_scheduler_run_here(nde_scheduler *scheduler, nde_work *work, nde_error *error)
@@ -150,24 +192,47 @@ nde_status nde_scheduler_run_here(nde_scheduler *scheduler, nde_work *work, nde_
     return nde_execute(scheduler, work, NULL, error);
 }
 
-void nde_scheduler_wait_var(nde_scheduler *scheduler, nde_variable *var)
+static bool wait_for_accesses(nde_scheduler *scheduler, nde_variable *var, bool all, nde_patience *patience)
 {
-    if (nde_list_is_empty(&var->accesses))
-        return;
+    const nde_link *last = var->accesses.prev;
+    while (!all && last != &var->accesses && !(nde_access_at(last)->mode & NDE_WRITES))
+        last = last->prev;
+    if (last == &var->accesses)
+        return true;
     uint64_t wait = scheduler->last_wait += 2;
-    var->wanted = wait + 1;
+    var->wanted = wait + all;
     want_dependencies(scheduler, wait);
-    wait_until_over(scheduler, &(nde_waiter){.kind = NDE_UNTIL_VAR, .var = var, .sequence = scheduler->last_sequence});
+    return wait_through(scheduler, NDE_UNTIL_VAR, var, nde_access_at(last)->work->sequence, patience);
 }
 
-void nde_scheduler_wait_all(nde_scheduler *scheduler)
+bool nde_scheduler_wait_var(nde_scheduler *scheduler, nde_variable *var, nde_patience *patience)
 {
-    wait_until_over(scheduler, &(nde_waiter){.kind = NDE_UNTIL_ALL, .sequence = scheduler->last_sequence});
+    return wait_for_accesses(scheduler, var, true, patience);
 }
 
-void nde_scheduler_throttle(nde_scheduler *scheduler)
+bool nde_scheduler_wait_writes(nde_scheduler *scheduler, nde_variable *var, nde_patience *patience)
+{
+    return wait_for_accesses(scheduler, var, false, patience);
+}
+
+bool nde_scheduler_wait_all(nde_scheduler *scheduler, nde_patience *patience)
+{
+    return wait_through(scheduler, NDE_UNTIL_ALL, NULL, scheduler->last_sequence, patience);
+}
+
+bool nde_scheduler_wait_checks(nde_scheduler *scheduler, const nde_ledger *ledger, nde_patience *patience)
+{
+    for (nde_link *link = scheduler->unfinished.prev; link != &scheduler->unfinished; link = link->prev) {
+        const nde_work *work = nde_unfinished_at(link);
+        if (work->checks_data && work->ledger == ledger)
+            return wait_through(scheduler, NDE_UNTIL_ALL, NULL, work->sequence, patience);
+    }
+    return true;
+}
+
+void nde_scheduler_throttle(nde_scheduler *scheduler, nde_patience *patience)
 {
     if (scheduler->has_pushed &&
         (scheduler->n_unfinished > scheduler->max_tasks || scheduler->queued_bytes > scheduler->max_bytes))
-        wait_until_over(scheduler, &(nde_waiter){.kind = NDE_UNTIL_ROOM, .sequence = scheduler->last_sequence});
+        wait_through(scheduler, NDE_UNTIL_ROOM, NULL, scheduler->last_sequence, patience);
 }

@@ -17,6 +17,7 @@ struct nde_buffer {
     bool is_zeroed; /* fresh from a system that clears its memory */
 
     /* For the layer above. */
+    uint32_t freed_at;
     nde_refcount references;
     int64_t bytes;
     nde_link class_link, age_link;
@@ -40,6 +41,17 @@ typedef struct nde_direct_step {
     char *out;
 } nde_direct_step;
 
+/* A wait for streams that is made in parts. What it waits for is fixed in the first. */
+enum { NDE_MOST_STREAMS = 8 };
+typedef struct nde_stream_wait {
+    const nde_buffer *buffer; /* NULL for all work */
+    bool only_write;          /* not for the buffer's readers */
+
+    /* The back end's own, and zeros at first. */
+    int64_t began_at;
+    uint64_t numbers[NDE_MOST_STREAMS];
+} nde_stream_wait;
+
 typedef struct nde_backend_type {
     nde_device_type device;
     /* Whether a primitive only hands its work to a stream, so that its size costs the calling thread nothing. */
@@ -55,6 +67,8 @@ typedef struct nde_backend_type {
 
     /* With streams: waits for what they were given for one buffer, or for all if that is NULL. */
     nde_status (*synchronize)(nde_backend *backend, nde_buffer *buffer, nde_error *error);
+    /* The same until `deadline`, by nde_nanoseconds. If that comes first, it gives NDE_FINISHES_LATER. */
+    nde_status (*synchronize_until)(nde_backend *backend, nde_stream_wait *wait, int64_t deadline, nde_error *error);
     /* With streams: reports what a check found, and may finish `work` later as a primitive may. */
     nde_status (*conclude_check)(nde_backend *backend, nde_index_check *check, nde_work *work, nde_error *error);
     /* Ends any check that has something pending, concluded or not. Never waits. */

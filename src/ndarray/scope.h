@@ -14,6 +14,8 @@ struct nde_scope {
     nde_array **handles;
     int64_t n_handles, capacity;
     nde_spares spare_arrays, spare_storages;
+    nde_patience *patience; /* NULL unless its waits can be interrupted */
+    nde_patience own_patience;
     nde_error error;
 };
 

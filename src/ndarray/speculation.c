@@ -73,7 +73,8 @@ static nde_verdict *create_verdict(const nde_job *job, const verdicts *earlier)
                                .name = nde_checks_indices(job->call.primitive) ? job->work.name : NULL,
                                .ledger = job->work.ledger,
                                .accesses = verdict->accesses,
-                               .is_remote = true};
+                               .is_remote = true,
+                               .checks_data = true};
     atomic_init(&verdict->references, 1);
     verdict->device = job->device;
     verdict->check.pending = NULL;
@@ -204,7 +205,7 @@ void nde_storage_inherit_speculation(nde_storage *heir, nde_storage *source)
     nde_speculation *speculation = verdict ? nde_malloc(sizeof *speculation) : NULL;
     if (speculation)
         rest_on(heir, speculation, verdict, true);
-    else
+    else if (verdict)
         nde_storage_confirm(source);
 }
 

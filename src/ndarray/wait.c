@@ -1,4 +1,7 @@
 /* Starting work, waiting for it, and failure marks. */
+#include "ndarray/wait.h"
+
+#include "ndarray/pins.h"
 #include "ndarray/recipe.h"
 #include "ndarray/share.h"
 #include "ndarray/speculation.h"
@@ -25,65 +28,122 @@ nde_status nde_start(nde_scope *s, nde_array *a)
     nde_scheduler_lock(scheduler);
     nde_recipe_launch(a->storage);
     if (s->engine->config.synchronous)
-        nde_scheduler_wait_var(scheduler, &a->storage->var);
-    nde_scheduler_throttle(scheduler);
+        nde_scheduler_wait_var(scheduler, &a->storage->var, NULL);
+    nde_scheduler_throttle(scheduler, s->patience);
     nde_scheduler_unlock(scheduler);
-    return NDE_OK;
+    return s->error.status;
 }
 
 /* The scheduler counts work as done once a stream has it. */
-static void wait_for_streams(nde_scope *s, const char *call, nde_device *device, nde_buffer *buffer)
+static bool wait_for_streams(nde_scope *s, const char *call, nde_device *device, nde_stream_wait *wait,
+                             nde_patience *patience)
 {
     nde_backend *backend = device->backend;
-    if (nde_scope_is_ok(s) && backend->type->synchronize(backend, buffer, &s->error) != NDE_OK)
-        nde_scope_blame(s, call);
+    while (nde_scope_is_ok(s)) {
+        const int64_t until = patience ? nde_patience_next_look(patience) : INT64_MAX;
+        const nde_status status = backend->type->synchronize_until(backend, wait, until, &s->error);
+        if (status == NDE_OK)
+            break;
+        if (status != NDE_FINISHES_LATER)
+            nde_scope_blame(s, call);
+        else if (nde_patience_has_run_out(patience))
+            return false;
+    }
+    return true;
+}
+
+/* Ends a wait for a storage: lets go of the lock, and if the queue `has_ended` its work, turns to the streams. */
+static bool follow_to_streams(nde_scope *s, const char *call, const nde_storage *storage, bool has_ended,
+                              bool only_write, nde_patience *patience)
+{
+    nde_device *device = storage->device;
+    nde_buffer *buffer = has_ended && device->backend->type->uses_streams ? storage->buffer : NULL;
+    if (buffer)
+        nde_ref(&buffer->references);
+    nde_scheduler_unlock(s->engine->scheduler);
+    if (!buffer)
+        return has_ended;
+    has_ended =
+        wait_for_streams(s, call, device, &(nde_stream_wait){.buffer = buffer, .only_write = only_write}, patience);
+    nde_cache_release(&device->cache, buffer);
+    return has_ended;
+}
+
+bool nde_wait_for_array(nde_scope *s, const char *call, nde_array *a, nde_patience *patience, bool reports)
+{
+    if (nde_is_object(a, NDE_SPARSE_ARRAY)) {
+        bool has_ended = true;
+        for (int64_t i = 0; i < a->object->n_parts; i++)
+            has_ended &= nde_wait_for_array(s, call, a->object->parts[i], patience, reports);
+        return has_ended;
+    }
+    if (!has_storage(s, call, a) || nde_variable_is_settled(&a->storage->var))
+        return true;
+    nde_scheduler *scheduler = s->engine->scheduler;
+    nde_storage *storage = a->storage;
+    nde_scheduler_lock(scheduler);
+    nde_recipe_launch(storage);
+    nde_storage_confirm(storage);
+    if (storage->share)
+        nde_recipes_launch_dependents(storage);
+    const bool has_ended =
+        (!nde_is_alias(storage) || nde_scheduler_wait_var(scheduler, &storage->device->shared.alias_order, patience)) &&
+        nde_scheduler_wait_var(scheduler, &storage->var, patience);
+    if (has_ended && reports && nde_scope_is_ok(s))
+        nde_failure_report(storage->var.failure, &s->error);
+    return follow_to_streams(s, call, storage, has_ended, false, patience);
 }
 
 nde_status nde_wait(nde_scope *s, nde_array *a)
 {
-    if (nde_is_object(a, NDE_SPARSE_ARRAY))
-        return for_each_part(s, a, nde_wait);
-    if (!has_storage(s, "wait", a) || nde_variable_is_settled(&a->storage->var))
-        return nde_scope_status(s);
-    nde_scheduler *scheduler = s->engine->scheduler;
-    nde_scheduler_lock(scheduler);
-    nde_recipe_launch(a->storage);
-    nde_storage_confirm(a->storage);
-    if (a->storage->share)
-        nde_recipes_launch_dependents(a->storage);
-    if (nde_is_alias(a->storage))
-        nde_scheduler_wait_var(scheduler, &a->storage->device->shared.alias_order);
-    nde_scheduler_wait_var(scheduler, &a->storage->var);
-    nde_failure_report(a->storage->var.failure, &s->error);
-    nde_device *device = a->storage->device;
-    nde_buffer *on_streams = device->backend->type->uses_streams ? a->storage->buffer : NULL;
-    if (on_streams)
-        nde_ref(&on_streams->references);
-    nde_scheduler_unlock(scheduler);
-    if (on_streams) {
-        wait_for_streams(s, "wait", device, on_streams);
-        nde_cache_release(&device->cache, on_streams);
-    }
-    return s->error.status;
+    if (s)
+        nde_wait_for_array(s, "wait", a, s->patience, true);
+    return nde_scope_status(s);
 }
 
-nde_status nde_wait_all(nde_scope *s)
+bool nde_wait_for_engine(nde_scope *s, const char *call, nde_patience *patience)
 {
-    if (!nde_scope_enter(s, "wait_all"))
-        return nde_scope_status(s);
+    if (!nde_scope_enter(s, call))
+        return true;
     nde_scheduler *scheduler = s->engine->scheduler;
     nde_scheduler_lock(scheduler);
     nde_recipes_launch_unconsumed(s->engine);
     nde_shares_launch_recipes(s->engine);
-    nde_scheduler_wait_all(scheduler);
+    nde_pins_review(s->engine);
+    bool has_ended = nde_scheduler_wait_all(scheduler, patience);
     nde_scheduler_unlock(scheduler);
-    for (nde_device *gpu = s->engine->cpu.next; gpu; gpu = gpu->next)
-        wait_for_streams(s, "wait_all", gpu, NULL);
+    for (nde_device *gpu = s->engine->cpu.next; gpu && has_ended; gpu = gpu->next)
+        has_ended = wait_for_streams(s, call, gpu, &(nde_stream_wait){0}, patience);
     nde_scheduler_lock(scheduler);
-    if (nde_scope_is_ok(s))
+    if (has_ended && nde_scope_is_ok(s))
         nde_ledger_report(s->ledger, &s->error);
     nde_scheduler_unlock(scheduler);
-    return s->error.status;
+    return has_ended;
+}
+
+nde_status nde_wait_all(nde_scope *s)
+{
+    if (s)
+        nde_wait_for_engine(s, "wait_all", s->patience);
+    return nde_scope_status(s);
+}
+
+void nde_await_contents(nde_scope *s, const char *call, nde_storage *storage, bool stores_long)
+{
+    nde_scheduler *scheduler = s->engine->scheduler;
+    nde_scheduler_lock(scheduler);
+    if (stores_long && storage->recipe && nde_job_is_long(storage->recipe))
+        nde_recipe_launch(storage);
+    for (int32_t i = 0; storage->recipe && i < storage->recipe->n_inputs; i++) {
+        nde_storage *input = storage->recipe->inputs[i];
+        if (input) {
+            nde_scheduler_wait_writes(scheduler, &nde_storage_retain(input)->var, s->patience);
+            nde_storage_release_locked(input);
+        }
+    }
+    nde_storage_confirm(storage);
+    const bool has_ended = nde_scheduler_wait_writes(scheduler, &storage->var, s->patience);
+    follow_to_streams(s, call, storage, has_ended, true, s->patience);
 }
 
 /* A write of no elements, which leaves the storage with a buffer and no mark. */
@@ -96,5 +156,5 @@ nde_status nde_clear_failure(nde_scope *s, nde_array *a)
     nde_job_set_target(&job, a);
     job.keeps_contents = job.clears_mark = true;
     nde_job_submit(&job);
-    return NDE_OK;
+    return s->error.status;
 }
