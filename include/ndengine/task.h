@@ -18,7 +18,10 @@ typedef nde_status (*nde_task_fn)(nde_task *task, void *payload);
  *
  * If one of `reads` has failed, `run` is skipped. That, or any status other than
  * NDE_OK from `run`, marks all of `writes`. A task sees the old contents of its
- * writes, so it never clears a mark.
+ * writes, so it never clears a mark. If it writes memory that is shared without
+ * NDE_ASYNC, that gets no mark, and the failure is this call's error instead.
+ *
+ * An exit waits for the task, so `payload` must not be on the stack of main.
  *
  * `free_payload` may be NULL. It is called exactly once, even if this call fails
  * or the task is skipped: on any thread, and maybe after a wait has returned.
@@ -27,7 +30,13 @@ typedef nde_status (*nde_task_fn)(nde_task *task, void *payload);
 nde_status nde_push(nde_scope *s, nde_task_fn run, void *payload, void (*free_payload)(void *), nde_array *const *reads,
                     int32_t n_reads, nde_array *const *writes, int32_t n_writes);
 
-/* The elements of one of the task's arrays, valid until `run` returns; NULL for any other array. */
+/* The elements of one of the task's arrays, valid until `run` returns.
+ *
+ * For an array of another dtype it gives NULL, and the task fails with NDE_ERROR_DTYPE, whatever
+ * `run` returns. For an array that is not the task's, the same with NDE_ERROR_ARGUMENT. */
+void *nde_task_elements(nde_task *task, const nde_array *a, nde_dtype dtype);
+
+/* The same for any dtype; NULL, and no failure, for an array that is not the task's. */
 void *nde_task_data(nde_task *task, const nde_array *a);
 
 /* Gives the failure a message, which is copied. Returns `status`, for `run` to return. */

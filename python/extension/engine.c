@@ -31,6 +31,11 @@ static PyObject *wait_all(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(unuse
     return ndpy_wait_all() ? Py_NewRef(Py_None) : NULL;
 }
 
+static PyObject *find_failure(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(unused))
+{
+    return ndpy_find_failure() ? Py_NewRef(Py_None) : NULL;
+}
+
 static PyObject *parse_device(PyObject *Py_UNUSED(module), PyObject *name)
 {
     ndpy_device device;
@@ -91,13 +96,11 @@ static PyObject *empty_cache(PyObject *Py_UNUSED(module), PyObject *device)
     return act_on_device(nde_empty_cache, device);
 }
 
-static PyMethodDef helpers[] = {{"parse_device", parse_device, METH_O, NULL},
-                                {"count_gpus", count_gpus, METH_NOARGS, NULL},
-                                {"copy_to_device", copy_to_device, METH_VARARGS, NULL},
-                                {"memory_stats", memory_stats, METH_O, NULL},
-                                {"reset_peak_memory", reset_peak_memory, METH_O, NULL},
-                                {"empty_cache", empty_cache, METH_O, NULL},
-                                {0}};
+static PyMethodDef helpers[] = {
+    {"parse_device", parse_device, METH_O, NULL},  {"find_failure", find_failure, METH_NOARGS, NULL},
+    {"count_gpus", count_gpus, METH_NOARGS, NULL}, {"copy_to_device", copy_to_device, METH_VARARGS, NULL},
+    {"memory_stats", memory_stats, METH_O, NULL},  {"reset_peak_memory", reset_peak_memory, METH_O, NULL},
+    {"empty_cache", empty_cache, METH_O, NULL},    {0}};
 
 static PyMethodDef functions[] = {
     {"start", start, METH_O, "start($module, x, /)\n--\n\nBegins computing x, and does not wait for it."},

@@ -8,7 +8,7 @@
 An operator may return before its work is done. Reading an array waits for it, and raises if that work failed.
 """
 
-from . import _core, _methods  # noqa: F401 - _methods completes Array
+from . import _core, _exit, _methods  # noqa: F401 - _exit registers a handler, and _methods completes Array
 from . import random as random
 from ._constants import *
 from ._conversion import *

@@ -2,6 +2,7 @@
 
 #include <fenv.h>
 #include <signal.h>
+#include <stdatomic.h>
 #include <sys/prctl.h>
 
 /* Each thread that ends joins the one that ended before it, so only the last is left for a shutdown to join. */
@@ -82,6 +83,25 @@ void nde_threads_join(void)
     while (census.n_alive > 0)
         pthread_cond_wait(&census.one_ended, &census.mutex);
     join_last_ended(false);
+}
+
+static void (*_Atomic exit_prelude)(void);
+
+void nde_set_exit_prelude(void (*prelude)(void))
+{
+    exit_prelude = prelude;
+}
+
+void nde_run_exit_prelude(void)
+{
+    void (*prelude)(void) = atomic_exchange(&exit_prelude, NULL);
+    if (prelude)
+        prelude();
+}
+
+void nde_nap(long nanoseconds)
+{
+    nanosleep(&(struct timespec){.tv_nsec = nanoseconds}, NULL);
 }
 
 /* A thread checker blames any thread that has ended and is not joined. But the host's destructors may hold one up. */

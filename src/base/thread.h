@@ -29,6 +29,13 @@ static inline struct timespec nde_deadline_for_exit(void)
     return deadline;
 }
 
+/* Exit handlers run newest first. One that ends something which queued work may need first runs the prelude, in which
+ * the layer above finishes that work. It runs at most once in a process. */
+void nde_set_exit_prelude(void (*prelude)(void));
+void nde_run_exit_prelude(void);
+
+void nde_nap(long nanoseconds); /* under a second */
+
 /* Nothing will be joined any more. */
 void nde_threads_note_exit(void);
 

@@ -5,6 +5,8 @@
 #include "cuda/exit_guard.h"
 #include "cuda/internal.h"
 
+#include <stdlib.h>
+
 /* Work on fewer elements ends in about the time that it takes to launch. */
 enum { LONG_WORK = 1 << 18 };
 
@@ -118,6 +120,7 @@ static const nde_backend_type cuda_type = {
                    [NDE_NORMALIZING_MAP] = nde_cuda_normalize,
                    [NDE_SPREAD] = nde_cuda_reduce},
     .synchronize = nde_cuda_synchronize,
+    .synchronize_until = nde_cuda_synchronize_until,
     .conclude_check = nde_cuda_conclude_check,
     .end_check = nde_cuda_end_check,
     .handover = {.describe = nde_cuda_describe_buffer, .receive = nde_cuda_receive, .send = nde_cuda_send},
@@ -140,11 +143,19 @@ static bool set_up(nde_cuda *cuda, nde_error *error)
     return false;
 }
 
+/* Tasks that are queued at exit may need the GPU's results, and the driver's guard would otherwise come first. */
+static void finish_before_the_driver_ends(void)
+{
+    (void)atexit(nde_run_exit_prelude);
+}
+
 nde_backend *nde_cuda_create(nde_scheduler *scheduler, int32_t id, bool allow_tf32, nde_error *error)
 {
     nde_gpu *gpu = nde_gpu_open(id, error);
     if (!gpu)
         return NULL;
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, finish_before_the_driver_ends);
     nde_cuda *cuda = nde_malloc(sizeof *cuda);
     if (!cuda) {
         nde_error_set(error, NDE_ERROR_MEMORY, "out of memory for a device");

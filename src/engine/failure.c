@@ -131,8 +131,11 @@ nde_failure *nde_ledger_record(nde_ledger *ledger, uint64_t sequence, nde_status
 
 nde_failure *nde_ledger_inherit(nde_ledger *ledger, uint64_t sequence, nde_failure *cause)
 {
-    if (cause->ledger_id == ledger->id)
-        return nde_failure_retain(cause);
+    return cause->ledger_id == ledger->id ? nde_failure_retain(cause) : nde_ledger_repeat(ledger, sequence, cause);
+}
+
+nde_failure *nde_ledger_repeat(nde_ledger *ledger, uint64_t sequence, nde_failure *cause)
+{
     nde_failure *failure = nde_ledger_record(ledger, sequence, cause->status, cause->message);
     if (!is_shared(failure) && !is_shared(cause))
         failure->origin = nde_failure_retain(cause->origin ? cause->origin : cause);

@@ -27,6 +27,9 @@ nde_failure *nde_ledger_record(nde_ledger *ledger, uint64_t sequence, nde_status
 /* The same for work that was skipped because of `cause`, which is shared if it is this ledger's own. */
 nde_failure *nde_ledger_inherit(nde_ledger *ledger, uint64_t sequence, nde_failure *cause);
 
+/* The same, but never shared, so it is reported even if `cause` has been. */
+nde_failure *nde_ledger_repeat(nde_ledger *ledger, uint64_t sequence, nde_failure *cause);
+
 /* Reports the earliest failure that has not been seen, if any. */
 nde_status nde_ledger_report(nde_ledger *ledger, nde_error *error);
 

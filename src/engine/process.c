@@ -57,11 +57,55 @@ static void forget_other_threads(nde_scheduler *scheduler)
     scheduler->n_busy_waiters = scheduler->n_summoned = scheduler->n_waiting = 0;
     scheduler->n_errands = nde_this_thread.errand_for == scheduler;
     scheduler->n_ready = 0;
+    scheduler->exit_horizon = 0;
 }
 
 static bool is_own(const nde_work *work)
 {
     return (work->runs_here || work->has_started) && work->runner == &nde_this_thread;
+}
+
+/* A worker that has called exit never comes back, so another may take its place. */
+static void resign(nde_scheduler *scheduler)
+{
+    nde_thread_state *self = &nde_this_thread;
+    scheduler->n_workers--;
+    scheduler->n_busy_workers -= self->work != NULL;
+    scheduler->n_foreign_workers -= nde_inside_foreign_work;
+    scheduler->n_disposing -= self->is_disposing;
+    self->serves = NULL;
+}
+
+__attribute__((cold)) void nde_scheduler_add_arrears(nde_scheduler *scheduler, nde_arrears *arrears)
+{
+    struct timespec deadline = nde_deadline_for_exit();
+    if (pthread_mutex_timedlock(&scheduler->mutex, &deadline) != 0)
+        return;
+    if (!scheduler->exit_horizon)
+        scheduler->exit_horizon = scheduler->last_sequence + 1;
+    if (nde_this_thread.serves == scheduler)
+        resign(scheduler);
+    /* A signal handler may have taken this thread from a chunk that other work waits for. */
+    const bool holds_a_piece = nde_this_thread.work && !nde_inside_foreign_work;
+    nde_arrears own = {.n_effects = scheduler->n_disposing, .can_move = scheduler->n_disposing};
+    for (nde_link *link = scheduler->unfinished.next; link != &scheduler->unfinished; link = link->next) {
+        const nde_work *work = nde_unfinished_at(link);
+        if (work->sequence >= scheduler->exit_horizon || is_own(work))
+            continue;
+        own.n_unfinished++;
+        own.n_effects += work->has_effects;
+        own.can_move |= work->n_blocked == 0;
+        own.is_computing |= work->has_started && !work->type->foreign && !work->is_remote && !holds_a_piece;
+    }
+    arrears->n_errands += scheduler->n_errands - (nde_this_thread.errand_for == scheduler);
+    if (own.n_effects) {
+        arrears->n_effects += own.n_effects;
+        arrears->n_unfinished += own.n_unfinished;
+        arrears->can_move |= own.can_move;
+        arrears->is_computing |= own.is_computing;
+        nde_pool_dispatch(scheduler, 0);
+    }
+    nde_unlock(&scheduler->mutex);
 }
 
 static void inherit(nde_scheduler *scheduler, nde_work *work)
@@ -72,7 +116,7 @@ static void inherit(nde_scheduler *scheduler, nde_work *work)
         scheduler->n_foreign_workers += work->has_started;
         scheduler->n_busy_workers += !work->runs_here;
     } else if (!work->runs_here) {
-        work->has_started = false;
+        work->has_started = work->has_effects = false;
         work->is_abandoned = work->type->foreign || work->is_remote;
         if (work->n_blocked == 0)
             nde_order_make_ready(scheduler, work);

@@ -98,6 +98,15 @@ static nde_failure *record_failure(const nde_work *work, nde_error *error)
     return work->ledger ? nde_ledger_record(work->ledger, work->sequence, error->status, error->message) : NULL;
 }
 
+/* A task that leaves no mark has only the ledger to tell that it was skipped. */
+static nde_failure *record_skip(const nde_work *work, nde_failure *cause)
+{
+    bool is_told = !work->type->foreign;
+    for (int32_t i = 0; !is_told && i < work->n_accesses; i++)
+        is_told = (work->accesses[i].mode & (NDE_WRITES | NDE_UNMARKED)) == NDE_WRITES;
+    return (is_told ? nde_ledger_inherit : nde_ledger_repeat)(work->ledger, work->sequence, cause);
+}
+
 nde_status nde_execute(nde_scheduler *scheduler, nde_work *work, int *busy, nde_error *error)
 {
     /* A call that is under way goes on: only new ones are kept out. */
@@ -110,7 +119,7 @@ nde_status nde_execute(nde_scheduler *scheduler, nde_work *work, int *busy, nde_
         error = &own_error;
 
     if (cause && work->ledger) {
-        failure = nde_ledger_inherit(work->ledger, work->sequence, cause);
+        failure = record_skip(work, cause);
     } else if (cause) {
         status = nde_failure_report(cause, error);
     } else {

@@ -3,17 +3,19 @@
 #include "base/thread.h"
 #include "cpu/blas_guard.h"
 #include "cuda/backend.h"
+#include "ndarray/exit.h"
 #include "ndarray/import.h"
+#include "ndarray/sweeper.h"
 #include "ndarray/tracing.h"
 
 #include <stdio.h>
 #include <stdlib.h>
-#include <time.h>
 
 /* The order of locks: this one, then each engine's scheduler, then its latches. */
 static pthread_mutex_t roll_mutex = PTHREAD_MUTEX_INITIALIZER;
 static nde_link engines = {&engines, &engines};
 static nde_engine *_Atomic default_engine;
+static bool is_exiting;
 
 static nde_engine *engine_at(nde_link *link)
 {
@@ -90,6 +92,7 @@ static void adopt(nde_engine *engine)
     for (nde_device *device = &engine->cpu; device; device = device->next) {
         if (device->backend->type->note_fork)
             device->backend->type->note_fork(device->backend);
+        nde_cache_note_fork(&device->cache);
         device->shared.has_releaser = false;
         device->shared.is_stranded = !nde_list_is_empty(&device->shared.departed);
     }
@@ -100,6 +103,8 @@ static void adopt(nde_engine *engine)
 static void after_fork_in_child(void)
 {
     nde_threads_note_fork();
+    nde_sweeper_note_fork();
+    nde_claims_note_fork();
     for (nde_link *link = engines.next; link != &engines; link = link->next) {
         adopt(engine_at(link));
         resume(engine_at(link));
@@ -107,10 +112,36 @@ static void after_fork_in_child(void)
     pthread_mutex_unlock(&roll_mutex);
 }
 
+/* The roll's lock keeps each engine whole meanwhile. Once the process is exiting, a caller's allocator may be gone. */
+bool nde_process_sweep_caches(void)
+{
+    bool goes_on = false;
+    pthread_mutex_lock(&roll_mutex);
+    for (nde_link *link = engines.next; link != &engines && !is_exiting; link = link->next) {
+        goes_on |= nde_cache_sweep(&engine_at(link)->cpu.cache);
+        for (nde_device *gpu = engine_at(link)->cpu.next; gpu; gpu = gpu->next)
+            goes_on |= nde_cache_sweep(&gpu->cache);
+    }
+    pthread_mutex_unlock(&roll_mutex);
+    return goes_on;
+}
+
+nde_arrears nde_process_arrears(void)
+{
+    nde_arrears arrears = {0};
+    pthread_mutex_lock(&roll_mutex);
+    for (nde_link *link = engines.next; link != &engines; link = link->next)
+        nde_scheduler_add_arrears(engine_at(link)->scheduler, &arrears);
+    pthread_mutex_unlock(&roll_mutex);
+    return arrears;
+}
+
 /* The engines stay usable, for the handlers and destructors that come later. */
 static void at_exit(void)
 {
+    nde_run_exit_prelude();
     pthread_mutex_lock(&roll_mutex);
+    is_exiting = true;
     nde_blas_close();
     for (nde_link *link = engines.next; link != &engines; link = link->next) {
         if (nde_scheduler_pause_for_exit(engine_at(link)->scheduler)) {
@@ -128,6 +159,8 @@ static bool install_handlers(void)
     static bool has_fork_handlers, has_exit_handler;
     has_fork_handlers =
         has_fork_handlers || pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child) == 0;
+    if (!has_exit_handler)
+        nde_set_exit_prelude(nde_finish_effects);
     has_exit_handler = has_exit_handler || atexit(at_exit) == 0;
     return has_fork_handlers && has_exit_handler;
 }
@@ -154,6 +187,8 @@ void nde_process_withdraw(nde_engine *engine)
 {
     pthread_mutex_lock(&roll_mutex);
     nde_list_remove(&engine->in_process);
+    if (nde_list_is_empty(&engines))
+        nde_sweeper_dismiss();
     pthread_mutex_unlock(&roll_mutex);
 }
 
@@ -208,7 +243,7 @@ static bool settle_one_engine(void)
         nde_engine_release(busy);
     }
     if (!all_at_rest)
-        nanosleep(&(struct timespec){.tv_nsec = NAP_NANOSECONDS}, NULL);
+        nde_nap(NAP_NANOSECONDS);
     return all_at_rest;
 }
 

@@ -10,6 +10,12 @@ bool nde_process_enrol(nde_engine *engine);
 /* Before any of it is destroyed. Accepts one that was never enrolled. */
 void nde_process_withdraw(nde_engine *engine);
 
+/* Sweeps every engine's caches. False if none needs it again. */
+bool nde_process_sweep_caches(void);
+
+/* Adds up every engine's. */
+nde_arrears nde_process_arrears(void);
+
 /* With the scheduler's lock: calls function(argument) without it, on behalf of one reference to the engine. If another
  * thread forks meanwhile, the child drops that reference. False in a child that the function itself forked.
  *

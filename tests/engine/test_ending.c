@@ -37,13 +37,6 @@ static void leave_another_thread_computing(void)
         usleep(100);
 }
 
-static void leave_a_task_blocked(void)
-{
-    static gate never;
-    hold_worker(lasting, &never);
-    counter_await(&never.entered, 1);
-}
-
 static nde_status call_exit(nde_task *task, void *payload)
 {
     (void)task, (void)payload;
@@ -70,7 +63,7 @@ static void use_the_engine_late(void)
     REQUIRE(is_all(lasting, nde_matmul(lasting, x, x), 64));
 }
 
-static void queue_a_task_for_later(void)
+static void queue_a_task_behind_a_stuck_one(void)
 {
     nde_scope_set_device(lasting, NDE_CPU, 0);
     late = cpu_ramp(lasting, 0, 1, LARGE);
@@ -79,16 +72,94 @@ static void queue_a_task_for_later(void)
     counter_await(&until_exit.entered, 1);
 }
 
+static void open_until_exit(void)
+{
+    gate_open(&until_exit);
+}
+
+static nde_status write_a_dot(nde_task *task, void *payload)
+{
+    (void)task, (void)payload;
+    usleep(1000);
+    return putchar('.') == EOF;
+}
+
+static void write_a_comma(void *payload)
+{
+    (void)payload;
+    usleep(1000);
+    fputs(",", stdout);
+}
+
+/* None can start before the exit has, and they need a result from the device under test. */
+static void queue_tasks_that_write(void)
+{
+    nde_array *x = nde_to_device(lasting, plus(lasting, gated_ramp(lasting, &until_exit, LARGE), 1), NDE_CPU, 0);
+    for (int i = 0; i < 40; i++)
+        nde_push(lasting, write_a_dot, NULL, NULL, &x, 1, &x, 1);
+    atexit(open_until_exit);
+}
+
+static void queue_a_clean_up(void)
+{
+    nde_push(lasting, write_a_dot, NULL, write_a_comma, NULL, 0, NULL, 0);
+}
+
+static nde_status exit_at_gate(nde_task *task, void *payload)
+{
+    wait_at_gate(task, payload);
+    exit(0);
+}
+
+static void exit_from_the_only_worker(void)
+{
+    nde_engine_config config = config_with_threads(1);
+    nde_scope_close(lasting);
+    lasting = open_cpu_scope(&config);
+    late = cpu_ramp(lasting, 0, 1, SMALL);
+    nde_push(lasting, exit_at_gate, &until_exit, NULL, NULL, 0, &late, 1);
+    nde_push(lasting, write_a_dot, NULL, NULL, &late, 1, NULL, 0);
+    nde_push(lasting, write_a_dot, NULL, NULL, NULL, 0, NULL, 0);
+    gate_open(&until_exit);
+    for (;;)
+        pause();
+}
+
+static int32_t lent_at_exit[8 * LARGE];
+
+static void check_what_was_lent(void)
+{
+    REQUIRE(lent_at_exit[COUNT(lent_at_exit) - 1] == COUNT(lent_at_exit) - 1);
+}
+
+static void queue_a_write_to_shared_memory(void)
+{
+    const int64_t count = COUNT(lent_at_exit);
+    nde_array *lent = nde_wrap(lasting, lent_at_exit, count, NDE_INT32, &count, 1, NDE_ASYNC, NULL, NULL);
+    nde_assign(lasting, lent, nde_to_device(lasting, gated_ramp(lasting, &until_exit, count), NDE_CPU, 0));
+    atexit(open_until_exit);
+}
+
 static const struct {
     void (*run)(void), (*at_exit)(void);
+    const char *output;
 } endings[] = {
-    {queue_products, NULL},   {leave_another_thread_computing, NULL},        {leave_a_task_blocked, NULL},
-    {exit_from_a_task, NULL}, {queue_a_task_for_later, use_the_engine_late},
+    {queue_products, NULL, ""},
+    {leave_another_thread_computing, NULL, ""},
+    {exit_from_a_task, NULL, ""},
+    {queue_tasks_that_write, NULL, "........................................"},
+    {queue_a_clean_up, NULL, ".,"},
+    {queue_a_write_to_shared_memory, check_what_was_lent, ""},
+    {exit_from_the_only_worker, NULL,
+     "ndengine: exiting with 1 unfinished task(s), which wait for the work that called exit\n."},
+    {queue_a_task_behind_a_stuck_one, use_the_engine_late,
+     "ndengine: exiting with 2 unfinished task(s), after 10 s in which none ended\n"},
 };
 
-START_TEST(exit_neither_hangs_nor_crashes_nor_prints)
+START_TEST(exit_finishes_what_has_effects_and_neither_hangs_nor_crashes)
 {
     FILE *output = tmpfile();
+    fflush(stdout);
     pid_t child = fork_with_alarm();
     if (child == 0) {
         dup2(fileno(output), STDOUT_FILENO);
@@ -103,7 +174,8 @@ START_TEST(exit_neither_hangs_nor_crashes_nor_prints)
     }
     int status = status_of(child);
     char text[2048] = "";
-    ck_assert_msg(pread(fileno(output), text, sizeof text - 1, 0) == 0 && status == 0, "status %d: %s", status, text);
+    ck_assert_int_ge(pread(fileno(output), text, sizeof text - 1, 0), 0);
+    ck_assert_msg(strcmp(text, endings[_i].output) == 0 && status == 0, "status %d: %s", status, text);
     fclose(output);
 }
 END_TEST
@@ -177,7 +249,7 @@ void add_tests(TCase *tc)
 {
     ignore_scheduling_variables();
     setenv("CK_FORK", "yes", 1);
-    tcase_add_loop_test(tc, exit_neither_hangs_nor_crashes_nor_prints, 0, COUNT(endings));
+    tcase_add_loop_test(tc, exit_finishes_what_has_effects_and_neither_hangs_nor_crashes, 0, COUNT(endings));
     tcase_add_test(tc, a_shutdown_finishes_everything_and_the_library_starts_again);
     tcase_add_loop_test(tc, a_shutdown_ends_nothing_while_something_is_held, 0, 3);
 }

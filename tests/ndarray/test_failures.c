@@ -357,6 +357,21 @@ START_TEST(a_task_with_a_failed_read_is_skipped_and_passes_the_mark_on)
 }
 END_TEST
 
+START_TEST(a_skipped_task_that_writes_nothing_is_reported_though_the_cause_was_read)
+{
+    begin(_i);
+    nde_array *bad = nde_to_device(s, failed_take(s, n, 77), NDE_CPU, 0);
+    expect_mark(bad, 77);
+
+    nde_push(s, write_half_and_fail, bad, NULL, &bad, 1, NULL, 0);
+
+    nde_wait_all(s);
+    expect_error(s, NDE_ERROR_INDEX, "index 77");
+    ck_assert_int_eq(nde_wait_all(s), NDE_OK);
+    end();
+}
+END_TEST
+
 START_TEST(wait_all_reports_each_unseen_failure_once_in_call_order)
 {
     begin(_i);
@@ -474,6 +489,7 @@ void add_tests(TCase *tc)
     tcase_add_loop_test(tc, other_writes_leave_a_mark, 0, N_MODES);
     tcase_add_loop_test(tc, marks_come_and_go_in_queue_order, 0, N_MODES);
     tcase_add_loop_test(tc, a_task_that_fails_leaves_what_it_wrote_and_no_task_clears_a_mark, 0, N_MODES);
+    tcase_add_loop_test(tc, a_skipped_task_that_writes_nothing_is_reported_though_the_cause_was_read, 0, N_MODES);
     tcase_add_loop_test(tc, a_task_with_a_failed_read_is_skipped_and_passes_the_mark_on, 0, N_MODES);
     tcase_add_loop_test(tc, wait_all_reports_each_unseen_failure_once_in_call_order, 0, N_MODES);
     tcase_add_loop_test(tc, wait_all_leaves_the_mark_and_other_scopes_failures, 0, N_MODES);

@@ -468,8 +468,40 @@ START_TEST(a_task_refuses_device_arrays)
 }
 END_TEST
 
+typedef struct typed_use {
+    nde_array *array;
+    nde_dtype dtype;
+} typed_use;
+
+static nde_status set_first_if_allowed(nde_task *task, void *payload)
+{
+    const typed_use *use = payload;
+    int32_t *elements = nde_task_elements(task, use->array, use->dtype);
+    if (elements)
+        elements[0] = 9;
+    return NDE_OK;
+}
+
+START_TEST(the_checked_accessor_fails_the_task_for_a_wrong_dtype_or_array)
+{
+    nde_scope *s = open_scope_in_mode(_i);
+    nde_array *x = cpu_ramp(s, 0, 1, 1), *other = cpu_ramp(s, 0, 1, 1);
+    nde_push(s, set_first_if_allowed, &(typed_use){x, NDE_FLOAT32}, NULL, NULL, 0, &x, 1);
+    nde_wait(s, x);
+    expect_error(s, NDE_ERROR_DTYPE, "the array is int32, not float32");
+    nde_push(s, set_first_if_allowed, &(typed_use){other, NDE_INT32}, NULL, NULL, 0, NULL, 0);
+    nde_wait_all(s);
+    expect_error(s, NDE_ERROR_ARGUMENT, "not one of the task's");
+    nde_push(s, set_first_if_allowed, &(typed_use){other, NDE_INT32}, NULL, NULL, 0, &other, 1);
+    expect_ramp(s, other, 9, 0);
+    ck_assert_ptr_null(nde_task_elements(NULL, x, NDE_INT32));
+    close_scope(s);
+}
+END_TEST
+
 void add_tests(TCase *tc)
 {
+    tcase_add_loop_test(tc, the_checked_accessor_fails_the_task_for_a_wrong_dtype_or_array, 0, N_MODES);
     ignore_scheduling_variables();
     tcase_add_loop_test(tc, tasks_are_ordered_with_operators, 0, N_MODES);
     tcase_add_loop_test(tc, a_call_that_would_queue_or_wait_is_refused_inside_a_task, 0, N_MODES);
