@@ -291,7 +291,7 @@ END_TEST
 int openblas_get_num_threads(void);
 void openblas_set_num_threads(int threads);
 
-START_TEST(a_float_matmul_sets_blas_to_one_thread_unless_told_to_keep_them)
+START_TEST(a_float_matmul_leaves_the_threads_of_blas_alone)
 {
     int original = openblas_get_num_threads();
     openblas_set_num_threads(2);
@@ -303,7 +303,7 @@ START_TEST(a_float_matmul_sets_blas_to_one_thread_unless_told_to_keep_them)
         nde_array *ones = nde_ones(s, NDE_FLOAT32, NDE_SHAPE(128, 128));
         ck_assert_int_eq(openblas_get_num_threads(), before);
         expect_ramp(s, nde_astype(s, nde_matmul(s, ones, nde_ones(s, NDE_FLOAT32, NDE_SHAPE(128))), NDE_INT32), 128, 0);
-        ck_assert_int_eq(openblas_get_num_threads(), keep ? before : 1);
+        ck_assert_int_eq(openblas_get_num_threads(), before);
         close_scope(s);
     }
     openblas_set_num_threads(original);
@@ -317,7 +317,7 @@ void add_tests(TCase *tc)
         /* These fork, so they come before any test that leaves threads. */
         tcase_add_loop_test(tc, the_default_engine_follows_the_variables, 0, 2);
         tcase_add_loop_test(tc, a_default_engine_that_cannot_start_leaves_a_lasting_error, 0, COUNT(variables));
-        tcase_add_test(tc, a_float_matmul_sets_blas_to_one_thread_unless_told_to_keep_them);
+        tcase_add_test(tc, a_float_matmul_leaves_the_threads_of_blas_alone);
     }
     tcase_add_loop_test(tc, the_defaults_are_those_documented, 0, 2);
     tcase_add_test(tc, the_default_thread_count_follows_affinity);

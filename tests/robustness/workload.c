@@ -95,6 +95,9 @@ static void use_sharing(trial *t)
     nde_array *mirror = nde_from_dlpack(s, nde_to_dlpack(s, nde_flip(s, wrapped, NDE_ALL_AXES), -1, 0), -1, 0);
     nde_assign(s, wrapped, mirror);
     CLAIM_VALUES(t, wrapped, 6, 5, 4, 3, 2, 1);
+    nde_update(s, wrapped, nde_add, mirror);
+    nde_wait_for(s, wrapped, 60);
+    CLAIM_VALUES(t, wrapped, 7, 7, 7, 7, 7, 7);
     const int64_t stream = nde_dlpack_stream(s, nde_device_of(x), 0);
     struct DLManagedTensor *tensor = nde_to_dlpack_unversioned(s, x, stream, NDE_EXPORT_COPY);
     CLAIM_VALUES(t, nde_from_dlpack_unversioned(s, tensor, stream, NDE_ASYNC), 1, 2, 3, 4, 5, 6);

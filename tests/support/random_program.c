@@ -2,6 +2,7 @@
 
 #include "support/harness.h"
 #include "support/random_array.h"
+#include "support/random_sharing.h"
 #include "support/reference_numbers.h"
 
 #include <stdlib.h>
@@ -14,6 +15,7 @@ typedef struct program {
     dice dice;
     int64_t max_size;
     nde_array *pool[POOL_SIZE]; /* retained, and never NULL */
+    other_owner owner;
     program_trace *trace;
 } program;
 
@@ -21,7 +23,7 @@ typedef struct program {
 static program_event *record(program *p, const char *name)
 {
     program_event *event = &p->trace->events[p->trace->count++];
-    *event = (program_event){.name = name, .status = nde_scope_status(p->s)};
+    *event = (program_event){.name = name, .status = nde_scope_status(p->s), .digest = p->owner.seen};
     nde_scope_clear_error(p->s);
     return event;
 }
@@ -391,6 +393,11 @@ static nde_array *step_control(program *p)
     return NULL;
 }
 
+static nde_array *step_share(program *p)
+{
+    return share_at_random(&p->owner, p->s, &p->dice, pick_or_view(p));
+}
+
 static nde_array *step_mismatch(program *p)
 {
     nde_array *a = pick(p);
@@ -421,6 +428,7 @@ static const struct step_kind {
     {"task", step_task, 4},
     {"look", step_read, 6},
     {"control", step_control, 4},
+    {"share", step_share, 9},
     {"mismatch", step_mismatch, 1},
 };
 
@@ -465,6 +473,7 @@ void run_random_program(nde_scope *s, uint64_t seed, int steps, int64_t max_size
             nde_scope_reset(s);
     }
 
+    end_loans(&p.owner);
     for (int i = 0; i < POOL_SIZE; i++) {
         observe(&p, p.pool[i]);
         nde_release(p.pool[i]);

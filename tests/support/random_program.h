@@ -12,7 +12,7 @@ typedef struct program_event {
     bool is_read;
     bool varied;     /* a read whose elements were not all alike */
     int64_t size;    /* of a read */
-    uint64_t digest; /* of its dtype, shape and bits */
+    uint64_t digest; /* of its dtype, shape and bits; for a call, of what the memory's other owner has seen */
 } program_event;
 
 typedef struct program_trace {
