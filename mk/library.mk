@@ -1,12 +1,15 @@
 # src/cpu/isa/ is compiled once for each instruction set; the engine picks one at run time.
 # Before `make deps` there may be no compiler to ask.
 MACHINE := $(shell $(CC) -dumpmachine 2>/dev/null || uname -m)
+IS_GCC := $(shell $(CC) -v 2>&1 | grep '^gcc version')
 ISAS := baseline $(if $(filter x86_64%,$(MACHINE)),avx2)
 ISA_FLAGS_avx2 := -mavx2 -mfma -mf16c
 # Neither -fno- flag changes a value: they let loops with sqrt or a choice be vectorised.
 LOOP_FLAGS := $(if $(SANITIZE),-O1,-O3) -g1 -fno-math-errno -fno-trapping-math -falign-loops=32
 # Where there is a better set, the baseline is seldom run, and its size matters more than its speed.
-ISA_FLAGS_baseline := $(if $(SANITIZE),,$(if $(word 2,$(ISAS)),-O2 -ftree-vectorize -falign-loops=1 -fno-asynchronous-unwind-tables))
+SMALL_LOOP_FLAGS := -O2 -ftree-vectorize -falign-loops=1 -falign-functions=1 -fno-asynchronous-unwind-tables \
+    $(if $(IS_GCC),-falign-jumps=1)
+ISA_FLAGS_baseline := $(if $(SANITIZE),,$(if $(word 2,$(ISAS)),$(SMALL_LOOP_FLAGS)))
 
 SOURCES := $(wildcard src/*/*.c)
 ISA_SOURCES := $(wildcard src/cpu/isa/*.c)
@@ -14,6 +17,11 @@ OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o) $(foreach isa,$(ISAS),$(ISA_SOURCES:%.c=$
 
 LIBRARY_FLAGS := -Isrc -fPIC -fno-semantic-interposition
 $(BUILD)/src/%.o: EXTRA_FLAGS := $(LIBRARY_FLAGS)
+
+# These run once, or once for each kernel, so their size matters more than their speed.
+SELDOM_RUN := base/machine engine/process ndarray/config ndarray/exit ndarray/process ndarray/sweeper \
+    $(addprefix cuda/,api candidates compiler compiler_choice disk_cache helpers program_source report source)
+$(SELDOM_RUN:%=$(BUILD)/src/%.o): EXTRA_FLAGS += $(if $(filter -O2 -O3,$(CFLAGS)),-Os)
 
 # What the library carries inside it. The compiler does not report what the assembler embeds.
 EMBEDDED := $(BUILD)/embedded
@@ -37,7 +45,6 @@ $(EMBEDDED)/%: src/%
 $(ISAS:%=$(BUILD)/src/cpu/isa/products.%.o): LOOP_FLAGS += -ffp-contract=fast
 
 # gcc would vectorise each fold's tail again, with narrower vectors, which makes the file a quarter larger.
-IS_GCC := $(shell $(CC) -v 2>&1 | grep '^gcc version')
 $(ISAS:%=$(BUILD)/src/cpu/isa/folds.%.o): LOOP_FLAGS += $(if $(IS_GCC),--param=vect-epilogues-nomask=0)
 
 define isa_rule
