@@ -1,4 +1,4 @@
-# src/cpu/isa/ is compiled once for each instruction set; the engine picks one at run time.
+# Each src/cpu/*/*_loops.c is compiled once for each instruction set; the engine picks one at run time.
 # Before `make deps` there may be no compiler to ask.
 MACHINE := $(shell $(CC) -dumpmachine 2>/dev/null || uname -m)
 IS_GCC := $(shell $(CC) -v 2>&1 | grep '^gcc version')
@@ -11,8 +11,8 @@ SMALL_LOOP_FLAGS := -O2 -ftree-vectorize -falign-loops=1 -falign-functions=1 -fn
     $(if $(IS_GCC),-falign-jumps=1)
 ISA_FLAGS_baseline := $(if $(SANITIZE),,$(if $(word 2,$(ISAS)),$(SMALL_LOOP_FLAGS)))
 
-SOURCES := $(wildcard src/*/*.c)
-ISA_SOURCES := $(wildcard src/cpu/isa/*.c)
+ISA_SOURCES := $(wildcard src/cpu/*/*_loops.c)
+SOURCES := $(filter-out $(ISA_SOURCES),$(wildcard src/*/*.c src/*/*/*.c))
 OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o) $(foreach isa,$(ISAS),$(ISA_SOURCES:%.c=$(BUILD)/%.$(isa).o))
 
 LIBRARY_FLAGS := -Isrc -fPIC -fno-semantic-interposition
@@ -26,12 +26,12 @@ $(SELDOM_RUN:%=$(BUILD)/src/%.o): EXTRA_FLAGS += $(if $(filter -O2 -O3,$(CFLAGS)
 # What the library carries inside it. The compiler does not report what the assembler embeds.
 EMBEDDED := $(BUILD)/embedded
 EMBEDDED_FLAGS := -DNDE_EMBEDDED='"$(EMBEDDED)"'
-$(BUILD)/src/cuda/headers.o $(BUILD)/src/cuda/helpers.o: EXTRA_FLAGS += $(EMBEDDED_FLAGS)
-$(BUILD)/src/cuda/headers.o: $(patsubst src/%,$(EMBEDDED)/%,$(wildcard src/kernel/*.h src/cuda/kernels/*))
-$(BUILD)/src/cuda/helpers.o: $(EMBEDDED)/nde-nvrtc
+$(BUILD)/src/cuda/jit/headers.o $(BUILD)/src/cuda/jit/helpers.o: EXTRA_FLAGS += $(EMBEDDED_FLAGS)
+$(BUILD)/src/cuda/jit/headers.o: $(patsubst src/%,$(EMBEDDED)/%,$(wildcard src/backend/*.h src/cuda/*/*.cuh src/cuda/jit/geometry.h))
+$(BUILD)/src/cuda/jit/helpers.o: $(EMBEDDED)/nde-nvrtc
 
 # Small, and without the flags of a sanitizer or a static link, under which it could not load NVRTC.
-$(EMBEDDED)/nde-nvrtc: src/cuda/helper/main.c | $(AFTER_DEPS)
+$(EMBEDDED)/nde-nvrtc: src/cuda/jit/helper/main.c | $(AFTER_DEPS)
 	@mkdir -p $(@D)
 	$(CC) $(LANGUAGE) -Isrc $(WARNINGS) $(CPPFLAGS) -Os -s -MMD -MP -fno-asynchronous-unwind-tables \
 	    -Wl,-z,noseparate-code,-z,norelro $< -ldl -o $@
@@ -42,10 +42,10 @@ $(EMBEDDED)/%: src/%
 	@sed -zE 's@/\*([^*]|\*+[^*/])*\*+/@@g; s/ +/ /g; s/\n[ \n]*/\n/g' $< > $@
 
 # Only matmul may fuse a multiply with an add.
-$(ISAS:%=$(BUILD)/src/cpu/isa/products.%.o): LOOP_FLAGS += -ffp-contract=fast
+$(ISAS:%=$(BUILD)/src/cpu/gemm/product_loops.%.o): LOOP_FLAGS += -ffp-contract=fast
 
 # gcc would vectorise each fold's tail again, with narrower vectors, which makes the file a quarter larger.
-$(ISAS:%=$(BUILD)/src/cpu/isa/folds.%.o): LOOP_FLAGS += $(if $(IS_GCC),--param=vect-epilogues-nomask=0)
+$(ISAS:%=$(BUILD)/src/cpu/reduce/fold_loops.%.o): LOOP_FLAGS += $(if $(IS_GCC),--param=vect-epilogues-nomask=0)
 
 define isa_rule
 $$(BUILD)/%.$(1).o: %.c | $$(AFTER_DEPS)

@@ -54,7 +54,7 @@ tidy_flags = $(if $(filter %.cpp,$(1)),-std=c++17 -Iinclude,$(LANGUAGE)) \
     $(if $(filter src/% tests/%,$(1)),-Isrc) \
     $(if $(filter src/cuda/%,$(1)),-DNDE_EMBEDDED=\"$(EMBEDDED)\") \
     $(if $(filter bench/programs/%,$(1)),-Iexamples) \
-    $(if $(filter src/cpu/isa/%,$(1)),-DNDE_ISA=$(lastword $(ISAS)) $(ISA_FLAGS_$(lastword $(ISAS)))) \
+    $(if $(filter src/cpu/%_loops.c,$(1)),-DNDE_ISA=$(lastword $(ISAS)) $(ISA_FLAGS_$(lastword $(ISAS)))) \
     $(if $(filter tests/%,$(1)),-Itests -DBUILD_DIR=\"$(BUILD)\") \
     $(if $(filter python/%,$(1)),-isystem $(shell $(ASK_PYTHON_INCLUDE))) \
     $(if $(filter tests/cuda/%,$(1)),-isystem $(CUDA_HOME)/include) \

@@ -30,7 +30,7 @@ test-aarch64: $(ARM_SYSROOT)/unpacked
 	$(ARM_EMULATOR) $(BUILD)/aarch64/examples/kmeans examples/data/digits.npy 10 | grep -x 'inertia 1167859.4'
 
 has-neon-loops: $(LIBRARY)
-	@OBJDUMP=$(ARM_TOOLS)objdump tests/install/check_neon.sh $(BUILD)/src/cpu/isa
+	@OBJDUMP=$(ARM_TOOLS)objdump tests/install/check_neon.sh $(BUILD)/src/cpu
 
 # make deps EXTRA_PACKAGES="clang libc6-dev-arm64-cross"
 CLANG_CHECK := clang $(LANGUAGE) -Isrc $(EMBEDDED_FLAGS) $(WARNINGS) -Werror -fsyntax-only
@@ -38,4 +38,4 @@ lint-portable: | $(AFTER_DEPS)
 	$(CLANG_CHECK) $(SOURCES) $(wildcard cli/*.c)
 	$(CLANG_CHECK) -DNDE_ISA=$(lastword $(ISAS)) $(ISA_FLAGS_$(lastword $(ISAS))) $(ISA_SOURCES)
 	$(CLANG_CHECK) --target=aarch64-linux-gnu -isystem /usr/aarch64-linux-gnu/include -DNDE_ISA=baseline \
-	    $(ISA_SOURCES) src/cpu/cpu.c $(wildcard src/base/*.c src/engine/*.c)
+	    $(ISA_SOURCES) src/cpu/backend.c $(wildcard src/base/*.c src/engine/*.c)

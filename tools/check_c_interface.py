@@ -55,7 +55,7 @@ def header_facts(headers: Path, scratch: Path) -> Iterator[str]:
 def keep_public_types(corpus: ElementTree.Element, header_text: str) -> None:
     """Leaves one unit, in a fixed order, with what the functions reach if only the headers' structs have members.
 
-    abidw's own --drop-private-types goes by a file's base name, so it takes src/ndarray/array.h for public.
+    abidw's own --drop-private-types goes by a file's base name, so it takes src/ndarray/exec/array.h for public.
     """
     public = set(re.findall(r"struct (\w+) \{", header_text))
     units = corpus.findall("abi-instr")

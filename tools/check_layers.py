@@ -1,4 +1,4 @@
-"""Checks that each folder uses only the layers below it.
+"""Checks that each folder uses only the layers below it, and each sub-folder likewise within its folder.
 
 Includes are read from the sources, and symbols from the object files. Any layer may include the
 public headers for their types, so only the symbols show a call to a public function of a higher layer.
@@ -14,20 +14,28 @@ from dataclasses import dataclass
 from pathlib import Path
 
 PUBLIC = "include/ndengine"
-# Lowest first. Folders that share a row may not use each other.
-LAYERS = (
-    (PUBLIC,),
-    ("src/base",),
-    ("src/engine",),
-    ("src/kernel",),
-    ("src/cpu", "src/cuda"),
-    ("src/ndarray",),
-    ("src/ops",),
-    ("src/graph",),
-    ("src/sequence",),
-    ("src/io",),
-)
-LEVELS = {folder: level for level, row in enumerate(LAYERS) for folder in row}
+# Lowest first. Names that share a row may not use each other.
+LAYERS = ("base", "engine", "backend", "cpu cuda", "ndarray", "ops", "graph", "autograd sequence print", "io")
+# The same within a folder, where "." stands for its own files.
+SUB_LAYERS = {
+    "cpu": ("simd", "runtime", "map sort index sparse", "reduce gemm nn", "."),
+    "cuda": ("driver", "jit", "runtime", "kernels"),
+    "ndarray": ("exec", "interop"),
+    "io": ("stream", "arrays", "npy safetensors params", "npz", ".", "graph"),
+}
+# An engine owns its queued work, and that work keeps the engine alive, so these are one layer.
+SAME_LAYER = {"src/ndarray/context": "src/ndarray/exec"}
+
+
+def levels_in(rows: Sequence[str]) -> dict[str, int]:
+    return {name: level for level, row in enumerate(rows) for name in row.split()}
+
+
+LEVELS = {
+    os.path.normpath(f"src/{folder}/{sub_folder}"): (level, folder, sub_level)
+    for folder, level in levels_in(LAYERS).items()
+    for sub_folder, sub_level in levels_in(SUB_LAYERS.get(folder, (".",))).items()
+}
 # These see the library as any other program does.
 CLIENTS = ("examples", "bench", "cli", "python")
 
@@ -47,13 +55,17 @@ class ObjectFile:
 
 def folder_of(path: Path) -> str:
     """The unit of layering that a path, relative to the root, belongs to."""
-    return "/".join(path.parts[: 2 if path.parts[0] in ("src", "include") else 1])
+    folder = "/".join(path.parent.parts[: {"src": 3, "include": 2}.get(path.parts[0], 1)])
+    return SAME_LAYER.get(folder, folder)
 
 
 def may_use(user: str, used: str) -> bool:
     if used in (user, PUBLIC):
         return True
-    return user in LEVELS and used in LEVELS and LEVELS[used] < LEVELS[user]
+    if user not in LEVELS or used not in LEVELS:
+        return False
+    (level, folder, sub_level), (used_level, used_folder, used_sub_level) = LEVELS[user], LEVELS[used]
+    return used_sub_level < sub_level if folder == used_folder else used_level < level
 
 
 def find_sources(root: Path) -> list[Path]:
@@ -73,7 +85,7 @@ def resolve_include(root: Path, source: Path, name: str) -> Path | None:
 def include_violations(root: Path) -> Iterator[str]:
     for source in find_sources(root):
         user = folder_of(source)
-        if user not in LEVELS and user not in CLIENTS:
+        if user not in LEVELS and user not in (*CLIENTS, PUBLIC):
             yield f"{source}: {user} is in no layer"
             continue
         for number, line in enumerate((root / source).read_text(encoding="utf-8").splitlines(), start=1):

@@ -3,15 +3,15 @@
 
 #include "base/alloc.h"
 #include "base/integers.h"
-#include "io/file_limits.h"
-#include "io/npy_header.h"
-#include "io/npz.h"
-#include "io/options.h"
-#include "io/params.h"
-#include "io/recognise.h"
-#include "io/safetensors.h"
-#include "io/scipy.h"
-#include "io/shards.h"
+#include "io/npy/header.h"
+#include "io/npz/npz.h"
+#include "io/npz/scipy.h"
+#include "io/params/params.h"
+#include "io/safetensors/safetensors.h"
+#include "io/safetensors/shards.h"
+#include "io/stream/detect.h"
+#include "io/stream/file_limits.h"
+#include "io/stream/options.h"
 
 #include <inttypes.h>
 

@@ -1,7 +1,7 @@
 #ifndef NDE_IO_FILE_H
 #define NDE_IO_FILE_H
 
-#include "io/fault.h"
+#include "io/stream/fault.h"
 
 #include <ndengine/files.h>
 

@@ -1,14 +1,14 @@
 /* nde_save and nde_save_memory: all that can be checked before a byte is written, and where the bytes go. */
 #include "base/alloc.h"
 #include "base/integers.h"
-#include "io/file_limits.h"
-#include "io/npy_header.h"
-#include "io/npy_write.h"
-#include "io/npz.h"
-#include "io/options.h"
-#include "io/params.h"
-#include "io/replacement.h"
-#include "io/safetensors.h"
+#include "io/npy/header.h"
+#include "io/npy/write.h"
+#include "io/npz/npz.h"
+#include "io/params/params.h"
+#include "io/safetensors/safetensors.h"
+#include "io/stream/file_limits.h"
+#include "io/stream/options.h"
+#include "io/stream/replacement.h"
 
 #include <inttypes.h>
 #include <ndengine/ndengine.h>

@@ -1,7 +1,7 @@
 #include "ops/adjoints.h"
 #include "ops/sparse.h"
 
-#include "ndarray/copy.h"
+#include "ndarray/exec/copy.h"
 #include "ops/families.h"
 #include "ops/shapes.h"
 

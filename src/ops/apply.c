@@ -1,6 +1,6 @@
-#include "ndarray/copy.h"
-#include "ndarray/share.h"
-#include "ndarray/wait.h"
+#include "ndarray/exec/copy.h"
+#include "ndarray/exec/share.h"
+#include "ndarray/exec/wait.h"
 #include "ops/shapes.h"
 #include "ops/symbol.h"
 

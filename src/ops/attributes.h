@@ -2,7 +2,7 @@
 #ifndef NDE_OPS_ATTRIBUTES_H
 #define NDE_OPS_ATTRIBUTES_H
 
-#include "kernel/dtype.h"
+#include "backend/dtype.h"
 
 #include <ndengine/invoke.h>
 

@@ -1,5 +1,5 @@
 /* Filled arrays. */
-#include "ndarray/copy.h"
+#include "ndarray/exec/copy.h"
 #include "ops/adjoints.h"
 #include "ops/families.h"
 #include "ops/shapes.h"

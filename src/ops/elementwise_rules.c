@@ -1,6 +1,6 @@
 #include "ops/elementwise_rules.h"
 
-#include "ndarray/direct.h"
+#include "ndarray/exec/direct.h"
 #include "ops/promote.h"
 
 enum { MOST_INPUTS = 3 };

@@ -1,5 +1,5 @@
 /* Arrays end to end. */
-#include "ndarray/recipe.h"
+#include "ndarray/exec/fusion.h"
 #include "ops/adjoints.h"
 #include "ops/families.h"
 #include "ops/promote.h"

@@ -1,7 +1,7 @@
 /* What operators share. */
 #include "ops/op.h"
 
-#include "ndarray/plain.h"
+#include "ndarray/exec/plain.h"
 
 #include <math.h>
 #include <string.h>

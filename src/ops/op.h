@@ -2,8 +2,8 @@
 #ifndef NDE_OPS_OP_H
 #define NDE_OPS_OP_H
 
-#include "ndarray/copy.h"
-#include "ndarray/job.h"
+#include "ndarray/exec/copy.h"
+#include "ndarray/exec/job.h"
 #include "ops/attributes.h"
 
 typedef nde_operator nde_op;

@@ -1,6 +1,6 @@
 #include "ops/picks.h"
 
-#include "ndarray/copy.h"
+#include "ndarray/exec/copy.h"
 #include "ops/shapes.h"
 
 #include <ndengine/ndengine.h>

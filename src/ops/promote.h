@@ -2,7 +2,7 @@
 #ifndef NDE_OPS_PROMOTE_H
 #define NDE_OPS_PROMOTE_H
 
-#include "ndarray/array.h"
+#include "ndarray/exec/array.h"
 
 nde_dtype nde_promote_dtypes(nde_dtype a, nde_dtype b);
 

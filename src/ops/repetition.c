@@ -1,5 +1,5 @@
 /* Repeated and rotated copies. */
-#include "ndarray/copy.h"
+#include "ndarray/exec/copy.h"
 #include "ops/adjoints.h"
 #include "ops/families.h"
 #include "ops/shapes.h"

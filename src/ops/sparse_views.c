@@ -1,5 +1,5 @@
 /* Copies, transposes and rows of sparse arrays. */
-#include "ndarray/copy.h"
+#include "ndarray/exec/copy.h"
 #include "ops/adjoints.h"
 #include "ops/searching.h"
 #include "ops/selection.h"

@@ -2,7 +2,7 @@
 #ifndef NDE_SEQUENCE_HOST_VALUES_H
 #define NDE_SEQUENCE_HOST_VALUES_H
 
-#include "ndarray/array.h"
+#include "ndarray/exec/array.h"
 
 #include <ndengine/values.h>
 #include <string.h>

@@ -1,7 +1,7 @@
 #ifndef NDE_SEQUENCE_SEQUENCES_H
 #define NDE_SEQUENCE_SEQUENCES_H
 
-#include "ndarray/array.h"
+#include "ndarray/exec/array.h"
 
 /* The lengths are int64 and match the steps, unless they have failed. The flags have their shape. */
 enum { NDE_BATCH_STEPS, NDE_BATCH_LENGTHS, NDE_BATCH_STARTS, NDE_N_BATCH_PARTS };

@@ -1,5 +1,5 @@
 /* Every size of sorting network, the partition's remainders, ties in shortened keys, and the paths of top_k. */
-#include "cpu/quicksort.h"
+#include "cpu/sort/quicksort.h"
 #include "kernels.h"
 
 #include <math.h>

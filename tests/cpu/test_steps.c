@@ -1,6 +1,6 @@
 /* Steps that have loops of their own must give the bits of scalar.h, as other devices do. */
-#include "kernel/dtype.h"
-#include "kernel/scalar.h"
+#include "backend/dtype.h"
+#include "backend/scalar.h"
 #include "kernels.h"
 
 enum { N = 1100 };

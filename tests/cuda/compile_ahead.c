@@ -1,7 +1,7 @@
 /* usage: compile_ahead ARCHITECTURE CACHE TARGET SOURCE...
  * Fills the kernel cache TARGET with those sources' code. CACHE keeps it for the next time. */
 #include "base/alloc.h"
-#include "cuda/compiler.h"
+#include "cuda/jit/compiler.h"
 
 #include <stdio.h>
 #include <stdlib.h>

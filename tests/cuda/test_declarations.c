@@ -1,5 +1,5 @@
-/* src/cuda/api.h against the toolkit's headers and libraries. Most of it is checked as this file compiles. */
-#include "cuda/api.h"
+/* src/cuda/driver/api.h against the toolkit's headers and libraries. Most of it is checked as this file compiles. */
+#include "cuda/driver/api.h"
 #include "support/harness.h"
 
 #include <cublas_v2.h>

@@ -1,9 +1,9 @@
 /* What the real NVRTC makes of float32 and 16-bit work for sm_90, read with nvdisasm. */
+#include "backend/backend.h"
 #include "base/alloc.h"
-#include "cuda/compiler.h"
-#include "cuda/kernels/geometry.h"
-#include "cuda/source.h"
-#include "kernel/backend.h"
+#include "cuda/jit/compiler.h"
+#include "cuda/jit/geometry.h"
+#include "cuda/jit/source.h"
 #include "support/harness.h"
 #include "support/temp_file.h"
 

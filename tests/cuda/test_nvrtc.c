@@ -1,10 +1,10 @@
 /* The real NVRTC compiles every kind of kernel, for every dtype. Nothing is run, so no GPU is needed.
  * To keep it quick, many steps share a program, many programs share a module, and programs that differ only in a dtype
  * take the architectures in turn. */
+#include "backend/backend.h"
 #include "base/alloc.h"
-#include "cuda/compiler.h"
-#include "cuda/source.h"
-#include "kernel/backend.h"
+#include "cuda/jit/compiler.h"
+#include "cuda/jit/source.h"
 #include "support/harness.h"
 
 #include <stdio.h>

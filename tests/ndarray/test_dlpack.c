@@ -1,5 +1,5 @@
 /* DLPack tensors on the host, in both directions. */
-#include "ndarray/dlpack_1.h"
+#include "ndarray/interop/dlpack_1.h"
 #include "support/engines.h"
 #include "support/gate.h"
 #include "support/ramp.h"

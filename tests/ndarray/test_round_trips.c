@@ -1,5 +1,5 @@
 /* Our own exports coming back, and writes to shared memory that fail. */
-#include "ndarray/dlpack_1.h"
+#include "ndarray/interop/dlpack_1.h"
 #include "support/engines.h"
 #include "support/gate.h"
 #include "support/harness.h"

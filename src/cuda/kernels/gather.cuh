@@ -1,7 +1,7 @@
 #ifndef NDE_CUDA_KERNELS_GATHER_CUH
 #define NDE_CUDA_KERNELS_GATHER_CUH
 
-#include "cuda/kernels/grid.cuh"
+#include "cuda/jit/grid.cuh"
 
 enum { SOURCE = 1, INDICES = 2 };
 

@@ -1,7 +1,7 @@
 #ifndef NDE_CUDA_KERNELS_MAP_CUH
 #define NDE_CUDA_KERNELS_MAP_CUH
 
-#include "cuda/kernels/grid.cuh"
+#include "cuda/jit/grid.cuh"
 
 template <class P> NDE_KERNEL_FN void map(const arguments<P> &args)
 {

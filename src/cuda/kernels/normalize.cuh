@@ -3,7 +3,7 @@
 #ifndef NDE_CUDA_KERNELS_NORMALIZE_CUH
 #define NDE_CUDA_KERNELS_NORMALIZE_CUH
 
-#include "cuda/kernels/grid.cuh"
+#include "cuda/jit/grid.cuh"
 
 /* Combines the threads whose numbers differ only in `bits`, which are consecutive. All get the same result.
  * Each SLOT serves one call of a kernel, so no barrier need follow. */

@@ -2,7 +2,7 @@
 #ifndef NDE_CUDA_KERNELS_ORDERING_CUH
 #define NDE_CUDA_KERNELS_ORDERING_CUH
 
-#include "cuda/kernels/grid.cuh"
+#include "cuda/jit/grid.cuh"
 
 /* Calls `use` with a pointer to unsigned elements of that size. */
 template <class Use> NDE_KERNEL_FN void with_elements(uint64_t address, int64_t size, Use use)

@@ -2,7 +2,7 @@
 #ifndef NDE_CUDA_KERNELS_PRODUCT_CUH
 #define NDE_CUDA_KERNELS_PRODUCT_CUH
 
-#include "cuda/kernels/grid.cuh"
+#include "cuda/jit/grid.cuh"
 
 enum { LEFT = 1, RIGHT = 2, ROWS_OF_THREADS = NDE_BLOCK_THREADS / NDE_PRODUCT_TILE };
 enum { ROWS_A_THREAD = NDE_PRODUCT_TILE / ROWS_OF_THREADS };

@@ -4,7 +4,7 @@
 #ifndef NDE_CUDA_KERNELS_REDUCE_CUH
 #define NDE_CUDA_KERNELS_REDUCE_CUH
 
-#include "cuda/kernels/grid.cuh"
+#include "cuda/jit/grid.cuh"
 
 /* An accumulator starts empty. A thread adds its elements and closes it, and closed ones absorb each other. */
 

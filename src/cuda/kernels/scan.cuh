@@ -3,7 +3,7 @@
 #ifndef NDE_CUDA_KERNELS_SCAN_CUH
 #define NDE_CUDA_KERNELS_SCAN_CUH
 
-#include "cuda/kernels/grid.cuh"
+#include "cuda/jit/grid.cuh"
 
 /* A gap follows each thread's share and each line, to spread them over the banks. */
 enum { SCAN_SLOTS = (NDE_SCAN_ITEMS + 2) * NDE_BLOCK_THREADS };

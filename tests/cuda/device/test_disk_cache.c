@@ -1,5 +1,5 @@
 /* The kernels on disk. CUDA starts only in children here, so that each finds nothing in memory. */
-#include "cuda/compiler.h"
+#include "cuda/jit/compiler.h"
 #include "cuda/support/child.h"
 #include "support/harness.h"
 #include "support/ramp.h"

@@ -1,6 +1,6 @@
 /* What only a GPU has: its listing, staged copies, deep kernels, TF32 and a context that must survive. */
-#include "cuda/internal.h"
-#include "cuda/key.h"
+#include "cuda/jit/key.h"
+#include "cuda/runtime/cuda.h"
 #include "cuda/support/child.h"
 #include "support/engines.h"
 #include "support/ramp.h"

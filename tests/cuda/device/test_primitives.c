@@ -1,6 +1,6 @@
 /* Scans, sorts, selections, searches and sparse products against the CPU's, on both sides of their blocks' boundaries.
  * They are called as primitives, so that no operator changes the shape on the way. */
-#include "cuda/kernels/geometry.h"
+#include "cuda/jit/geometry.h"
 #include "cuda/support/twins.h"
 
 enum { CHUNK = NDE_SCAN_ITEMS * NDE_BLOCK_THREADS, TILE = NDE_SORT_TILE };

@@ -1,5 +1,5 @@
 /* Scatters against the CPU's, with runs of one index that end on each side of the kernels' boundaries. */
-#include "cuda/kernels/geometry.h"
+#include "cuda/jit/geometry.h"
 #include "cuda/support/twins.h"
 
 enum { LONG = NDE_LONG_RUN };

@@ -1,7 +1,7 @@
 /* Where CUDA's libraries are found, which NVRTC is chosen, and what happens when it fails. */
 #include "base/alloc.h"
-#include "cuda/candidates.h"
-#include "cuda/compiler.h"
+#include "cuda/driver/candidates.h"
+#include "cuda/jit/compiler.h"
 #include "cuda/support/hooks.h"
 #include "support/engines.h"
 #include "support/harness.h"

@@ -1,6 +1,6 @@
 #include "cuda/support/peer.h"
 
-#include "cuda/gpu.h"
+#include "cuda/runtime/gpu.h"
 
 #include <check.h>
 

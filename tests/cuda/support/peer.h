@@ -2,7 +2,7 @@
 #ifndef TESTS_CUDA_PEER_H
 #define TESTS_CUDA_PEER_H
 
-#include "ndarray/dlpack_1.h"
+#include "ndarray/interop/dlpack_1.h"
 #include "support/gate.h"
 
 enum { PEER_COUNT = 10000 };

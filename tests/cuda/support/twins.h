@@ -2,7 +2,7 @@
 #ifndef TESTS_CUDA_TWINS_H
 #define TESTS_CUDA_TWINS_H
 
-#include "ndarray/job.h"
+#include "ndarray/exec/job.h"
 #include "support/values.h"
 
 /* Side 0 is the CPU. */

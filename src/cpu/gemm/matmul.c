@@ -1,0 +1,197 @@
+/* The matmul primitive: panels of the result on our own threads, by our kernels or by OpenBLAS. */
+#include "cpu/gemm/matmul.h"
+
+#include "cpu/gemm/blas_guard.h"
+#include "cpu/gemm/serial_blas.h"
+
+#include <cblas.h>
+#include <string.h>
+
+/* y = matrix @ x, where `matrix` is rows x cols. */
+static void blas_vector_product(nde_dtype dtype, bool by_columns, int rows, int cols, const void *matrix, int leading,
+                                const void *x, int x_stride, void *y, int y_stride)
+{
+    enum CBLAS_ORDER order = by_columns ? CblasColMajor : CblasRowMajor;
+    if (dtype == NDE_FLOAT32)
+        cblas_sgemv(order, CblasNoTrans, rows, cols, 1, matrix, leading, x, x_stride, 1, y, y_stride);
+    else
+        cblas_dgemv(order, CblasNoTrans, rows, cols, 1, matrix, leading, x, x_stride, 1, y, y_stride);
+}
+
+static void blas_product(const nde_matmul_plan *plan, const nde_panel *c, const nde_panel *a, const nde_panel *b, int m,
+                         int n, int k)
+{
+    nde_dtype dtype = plan->call->out.dtype;
+    int lda = plan->leading[NDE_LEFT], ldb = plan->leading[NDE_RIGHT], ldc = plan->leading[NDE_OUT];
+    bool turn_a = plan->by_columns[NDE_LEFT], turn_b = plan->by_columns[NDE_RIGHT];
+    if (m == 1 || n == 1) {
+        /* Given a beta of 0, some versions of gemv multiply by it, which keeps an old NaN. */
+        nde_scalar zero = {0};
+        plan->cpu->loops->moves->copy[nde_itemsize(dtype)](c, &(nde_panel){(char *)&zero, 0, 0}, m, n);
+    }
+    enum CBLAS_TRANSPOSE op_a = turn_a ? CblasTrans : CblasNoTrans, op_b = turn_b ? CblasTrans : CblasNoTrans;
+
+    if (n == 1)
+        blas_vector_product(dtype, turn_a, m, k, a->data, lda, b->data, turn_b ? 1 : ldb, c->data, ldc);
+    else if (m == 1)
+        blas_vector_product(dtype, !turn_b, n, k, b->data, ldb, a->data, turn_a ? lda : 1, c->data, 1);
+    else if (dtype == NDE_FLOAT32)
+        cblas_sgemm(CblasRowMajor, op_a, op_b, m, n, k, 1, (float *)a->data, lda, (float *)b->data, ldb, 0,
+                    (float *)c->data, ldc);
+    else
+        cblas_dgemm(CblasRowMajor, op_a, op_b, m, n, k, 1, (double *)a->data, lda, (double *)b->data, ldb, 0,
+                    (double *)c->data, ldc);
+}
+
+static nde_panel turned(const nde_panel *panel)
+{
+    return (nde_panel){panel->data, panel->col_stride, panel->row_stride};
+}
+
+static void dot_products(const nde_matmul_plan *plan, const nde_panel *c, const nde_panel *a, const nde_panel *b,
+                         int64_t m, int64_t n, int64_t k)
+{
+    const nde_product *p = &plan->product;
+    nde_product_loop loop = plan->cpu->loops->dots->of[plan->call->out.dtype];
+    if (p->m.extent <= p->n.extent) {
+        loop(c, a, b, m, n, k, (nde_space){0});
+    } else {
+        const nde_panel out = turned(c), few = turned(b), many = turned(a);
+        loop(&out, &few, &many, n, m, k, (nde_space){0});
+    }
+}
+
+/* Without `room`, blocks are only narrower. The stack is used apart from BLAS, which needs much of it. */
+__attribute__((noinline)) static void own_product(const nde_matmul_plan *plan, const nde_panel *c, const nde_panel *a,
+                                                  const nde_panel *b, int64_t m, int64_t n, int64_t k, char *room)
+{
+    _Alignas(NDE_CACHE_LINE) char least[NDE_LEAST_PRODUCT_SPACE];
+    const nde_space space = room ? (nde_space){room, plan->space_bytes} : (nde_space){least, sizeof least};
+    plan->cpu->loops->products->of[plan->call->out.dtype](c, a, b, m, n, k, space);
+}
+
+/* out = vector @ matrix, whose columns are contiguous. Blocks keep the sums short, and the vector in cache. */
+__attribute__((noinline)) static void dot_with_columns(const nde_matmul_plan *plan, char *out, const nde_panel *vector,
+                                                       const nde_panel *matrix, int64_t n, int64_t k)
+{
+    enum { DEEPEST = 4096, WIDEST = 512 };
+    const nde_loops *loops = plan->cpu->loops;
+    const nde_dtype dtype = plan->call->out.dtype;
+    const nde_combiner add = dtype == NDE_FLOAT32 ? NDE_COMBINER_add_float32 : NDE_COMBINER_add_float64;
+    const int64_t size = nde_itemsize(dtype);
+    _Alignas(NDE_CACHE_LINE) char packed[DEEPEST * sizeof(double)], sums[WIDEST * sizeof(double)];
+    for (int64_t p = 0, depth; p < k; p += depth) {
+        /* The last block must not be shorter than a vector. */
+        depth = k - p <= DEEPEST ? k - p : k - p < 2 * DEEPEST ? DEEPEST / 2 : DEEPEST;
+        nde_panel part = {vector->data + p * vector->col_stride * size, 0, vector->col_stride};
+        if (part.col_stride != 1) {
+            loops->moves->copy[size](&(nde_panel){packed, 0, 1}, &part, 1, depth);
+            part = (nde_panel){packed, 0, 1};
+        }
+        for (int64_t col = 0; col < n; col += WIDEST) {
+            const int64_t count = nde_lesser(WIDEST, n - col);
+            const nde_panel block = {matrix->data + (p + col * matrix->col_stride) * size, 1, matrix->col_stride};
+            loops->dots->of[dtype](&(nde_panel){p ? sums : out + col * size, 0, 1}, &part, &block, 1, count, depth,
+                                   (nde_space){0});
+            if (p)
+                loops->picks->combine_row[add](out + col * size, sums, count);
+        }
+    }
+}
+
+/* The result is one packed row or column, and the matrix is read once, in the order in which it lies. */
+static void vector_product(const nde_matmul_plan *plan, const nde_panel *c, const nde_panel *a, const nde_panel *b,
+                           int64_t m, int64_t n, int64_t k)
+{
+    const bool is_column = plan->product.n.extent == 1 && (m > 1 || a->col_stride == 1);
+    const nde_panel vector = is_column ? turned(b) : *a, matrix = is_column ? turned(a) : *b;
+    const nde_product_loops *loops = plan->cpu->loops->products;
+    const bool is_wide = plan->call->out.dtype == NDE_FLOAT64;
+    if (matrix.row_stride == 1 && k >= NDE_LEAST_DOT_DEPTH) {
+        dot_with_columns(plan, c->data, &vector, &matrix, m * n, k);
+    } else if (matrix.col_stride == 1) {
+        loops->weighted_rows[is_wide](c->data, &vector, &matrix, m * n, k);
+    } else if (loops->tiny[is_wide] && k <= NDE_DEEPEST_TINY) {
+        const nde_panel rows = turned(&matrix), column = {vector.data, vector.col_stride, 1};
+        loops->tiny[is_wide](c->data, &rows, &column, &(nde_tiny_batch){m * n, 1, k, 1, 0, 0});
+    } else {
+        own_product(plan, c, a, b, m, n, k, NULL);
+    }
+}
+
+static void run_panels(void *context, int64_t first, int64_t end)
+{
+    const nde_matmul_plan *plan = context;
+    const nde_product *p = &plan->product;
+    const nde_call *call = plan->call;
+    const int64_t itemsize = nde_itemsize(call->out.dtype);
+    const int32_t ndim = p->batch.ndim;
+    nde_room room = {0};
+    if (plan->space_bytes > NDE_LEAST_PRODUCT_SPACE)
+        nde_cpu_take_room(plan->cpu, &room, plan->space_bytes);
+    nde_cursor at;
+    nde_cursor_seek(&at, &p->batch, first);
+    for (int64_t panel = first; panel < end; panel++, nde_cursor_advance(&at, &p->batch)) {
+        int64_t k = nde_lesser(plan->block_depth, p->k.extent - at.index[ndim - 3] * plan->block_depth);
+        int64_t m = nde_lesser(plan->block_rows, p->m.extent - at.index[ndim - 2] * plan->block_rows);
+        int64_t n = nde_lesser(plan->block_cols, p->n.extent - at.index[ndim - 1] * plan->block_cols);
+        nde_panel c = {plan->out + at.offsets[NDE_OUT] * itemsize, p->n.extent, 1};
+        nde_panel a = {nde_view_data(&call->operands[0]) + at.offsets[NDE_LEFT] * itemsize, p->m.strides[NDE_LEFT],
+                       p->k.strides[NDE_LEFT]};
+        nde_panel b = {nde_view_data(&call->operands[1]) + at.offsets[NDE_RIGHT] * itemsize, p->k.strides[NDE_RIGHT],
+                       p->n.strides[NDE_RIGHT]};
+        if (plan->method == NDE_BY_DOTS) {
+            dot_products(plan, &c, &a, &b, m, n, k);
+        } else if (plan->method == NDE_AS_VECTOR) {
+            vector_product(plan, &c, &a, &b, m, n, k);
+        } else if (plan->method == NDE_BY_SERIAL_BLAS && room.data && nde_blas_is_open()) {
+            nde_serial_blas(plan, &c, &a, &b, m, n, k, room.data);
+        } else if (plan->method == NDE_BY_THREADED_BLAS && nde_blas_enter()) {
+            blas_product(plan, &c, &a, &b, (int)m, (int)n, (int)k);
+            nde_blas_leave();
+        } else {
+            own_product(plan, &c, &a, &b, m, n, k, room.data);
+        }
+    }
+    nde_cpu_give_room(plan->cpu, &room);
+}
+
+static void run_tiny(void *context, int64_t first, int64_t end)
+{
+    const nde_matmul_plan *plan = context;
+    const nde_product *p = &plan->product;
+    const nde_call *call = plan->call;
+    const int64_t size = nde_itemsize(call->out.dtype), none[NDE_RIGHT + 1] = {0};
+    const int64_t *steps = p->batch.ndim ? p->batch.axes[0].strides : none;
+    const nde_panel a = {nde_view_data(&call->operands[0]) + first * steps[NDE_LEFT] * size, p->m.strides[NDE_LEFT],
+                         p->k.strides[NDE_LEFT]};
+    const nde_panel b = {nde_view_data(&call->operands[1]) + first * steps[NDE_RIGHT] * size, p->k.strides[NDE_RIGHT],
+                         1};
+    plan->cpu->loops->products->tiny[call->out.dtype == NDE_FLOAT64](
+        nde_view_data(&call->out) + first * steps[NDE_OUT] * size, &a, &b,
+        &(nde_tiny_batch){p->m.extent, p->n.extent, p->k.extent, end - first, steps[NDE_LEFT], steps[NDE_RIGHT]});
+}
+
+static void add_partials(const nde_matmul_plan *plan, int64_t parts)
+{
+    const nde_view *out = &plan->call->out;
+    const int64_t results = plan->product.m.extent * plan->product.n.extent, bytes = results * nde_itemsize(out->dtype);
+    const nde_combiner add = out->dtype == NDE_FLOAT32 ? NDE_COMBINER_add_float32 : NDE_COMBINER_add_float64;
+    memcpy(nde_view_data(out), plan->out, (size_t)bytes);
+    for (int64_t part = 1; part < parts; part++)
+        plan->cpu->loops->picks->combine_row[add](nde_view_data(out), plan->out + part * bytes, results);
+}
+
+nde_status nde_cpu_matmul(nde_backend *backend, const nde_call *call, nde_work *work, nde_error *error)
+{
+    (void)work;
+    (void)error;
+    nde_matmul_plan plan;
+    nde_plan_matmul(&plan, (nde_cpu *)backend, call);
+    nde_cpu_share(plan.cpu, nde_layout_size(&plan.product.batch), plan.panel_cost,
+                  plan.method == NDE_AS_TINY ? run_tiny : run_panels, &plan);
+    if (plan.partials.data)
+        add_partials(&plan, nde_pieces(plan.product.k.extent, plan.block_depth));
+    nde_cpu_give_room(plan.cpu, &plan.partials);
+    return NDE_OK;
+}

@@ -1,0 +1,51 @@
+/* The normalizing map: one launch, in which a block takes whole lines. How threads share a line sets the order of the
+ * arithmetic, so it comes from extents alone. */
+#include "cuda/runtime/launch.h"
+
+/* So many neighbouring lines fill a sector of memory. */
+enum { SIDE_BY_SIDE_SHIFT = 3 };
+
+/* With fewer elements, more threads to a line finish it sooner. */
+enum { MANY_ELEMENTS = 1 << 20, FEW_PACKS = 2 };
+
+static void share_lines(nde_launch_numbers *numbers, const nde_call *call, int64_t width)
+{
+    const int64_t length = call->shape[call->normalize.axis];
+    int64_t inner = 1;
+    for (int32_t axis = call->normalize.axis + 1; axis < call->ndim; axis++)
+        inner *= call->shape[axis];
+    const int64_t held = nde_call_size(call) < MANY_ELEMENTS
+                             ? FEW_PACKS * width
+                             : NDE_HELD_BYTES / nde_larger(nde_itemsize(call->out.dtype), 4);
+    int64_t shift =
+        nde_shift_covering(nde_pieces(length, held), NDE_BLOCK_SHIFT - nde_shift_covering(inner, SIDE_BY_SIDE_SHIFT));
+    if (inner == 1)
+        shift = nde_larger(shift, nde_shift_covering(nde_pieces(length, width), 2));
+    numbers->normalize.is_across = inner > 1;
+    numbers->row_shift = inner > 1 ? NDE_BLOCK_SHIFT - shift : shift;
+    numbers->block_rows = NDE_BLOCK_THREADS >> shift;
+    numbers->block_cols = length;
+    nde_share_line(numbers, width, shift, inner == 1 && length % width != 0);
+}
+
+nde_status nde_cuda_normalize(nde_backend *backend, const nde_call *call, nde_work *work, nde_error *error)
+{
+    (void)work;
+    nde_launch launch;
+    nde_layout blocks;
+    nde_axis rows, cols;
+    nde_launch_init(&launch, call);
+    share_lines(&launch.numbers, call, launch.key.width);
+    nde_axis_of_call(&cols, call, call->normalize.axis);
+    launch.numbers.normalize.epsilon = call->normalize.epsilon;
+    launch.numbers.normalize.share = 1 / (double)cols.extent;
+
+    nde_layout_of_call(&blocks, call, ~(UINT64_C(1) << call->normalize.axis));
+    nde_layout_merge(&blocks);
+    const int32_t last = blocks.ndim - 1;
+    const bool fills_block = last >= 0 && blocks.axes[last].extent >= launch.numbers.block_rows;
+    nde_layout_remove(&blocks, fills_block ? last : nde_layout_longest(&blocks), &rows);
+    nde_layout_append_blocks(&blocks, &rows, launch.numbers.block_rows);
+    nde_layout_append_blocks(&blocks, &cols, cols.extent);
+    return nde_launch_call(&launch, (nde_cuda *)backend, call, &blocks, &rows, &cols, error);
+}

@@ -1,0 +1,110 @@
+#include "io/stream/json_members.h"
+
+#include <string.h>
+
+enum { MAX_NESTED_BYTES = 64 << 10 };
+
+static size_t bytes_left(const nde_json_text *text)
+{
+    return (size_t)(text->end - text->next);
+}
+
+char nde_json_peek(nde_json_text *text)
+{
+    while (text->next < text->end && *text->next && strchr(" \t\r\n", *text->next))
+        text->next++;
+    return text->next < text->end ? *text->next : '\0';
+}
+
+bool nde_json_accept(nde_json_text *text, const char *token)
+{
+    size_t size = strlen(token);
+    if (nde_json_peek(text) != *token || bytes_left(text) < size || memcmp(text->next, token, size) != 0)
+        return false;
+    text->next += size;
+    return true;
+}
+
+static bool expected(nde_json_text *text, const char *wanted)
+{
+    if (text->next == text->end)
+        return nde_file_fail(text->fault, NDE_ERROR_FORMAT, "bad header: expected %s at its end", wanted);
+    return nde_file_fail(text->fault, NDE_ERROR_FORMAT, "bad header: expected %s at \"%s\"", wanted,
+                         nde_excerpt_of(text->next, bytes_left(text)).text);
+}
+
+bool nde_json_expect_end(nde_json_text *text)
+{
+    nde_json_peek(text);
+    return text->next == text->end || expected(text, "only padding");
+}
+
+bool nde_json_fail_depth(nde_json_text *text)
+{
+    return nde_file_fail(text->fault, NDE_ERROR_FORMAT, "bad header: its nesting is over the limit of %d",
+                         NDE_MAX_JSON_DEPTH);
+}
+
+/* Counts brackets up to the end of the list or object that comes next. Its grammar is left to the parser. */
+static bool check_nested_value(nde_json_text *text)
+{
+    bool in_string = false;
+    int depth = 0;
+    for (size_t i = 0; i < bytes_left(text); i++) {
+        char c = text->next[i];
+        if (i >= MAX_NESTED_BYTES)
+            return nde_file_fail(text->fault, NDE_ERROR_FORMAT, "bad header: an entry is over the limit of %d bytes",
+                                 MAX_NESTED_BYTES);
+        if (c == '"')
+            in_string = !in_string;
+        else if (in_string)
+            i += c == '\\';
+        else if ((c == '[' || c == '{') && ++depth > NDE_MAX_JSON_DEPTH)
+            return nde_json_fail_depth(text);
+        else if ((c == ']' || c == '}') && --depth == 0)
+            break;
+    }
+    return true;
+}
+
+json_t *nde_json_take_value(nde_json_text *text)
+{
+    char first = nde_json_peek(text);
+    return (first != '[' && first != '{') || check_nested_value(text) ? nde_json_parse(text) : NULL;
+}
+
+static bool walk_member(nde_json_text *text, nde_json_member_fn visit, void *context)
+{
+    if (nde_json_peek(text) != '"')
+        return expected(text, "a name");
+    json_t *key = nde_json_take_value(text);
+    bool ok = key && (nde_json_accept(text, ":") || expected(text, "a colon")) && visit(text, key, context);
+    json_decref(key);
+    return ok;
+}
+
+bool nde_json_walk_object(nde_json_text *text, nde_json_member_fn visit, void *context)
+{
+    if (!nde_json_accept(text, "{"))
+        return expected(text, "an object");
+    if (nde_json_accept(text, "}"))
+        return true;
+    do {
+        if (!walk_member(text, visit, context))
+            return false;
+    } while (nde_json_accept(text, ","));
+    return nde_json_accept(text, "}") || expected(text, "a comma or a closing brace");
+}
+
+bool nde_json_walk_list(nde_json_text *text, bool (*visit)(nde_json_text *text, void *context), void *context)
+{
+    if (!nde_json_accept(text, "["))
+        return expected(text, "a list");
+    if (nde_json_accept(text, "]"))
+        return true;
+    do {
+        if (!visit(text, context))
+            return false;
+    } while (nde_json_accept(text, ","));
+    return nde_json_accept(text, "]") || expected(text, "a comma or a closing bracket");
+}

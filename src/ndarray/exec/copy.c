@@ -1,0 +1,82 @@
+#include "ndarray/exec/copy.h"
+
+#include "ndarray/exec/job.h"
+#include "ndarray/exec/plain.h"
+
+nde_array *nde_array_fill(nde_scope *s, const char *call, const nde_array *x, nde_device *device, nde_dtype dtype,
+                          const int64_t *shape, int32_t ndim)
+{
+    nde_array *result = nde_array_new(s, call, device, dtype, shape, ndim);
+    if (!result || nde_plain_copy(result, x))
+        return result;
+    nde_job job;
+    nde_job_begin(&job, s, call, device, NDE_MAP, shape, ndim);
+    job.call.program.result = nde_job_value(&job, x, dtype);
+    nde_job_set_result(&job, result);
+    nde_job_submit_or_defer(&job);
+    return result;
+}
+
+nde_array *nde_array_copy(nde_scope *s, const char *call, const nde_array *x, nde_dtype dtype)
+{
+    return nde_array_fill(s, call, x, x->storage ? x->storage->device : s->device, dtype, x->shape, x->ndim);
+}
+
+nde_array *nde_array_packed(nde_scope *s, const char *call, nde_array *x, nde_dtype dtype)
+{
+    if (!x || !nde_scope_is_ok(s))
+        return NULL;
+    bool suits = x->dtype == dtype && !nde_is_weak(x) && nde_array_is_contiguous(x);
+    return suits ? x : nde_array_copy(s, call, x, dtype);
+}
+
+/* The lowest and highest offsets of a's elements. */
+static void find_span(const nde_array *a, int64_t span[2])
+{
+    span[0] = span[1] = a->offset;
+    for (int32_t axis = 0; axis < a->ndim; axis++)
+        span[a->strides[axis] > 0] += a->strides[axis] * (a->shape[axis] - 1);
+}
+
+static bool may_overlap(const nde_array *a, const nde_array *b)
+{
+    if (a->storage != b->storage || a->size == 0)
+        return false;
+    int64_t first[2], second[2];
+    find_span(a, first);
+    find_span(b, second);
+    return first[0] <= second[1] && second[0] <= first[1];
+}
+
+void nde_array_assign(nde_scope *s, const char *call, const nde_array *dst, const nde_array *src)
+{
+    if (nde_plain_assign(dst, src))
+        return;
+    /* The copy is computed first, or is a recipe, which the write will leave with the old contents. */
+    if (may_overlap(dst, src))
+        src = nde_array_copy(s, call, src, src->dtype);
+    if (!src)
+        return;
+    nde_job job;
+    nde_job_begin(&job, s, call, dst->storage->device, NDE_MAP, dst->shape, dst->ndim);
+    nde_job_set_target(&job, dst);
+    job.call.program.result = nde_job_value(&job, src, dst->dtype);
+    nde_job_submit(&job);
+}
+
+nde_array *nde_array_move(nde_scope *s, const char *call, nde_array *x, nde_device *device)
+{
+    if (nde_is_weak(x) || x->storage->device == device)
+        return nde_array_fill(s, call, x, device, x->dtype, x->shape, x->ndim);
+    x = nde_array_packed(s, call, x, x->dtype);
+    nde_array *result = x ? nde_array_new(s, call, device, x->dtype, x->shape, x->ndim) : NULL;
+    if (!result)
+        return NULL;
+    nde_job job;
+    nde_job_begin(&job, s, call, device->type == NDE_CPU ? x->storage->device : device, NDE_TRANSFER, x->shape,
+                  x->ndim);
+    nde_job_add_operand(&job, x);
+    nde_job_set_result(&job, result);
+    nde_job_submit(&job);
+    return result;
+}

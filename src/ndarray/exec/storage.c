@@ -1,0 +1,110 @@
+#include "ndarray/exec/storage.h"
+
+#include "ndarray/exec/fusion.h"
+#include "ndarray/exec/release.h"
+#include "ndarray/exec/speculation.h"
+#include "ndarray/exec/pins.h"
+
+nde_storage *nde_storage_create(nde_spares *spares, nde_engine *engine, nde_device *device, int64_t bytes)
+{
+    nde_storage *storage = nde_spares_take(spares, sizeof *storage);
+    if (!storage)
+        return NULL;
+    *storage = (nde_storage){.references = 1, .engine = engine, .device = device, .var.bytes = bytes};
+    nde_list_init(&storage->var.accesses);
+    nde_list_init(&storage->dependents);
+    nde_ref(&engine->references);
+    return storage;
+}
+
+static void destroy(nde_storage *storage, nde_spares *spares)
+{
+    nde_engine *engine = storage->engine;
+    nde_cache_release(&storage->device->cache, storage->buffer);
+    if (storage->var.failure)
+        nde_failure_release(storage->var.failure);
+    if (storage->speculation)
+        nde_speculation_free(storage->speculation);
+    nde_spares_give(spares, storage, sizeof *storage);
+    nde_engine_release(engine);
+}
+
+/* Keeps the recipe's imports until the lock has been let go, so that their owners can be told at once. */
+static void discard_recipe(nde_storage *storage)
+{
+    nde_storage *imports[NDE_MAX_OPERANDS];
+    int32_t n_imports = 0;
+    nde_scheduler_lock(storage->engine->scheduler);
+    for (int32_t i = 0; storage->recipe && i < storage->recipe->n_inputs; i++)
+        if (storage->recipe->inputs[i] && storage->recipe->inputs[i]->import)
+            imports[n_imports++] = nde_storage_retain(storage->recipe->inputs[i]);
+    nde_recipe_discard(storage);
+    nde_scheduler_unlock(storage->engine->scheduler);
+    while (n_imports > 0) {
+        nde_storage *import = imports[--n_imports];
+        if (nde_unref(&import->references)) {
+            nde_import_end(import);
+            destroy(import, NULL);
+        }
+    }
+}
+
+void nde_storage_release(nde_storage *storage, nde_spares *spares)
+{
+    if (atomic_load_explicit(&storage->n_recipe_reads, memory_order_relaxed))
+        nde_pins_note_release(storage);
+    if (!(storage->had_recipe ? nde_unref : nde_unref_unlisted)(&storage->references))
+        return;
+    if (storage->had_recipe)
+        discard_recipe(storage);
+    if (storage->import)
+        nde_import_end(storage);
+    destroy(storage, spares);
+}
+
+void nde_storage_release_locked(nde_storage *storage)
+{
+    if (!nde_unref(&storage->references))
+        return;
+    nde_recipe_discard(storage);
+    if (storage->import)
+        nde_import_end_locked(storage);
+    destroy(storage, NULL);
+}
+
+/* Copies `from`, or zeros for NULL. */
+static nde_status fill(nde_buffer *to, nde_buffer *from, nde_error *error)
+{
+    if (to->bytes == 0 || (!from && to->is_zeroed))
+        return NDE_OK;
+    nde_dtype dtype = to->bytes % (int64_t)sizeof(uint32_t) ? NDE_UINT8 : NDE_UINT32;
+    to->is_zeroed = false;
+    nde_call call;
+    nde_call_init_flat(&call, to, from, dtype, to->bytes / nde_itemsize(dtype));
+    return to->backend->type->primitives[NDE_MAP](to->backend, &call, NULL, error);
+}
+
+nde_buffer *nde_storage_begin_write(nde_storage *storage, bool keeps_contents, nde_error *error)
+{
+    nde_buffer *old = storage->buffer;
+    if (nde_storage_is_writable_in_place(storage))
+        return old;
+    nde_buffer *buffer = nde_cache_take(&storage->device->cache, storage->var.bytes, error);
+    if (buffer && keeps_contents && fill(buffer, old, error) != NDE_OK) {
+        nde_cache_release(&storage->device->cache, buffer);
+        return NULL;
+    }
+    return buffer;
+}
+
+void nde_storage_end_write(nde_storage *storage, nde_buffer *buffer, bool happened)
+{
+    buffer->is_zeroed = false;
+    if (buffer == storage->buffer)
+        return;
+    /* In this order, so that a fork in between leaves no storage with a freed buffer. */
+    nde_buffer *spare = happened ? storage->buffer : buffer;
+    if (happened)
+        storage->buffer = buffer;
+    nde_cache_release(&storage->device->cache, spare);
+}
