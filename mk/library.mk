@@ -26,8 +26,11 @@ $(SELDOM_RUN:%=$(BUILD)/src/%.o): EXTRA_FLAGS += $(if $(filter -O2 -O3,$(CFLAGS)
 # What the library carries inside it. The compiler does not report what the assembler embeds.
 EMBEDDED := $(BUILD)/embedded
 EMBEDDED_FLAGS := -DNDE_EMBEDDED='"$(EMBEDDED)"'
-$(BUILD)/src/cuda/jit/headers.o $(BUILD)/src/cuda/jit/helpers.o: EXTRA_FLAGS += $(EMBEDDED_FLAGS)
-$(BUILD)/src/cuda/jit/headers.o: $(patsubst src/%,$(EMBEDDED)/%,$(wildcard src/backend/*.h src/cuda/*/*.cuh src/cuda/jit/geometry.h))
+$(BUILD)/src/cuda/%.o: EXTRA_FLAGS := $(LIBRARY_FLAGS) $(EMBEDDED_FLAGS)
+$(BUILD)/src/cuda/jit/headers.o: $(patsubst src/%,$(EMBEDDED)/%,$(wildcard src/backend/*.h src/cuda/jit/*.cuh) src/cuda/jit/geometry.h)
+KERNEL_TEXTS := $(wildcard src/cuda/kernels/*.cuh)
+$(filter $(KERNEL_TEXTS:%.cuh=$(BUILD)/%.o),$(OBJECTS)): $(BUILD)/src/%.o: $(EMBEDDED)/%.cuh
+$(KERNEL_TEXTS:src/%=$(EMBEDDED)/%): $(KERNEL_TEXTS)
 $(BUILD)/src/cuda/jit/helpers.o: $(EMBEDDED)/nde-nvrtc
 
 # Small, and without the flags of a sanitizer or a static link, under which it could not load NVRTC.
@@ -36,10 +39,11 @@ $(EMBEDDED)/nde-nvrtc: src/cuda/jit/helper/main.c | $(AFTER_DEPS)
 	$(CC) $(LANGUAGE) -Isrc $(WARNINGS) $(CPPFLAGS) -Os -s -MMD -MP -fno-asynchronous-unwind-tables \
 	    -Wl,-z,noseparate-code,-z,norelro $< -ldl -o $@
 
-# Comments and indentation are a third of the kernels' text.
+# Comments and indentation are a third of the kernels' text. A family carries the others' files that it includes.
 $(EMBEDDED)/%: src/%
 	@mkdir -p $(@D)
-	@sed -zE 's@/\*([^*]|\*+[^*/])*\*+/@@g; s/ +/ /g; s/\n[ \n]*/\n/g' $< > $@
+	@sed -E 's@^#include "(cuda/kernels/.*)"@cat src/\1@e' $< | \
+	    sed -zE 's@/\*([^*]|\*+[^*/])*\*+/@@g; s/ +/ /g; s/\n[ \n]*/\n/g' > $@
 
 # Only matmul may fuse a multiply with an add.
 $(ISAS:%=$(BUILD)/src/cpu/gemm/product_loops.%.o): LOOP_FLAGS += -ffp-contract=fast

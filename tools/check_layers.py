@@ -18,6 +18,7 @@ PUBLIC = "include/ndengine"
 LAYERS = ("base", "engine", "backend", "cpu cuda", "ndarray", "ops", "graph", "autograd sequence print", "io")
 # The same within a folder, where "." stands for its own files.
 SUB_LAYERS = {
+    "backend": (".", "primitives"),
     "cpu": ("simd", "runtime", "map sort index sparse", "reduce gemm nn", "."),
     "cuda": ("driver", "jit", "runtime", "kernels"),
     "ndarray": ("exec", "interop"),

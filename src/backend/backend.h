@@ -1,4 +1,4 @@
-/* What a device offers: memory, and the primitives of call.h. */
+/* What a device offers: memory, and a place to run primitives. */
 #ifndef NDE_BACKEND_BACKEND_H
 #define NDE_BACKEND_BACKEND_H
 
@@ -26,21 +26,6 @@ struct nde_buffer {
 /* Streams as DLPack numbers them. Larger numbers are handles. */
 enum { NDE_NO_STREAM = -1, NDE_LEGACY_STREAM = 1 };
 
-/* With `work`, a primitive may return NDE_FINISHES_LATER and finish that. With NULL, it waits instead. */
-typedef nde_status (*nde_primitive_fn)(nde_backend *backend, const nde_call *call, nde_work *work, nde_error *error);
-
-/* One arithmetic step on a few packed elements of one dtype, which needs none of a call's planning. */
-enum { NDE_MOST_DIRECT = 1024 };
-typedef struct nde_direct_step {
-    nde_step_kind kind;
-    nde_dtype dtype, out_dtype;
-    int64_t count;
-    int32_t n_inputs;
-    const char *inputs[2]; /* NULL for the constant */
-    nde_scalar constant;
-    char *out;
-} nde_direct_step;
-
 /* A wait for streams that is made in parts. What it waits for is fixed in the first. */
 enum { NDE_MOST_STREAMS = 8 };
 typedef struct nde_stream_wait {
@@ -56,14 +41,13 @@ typedef struct nde_backend_type {
     nde_device_type device;
     /* Whether a primitive only hands its work to a stream, so that its size costs the calling thread nothing. */
     bool uses_streams;
-    /* Whether NDE_MATMUL takes the 16-bit floats. */
+    /* Whether a matmul takes the 16-bit floats. */
     bool multiplies_halves;
 
     nde_buffer *(*allocate)(nde_backend *backend, int64_t capacity, nde_error *error);
     void (*free)(nde_backend *backend, nde_buffer *buffer);
-    nde_primitive_fn primitives[NDE_N_PRIMITIVES];
-    /* Gives the same bits as the map would, at once. May be NULL. */
-    void (*run_direct)(const nde_backend *backend, const nde_direct_step *step);
+    /* If not NULL, no primitive can run, and this says why. */
+    nde_status (*refuse)(nde_error *error);
 
     /* With streams: waits for what they were given for one buffer, or for all if that is NULL. */
     nde_status (*synchronize)(nde_backend *backend, nde_buffer *buffer, nde_error *error);

@@ -72,7 +72,7 @@ typedef enum {
     NDE_STEP_CONSTANT,
     NDE_STEP_CAST,
     NDE_STEP_WHERE,    /* in[0] ? in[1] : in[2] */
-    NDE_STEP_NORMALIZE, /* only in an NDE_NORMALIZING_MAP */
+    NDE_STEP_NORMALIZE, /* only in a normalizing map */
     NDE_FOR_STEPS(NDE_STEP_CONSTANT_OF)
     NDE_N_STEP_KINDS
 } nde_step_kind;

@@ -2,7 +2,6 @@
 
 #include "base/alloc.h"
 #include "base/machine.h"
-#include "cpu/gemm/blas_guard.h"
 #include "cpu/runtime/cpu.h"
 
 #include <ndengine/engine.h>
@@ -21,23 +20,15 @@ static bool has_avx2(void)
 }
 #endif
 
-/* clang-format off */
-#define LOOPS_OF(isa) {#isa, &nde_step_loops_##isa, &nde_cast_loops_##isa, &nde_move_loops_##isa, \
-                       &nde_fold_loops_##isa, &nde_product_loops_##isa, &nde_dot_loops_##isa, &nde_key_loops_##isa, \
-                       &nde_sort_loops_##isa, &nde_scan_loops_##isa, &nde_pick_loops_##isa, \
-                       &nde_sparse_loops_##isa, &nde_norm_loops_##isa, &nde_constant_loops_##isa, \
-                       &nde_pair_loops_##isa, &nde_variance_loops_##isa}
-/* clang-format on */
-
 /* Best first. */
 static const struct {
     nde_loops loops;
     bool (*is_present)(void);
 } isas[] = {
 #ifdef __x86_64__
-    {LOOPS_OF(avx2), has_avx2},
+    {{"avx2", true, &nde_cast_loops_avx2, &nde_move_loops_avx2}, has_avx2},
 #endif
-    {LOOPS_OF(baseline), NULL},
+    {{"baseline", false, &nde_cast_loops_baseline, &nde_move_loops_baseline}, NULL},
 };
 
 static const nde_loops *find_loops(const char *name)
@@ -68,67 +59,9 @@ const char *nde_cpu_choose_isa(const char *name, nde_error *error)
     return NULL;
 }
 
-typedef struct shared_items {
-    void (*body)(void *context, int64_t first, int64_t end);
-    void *context;
-    int64_t count, n_chunks;
-} shared_items;
-
-/* Threads take chunks from both ends. Those shrink towards the middle, so that the threads finish together. */
-static int64_t first_item(const shared_items *items, int64_t chunk)
+void nde_cpu_note_exit(void)
 {
-    const int64_t n = items->n_chunks, from_middle = 2 * chunk - n, spare = items->count - n;
-    const int64_t part = n * n + from_middle * nde_magnitude(from_middle), whole = 2 * n * n;
-    return chunk + spare / whole * part + spare % whole * part / whole;
-}
-
-static void run_chunk(void *context, int64_t chunk)
-{
-    const shared_items *items = context;
-    items->body(items->context, first_item(items, chunk), first_item(items, chunk + 1));
-}
-
-void nde_cpu_share(const nde_cpu *cpu, int64_t count, int64_t item_cost,
-                   void (*body)(void *context, int64_t first, int64_t end), void *context)
-{
-    /* With many chunks, a slow or late thread costs little. But each has a set-up, so more than a few must be ample. */
-    enum { FEWEST_A_THREAD = 3, MOST_A_THREAD = 32, AMPLE = 8, MOST = 1 << 14 };
-    const int64_t cost = nde_saturating_product(count, item_cost), least = nde_cpu_chunk_cost(cpu);
-    if (count <= 1 || cpu->threads == 1 || !nde_cpu_is_worth_sharing(cpu, cost)) {
-        body(context, 0, count);
-        return;
-    }
-    const int64_t each = nde_clamp(cost / cpu->threads / (AMPLE * least), FEWEST_A_THREAD, MOST_A_THREAD);
-    const int64_t n_chunks = nde_lesser(nde_lesser(each * cpu->threads, MOST), nde_lesser(count, cost / cpu->grain));
-    nde_scheduler_parallel(cpu->backend.scheduler, n_chunks, run_chunk,
-                           &(shared_items){body, context, count, n_chunks});
-}
-
-void nde_cpu_each(const nde_cpu *cpu, int64_t count, void (*body)(void *context, int64_t i), void *context)
-{
-    if (count > 1 && cpu->threads > 1)
-        nde_scheduler_parallel(cpu->backend.scheduler, count, body, context);
-    else
-        for (int64_t i = 0; i < count; i++)
-            body(context, i);
-}
-
-typedef struct turns {
-    void (*body)(void *context, int64_t i);
-    void *context;
-    _Atomic int64_t next;
-} turns;
-
-static void take_next_turn(void *context, int64_t i)
-{
-    (void)i;
-    turns *t = context;
-    t->body(t->context, atomic_fetch_add_explicit(&t->next, 1, memory_order_relaxed));
-}
-
-void nde_cpu_each_in_order(const nde_cpu *cpu, int64_t count, void (*body)(void *context, int64_t i), void *context)
-{
-    nde_cpu_each(cpu, count, take_next_turn, &(turns){body, context, 0});
+    nde_cpu_is_exiting = true;
 }
 
 static void destroy(nde_backend *backend)
@@ -141,20 +74,6 @@ static const nde_backend_type cpu_type = {
     .device = NDE_CPU,
     .allocate = nde_cpu_allocate,
     .free = nde_cpu_free,
-    .primitives = {[NDE_MAP] = nde_cpu_map,
-                   [NDE_REDUCE] = nde_cpu_reduce,
-                   [NDE_GATHER] = nde_cpu_gather,
-                   [NDE_MATMUL] = nde_cpu_matmul,
-                   [NDE_SCATTER] = nde_cpu_scatter,
-                   [NDE_SCAN] = nde_cpu_scan,
-                   [NDE_SORT] = nde_cpu_sort,
-                   [NDE_SELECT] = nde_cpu_select,
-                   [NDE_SEARCH] = nde_cpu_search,
-                   [NDE_SPARSE_MATMUL] = nde_cpu_sparse_matmul,
-                   [NDE_NORMALIZE] = nde_cpu_normalize,
-                   [NDE_VARIANCE] = nde_cpu_variance,
-                   [NDE_JOIN] = nde_cpu_join},
-    .run_direct = nde_cpu_run_direct,
     .trim = nde_cpu_trim,
     .destroy = destroy,
 };
@@ -189,7 +108,7 @@ nde_backend *nde_cpu_create(nde_scheduler *scheduler, const nde_engine_config *c
         .streaming_bytes = nde_lesser(usable_cache(), nde_saturating_product(config->grain, CACHE_BYTES_A_GRAIN)),
         .max_spare_bytes = nde_cache_limit(memory, config->max_cached_bytes) / 4,
         .matches_blas = has_widest_vectors(find_loops(config->isa)),
-        .keep_blas_threads = config->keep_blas_threads && nde_blas_has_threads(),
+        .keep_blas_threads = config->keep_blas_threads,
         .allocate = config->allocate,
         .deallocate = config->deallocate,
         .allocator_context = config->allocator_context,

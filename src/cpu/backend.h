@@ -12,4 +12,7 @@ const char *nde_cpu_choose_isa(const char *name, nde_error *error);
 struct nde_engine_config;
 nde_backend *nde_cpu_create(nde_scheduler *scheduler, const struct nde_engine_config *config);
 
+/* From now on no kernel calls OpenBLAS, which frees its buffers as the process exits. */
+void nde_cpu_note_exit(void);
+
 #endif

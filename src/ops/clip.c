@@ -48,7 +48,7 @@ static nde_array *run_clip(const nde_application *call)
     nde_job job;
     nde_program *program = &job.call.program;
     nde_value_id values[3] = {0};
-    nde_begin_job(&job, call, NDE_MAP, call->shape, call->ndim);
+    nde_begin_job(&job, call, &nde_map_primitive, call->shape, call->ndim);
     for (int32_t i = 0; i <= 2; i++) {
         const nde_array *input = call->inputs[i];
         bool fits = i == 0 || nde_is_float(call->dtype) ||

@@ -1,4 +1,5 @@
 /* Running totals, and their inverse. */
+#include "backend/primitives/scan.h"
 #include "ops/adjoints.h"
 #include "ops/families.h"
 #include "ops/promote.h"
@@ -7,6 +8,9 @@
 
 #include <inttypes.h>
 #include <ndengine/ndengine.h>
+
+const nde_primitive nde_scan_primitive = {
+    .name = "scan", .cpu = nde_cpu_scan, .cuda = nde_cuda_scan, .element_cost = 2};
 
 /* As in NumPy, a scalar counts as a vector of one. */
 bool nde_infer_cumulative(nde_application *call)
@@ -40,8 +44,8 @@ static nde_array *scan(const nde_application *call, nde_array *x)
     int64_t shape[] = {nde_extent_over(x->shape, x->ndim, before), x->shape[call->axis],
                        nde_extent_over(x->shape, x->ndim, ~before << 1)};
     nde_job job;
-    nde_begin_job(&job, call, NDE_SCAN, shape, 3);
-    job.call.scan.kind = call->op->reduction;
+    nde_begin_job(&job, call, &nde_scan_primitive, shape, 3);
+    NDE_SET_PARAMETERS(&job.call, nde_scanning, .kind = call->op->reduction);
     nde_job_add_packed(&job, x);
     nde_job_set_packed_result(&job, totals);
     nde_job_submit(&job);

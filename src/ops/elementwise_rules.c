@@ -1,6 +1,6 @@
 #include "ops/elementwise_rules.h"
 
-#include "ndarray/exec/direct.h"
+#include "ndarray/exec/small.h"
 #include "ops/promote.h"
 
 enum { MOST_INPUTS = 3 };
@@ -112,7 +112,7 @@ static nde_array *run_as_job(const nde_application *call, nde_array *result)
     nde_job job;
     nde_program *program = &job.call.program;
     nde_value_id inputs[MOST_INPUTS] = {0};
-    nde_begin_job(&job, call, NDE_MAP, call->shape, call->ndim);
+    nde_begin_job(&job, call, &nde_map_primitive, call->shape, call->ndim);
     for (int32_t i = 0; i < op->n_inputs; i++)
         inputs[i] = nde_job_value(&job, call->inputs[i], dtype_of_input(call, i));
     for (int32_t i = 0; i < op->n_inputs && op->widens_halves; i++)
@@ -133,7 +133,7 @@ static bool run_directly(const nde_application *call, const nde_array *result)
     if (op->emit || call->operand_dtype == WIDEST_OF_EACH)
         return false;
     const nde_array *inputs[] = {call->inputs[op->swaps_inputs], call->inputs[op->n_inputs - 1 - op->swaps_inputs]};
-    return nde_try_direct(result, op->step, call->operand_dtype, inputs, op->n_inputs);
+    return nde_small_step(result, op->step, call->operand_dtype, inputs, op->n_inputs);
 }
 
 nde_array *nde_run_elementwise(const nde_application *call)

@@ -1,4 +1,5 @@
 /* Arrays end to end. */
+#include "backend/primitives/join.h"
 #include "ndarray/exec/fusion.h"
 #include "ops/adjoints.h"
 #include "ops/families.h"
@@ -7,6 +8,8 @@
 
 #include <inttypes.h>
 #include <ndengine/ndengine.h>
+
+const nde_primitive nde_join_primitive = {.name = "join", .cpu = nde_cpu_join, .element_cost = 1};
 
 static bool infer_concat(nde_application *call)
 {
@@ -64,7 +67,7 @@ static bool find_stride(const nde_array *x, int32_t first, int32_t end, int64_t 
 /* Written one input at a time, short rows would bring each line of the result through the cache several times. */
 static bool suits_join(const nde_application *call, const nde_array *result)
 {
-    if (!call->device->backend->type->primitives[NDE_JOIN] || call->attributes->axis == NDE_NONE || call->axis == 0 ||
+    if (!nde_has_kernel(call, &nde_join_primitive) || call->attributes->axis == NDE_NONE || call->axis == 0 ||
         call->n_inputs < 2 || call->n_inputs > NDE_MAX_OPERANDS || result->size == 0 ||
         result->strides[call->axis] * result->shape[call->axis] > NDE_LONGEST_JOINED_ROW / nde_itemsize(call->dtype))
         return false;
@@ -81,15 +84,17 @@ static bool suits_join(const nde_application *call, const nde_array *result)
 static nde_array *join_rows(const nde_application *call, nde_array *result)
 {
     const int64_t width = result->strides[call->axis] * result->shape[call->axis], rows = result->size / width;
+    nde_joining joining = {0};
     nde_job job;
-    nde_begin_job(&job, call, NDE_JOIN, NDE_SHAPE(rows, width));
+    nde_begin_job(&job, call, &nde_join_primitive, NDE_SHAPE(rows, width));
     for (int32_t i = 0; i < call->n_inputs; i++) {
         const nde_array *x = call->inputs[i];
         nde_view *view = nde_job_add_operand(&job, x);
         find_stride(x, 0, call->axis, &view->strides[0]);
         find_stride(x, call->axis, x->ndim, &view->strides[1]);
-        job.call.join.widths[i] = (int16_t)(x->size / rows);
+        joining.widths[i] = (int16_t)(x->size / rows);
     }
+    memcpy(job.call.parameters, &joining, sizeof joining);
     nde_job_set_packed_result(&job, result);
     nde_job_submit(&job);
     return result;
@@ -109,7 +114,7 @@ static nde_array *run_concat(const nde_application *call)
         if (!part)
             return NULL;
         nde_job job;
-        nde_begin_job(&job, call, NDE_MAP, part->shape, part->ndim);
+        nde_begin_job(&job, call, &nde_map_primitive, part->shape, part->ndim);
         nde_job_set_result(&job, part);
         job.keeps_contents = i > 0;
         job.call.program.result = nde_job_value(&job, call->inputs[i], call->dtype);

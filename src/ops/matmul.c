@@ -1,4 +1,5 @@
 /* The matrix product. */
+#include "backend/primitives/matmul.h"
 #include "ndarray/exec/copy.h"
 #include "ops/adjoints.h"
 #include "ops/families.h"
@@ -9,6 +10,18 @@
 
 #include <ndengine/ndengine.h>
 #include <string.h>
+
+static int64_t cost_of_product(const nde_call *call)
+{
+    enum { MULTIPLY_ADDS_AN_ADD = 16 };
+    return nde_call_size(call) / MULTIPLY_ADDS_AN_ADD;
+}
+
+const nde_primitive nde_matmul_primitive = {.name = "matmul",
+                                            .cpu = nde_cpu_matmul,
+                                            .cuda = nde_cuda_matmul,
+                                            .cost = cost_of_product,
+                                            .touches = NDE_TOUCHES_VIEWS};
 
 /* An input's last two axes, with a vector as a row on the left or a column on the right. */
 typedef struct matrix {
@@ -106,7 +119,7 @@ static nde_array *run_matmul(const nde_application *call)
     shape[ndim++] = left.cols;
 
     nde_job job;
-    nde_job_begin(&job, s, call->op->name, call->device, NDE_MATMUL, shape, ndim);
+    nde_job_begin(&job, s, call->op->name, call->device, &nde_matmul_primitive, shape, ndim);
     add_matrix(&job, a, true);
     add_matrix(&job, b, false);
     nde_job_set_result(&job, product);

@@ -1,4 +1,5 @@
 /* Softmax and its relatives, and layer normalisation. Each is a formula, unless the back end has a kernel. */
+#include "backend/primitives/normalize.h"
 #include "ops/adjoints.h"
 #include "ops/families.h"
 #include "ops/promote.h"
@@ -8,6 +9,10 @@
 #include <math.h>
 #include <ndengine/ndengine.h>
 
+const nde_primitive nde_normalize_primitive = {.name = "normalize", .cpu = nde_cpu_normalize, .element_cost = 8};
+const nde_primitive nde_normalizing_map_primitive = {
+    .name = "normalizing_map", .cuda = nde_cuda_normalizing_map, .touches = NDE_TOUCHES_VIEWS};
+
 static void set_float_dtypes(nde_application *call)
 {
     call->dtype = nde_float_for(call->inputs[0]->dtype);
@@ -16,7 +21,7 @@ static void set_float_dtypes(nde_application *call)
 
 static bool has_kernel(const nde_application *call)
 {
-    return call->axis == call->ndim - 1 && call->device->backend->type->primitives[NDE_NORMALIZE];
+    return call->axis == call->ndim - 1 && nde_has_kernel(call, &nde_normalize_primitive);
 }
 
 /* In the operand dtype. `rows` are a layer's weights and biases. */
@@ -28,9 +33,9 @@ static nde_array *normalize(const nde_application *call, nde_normalization kind,
     if (!result)
         return NULL;
     nde_job job;
-    nde_begin_job(&job, call, NDE_NORMALIZE, NDE_SHAPE(x->size / x->shape[call->axis], x->shape[call->axis]));
-    job.call.normalize.kind = kind;
-    job.call.normalize.epsilon = call->attributes->epsilon;
+    nde_begin_job(&job, call, &nde_normalize_primitive,
+                  NDE_SHAPE(x->size / x->shape[call->axis], x->shape[call->axis]));
+    NDE_SET_PARAMETERS(&job.call, nde_normalizing, .kind = kind, .epsilon = call->attributes->epsilon);
     nde_job_add_packed(&job, x);
     for (int i = 0; rows && i < 2; i++)
         nde_job_add_operand(&job, rows[i])->strides[1] = 1;
@@ -39,10 +44,22 @@ static nde_array *normalize(const nde_application *call, nde_normalization kind,
     return result;
 }
 
+/* A line is never shared out, so a few very long ones would leave most of a device idle. */
+static bool suits_normalizing_map(const int64_t *shape, int32_t ndim, int32_t axis)
+{
+    enum { SHORT_LINE = 1 << 16, MANY_LINES = 128, LONGEST_LINE = 1 << 30, SIDE_BY_SIDE = 8 };
+    int64_t lines = 1, together = 1;
+    for (int32_t other = 0; other < ndim; other++) {
+        lines *= other == axis ? 1 : shape[other];
+        together = other > axis && shape[other] > 1 ? SIDE_BY_SIDE : together;
+    }
+    return shape[axis] <= (lines / together < MANY_LINES ? SHORT_LINE / together : LONGEST_LINE);
+}
+
 static bool has_fused_kernel(const nde_application *call)
 {
-    return call->device->backend->type->primitives[NDE_NORMALIZING_MAP] &&
-           nde_suits_normalizing_map(call->shape, call->ndim, call->axis);
+    return nde_has_kernel(call, &nde_normalizing_map_primitive) &&
+           suits_normalizing_map(call->shape, call->ndim, call->axis);
 }
 
 /* One pass, which takes in the casts and a deferred input. */
@@ -53,10 +70,8 @@ static nde_array *normalize_fused(const nde_application *call, nde_normalization
         return NULL;
     nde_job job;
     nde_program *program = &job.call.program;
-    nde_begin_job(&job, call, NDE_NORMALIZING_MAP, call->shape, call->ndim);
-    job.call.normalize.kind = kind;
-    job.call.normalize.axis = call->axis;
-    job.call.normalize.epsilon = call->attributes->epsilon;
+    nde_begin_job(&job, call, &nde_normalizing_map_primitive, call->shape, call->ndim);
+    NDE_SET_PARAMETERS(&job.call, nde_normalizing, kind, call->axis, call->attributes->epsilon);
     nde_value_id y =
         nde_emit_unary(program, NDE_STEP_NORMALIZE, nde_job_value(&job, call->inputs[0], call->operand_dtype));
     if (kind == NDE_LAYER_NORM) {
@@ -186,8 +201,8 @@ static bool has_logsumexp_kernel(const nde_application *call)
     enum { LONGEST_ROW = 1 << 17, MOST_STORED = 1 << 24 };
     const nde_array *x = call->inputs[0];
     const int64_t n = nde_reduced_count(call);
-    return call->device->backend->type->primitives[NDE_NORMALIZE] && n > 1 && n <= LONGEST_ROW &&
-           x->size <= MOST_STORED && call->axes == UINT64_C(1) << (x->ndim - 1);
+    return nde_has_kernel(call, &nde_normalize_primitive) && n > 1 && n <= LONGEST_ROW && x->size <= MOST_STORED &&
+           call->axes == UINT64_C(1) << (x->ndim - 1);
 }
 
 /* A result of one column asks log_softmax's kernel for what it would take off each row. */
@@ -200,9 +215,8 @@ static nde_array *logsumexp_of_rows(const nde_application *call)
     if (!result)
         return NULL;
     nde_job job;
-    nde_begin_job(&job, call, NDE_NORMALIZE, NDE_SHAPE(rows, n));
-    job.call.normalize.kind = NDE_LOG_SOFTMAX;
-    job.call.normalize.epsilon = 0;
+    nde_begin_job(&job, call, &nde_normalize_primitive, NDE_SHAPE(rows, n));
+    NDE_SET_PARAMETERS(&job.call, nde_normalizing, .kind = NDE_LOG_SOFTMAX);
     nde_job_add_packed(&job, x);
     nde_job_set_result(&job, result);
     nde_job_submit(&job);

@@ -1,7 +1,7 @@
 /* What operators share. */
 #include "ops/op.h"
 
-#include "ndarray/exec/plain.h"
+#include "ndarray/exec/small.h"
 
 #include <math.h>
 #include <string.h>
@@ -24,10 +24,10 @@ nde_array *nde_constant_result(const nde_application *call, double value)
     if (!result)
         return NULL;
     nde_scalar constant = nde_cast_scalar((nde_scalar){.float64 = value}, NDE_FLOAT64, call->dtype);
-    if (call->n_inputs == 0 && nde_plain_constant(result, constant))
+    if (call->n_inputs == 0 && nde_small_constant(result, constant))
         return result;
     nde_job job;
-    nde_begin_job(&job, call, NDE_MAP, call->shape, call->ndim);
+    nde_begin_job(&job, call, &nde_map_primitive, call->shape, call->ndim);
     job.call.program.result = nde_emit_constant(&job.call.program, constant, call->dtype);
     for (int32_t i = 0; i < call->n_inputs; i++)
         if (!nde_is_weak(call->inputs[i]))

@@ -2,6 +2,7 @@
 #ifndef NDE_OPS_OP_H
 #define NDE_OPS_OP_H
 
+#include "backend/primitives/reduce.h"
 #include "ndarray/exec/copy.h"
 #include "ndarray/exec/job.h"
 #include "ops/attributes.h"
@@ -164,8 +165,14 @@ static inline nde_array *nde_new_result(const nde_application *call)
     return nde_array_new(call->scope, call->op->name, call->device, call->dtype, call->shape, call->ndim);
 }
 
+/* If not, the operator runs a formula in others. */
+static inline bool nde_has_kernel(const nde_application *call, const nde_primitive *primitive)
+{
+    return nde_kernel_for(call->device->backend, primitive);
+}
+
 /* Begins a job on the call's device, under its name. */
-static inline void nde_begin_job(nde_job *job, const nde_application *call, nde_primitive primitive,
+static inline void nde_begin_job(nde_job *job, const nde_application *call, const nde_primitive *primitive,
                                  const int64_t *shape, int32_t ndim)
 {
     nde_job_begin(job, call->scope, call->op->name, call->device, primitive, shape, ndim);

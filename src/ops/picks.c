@@ -5,6 +5,15 @@
 
 #include <ndengine/ndengine.h>
 
+const nde_primitive nde_gather_primitive = {
+    .name = "gather", .cpu = nde_cpu_gather, .cuda = nde_cuda_gather, .element_cost = 1, .checks_indices = true};
+const nde_primitive nde_scatter_primitive = {.name = "scatter",
+                                             .cpu = nde_cpu_scatter,
+                                             .cuda = nde_cuda_scatter,
+                                             .element_cost = 2,
+                                             .checks_indices = true,
+                                             .reads_output = true};
+
 nde_array *nde_wide_indices(const nde_application *call, nde_array *indices)
 {
     return nde_packed(call, indices, indices && indices->dtype == NDE_UINT64 ? NDE_UINT64 : NDE_INT64);
@@ -54,14 +63,11 @@ static void set_strides(nde_view *view, const int64_t *strides, int32_t ndim)
         view->strides[axis] = strides[axis];
 }
 
-static void describe(nde_call *call, const nde_picks *picks)
+static void describe(nde_call *call, const nde_picks *picks, nde_combination combination)
 {
-    call->gather.extent = picks->extent;
-    call->gather.stride = picks->stride;
-    call->gather.axis = picks->axis;
-    call->gather.shows_sign = picks->is_signed;
-    call->gather.status = picks->status;
-    call->gather.complaint = picks->complaint;
+    NDE_SET_PARAMETERS(call, nde_indexing, .extent = picks->extent, .stride = picks->stride, .along = picks->first_axis,
+                       .combination = combination, .axis = picks->axis, .shows_sign = picks->is_signed,
+                       .status = picks->status, .complaint = picks->complaint);
 }
 
 static nde_array *gather(const nde_application *call, const nde_picks *picks)
@@ -73,12 +79,12 @@ static nde_array *gather(const nde_application *call, const nde_picks *picks)
     nde_job job;
     /* A complaint is a refusal that comes late, and takes the same name. */
     const char *name = picks->complaint && call->scope->outermost ? call->scope->outermost : call->op->name;
-    nde_job_begin(&job, call->scope, name, call->device, NDE_GATHER, picks->shape, picks->ndim);
+    nde_job_begin(&job, call->scope, name, call->device, &nde_gather_primitive, picks->shape, picks->ndim);
     nde_view *source = nde_job_add_operand(&job, picks->x);
     source->offset = picks->offset;
     set_strides(source, picks->strides, picks->ndim);
     set_strides(nde_job_add_operand(&job, picks->indices), picks->index_strides, picks->ndim);
-    describe(&job.call, picks);
+    describe(&job.call, picks, NDE_REPLACE);
     nde_job_set_result(&job, result);
     nde_job_submit(&job);
     return result;
@@ -112,7 +118,7 @@ nde_array *nde_copy_after(const nde_application *call, nde_array *x, const nde_a
     if (!copy)
         return NULL;
     nde_job job;
-    nde_begin_job(&job, call, NDE_MAP, x->shape, x->ndim);
+    nde_begin_job(&job, call, &nde_map_primitive, x->shape, x->ndim);
     job.call.program.result = nde_job_value(&job, x, x->dtype);
     nde_job_add_dependency(&job, check);
     nde_job_set_result(&job, copy);
@@ -154,7 +160,7 @@ static void scatter_nothing(const nde_application *call, const nde_picks *picks,
     if (!check)
         return;
     nde_job job;
-    nde_begin_job(&job, call, NDE_MAP, NDE_SHAPE(0));
+    nde_begin_job(&job, call, &nde_map_primitive, NDE_SHAPE(0));
     nde_job_set_target(&job, picks->x);
     job.keeps_contents = true;
     job.clears_mark = false;
@@ -210,7 +216,7 @@ void nde_scatter(const nde_application *call, const nde_picks *picks, nde_array 
         return;
 
     nde_job job;
-    nde_begin_job(&job, call, NDE_SCATTER, flat.shape, flat.ndim);
+    nde_begin_job(&job, call, &nde_scatter_primitive, flat.shape, flat.ndim);
     nde_job_set_target(&job, flat.x);
     job.keeps_contents = true;
     job.clears_mark = false;
@@ -218,10 +224,7 @@ void nde_scatter(const nde_application *call, const nde_picks *picks, nde_array 
     set_strides(&job.call.out, flat.strides, flat.ndim);
     set_strides(nde_job_add_operand(&job, values), values->strides, flat.ndim);
     set_strides(nde_job_add_operand(&job, flat.indices), flat.index_strides, flat.ndim);
-    describe(&job.call, &flat);
-    job.call.gather.along = flat.first_axis;
-    job.call.gather.combination =
-        combination == NDE_ADD_TO && flat.x->dtype == NDE_BOOL ? NDE_KEEP_LARGER : combination;
+    describe(&job.call, &flat, combination == NDE_ADD_TO && flat.x->dtype == NDE_BOOL ? NDE_KEEP_LARGER : combination);
     nde_job_submit(&job);
 }
 

@@ -2,6 +2,7 @@
 #ifndef NDE_OPS_PICKS_H
 #define NDE_OPS_PICKS_H
 
+#include "backend/primitives/index.h"
 #include "ops/op.h"
 
 typedef struct nde_picks {

@@ -39,7 +39,7 @@ static nde_array *run_random(const nde_application *call)
         return NULL;
     nde_job job;
     nde_program *program = &job.call.program;
-    nde_begin_job(&job, call, NDE_MAP, call->shape, call->ndim);
+    nde_begin_job(&job, call, &nde_map_primitive, call->shape, call->ndim);
     nde_value_id counter = nde_emit_cast(program, nde_job_load(&job, NULL, NDE_INT64, 0, result->strides), NDE_UINT64);
     program->result = nde_emit_cast(program, call->op->emit(call, program, &counter), call->dtype);
     nde_job_set_result(&job, result);

@@ -47,7 +47,7 @@ static nde_array *run_arange(const nde_application *call)
     nde_job job;
     nde_program *program = &job.call.program;
     nde_dtype dtype = call->operand_dtype;
-    nde_begin_job(&job, call, NDE_MAP, call->shape, 1);
+    nde_begin_job(&job, call, &nde_map_primitive, call->shape, 1);
     nde_value_id value = nde_emit_cast(program, nde_job_load(&job, NULL, NDE_INT64, 0, (const int64_t[]){1}), dtype);
     if (dtype != NDE_INT64 || call->attributes->step.int64 != 1)
         value = nde_emit_binary(program, NDE_STEP_MULTIPLY, value,
@@ -166,7 +166,7 @@ static nde_array *spaced_integers(const nde_application *call, nde_scalar start,
         return NULL;
     nde_job job;
     nde_program *program = &job.call.program;
-    nde_begin_job(&job, call, NDE_MAP, call->shape, 1);
+    nde_begin_job(&job, call, &nde_map_primitive, call->shape, 1);
     const nde_value_id position = nde_job_load(&job, NULL, NDE_INT64, 0, (const int64_t[]){1});
     nde_value_id value = emit_wrapping(program, NDE_STEP_MULTIPLY, position, whole);
     value = emit_wrapping(program, NDE_STEP_ADD, value, start.uint64);
@@ -200,7 +200,7 @@ static nde_array *run_linspace(const nde_application *call)
         return NULL;
     nde_job job;
     nde_program *program = &job.call.program;
-    nde_begin_job(&job, call, NDE_MAP, call->shape, 1);
+    nde_begin_job(&job, call, &nde_map_primitive, call->shape, 1);
     nde_value_id position = nde_job_load(&job, NULL, NDE_INT64, 0, (const int64_t[]){1});
     nde_value_id value = emit_spaced(program, position, given->start.float64, given->stop.float64, gaps.int64);
     nde_value_id is_end =

@@ -2,6 +2,9 @@
 
 #include <ndengine/views.h>
 
+const nde_primitive nde_reduce_primitive = {
+    .name = "reduce", .cpu = nde_cpu_reduce, .cuda = nde_cuda_reduce, .touches = NDE_TOUCHES_VIEWS};
+
 bool nde_infer_reduced_shape(nde_application *call)
 {
     const nde_array *x = call->inputs[0];
@@ -60,8 +63,8 @@ static nde_array *join_short_axes(nde_scope *s, nde_array *x, uint64_t *axes)
     return nde_reshape(s, x, shape, ndim);
 }
 
-static nde_array *fold(const nde_application *call, nde_primitive primitive, nde_array *x, double divisor,
-                       bool takes_root)
+nde_array *nde_fold_with(const nde_application *call, const nde_primitive *primitive, nde_array *x, double divisor,
+                         bool takes_root)
 {
     uint64_t axes = call->axes;
     x = x ? join_short_axes(call->scope, x, &axes) : NULL;
@@ -71,10 +74,8 @@ static nde_array *fold(const nde_application *call, nde_primitive primitive, nde
     nde_job job;
     nde_begin_job(&job, call, primitive, x->shape, x->ndim);
     job.call.program.result = nde_job_value(&job, x, call->operand_dtype);
-    job.call.reduce.kind = call->op->reduction;
-    job.call.reduce.axes = axes;
-    job.call.reduce.divisor = divisor;
-    job.call.reduce.takes_root = takes_root;
+    NDE_SET_PARAMETERS(&job.call, nde_folding, call->op->reduction, axes, divisor,
+                       .gives_spread = primitive != &nde_reduce_primitive, .takes_root = takes_root);
     nde_job_set_result(&job, result);
     int64_t stride = 1;
     for (int32_t axis = x->ndim - 1; axis >= 0; axis--) {
@@ -88,12 +89,7 @@ static nde_array *fold(const nde_application *call, nde_primitive primitive, nde
 
 nde_array *nde_reduce(const nde_application *call, nde_array *x, double divisor)
 {
-    return fold(call, NDE_REDUCE, x, divisor, false);
-}
-
-nde_array *nde_reduce_to_spread(const nde_application *call, double divisor, bool takes_root)
-{
-    return fold(call, NDE_SPREAD, call->inputs[0], divisor, takes_root);
+    return nde_fold_with(call, &nde_reduce_primitive, x, divisor, false);
 }
 
 nde_array *nde_apply_reduction(nde_scope *s, const nde_op *op, nde_array *x, const int64_t *axes, int32_t n_axes,

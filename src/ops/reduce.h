@@ -17,8 +17,9 @@ static inline int64_t nde_reduced_count(const nde_application *call)
 /* The operator's reduction of x, which has the input's shape and is not empty, cast to the operand dtype. */
 nde_array *nde_reduce(const nde_application *call, nde_array *x, double divisor);
 
-/* The variance of the first input, or its root, for a back end that has NDE_SPREAD. */
-nde_array *nde_reduce_to_spread(const nde_application *call, double divisor, bool takes_root);
+/* The same through another primitive that takes an nde_folding. */
+nde_array *nde_fold_with(const nde_application *call, const nde_primitive *primitive, nde_array *x, double divisor,
+                         bool takes_root);
 
 nde_array *nde_apply_reduction(nde_scope *s, const nde_op *op, nde_array *x, const int64_t *axes, int32_t n_axes,
                                bool keepdims);

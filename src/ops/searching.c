@@ -1,11 +1,18 @@
 /* Finding elements. */
 #include "ops/searching.h"
 
+#include "backend/primitives/select.h"
+#include "backend/primitives/sort.h"
 #include "ops/families.h"
 #include "ops/promote.h"
 #include "ops/shapes.h"
 
 #include <ndengine/ndengine.h>
+
+const nde_primitive nde_select_primitive = {
+    .name = "select", .cpu = nde_cpu_select, .cuda = nde_cuda_select, .element_cost = 1, .trusts_inputs = true};
+const nde_primitive nde_search_primitive = {
+    .name = "search", .cpu = nde_cpu_search, .cuda = nde_cuda_search, .element_cost = 32};
 
 /* Of a private copy, so that no other thread can change the count meanwhile. */
 nde_array *nde_true_positions(const nde_application *call, nde_array *x)
@@ -22,8 +29,8 @@ nde_array *nde_true_positions(const nde_application *call, nde_array *x)
     if (!positions)
         return NULL;
     nde_job job;
-    nde_begin_job(&job, call, NDE_SELECT, &mask->size, 1);
-    job.call.select.count = count;
+    nde_begin_job(&job, call, &nde_select_primitive, &mask->size, 1);
+    NDE_SET_PARAMETERS(&job.call, nde_selecting, count);
     nde_job_add_packed(&job, mask);
     nde_job_set_packed_result(&job, positions);
     nde_job_submit(&job);
@@ -115,9 +122,8 @@ static nde_array *search(const nde_application *call, nde_array *sorted, nde_dty
     if (!places)
         return NULL;
     nde_job job;
-    nde_begin_job(&job, call, NDE_SEARCH, &values->size, 1);
-    job.call.search.extent = sorted->size;
-    job.call.search.after_equals = call->attributes->right;
+    nde_begin_job(&job, call, &nde_search_primitive, &values->size, 1);
+    NDE_SET_PARAMETERS(&job.call, nde_searching, .extent = sorted->size, .after_equals = call->attributes->right);
     nde_job_add_packed(&job, values);
     nde_job_add_operand(&job, sorted);
     nde_job_set_packed_result(&job, places);

@@ -1,10 +1,14 @@
 /* Sorting. */
+#include "backend/primitives/sort.h"
 #include "ops/adjoints.h"
 #include "ops/families.h"
 #include "ops/shapes.h"
 
 #include <inttypes.h>
 #include <ndengine/ndengine.h>
+
+const nde_primitive nde_sort_primitive = {
+    .name = "sort", .cpu = nde_cpu_sort, .cuda = nde_cuda_sort, .element_cost = 32};
 
 static bool infer_sort(nde_application *call)
 {
@@ -34,10 +38,8 @@ static nde_array *sort_lines(const nde_application *call, bool gives_positions)
         return NULL;
 
     nde_job job;
-    nde_begin_job(&job, call, NDE_SORT, NDE_SHAPE(x->size / extent, extent));
-    job.call.sort.descending = call->attributes->descending;
-    job.call.sort.gives_positions = gives_positions;
-    job.call.sort.kept = kept;
+    nde_begin_job(&job, call, &nde_sort_primitive, NDE_SHAPE(x->size / extent, extent));
+    NDE_SET_PARAMETERS(&job.call, nde_sorting, call->attributes->descending, gives_positions, kept);
     nde_job_add_packed(&job, x);
     nde_job_set_packed_result(&job, sorted);
     job.call.out.strides[0] = kept;

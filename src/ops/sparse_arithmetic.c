@@ -1,7 +1,19 @@
 /* Sums and products of sparse arrays. */
+#include "backend/primitives/sparse.h"
 #include "ops/sparse.h"
 
 #include <ndengine/ndengine.h>
+
+static int64_t cost_of_product(const nde_call *call)
+{
+    return nde_saturating_product(call->shape[0] + nde_sparse_capacity(call), call->shape[1]);
+}
+
+const nde_primitive nde_sparse_matmul_primitive = {.name = "sparse_matmul",
+                                                   .cpu = nde_cpu_sparse_matmul,
+                                                   .cuda = nde_cuda_sparse_matmul,
+                                                   .cost = cost_of_product,
+                                                   .trusts_inputs = true};
 
 static nde_array *sum(const nde_application *call)
 {
@@ -85,8 +97,8 @@ static nde_array *multiply_rows(const nde_application *call, nde_array *x, nde_a
     if (!values || !dense)
         return NULL;
     nde_job job;
-    nde_begin_job(&job, call, NDE_SPARSE_MATMUL, product->shape, 2);
-    job.call.sparse.capacity = values->size;
+    nde_begin_job(&job, call, &nde_sparse_matmul_primitive, product->shape, 2);
+    NDE_SET_PARAMETERS(&job.call, int64_t, values->size);
     nde_job_add_operand(&job, nde_part(x, NDE_STARTS));
     nde_job_add_operand(&job, nde_part(x, NDE_INDICES));
     nde_job_add_operand(&job, values);

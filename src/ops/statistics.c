@@ -7,6 +7,9 @@
 #include <math.h>
 #include <ndengine/ndengine.h>
 
+const nde_primitive nde_variance_primitive = {.name = "variance", .cpu = nde_cpu_variance, .element_cost = 2};
+const nde_primitive nde_spread_primitive = {.name = "spread", .cuda = nde_cuda_reduce, .touches = NDE_TOUCHES_VIEWS};
+
 static bool infer_average(nde_application *call)
 {
     call->dtype = nde_is_float(call->inputs[0]->dtype) ? call->inputs[0]->dtype : NDE_FLOAT64;
@@ -68,8 +71,8 @@ static bool has_kernel(const nde_application *call)
     for (int32_t axis = 0; axis < x->ndim; axis++)
         if (x->shape[axis] > 1 && x->strides[axis] == 0)
             return false;
-    return call->device->backend->type->primitives[NDE_VARIANCE] && x->dtype == call->operand_dtype &&
-           n >= SHORTEST_ROW && n <= NDE_LONGEST_VARIANCE_ROW && x->size / n >= FEWEST_ROWS &&
+    return nde_has_kernel(call, &nde_variance_primitive) && x->dtype == call->operand_dtype && n >= SHORTEST_ROW &&
+           n <= NDE_LONGEST_VARIANCE_ROW && x->size / n >= FEWEST_ROWS &&
            call->axes + (call->axes & -call->axes) == UINT64_C(1) << x->ndim;
 }
 
@@ -82,8 +85,8 @@ static nde_array *variance_of_rows(const nde_application *call)
         return NULL;
     const int64_t n = nde_reduced_count(call);
     nde_job job;
-    nde_begin_job(&job, call, NDE_VARIANCE, NDE_SHAPE(wide->size, n));
-    job.call.reduce.divisor = (double)n - call->attributes->correction;
+    nde_begin_job(&job, call, &nde_variance_primitive, NDE_SHAPE(wide->size, n));
+    NDE_SET_PARAMETERS(&job.call, nde_folding, .divisor = (double)n - call->attributes->correction);
     nde_job_add_packed(&job, x);
     nde_job_set_result(&job, wide);
     job.call.out.strides[0] = 1;
@@ -117,8 +120,8 @@ static nde_array *run_var_or_std(const nde_application *call, bool takes_root)
     const double count = (double)nde_reduced_count(call), correction = call->attributes->correction;
     if (call->inputs[0]->size == 0 || count <= correction)
         return nde_constant_result(call, NAN);
-    if (call->device->backend->type->primitives[NDE_SPREAD])
-        return nde_reduce_to_spread(call, count - correction, takes_root);
+    if (nde_has_kernel(call, &nde_spread_primitive))
+        return nde_fold_with(call, &nde_spread_primitive, call->inputs[0], count - correction, takes_root);
     if (!takes_root)
         return variance(call, count);
     /* The variance stays in float64, where it does not overflow. */

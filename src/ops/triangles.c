@@ -13,7 +13,7 @@ static nde_array *kept_diagonals(const nde_application *call, int64_t rows, int6
         return NULL;
     nde_job job;
     nde_program *program = &job.call.program;
-    nde_begin_job(&job, call, NDE_MAP, kept->shape, 1);
+    nde_begin_job(&job, call, &nde_map_primitive, kept->shape, 1);
     nde_value_id sides[2];
     sides[0] = nde_job_load(&job, NULL, NDE_INT64, 1 - rows, (const int64_t[]){1});
     sides[1] = nde_emit_constant(program, (nde_scalar){.int64 = call->attributes->k}, NDE_INT64);
@@ -40,7 +40,7 @@ static nde_array *run_triangle(const nde_application *call)
 
     nde_job job;
     nde_program *program = &job.call.program;
-    nde_begin_job(&job, call, NDE_MAP, call->shape, call->ndim);
+    nde_begin_job(&job, call, &nde_map_primitive, call->shape, call->ndim);
     nde_value_id value =
         call->n_inputs ? nde_job_value(&job, call->inputs[0], call->dtype) : nde_emit_number(program, 1, call->dtype);
     nde_value_id is_kept = nde_job_load(&job, kept->storage, NDE_BOOL, rows - 1, strides);

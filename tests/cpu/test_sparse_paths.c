@@ -42,7 +42,7 @@ static void expect_product(nde_backend *backend, nde_dtype dtype, nde_dtype inde
     const size_t bytes = (size_t)(ROWS * n * nde_itemsize(dtype));
     memset(out.data, 0xff, bytes);
     nde_call call;
-    nde_call_init(&call, NDE_SPARSE_MATMUL, NDE_SHAPE(ROWS, n));
+    nde_call_init(&call, &nde_sparse_matmul_primitive, NDE_SHAPE(ROWS, n));
     call.sparse.capacity = entry;
     call.out = (nde_view){&out, dtype, 0, {n, 1}};
     for (; call.n_operands < COUNT(buffers); call.n_operands++)
@@ -50,7 +50,7 @@ static void expect_product(nde_backend *backend, nde_dtype dtype, nde_dtype inde
             (nde_view){.buffer = &buffers[call.n_operands], .dtype = dtypes[call.n_operands]};
 
     nde_error error;
-    ck_assert_int_eq(backend->type->primitives[NDE_SPARSE_MATMUL](backend, &call, NULL, &error), NDE_OK);
+    ck_assert_int_eq(nde_run_kernel(backend, &call, NULL, &error), NDE_OK);
     ck_assert_msg(memcmp(out.data, expected, bytes) == 0, "%d columns of %s", (int)n, nde_dtype_name(dtype));
     for (int i = 0; i < COUNT(buffers); i++)
         free(buffers[i].data);

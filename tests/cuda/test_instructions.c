@@ -60,7 +60,7 @@ static listing disassemble(const nde_call *call)
     return l;
 }
 
-static nde_value_id begin_call(nde_call *call, nde_primitive primitive, nde_dtype dtype)
+static nde_value_id begin_call(nde_call *call, const nde_primitive *primitive, nde_dtype dtype)
 {
     static nde_buffer stored;
     nde_call_init(call, primitive, NULL, 0);
@@ -77,7 +77,7 @@ START_TEST(math_stays_in_float32)
     static const nde_step_kind kinds[] = {NDE_STEP_GELU, NDE_STEP_SIGMOID, NDE_STEP_EXP, NDE_STEP_LOG,
                                           NDE_STEP_TANH, NDE_STEP_ERF,     NDE_STEP_SQRT};
     nde_call call;
-    begin_call(&call, NDE_MAP, narrow_floats[_i]);
+    begin_call(&call, &nde_map_primitive, narrow_floats[_i]);
     for (int i = 0; i < COUNT(kinds); i++)
         call.program.result = nde_emit_unary(&call.program, kinds[i], call.program.result);
     const listing l = disassemble(&call);
@@ -89,7 +89,7 @@ END_TEST
 static listing disassemble_adds(nde_dtype dtype, int count)
 {
     nde_call call;
-    const nde_value_id x = begin_call(&call, NDE_MAP, dtype);
+    const nde_value_id x = begin_call(&call, &nde_map_primitive, dtype);
     for (int i = 0; i < count; i++)
         call.program.result = nde_emit_binary(&call.program, NDE_STEP_ADD, call.program.result, x);
     return disassemble(&call);
@@ -113,7 +113,8 @@ START_TEST(a_line_is_normalised_in_registers)
     nde_call call;
     nde_program *program = &call.program;
     const nde_dtype dtype = _i % 2 ? NDE_BFLOAT16 : NDE_FLOAT32;
-    const nde_value_id x = nde_emit_cast(program, begin_call(&call, NDE_NORMALIZING_MAP, dtype), NDE_FLOAT32);
+    const nde_value_id x =
+        nde_emit_cast(program, begin_call(&call, &nde_normalizing_map_primitive, dtype), NDE_FLOAT32);
     call.normalize.kind = _i / 2 ? NDE_LAYER_NORM : NDE_SOFTMAX;
     program->result = nde_emit_cast(program, nde_emit_unary(program, NDE_STEP_NORMALIZE, x), dtype);
     const listing l = disassemble(&call);

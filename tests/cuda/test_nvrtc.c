@@ -73,7 +73,7 @@ static void expect_to_compile(batch *b)
     nde_free(b->source.data);
 }
 
-static void begin_call(nde_call *call, nde_primitive primitive, nde_dtype out)
+static void begin_call(nde_call *call, const nde_primitive *primitive, nde_dtype out)
 {
     nde_call_init(call, primitive, NULL, 0);
     call->out.dtype = out;
@@ -114,7 +114,7 @@ static void add_steps(batch *b, nde_dtype dtype)
     for (const struct step *step = steps; step < steps + COUNT(steps);) {
         nde_call call;
         nde_program *program = &call.program;
-        begin_call(&call, NDE_MAP, NDE_FLOAT64);
+        begin_call(&call, &nde_map_primitive, NDE_FLOAT64);
         nde_value_id x = add_operand(&call, dtype), y = add_operand(&call, dtype);
         for (; step < steps + COUNT(steps) && program->n_steps + MOST_STEPS_EMITTED <= NDE_MAX_STEPS; step++) {
             if (!(step->dtypes >> dtype & 1))
@@ -142,7 +142,7 @@ START_TEST(every_cast)
     batch b = {.target = _i};
     for (nde_dtype from = b.target; from < NDE_N_DTYPES; from += COUNT(architectures)) {
         nde_call call;
-        begin_call(&call, NDE_MAP, NDE_FLOAT64);
+        begin_call(&call, &nde_map_primitive, NDE_FLOAT64);
         nde_value_id x = add_operand(&call, from);
         for (nde_dtype to = from + 1; to < NDE_N_DTYPES; to++)
             x = nde_emit_cast(&call.program, nde_emit_cast(&call.program, x, to), from);
@@ -157,7 +157,7 @@ START_TEST(where_with_constants_at_every_width)
     batch b = {.target = _i};
     for (nde_dtype dtype = b.target; dtype < NDE_N_DTYPES; dtype += COUNT(architectures)) {
         nde_call call;
-        begin_call(&call, NDE_MAP, dtype);
+        begin_call(&call, &nde_map_primitive, dtype);
         nde_value_id condition = add_operand(&call, NDE_BOOL), x = add_operand(&call, dtype);
         nde_value_id constant = nde_emit_constant(&call.program, (nde_scalar){0}, dtype);
         call.program.result = nde_emit_where(&call.program, condition, x, constant);
@@ -174,7 +174,7 @@ START_TEST(counters_and_fills)
         nde_call call;
         nde_call_init_flat(&call, NULL, NULL, dtype, 1);
         add_call(&b, &call);
-        begin_call(&call, NDE_MAP, dtype);
+        begin_call(&call, &nde_map_primitive, dtype);
         call.program.result = nde_emit_cast(&call.program, add_operand(&call, NDE_INT64), dtype);
         call.operands[0].buffer = NULL;
         add_call(&b, &call);
@@ -187,7 +187,7 @@ START_TEST(the_most_operands)
 {
     batch b = {.target = _i};
     nde_call call;
-    begin_call(&call, NDE_REDUCE, NDE_FLOAT32);
+    begin_call(&call, &nde_reduce_primitive, NDE_FLOAT32);
     call.reduce.kind = NDE_SUM;
     call.program.result = add_operand(&call, NDE_FLOAT32);
     while (call.n_operands < NDE_MAX_OPERANDS)
@@ -203,7 +203,7 @@ static void add_reduction(batch *b, nde_reduction kind, nde_dtype dtype)
     nde_dtype values = kind == NDE_PROD ? nde_reduced_dtype(kind, dtype) : nde_is_half(dtype) ? NDE_FLOAT32 : dtype;
     bool keeps_dtype = nde_is_float(dtype) && !nde_reduction_finds_position(kind);
     nde_call call;
-    begin_call(&call, NDE_REDUCE, keeps_dtype ? dtype : nde_reduced_dtype(kind, values));
+    begin_call(&call, &nde_reduce_primitive, keeps_dtype ? dtype : nde_reduced_dtype(kind, values));
     call.reduce.kind = kind;
     call.program.result = nde_emit_cast(&call.program, add_operand(&call, dtype), values);
     add_call(b, &call);
@@ -232,10 +232,10 @@ START_TEST(normalizations_and_spreads)
         const nde_dtype wide = nde_is_half(floats[i]) ? NDE_FLOAT32 : floats[i];
         nde_call call;
         nde_program *program = &call.program;
-        begin_call(&call, NDE_SPREAD, floats[i]);
+        begin_call(&call, &nde_spread_primitive, floats[i]);
         program->result = nde_emit_cast(program, add_operand(&call, floats[i]), wide);
         add_call(&b, &call);
-        call.primitive = NDE_NORMALIZING_MAP;
+        call.primitive = &nde_normalizing_map_primitive;
         program->result =
             nde_emit_cast(program, nde_emit_unary(program, NDE_STEP_NORMALIZE, program->result), floats[i]);
         for (call.normalize.kind = NDE_SOFTMAX; call.normalize.kind <= NDE_LAYER_NORM; call.normalize.kind++)
@@ -245,13 +245,13 @@ START_TEST(normalizations_and_spreads)
 }
 END_TEST
 
-static void add_indexing(batch *b, nde_primitive primitive, nde_dtype dtype, nde_combination combination)
+static void add_indexing(batch *b, const nde_primitive *primitive, nde_dtype dtype, nde_combination combination)
 {
     nde_call call;
     begin_call(&call, primitive, dtype);
     call.gather.combination = combination;
     add_operand(&call, dtype);
-    add_operand(&call, primitive == NDE_MATMUL ? dtype : NDE_INT64);
+    add_operand(&call, primitive == &nde_matmul_primitive ? dtype : NDE_INT64);
     add_call(b, &call);
 }
 
@@ -262,16 +262,16 @@ START_TEST(gathers_scatters_and_integer_products)
     for (nde_dtype dtype = 0; dtype < NDE_N_DTYPES; dtype++) {
         const bool is_plain = nde_kind_of(dtype) == NDE_KIND_UNSIGNED;
         if (is_plain && nde_itemsize(dtype) >= 4)
-            add_indexing(&b, NDE_MATMUL, dtype, NDE_REPLACE);
+            add_indexing(&b, &nde_matmul_primitive, dtype, NDE_REPLACE);
         if (nde_is_half(dtype) || dtype % COUNT(architectures) != b.target)
             continue;
         if (is_plain) {
-            add_indexing(&b, NDE_GATHER, dtype, NDE_REPLACE);
-            add_indexing(&b, NDE_SCATTER, dtype, NDE_REPLACE);
+            add_indexing(&b, &nde_gather_primitive, dtype, NDE_REPLACE);
+            add_indexing(&b, &nde_scatter_primitive, dtype, NDE_REPLACE);
         }
         if (is_plain || nde_is_float(dtype))
-            add_indexing(&b, NDE_SCATTER, dtype, NDE_ADD_TO);
-        add_indexing(&b, NDE_SCATTER, dtype, NDE_KEEP_LARGER);
+            add_indexing(&b, &nde_scatter_primitive, dtype, NDE_ADD_TO);
+        add_indexing(&b, &nde_scatter_primitive, dtype, NDE_KEEP_LARGER);
     }
     expect_to_compile(&b);
 }
@@ -280,13 +280,13 @@ END_TEST
 START_TEST(scans_sorts_searches_and_sparse_products)
 {
     batch b = {.target = _i};
-    add_key(&b, nde_flat_key(NDE_SCAN, NDE_FLOAT64));
-    add_key(&b, nde_flat_key(NDE_SCAN, NDE_UINT64));
-    add_key(&b, nde_flat_key(NDE_SORT, NDE_UINT32));
-    add_key(&b, nde_flat_key(NDE_SORT, NDE_UINT64));
-    add_key(&b, nde_flat_key(NDE_SEARCH, NDE_INT64));
-    add_key(&b, nde_flat_key(NDE_SPARSE_MATMUL, NDE_FLOAT32));
-    add_key(&b, nde_flat_key(NDE_SPARSE_MATMUL, NDE_FLOAT64));
+    add_key(&b, nde_flat_key(&nde_scan_primitive, NDE_FLOAT64));
+    add_key(&b, nde_flat_key(&nde_scan_primitive, NDE_UINT64));
+    add_key(&b, nde_flat_key(&nde_sort_primitive, NDE_UINT32));
+    add_key(&b, nde_flat_key(&nde_sort_primitive, NDE_UINT64));
+    add_key(&b, nde_flat_key(&nde_search_primitive, NDE_INT64));
+    add_key(&b, nde_flat_key(&nde_sparse_matmul_primitive, NDE_FLOAT32));
+    add_key(&b, nde_flat_key(&nde_sparse_matmul_primitive, NDE_FLOAT64));
     expect_to_compile(&b);
 }
 END_TEST
@@ -307,7 +307,7 @@ START_TEST(a_gpu_newer_than_nvrtc_gets_ptx)
     nde_compiler compiler;
     nde_cubin code;
     batch b = {0};
-    add_key(&b, nde_flat_key(NDE_SEARCH, NDE_INT64));
+    add_key(&b, nde_flat_key(&nde_search_primitive, NDE_INT64));
     ck_assert_msg(nde_compiler_open(&compiler, FUTURE_GPU, FUTURE_DRIVER, NULL, &error) &&
                       nde_compile(&compiler, &code, b.source.data, &error),
                   "%s", error.message);

@@ -1,5 +1,7 @@
 #include "cpu/gemm/blas_guard.h"
 
+#include "cpu/runtime/cpu.h"
+
 #include <cblas.h>
 #include <pthread.h>
 #include <semaphore.h>
@@ -12,7 +14,6 @@ enum { MOST_CALLS = 48, BUFFER_BYTES = 129 << 20 };
 
 static sem_t turns;
 static atomic_int n_calls, n_buffers;
-static atomic_bool is_closed;
 
 static void count_turns(void)
 {
@@ -54,7 +55,7 @@ static void give_turn(void)
 bool nde_blas_enter(void)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
-    if (is_closed)
+    if (nde_cpu_is_exiting)
         return false;
     pthread_once(&once, count_turns);
     while (sem_wait(&turns) != 0)
@@ -76,14 +77,4 @@ void nde_blas_leave(void)
     if (at_once > known)
         atomic_compare_exchange_strong(&n_buffers, &known, at_once);
     give_turn();
-}
-
-void nde_blas_close(void)
-{
-    is_closed = true;
-}
-
-bool nde_blas_is_open(void)
-{
-    return !is_closed;
 }

@@ -11,8 +11,4 @@ bool nde_blas_has_threads(void);
 bool nde_blas_enter(void);
 void nde_blas_leave(void);
 
-/* No more calls get a turn, since OpenBLAS frees its buffers as the process exits. */
-void nde_blas_close(void);
-bool nde_blas_is_open(void);
-
 #endif

@@ -1,6 +1,7 @@
 /* Dot products of a few rows with many columns. BLAS would take about as long to pack the many as to use them, so
  * these read them once, where they lie, while the few stay in the cache. */
 #include "base/integers.h"
+#include "cpu/gemm/loops.h"
 #include "cpu/simd/vectors.h"
 
 #define EACH(i, end) _Pragma("GCC unroll 8") for (int i = 0; i < (end); i++)

@@ -3,6 +3,7 @@
 
 #include "cpu/gemm/blas_guard.h"
 #include "cpu/gemm/serial_blas.h"
+#include "cpu/index/loops.h"
 
 #include <cblas.h>
 #include <string.h>
@@ -52,7 +53,7 @@ static void dot_products(const nde_matmul_plan *plan, const nde_panel *c, const 
                          int64_t m, int64_t n, int64_t k)
 {
     const nde_product *p = &plan->product;
-    nde_product_loop loop = plan->cpu->loops->dots->of[plan->call->out.dtype];
+    nde_product_loop loop = NDE_LOOPS(plan->cpu->loops, nde_dot_loops)->of[plan->call->out.dtype];
     if (p->m.extent <= p->n.extent) {
         loop(c, a, b, m, n, k, (nde_space){0});
     } else {
@@ -67,7 +68,7 @@ __attribute__((noinline)) static void own_product(const nde_matmul_plan *plan, c
 {
     _Alignas(NDE_CACHE_LINE) char least[NDE_LEAST_PRODUCT_SPACE];
     const nde_space space = room ? (nde_space){room, plan->space_bytes} : (nde_space){least, sizeof least};
-    plan->cpu->loops->products->of[plan->call->out.dtype](c, a, b, m, n, k, space);
+    NDE_LOOPS(plan->cpu->loops, nde_product_loops)->of[plan->call->out.dtype](c, a, b, m, n, k, space);
 }
 
 /* out = vector @ matrix, whose columns are contiguous. Blocks keep the sums short, and the vector in cache. */
@@ -91,10 +92,11 @@ __attribute__((noinline)) static void dot_with_columns(const nde_matmul_plan *pl
         for (int64_t col = 0; col < n; col += WIDEST) {
             const int64_t count = nde_lesser(WIDEST, n - col);
             const nde_panel block = {matrix->data + (p + col * matrix->col_stride) * size, 1, matrix->col_stride};
-            loops->dots->of[dtype](&(nde_panel){p ? sums : out + col * size, 0, 1}, &part, &block, 1, count, depth,
-                                   (nde_space){0});
+            NDE_LOOPS(loops, nde_dot_loops)
+                ->of[dtype](&(nde_panel){p ? sums : out + col * size, 0, 1}, &part, &block, 1, count, depth,
+                            (nde_space){0});
             if (p)
-                loops->picks->combine_row[add](out + col * size, sums, count);
+                NDE_LOOPS(loops, nde_pick_loops)->combine_row[add](out + col * size, sums, count);
         }
     }
 }
@@ -105,7 +107,7 @@ static void vector_product(const nde_matmul_plan *plan, const nde_panel *c, cons
 {
     const bool is_column = plan->product.n.extent == 1 && (m > 1 || a->col_stride == 1);
     const nde_panel vector = is_column ? turned(b) : *a, matrix = is_column ? turned(a) : *b;
-    const nde_product_loops *loops = plan->cpu->loops->products;
+    const nde_product_loops *loops = NDE_LOOPS(plan->cpu->loops, nde_product_loops);
     const bool is_wide = plan->call->out.dtype == NDE_FLOAT64;
     if (matrix.row_stride == 1 && k >= NDE_LEAST_DOT_DEPTH) {
         dot_with_columns(plan, c->data, &vector, &matrix, m * n, k);
@@ -144,7 +146,7 @@ static void run_panels(void *context, int64_t first, int64_t end)
             dot_products(plan, &c, &a, &b, m, n, k);
         } else if (plan->method == NDE_AS_VECTOR) {
             vector_product(plan, &c, &a, &b, m, n, k);
-        } else if (plan->method == NDE_BY_SERIAL_BLAS && room.data && nde_blas_is_open()) {
+        } else if (plan->method == NDE_BY_SERIAL_BLAS && room.data && !nde_cpu_is_exiting) {
             nde_serial_blas(plan, &c, &a, &b, m, n, k, room.data);
         } else if (plan->method == NDE_BY_THREADED_BLAS && nde_blas_enter()) {
             blas_product(plan, &c, &a, &b, (int)m, (int)n, (int)k);
@@ -167,9 +169,10 @@ static void run_tiny(void *context, int64_t first, int64_t end)
                          p->k.strides[NDE_LEFT]};
     const nde_panel b = {nde_view_data(&call->operands[1]) + first * steps[NDE_RIGHT] * size, p->k.strides[NDE_RIGHT],
                          1};
-    plan->cpu->loops->products->tiny[call->out.dtype == NDE_FLOAT64](
-        nde_view_data(&call->out) + first * steps[NDE_OUT] * size, &a, &b,
-        &(nde_tiny_batch){p->m.extent, p->n.extent, p->k.extent, end - first, steps[NDE_LEFT], steps[NDE_RIGHT]});
+    NDE_LOOPS(plan->cpu->loops, nde_product_loops)
+        ->tiny[call->out.dtype == NDE_FLOAT64](
+            nde_view_data(&call->out) + first * steps[NDE_OUT] * size, &a, &b,
+            &(nde_tiny_batch){p->m.extent, p->n.extent, p->k.extent, end - first, steps[NDE_LEFT], steps[NDE_RIGHT]});
 }
 
 static void add_partials(const nde_matmul_plan *plan, int64_t parts)
@@ -179,7 +182,8 @@ static void add_partials(const nde_matmul_plan *plan, int64_t parts)
     const nde_combiner add = out->dtype == NDE_FLOAT32 ? NDE_COMBINER_add_float32 : NDE_COMBINER_add_float64;
     memcpy(nde_view_data(out), plan->out, (size_t)bytes);
     for (int64_t part = 1; part < parts; part++)
-        plan->cpu->loops->picks->combine_row[add](nde_view_data(out), plan->out + part * bytes, results);
+        NDE_LOOPS(plan->cpu->loops, nde_pick_loops)
+            ->combine_row[add](nde_view_data(out), plan->out + part * bytes, results);
 }
 
 nde_status nde_cpu_matmul(nde_backend *backend, const nde_call *call, nde_work *work, nde_error *error)

@@ -2,7 +2,8 @@
 #ifndef NDE_CPU_GEMM_MATMUL_H
 #define NDE_CPU_GEMM_MATMUL_H
 
-#include "backend/product.h"
+#include "backend/primitives/matmul.h"
+#include "cpu/gemm/loops.h"
 #include "cpu/runtime/cpu.h"
 
 typedef struct nde_matmul_plan {

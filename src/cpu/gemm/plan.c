@@ -1,6 +1,7 @@
 /* Which kernel a matmul suits, and how it is cut into panels. */
 #include "cpu/gemm/matmul.h"
 
+#include "cpu/gemm/blas_guard.h"
 #include "cpu/gemm/serial_blas.h"
 
 #include <limits.h>
@@ -30,8 +31,9 @@ static bool is_tiny(const nde_matmul_plan *plan)
     enum { ROWS_FOR_ONE_THREAD = 16384 };
     const nde_product *p = &plan->product;
     const nde_dtype dtype = plan->call->out.dtype;
-    return nde_is_float(dtype) && plan->cpu->loops->products->tiny[dtype == NDE_FLOAT64] && p->batch.ndim <= 1 &&
-           p->k.extent <= NDE_DEEPEST_TINY && p->n.extent * nde_itemsize(dtype) <= NDE_WIDEST_TINY_BYTES &&
+    return nde_is_float(dtype) && NDE_LOOPS(plan->cpu->loops, nde_product_loops)->tiny[dtype == NDE_FLOAT64] &&
+           p->batch.ndim <= 1 && p->k.extent <= NDE_DEEPEST_TINY &&
+           p->n.extent * nde_itemsize(dtype) <= NDE_WIDEST_TINY_BYTES &&
            (p->n.extent == 1 || p->n.strides[NDE_RIGHT] == 1) && (p->batch.ndim || p->m.extent <= ROWS_FOR_ONE_THREAD);
 }
 
@@ -52,6 +54,11 @@ static bool is_tall_and_narrow(const nde_product *p, nde_dtype dtype)
            p->k.strides[NDE_LEFT] == 1;
 }
 
+static bool uses_blas_threads(const nde_matmul_plan *plan)
+{
+    return plan->cpu->keep_blas_threads && nde_blas_has_threads();
+}
+
 static bool suits_blas(const nde_matmul_plan *plan)
 {
     const nde_product *p = &plan->product;
@@ -59,7 +66,7 @@ static bool suits_blas(const nde_matmul_plan *plan)
     const bool has_vector = p->n.extent == 1 || p->m.extent == 1;
     const int64_t least = has_vector || p->k.extent > DEEP ? LEAST_FOR_THIN_BLAS : LEAST_FOR_BLAS;
     const bool is_large = nde_lesser(nde_lesser(p->m.extent, p->n.extent), p->k.extent) >= LARGE;
-    const bool kernel_is_better = plan->cpu->matches_blas && !plan->cpu->keep_blas_threads && !has_vector && !is_large;
+    const bool kernel_is_better = plan->cpu->matches_blas && !uses_blas_threads(plan) && !has_vector && !is_large;
     return nde_is_float(dtype) && !kernel_is_better && !is_tall_and_narrow(p, dtype) &&
            nde_saturating_product(p->m.extent * p->n.extent, p->k.extent) >= least;
 }
@@ -74,7 +81,7 @@ static void choose_method(nde_matmul_plan *plan)
     const int64_t right = nde_product_leading_stride(p, NDE_RIGHT, &plan->by_columns[NDE_RIGHT]);
     if (nde_larger(nde_larger(left, right), nde_larger(p->m.extent, nde_larger(p->n.extent, p->k.extent))) > INT_MAX)
         return;
-    if (plan->cpu->keep_blas_threads)
+    if (uses_blas_threads(plan))
         plan->method = NDE_BY_THREADED_BLAS;
     else if (p->m.extent == 1 || p->n.extent == 1)
         plan->method = NDE_AS_VECTOR;

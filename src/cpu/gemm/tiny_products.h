@@ -2,6 +2,7 @@
 #ifndef NDE_CPU_GEMM_TINY_PRODUCTS_H
 #define NDE_CPU_GEMM_TINY_PRODUCTS_H
 
+#include "cpu/gemm/loops.h"
 #include "cpu/simd/vectors.h"
 
 #include <string.h>

@@ -3,6 +3,7 @@
 #ifndef NDE_CPU_GEMM_WEIGHTED_ROWS_H
 #define NDE_CPU_GEMM_WEIGHTED_ROWS_H
 
+#include "cpu/gemm/loops.h"
 #include "cpu/simd/vectors.h"
 
 #include <string.h>

@@ -1,5 +1,6 @@
 /* The gather primitive. */
 #include "backend/layout.h"
+#include "backend/primitives/index.h"
 #include "cpu/runtime/traffic.h"
 
 #include <string.h>
@@ -34,9 +35,10 @@ static inline __attribute__((always_inline)) int64_t copy_slices(const gather_pl
 {
     const nde_call *call = plan->call;
     const int64_t itemsize = nde_itemsize(call->out.dtype), index_step = plan->picks.strides[INDICES];
-    const int64_t out_step = plan->picks.strides[NDE_OUT] * itemsize, stride = call->gather.stride * itemsize;
+    const int64_t out_step = plan->picks.strides[NDE_OUT] * itemsize, stride = nde_indexing_of(call)->stride * itemsize;
     const int64_t source_step = plan->picks.strides[SOURCE] * itemsize;
-    const uint64_t extent = (uint64_t)call->gather.extent, wrap = call->operands[1].dtype == NDE_INT64 ? extent : 0;
+    const uint64_t extent = (uint64_t)nde_indexing_of(call)->extent,
+                   wrap = call->operands[1].dtype == NDE_INT64 ? extent : 0;
     const int64_t *indices = (const int64_t *)nde_view_data(&call->operands[1]) + at->offsets[INDICES];
     char *source = nde_view_data(&call->operands[0]) + at->offsets[SOURCE] * itemsize;
     char *out = nde_view_data(&call->out) + at->offsets[NDE_OUT] * itemsize;
@@ -69,11 +71,12 @@ static inline __attribute__((always_inline)) int64_t copy_elements(const gather_
     const nde_call *call = plan->call;
     if (!plan->is_vector)
         return copy_slices(plan, at, count, size);
-    const uint64_t extent = (uint64_t)call->gather.extent, wrap = call->operands[1].dtype == NDE_INT64 ? extent : 0;
+    const uint64_t extent = (uint64_t)nde_indexing_of(call)->extent,
+                   wrap = call->operands[1].dtype == NDE_INT64 ? extent : 0;
     const int64_t *indices = (const int64_t *)nde_view_data(&call->operands[1]) + at->offsets[INDICES];
     const char *source = nde_view_data(&call->operands[0]) + at->offsets[SOURCE] * size;
     char *out = nde_view_data(&call->out) + at->offsets[NDE_OUT] * size;
-    const int64_t fetching = call->gather.extent * size > NDE_NEAR_BYTES ? count - NDE_ELEMENTS_AHEAD : 0;
+    const int64_t fetching = nde_indexing_of(call)->extent * size > NDE_NEAR_BYTES ? count - NDE_ELEMENTS_AHEAD : 0;
 #pragma GCC unroll 4
     for (int64_t i = 0; i < count; i++) {
         uint64_t index = (uint64_t)indices[i];
@@ -135,8 +138,8 @@ nde_status nde_cpu_gather(nde_backend *backend, const nde_call *call, nde_work *
     nde_layout_remove(layout, axis >= 0 && layout->axes[axis].strides[INDICES] == 0 ? axis : -1, &plan.slice);
     nde_layout_remove(layout, layout->ndim - 1, &plan.picks);
     const int64_t *steps = plan.picks.strides;
-    plan.is_vector = plan.slice.extent == 1 && call->gather.stride == 1 && steps[NDE_OUT] == 1 && steps[SOURCE] == 0 &&
-                     steps[INDICES] == 1;
+    plan.is_vector = plan.slice.extent == 1 && nde_indexing_of(call)->stride == 1 && steps[NDE_OUT] == 1 &&
+                     steps[SOURCE] == 0 && steps[INDICES] == 1;
     const int64_t itemsize = nde_itemsize(call->out.dtype), bytes = nde_call_size(call) * itemsize;
     plan.streams =
         nde_should_stream(plan.cpu, call->out.buffer, bytes, bytes) &&
@@ -149,5 +152,5 @@ nde_status nde_cpu_gather(nde_backend *backend, const nde_call *call, nde_work *
     if (plan.first_fault == NO_FAULT)
         return NDE_OK;
     uint64_t index = ((const uint64_t *)nde_view_data(&call->operands[1]))[plan.first_fault];
-    return nde_index_error(error, &call->gather, index);
+    return nde_index_error(error, nde_indexing_of(call), index);
 }

@@ -3,6 +3,7 @@
 #include "cpu/simd/vectors.h"
 
 #ifdef __AVX2__
+#include "cpu/index/loops.h"
 #include "cpu/simd/compaction.h"
 #endif
 

@@ -1,6 +1,7 @@
 /* The join primitive. Rows are put together in the cache, so that each line of the result is written once. */
-#include "cpu/map/tiles.h"
+#include "backend/primitives/join.h"
 #include "cpu/runtime/traffic.h"
+#include "cpu/simd/tiles.h"
 
 enum { TILE_BYTES = 2 * NDE_LONGEST_JOINED_ROW, FAR_TILE_BYTES = 1024 };
 
@@ -32,9 +33,9 @@ static void assemble(const join_plan *plan, char *to, int64_t row, int64_t rows)
     const nde_call *call = plan->call;
     if (interleave(plan, to, row, rows))
         return;
-    for (int i = 0; i < call->n_operands; to += call->join.widths[i++] * plan->itemsize) {
+    for (int i = 0; i < call->n_operands; to += nde_joining_of(call)->widths[i++] * plan->itemsize) {
         const nde_view *view = &call->operands[i];
-        const int64_t width = call->join.widths[i], step = view->strides[0] * plan->itemsize;
+        const int64_t width = nde_joining_of(call)->widths[i], step = view->strides[0] * plan->itemsize;
         const nde_panel from = {nde_view_data(view) + row * step, view->strides[0], view->strides[1]};
         for (int64_t at = 0; plan->is_far && view->strides[0] <= call->shape[1] && at < rows * step;
              at += NDE_CACHE_LINE)

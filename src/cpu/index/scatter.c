@@ -90,15 +90,16 @@ enum { CHECKED_AT_ONCE = 4096 };
 static void check_blocks(void *context, int64_t first, int64_t end)
 {
     scatter_plan *plan = context;
-    const int64_t high = plan->call->gather.extent - 1, step = plan->picks.strides[INDICES];
-    const int64_t low = plan->call->operands[1].dtype == NDE_INT64 ? -plan->call->gather.extent : 0;
+    const int64_t high = nde_indexing_of(plan->call)->extent - 1, step = plan->picks.strides[INDICES];
+    const int64_t low = plan->call->operands[1].dtype == NDE_INT64 ? -nde_indexing_of(plan->call)->extent : 0;
     int64_t fault = INT64_MAX;
     nde_cursor at;
     nde_cursor_seek(&at, &plan->outer, first);
     for (int64_t block = first; block < end; block++, nde_cursor_advance(&at, &plan->outer)) {
         int64_t count =
             nde_lesser(CHECKED_AT_ONCE, plan->picks.extent - at.index[plan->outer.ndim - 1] * CHECKED_AT_ONCE);
-        if (plan->cpu->loops->picks->are_within(plan->indices + at.offsets[INDICES], count, step, low, high))
+        if (NDE_LOOPS(plan->cpu->loops, nde_pick_loops)
+                ->are_within(plan->indices + at.offsets[INDICES], count, step, low, high))
             continue;
         for (int64_t i = 0, offset = at.offsets[INDICES]; i < count; i++, offset += step)
             if (plan->indices[offset] < low || plan->indices[offset] > high)
@@ -158,8 +159,9 @@ static void scatter_slices(const scatter_plan *plan, const run *r, int64_t low, 
                 nde_fetch(r->out, picks[later] * r->out_step + indices[later] * r->stride + line);
                 nde_fetch(r->values, picks[later] * r->value_step + line);
             }
-            plan->cpu->loops->picks->combine_row[plan->combiner](
-                r->out + picks[i] * r->out_step + indices[i] * r->stride, r->values + picks[i] * r->value_step, width);
+            NDE_LOOPS(plan->cpu->loops, nde_pick_loops)
+                ->combine_row[plan->combiner](r->out + picks[i] * r->out_step + indices[i] * r->stride,
+                                              r->values + picks[i] * r->value_step, width);
         }
     }
 }
@@ -203,8 +205,8 @@ static void scatter_part(const scatter_plan *plan, const nde_layout *outer, int6
              .value_step = steps[VALUES] * size,
              .index_step = steps[INDICES],
              .count = n_picks,
-             .stride = call->gather.stride * size,
-             .extent = call->gather.extent};
+             .stride = nde_indexing_of(call)->stride * size,
+             .extent = nde_indexing_of(call)->extent};
     nde_cursor at;
     nde_cursor_seek(&at, outer, 0);
     for (int64_t i = 0; i < n_runs; i++, nde_cursor_advance(&at, outer)) {
@@ -228,7 +230,7 @@ static int64_t edge(int64_t extent, int64_t part, int64_t n_parts)
 static void scatter_target_part(void *context, int64_t part)
 {
     const scatter_plan *plan = context;
-    const int64_t extent = plan->call->gather.extent, none[INDICES + 1] = {0};
+    const int64_t extent = nde_indexing_of(plan->call)->extent, none[INDICES + 1] = {0};
     scatter_part(plan, &plan->outer, plan->picks.extent, none, edge(extent, part, plan->n_parts),
                  edge(extent, part + 1, plan->n_parts));
 }
@@ -241,7 +243,7 @@ static void scatter_axis_part(void *context, int64_t part)
     const int64_t first = edge(divided->extent, part, plan->n_parts), *steps = divided->strides;
     const int64_t skipped[] = {first * steps[NDE_OUT], first * steps[VALUES], first * steps[INDICES]};
     divided->extent = edge(divided->extent, part + 1, plan->n_parts) - first;
-    scatter_part(plan, &outer, picks.extent, skipped, 0, plan->call->gather.extent);
+    scatter_part(plan, &outer, picks.extent, skipped, 0, nde_indexing_of(plan->call)->extent);
 }
 
 static void choose_axes(scatter_plan *plan)
@@ -281,9 +283,9 @@ static int64_t choose_divided_axis(scatter_plan *plan)
 static bool scatter_through_copy(scatter_plan *plan)
 {
     const nde_call *call = plan->call;
-    const int64_t size = plan->itemsize, extent = call->gather.extent, *steps = plan->picks.strides;
+    const int64_t size = plan->itemsize, extent = nde_indexing_of(call)->extent, *steps = plan->picks.strides;
     nde_room copy;
-    if (plan->outer.ndim || plan->slice.extent > 1 || steps[NDE_OUT] || call->gather.stride != 1 ||
+    if (plan->outer.ndim || plan->slice.extent > 1 || steps[NDE_OUT] || nde_indexing_of(call)->stride != 1 ||
         call->operands[1].dtype != NDE_INT64 || extent > plan->picks.extent || extent * size > CACHED_BYTES ||
         plan->picks.extent < CHECKED_AT_ONCE || !nde_cpu_take_room(plan->cpu, &copy, extent * size))
         return false;
@@ -305,17 +307,17 @@ nde_status nde_cpu_scatter(nde_backend *backend, const nde_call *call, nde_work 
     plan.call = call;
     plan.indices = (const int64_t *)nde_view_data(&call->operands[1]);
     plan.itemsize = nde_itemsize(call->out.dtype);
-    plan.combiner = combiner_for(call->gather.combination, call->out.dtype);
+    plan.combiner = combiner_for(nde_indexing_of(call)->combination, call->out.dtype);
     choose_axes(&plan);
     /* An element that gets one value is rounded once anyway. */
-    const bool widens = plan.combiner == NDE_COMBINER_add_float32 && call->shape[call->gather.along] > 1;
+    const bool widens = plan.combiner == NDE_COMBINER_add_float32 && call->shape[nde_indexing_of(call)->along] > 1;
     if (widens ? nde_cpu_try_scatter_sums(plan.cpu, call) : scatter_through_copy(&plan))
         return NDE_OK;
 
     atomic_init(&plan.first_fault, INT64_MAX);
     check_indices(&plan);
     if (plan.first_fault != INT64_MAX)
-        return nde_index_error(error, &call->gather, (uint64_t)plan.indices[plan.first_fault]);
+        return nde_index_error(error, nde_indexing_of(call), (uint64_t)plan.indices[plan.first_fault]);
     if (widens)
         return nde_cpu_scatter_sums(plan.cpu, call) ? NDE_OK : nde_cpu_lacked_room(error);
 
@@ -327,8 +329,8 @@ nde_status nde_cpu_scatter(nde_backend *backend, const nde_call *call, nde_work 
         return NDE_OK;
     }
     if (plan.slice.extent > 1 ||
-        (plan.picks.strides[NDE_OUT] == 0 && call->gather.extent > CACHED_BYTES / plan.itemsize))
-        plan.n_parts = nde_lesser(worthwhile, call->gather.extent);
+        (plan.picks.strides[NDE_OUT] == 0 && nde_indexing_of(call)->extent > CACHED_BYTES / plan.itemsize))
+        plan.n_parts = nde_lesser(worthwhile, nde_indexing_of(call)->extent);
     nde_cpu_each(plan.cpu, plan.n_parts, scatter_target_part, &plan);
     return NDE_OK;
 }

@@ -39,7 +39,7 @@ static inline int64_t wrapped(int64_t index, int64_t extent)
 
 static inline int64_t index_at(const line *l, int64_t pick)
 {
-    return wrapped(l->indices[pick * l->plan->along.strides[INDICES]], l->plan->call->gather.extent);
+    return wrapped(l->indices[pick * l->plan->along.strides[INDICES]], nde_indexing_of(l->plan->call)->extent);
 }
 
 static int64_t edge(int64_t extent, int64_t part, int64_t n_parts)
@@ -50,7 +50,7 @@ static int64_t edge(int64_t extent, int64_t part, int64_t n_parts)
 /* The loops of casts take whole groups of NDE_LANES. */
 static void widen(const line *l, double *sums, const float *from, int64_t count)
 {
-    const int64_t stride = l->plan->call->gather.stride, whole = stride == 1 ? count & -NDE_LANES : 0;
+    const int64_t stride = nde_indexing_of(l->plan->call)->stride, whole = stride == 1 ? count & -NDE_LANES : 0;
     if (whole)
         l->plan->cpu->loops->casts->from_to[NDE_FLOAT32][NDE_FLOAT64](sums, from, NULL, NULL, whole);
     for (int64_t i = whole; i < count; i++)
@@ -59,7 +59,7 @@ static void widen(const line *l, double *sums, const float *from, int64_t count)
 
 static void narrow(const line *l, float *to, const double *sums, int64_t count)
 {
-    const int64_t stride = l->plan->call->gather.stride, whole = stride == 1 ? count & -NDE_LANES : 0;
+    const int64_t stride = nde_indexing_of(l->plan->call)->stride, whole = stride == 1 ? count & -NDE_LANES : 0;
     if (whole)
         l->plan->cpu->loops->casts->from_to[NDE_FLOAT64][NDE_FLOAT32](to, sums, NULL, NULL, whole);
     for (int64_t i = whole; i < count; i++)
@@ -71,7 +71,7 @@ static void narrow(const line *l, float *to, const double *sums, int64_t count)
 static bool sum_in_copy(const line *l)
 {
     const int64_t count = l->plan->along.extent, step = l->plan->along.strides[VALUES];
-    const int64_t extent = l->plan->call->gather.extent;
+    const int64_t extent = nde_indexing_of(l->plan->call)->extent;
     double *sums = l->room;
     widen(l, sums, l->out, extent);
     for (int64_t i = 0; i < count; i++) {
@@ -104,7 +104,7 @@ static void count_in_blocks(void *context, int64_t part)
 {
     line *l = context;
     const int64_t count = l->plan->along.extent, end = edge(count, part + 1, l->n_parts);
-    const int64_t extent = l->plan->call->gather.extent, step = l->plan->along.strides[INDICES];
+    const int64_t extent = nde_indexing_of(l->plan->call)->extent, step = l->plan->along.strides[INDICES];
     int64_t *counts = memset(places_of(l, part), 0, (size_t)l->plan->n_blocks * sizeof *counts);
     for (int64_t i = edge(count, part, l->n_parts); i < end; i++) {
         const int64_t index = wrapped(l->indices[i * step], extent);
@@ -120,7 +120,7 @@ static void list_in_blocks(void *context, int64_t part)
 {
     const line *l = context;
     const nde_axis along = l->plan->along;
-    const int64_t end = edge(along.extent, part + 1, l->n_parts), extent = l->plan->call->gather.extent;
+    const int64_t end = edge(along.extent, part + 1, l->n_parts), extent = nde_indexing_of(l->plan->call)->extent;
     listed_pick *list = l->room;
     int64_t *places = places_of(l, part);
     for (int64_t i = edge(along.extent, part, l->n_parts); i < end; i++) {
@@ -134,12 +134,12 @@ static void list_in_blocks(void *context, int64_t part)
 static void sum_blocks(void *context, int64_t part)
 {
     const line *l = context;
-    const int64_t n_blocks = l->plan->n_blocks, stride = l->plan->call->gather.stride;
+    const int64_t n_blocks = l->plan->n_blocks, stride = nde_indexing_of(l->plan->call)->stride;
     const int64_t *ends = places_of(l, l->n_parts - 1);
     const listed_pick *list = l->room;
     double *sums = (double *)places_of(l, l->n_parts) + part * BLOCK;
     for (int64_t block = edge(n_blocks, part, l->n_parts); block < edge(n_blocks, part + 1, l->n_parts); block++) {
-        const int64_t size = nde_lesser(BLOCK, l->plan->call->gather.extent - block * BLOCK);
+        const int64_t size = nde_lesser(BLOCK, nde_indexing_of(l->plan->call)->extent - block * BLOCK);
         float *out = l->out + block * BLOCK * stride;
         widen(l, sums, out, size);
         int64_t i = block ? ends[block - 1] : 0;
@@ -199,7 +199,7 @@ static void group_picks(const line *l)
 {
     const int64_t count = l->plan->along.extent, n_slots = l->plan->n_slots;
     nde_slice_pick *picks = l->room;
-    const bool is_hashed = n_slots != l->plan->call->gather.extent;
+    const bool is_hashed = n_slots != nde_indexing_of(l->plan->call)->extent;
     int64_t *ends = memset(picks + count, 0, (is_hashed ? 2 : 1) * (size_t)n_slots * sizeof *ends);
     int64_t *keys = is_hashed ? ends + n_slots : NULL;
     for (int64_t i = 0; i < count; i++)
@@ -226,9 +226,9 @@ static void sum_groups(void *context, int64_t part)
 {
     enum { PICKS_AHEAD = 16, FETCHED = 64, IN_A_LINE = NDE_CACHE_LINE / sizeof(float) };
     const line *l = context;
-    const nde_pick_loops *loops = l->plan->cpu->loops->picks;
+    const nde_pick_loops *loops = NDE_LOOPS(l->plan->cpu->loops, nde_pick_loops);
     const nde_slice_pick *picks = l->room;
-    const int64_t end = start_of_part(l, part + 1), stride = l->plan->call->gather.stride;
+    const int64_t end = start_of_part(l, part + 1), stride = nde_indexing_of(l->plan->call)->stride;
     const int64_t width = l->plan->width, fetched = nde_lesser(width, FETCHED);
     for (int64_t i = start_of_part(l, part), first = i; i < end; i++) {
         const nde_slice_pick *later = &picks[nde_lesser(i + PICKS_AHEAD, end - 1)];
@@ -284,8 +284,8 @@ static void make_plan(sums_plan *plan, nde_cpu *cpu, const nde_call *call)
     enum { SPARSEST = 8, CACHED_SUMS = 1 << 18 };
     plan->cpu = cpu;
     plan->call = call;
-    nde_axis_of_call(&plan->along, call, call->gather.along);
-    nde_layout_of_call(&plan->lines, call, ~(UINT64_C(1) << call->gather.along));
+    nde_axis_of_call(&plan->along, call, nde_indexing_of(call)->along);
+    nde_layout_of_call(&plan->lines, call, ~(UINT64_C(1) << nde_indexing_of(call)->along));
     nde_layout_merge(&plan->lines);
     const int32_t last = plan->lines.ndim - 1;
     const nde_axis *inner = &plan->lines.axes[nde_larger(last, 0)];
@@ -295,7 +295,7 @@ static void make_plan(sums_plan *plan, nde_cpu *cpu, const nde_call *call)
     nde_layout_remove(&plan->lines, has_slice ? last : -1, &slice);
     plan->width = slice.extent;
 
-    const int64_t count = plan->along.extent, extent = call->gather.extent;
+    const int64_t count = plan->along.extent, extent = nde_indexing_of(call)->extent;
     const bool is_dense = extent / SPARSEST <= count;
     plan->n_slots = !is_dense ? INT64_C(4) << (63 - __builtin_clzll((uint64_t)count)) : has_slice ? extent : 0;
     plan->n_parts = nde_clamp(nde_call_size(call) / nde_cpu_chunk_cost(cpu), 1, cpu->threads);

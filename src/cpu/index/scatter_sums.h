@@ -2,6 +2,7 @@
 #ifndef NDE_CPU_INDEX_SCATTER_SUMS_H
 #define NDE_CPU_INDEX_SCATTER_SUMS_H
 
+#include "cpu/index/loops.h"
 #include "cpu/runtime/cpu.h"
 
 /* Checks the indices as it goes. Returns false, with nothing written, if one is bad or the call is of another form. */

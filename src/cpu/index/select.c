@@ -1,4 +1,6 @@
 /* The select primitive: pieces of the mask are counted, and then each writes its own part of the output. */
+#include "backend/primitives/select.h"
+#include "cpu/index/loops.h"
 #include "cpu/runtime/cpu.h"
 
 enum { MOST_PIECES = 64 };
@@ -29,8 +31,8 @@ nde_status nde_cpu_select(nde_backend *backend, const nde_call *call, nde_work *
     (void)work;
     (void)error;
     const nde_cpu *cpu = (const nde_cpu *)backend;
-    const int64_t count = call->shape[0], wanted = call->select.count;
-    select_plan plan = {.loops = cpu->loops->picks,
+    const int64_t count = call->shape[0], wanted = nde_selecting_of(call)->count;
+    select_plan plan = {.loops = NDE_LOOPS(cpu->loops, nde_pick_loops),
                         .mask = (const uint8_t *)nde_view_data(&call->operands[0]),
                         .out = (int64_t *)nde_view_data(&call->out),
                         .count = count};

@@ -1,8 +1,9 @@
 /* Steps that are much cheaper when their second input is a single value. They give the bits of scalar.h. */
 #include "backend/scalar.h"
 #include "base/integers.h"
-#include "cpu/map/tiles.h"
+#include "cpu/map/loops.h"
 #include "cpu/simd/isa.h"
+#include "cpu/simd/tiles.h"
 
 __attribute__((noinline)) static void run_general(nde_step_kind kind, nde_dtype dtype, char *out, const char *a,
                                                   const void *b, int64_t count)

@@ -1,6 +1,6 @@
 #include "cpu/map/evaluator.h"
 
-#include "cpu/map/tiles.h"
+#include "cpu/simd/tiles.h"
 
 #include <string.h>
 

@@ -3,6 +3,7 @@
 #define NDE_CPU_MAP_EVALUATOR_H
 
 #include "backend/layout.h"
+#include "cpu/map/loops.h"
 #include "cpu/runtime/traffic.h"
 
 enum { NDE_TILE_SPACE = 16 << 10 };

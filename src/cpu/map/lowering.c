@@ -1,7 +1,7 @@
 /* Prepares an evaluator: a loop for each step of the program, and a tile for each value. */
 #include "cpu/map/evaluator.h"
 
-#include "cpu/map/tiles.h"
+#include "cpu/simd/tiles.h"
 
 enum { LONGEST_TILE = 2048 };
 
@@ -15,15 +15,16 @@ static nde_step_loop loop_of(const nde_loops *loops, const nde_program *program,
     if (step->kind == NDE_STEP_CAST)
         return loops->casts->from_to[input][step->dtype];
     if (step->kind == NDE_STEP_WHERE)
-        return loops->steps->where[nde_itemsize(step->dtype)];
-    return loops->steps->arithmetic[step->kind][nde_loop_dtype(input)];
+        return NDE_LOOPS(loops, nde_step_loops)->where[nde_itemsize(step->dtype)];
+    return NDE_LOOPS(loops, nde_step_loops)->arithmetic[step->kind][nde_loop_dtype(input)];
 }
 
 static void add_step(nde_evaluator *e, const nde_program *program, int value)
 {
     const nde_step *step = &program->steps[value];
     nde_step_loop loop = loop_of(e->loops, program, step);
-    nde_step_loop by_constant = e->loops->by_constant->arithmetic[step->kind][nde_value_dtype(program, step->in[0])];
+    nde_step_loop by_constant =
+        NDE_LOOPS(e->loops, nde_constant_loops)->arithmetic[step->kind][nde_value_dtype(program, step->in[0])];
     nde_step_loop by_single = by_constant ? by_constant : loop;
     e->steps[e->n_steps++] = (nde_tile_step){loop,
                                              {loop, by_single, loop, by_single},
@@ -38,15 +39,16 @@ static void add_step(nde_evaluator *e, const nde_program *program, int value)
 static void add_arithmetic(nde_evaluator *e, const nde_program *program, int value)
 {
     const nde_step *step = &program->steps[value];
-    const nde_step_loop loop = e->loops->steps->arithmetic[step->kind][step->dtype];
-    const nde_step_loop *from_single =
-        e->loops->pairs->from_single + ((step->dtype == NDE_FLOAT64) * 4 + step->kind - NDE_STEP_ADD) * 2;
-    e->steps[e->n_steps++] = (nde_tile_step){
-        loop,
-        {loop, e->loops->by_constant->arithmetic[step->kind][step->dtype], from_single[0], from_single[1]},
-        (uint8_t)value,
-        2,
-        {step->in[0], step->in[1], step->in[0]}};
+    const nde_step_loop loop = NDE_LOOPS(e->loops, nde_step_loops)->arithmetic[step->kind][step->dtype];
+    const nde_step_loop *from_single = NDE_LOOPS(e->loops, nde_pair_loops)->from_single +
+                                       ((step->dtype == NDE_FLOAT64) * 4 + step->kind - NDE_STEP_ADD) * 2;
+    e->steps[e->n_steps++] =
+        (nde_tile_step){loop,
+                        {loop, NDE_LOOPS(e->loops, nde_constant_loops)->arithmetic[step->kind][step->dtype],
+                         from_single[0], from_single[1]},
+                        (uint8_t)value,
+                        2,
+                        {step->in[0], step->in[1], step->in[0]}};
 }
 
 static void add_pair(nde_evaluator *e, const nde_program *program, int value, int side)
@@ -54,7 +56,7 @@ static void add_pair(nde_evaluator *e, const nde_program *program, int value, in
     const nde_step *second = &program->steps[value], *first = &program->steps[second->in[side]];
     const int kinds =
         ((second->dtype == NDE_FLOAT64) * 3 + first->kind - NDE_STEP_ADD) * 4 + second->kind - NDE_STEP_ADD;
-    const nde_step_loop *forms = e->loops->pairs->all + (kinds * 2 + side) * 4;
+    const nde_step_loop *forms = NDE_LOOPS(e->loops, nde_pair_loops)->all + (kinds * 2 + side) * 4;
     e->steps[e->n_steps++] = (nde_tile_step){forms[0],
                                              {forms[0], forms[1], forms[2], forms[3]},
                                              (uint8_t)value,
@@ -139,7 +141,7 @@ void nde_evaluator_init(nde_evaluator *e, const nde_loops *loops, const nde_call
     e->traffic = (nde_traffic){.ways = 1};
     e->n_steps = 0;
     uint8_t roles[NDE_MAX_STEPS] = {ALONE};
-    if (loops->pairs->all)
+    if (NDE_LOOPS(loops, nde_pair_loops)->all)
         find_pairs(program, roles);
     for (int i = 0; i < program->n_steps; i++) {
         const nde_step *step = &program->steps[i];
@@ -152,7 +154,8 @@ void nde_evaluator_init(nde_evaluator *e, const nde_loops *loops, const nde_call
             load->held = NULL;
         } else if (roles[i] == TAKES_LEFT || roles[i] == TAKES_RIGHT) {
             add_pair(e, program, i, roles[i] - TAKES_LEFT);
-        } else if (roles[i] == ALONE && loops->pairs->all && is_float_arithmetic(step, NDE_STEP_DIVIDE)) {
+        } else if (roles[i] == ALONE && NDE_LOOPS(loops, nde_pair_loops)->all &&
+                   is_float_arithmetic(step, NDE_STEP_DIVIDE)) {
             add_arithmetic(e, program, i);
         } else if (roles[i] == ALONE && step->kind != NDE_STEP_CONSTANT) {
             add_step(e, program, i);

@@ -1,5 +1,5 @@
 /* The map primitive: picks two axes, cuts them into panels, and shares those among the threads. */
-#include "backend/panels.h"
+#include "backend/primitives/panels.h"
 #include "cpu/map/evaluator.h"
 
 /* An operand that runs down the columns is turned a block at a time, using whole cache lines on both sides. */

@@ -1,5 +1,6 @@
 /* Two arithmetic steps in one loop, which spares storing the first one's result. Each step still rounds. */
 #include "cpu/map/arithmetic.h"
+#include "cpu/map/loops.h"
 
 #ifdef __AVX2__
 #define READ_VECTOR NDE_VECTOR

@@ -1,11 +1,13 @@
 /* One step, straight through its loop. */
-#include "cpu/map/tiles.h"
+#include "cpu/map/small.h"
+#include "cpu/map/loops.h"
 #include "cpu/runtime/cpu.h"
+#include "cpu/simd/tiles.h"
 
 enum { CONSTANT_TILE = 128 };
 
 /* Fewer elements than the loop has lanes. */
-static void run_short(nde_step_loop loop, const nde_direct_step *step, const char *constants, int64_t size)
+static void run_short(nde_step_loop loop, const nde_single_step *step, const char *constants, int64_t size)
 {
     _Alignas(NDE_CACHE_LINE) char padded[2][NDE_LANES * sizeof(nde_scalar)], out[NDE_LANES * sizeof(nde_scalar)];
     const char *in[2] = {constants, constants};
@@ -19,9 +21,10 @@ static void run_short(nde_step_loop loop, const nde_direct_step *step, const cha
     memcpy(step->out, out, (size_t)(step->count * nde_itemsize(step->out_dtype)));
 }
 
-void nde_cpu_run_direct(const nde_backend *backend, const nde_direct_step *step)
+void nde_cpu_run_step(const nde_backend *backend, const nde_single_step *step)
 {
-    const nde_step_loop loop = ((const nde_cpu *)backend)->loops->steps->arithmetic[step->kind][step->dtype];
+    const nde_step_loop loop =
+        NDE_LOOPS(((const nde_cpu *)backend)->loops, nde_step_loops)->arithmetic[step->kind][step->dtype];
     const int64_t size = nde_itemsize(step->dtype), out_size = nde_itemsize(step->out_dtype), count = step->count;
     const char *a = step->inputs[0], *b = step->inputs[step->n_inputs - 1];
     _Alignas(NDE_CACHE_LINE) char constants[CONSTANT_TILE * sizeof(nde_scalar)];

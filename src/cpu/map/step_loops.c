@@ -4,6 +4,7 @@
 #include "backend/scalar.h"
 #include "cpu/map/arithmetic.h"
 #include "cpu/map/erf.h"
+#include "cpu/map/loops.h"
 #include "cpu/simd/vectors.h"
 
 #define LOOP_UNARY(constant, dtype, type, compute, step)                                                               \

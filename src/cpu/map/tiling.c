@@ -1,7 +1,7 @@
 /* Covers a panel with sweeps of the evaluator. */
 #include "cpu/map/evaluator.h"
 
-#include "cpu/map/tiles.h"
+#include "cpu/simd/tiles.h"
 
 /* Shorter rows share a tile. So do somewhat longer ones, if that makes nothing need copying. */
 enum { LONG_ROW = 64, LONG_PACKED_ROW = 256 };

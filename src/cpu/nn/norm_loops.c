@@ -1,4 +1,6 @@
 /* Softmax, its logarithm, logsumexp and layer norm, of rows that are in cache. */
+#include "cpu/map/loops.h"
+#include "cpu/nn/loops.h"
 #include "cpu/simd/exponential.h"
 #include "cpu/simd/vectors.h"
 

@@ -2,6 +2,7 @@
  *
  * Where the result of NDE_LOG_SOFTMAX is one column, broadcast along the rows, it gets what each would have taken off:
  * its logsumexp. */
+#include "cpu/nn/loops.h"
 #include "cpu/runtime/cpu.h"
 
 #include <math.h>
@@ -80,13 +81,14 @@ nde_status nde_cpu_normalize(nde_backend *backend, const nde_call *call, nde_wor
 {
     (void)work;
     nde_cpu *cpu = (nde_cpu *)backend;
-    const bool is_layer = call->normalize.kind == NDE_LAYER_NORM;
+    const bool is_layer = nde_normalizing_of(call)->kind == NDE_LAYER_NORM;
     const int64_t n = call->shape[1];
     normalize_plan plan = {
         .cpu = cpu,
-        .normalizer =
-            &(is_layer ? cpu->loops->norms->layer_norm : cpu->loops->norms->softmax)[call->out.dtype == NDE_FLOAT64],
-        .norm = {call->normalize.kind, n, call->normalize.epsilon, is_layer ? nde_view_data(&call->operands[1]) : NULL,
+        .normalizer = &(is_layer ? NDE_LOOPS(cpu->loops, nde_norm_loops)->layer_norm
+                                 : NDE_LOOPS(cpu->loops, nde_norm_loops)->softmax)[call->out.dtype == NDE_FLOAT64],
+        .norm = {nde_normalizing_of(call)->kind, n, nde_normalizing_of(call)->epsilon,
+                 is_layer ? nde_view_data(&call->operands[1]) : NULL,
                  is_layer ? nde_view_data(&call->operands[2]) : NULL, n > 1 && call->out.strides[1] == 0},
         .x = nde_view_data(&call->operands[0]),
         .out = nde_view_data(&call->out),

@@ -4,6 +4,7 @@
 
 #include "backend/scalar.h"
 #include "base/integers.h"
+#include "cpu/reduce/loops.h"
 #include "cpu/simd/transpose.h"
 #include "cpu/simd/vectors.h"
 

@@ -4,6 +4,7 @@
 #include "base/integers.h"
 #include "cpu/reduce/candidates.h"
 #include "cpu/reduce/float_folds.h"
+#include "cpu/reduce/loops.h"
 
 /* The sign and payload of a NaN depend on the order of a processor's operands, so only one NaN comes out. */
 static void finish_f64(void *accumulators, int64_t count, double divisor)

@@ -5,7 +5,7 @@
  * along its rows or its columns, and both give the same bits. */
 #include "cpu/reduce/reduce.h"
 
-#include "cpu/map/tiles.h"
+#include "cpu/simd/tiles.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -69,8 +69,8 @@ static void fold_squares(nde_reduce_plan *plan, nde_call *shorter)
 {
     const nde_program *program = &plan->call->program;
     const nde_step *last = &program->steps[program->result];
-    const nde_fold *squares = &plan->cpu->loops->folds->squares[plan->dtype == NDE_FLOAT64];
-    if (plan->call->reduce.kind != NDE_SUM || !nde_is_float(plan->dtype) || !squares->rows || !plan->by_rows ||
+    const nde_fold *squares = &NDE_LOOPS(plan->cpu->loops, nde_fold_loops)->squares[plan->dtype == NDE_FLOAT64];
+    if (nde_folding_of(plan->call)->kind != NDE_SUM || !nde_is_float(plan->dtype) || !squares->rows || !plan->by_rows ||
         plan->lanes == 1 || program->result != program->n_steps - 1 || last->kind != NDE_STEP_MULTIPLY ||
         last->in[0] != last->in[1])
         return;
@@ -104,10 +104,10 @@ void nde_write_results(const nde_reduce_plan *plan, char *accumulators, int64_t 
     enum { AT_ONCE = 512 };
     const nde_call *call = plan->call;
     const nde_loops *loops = plan->cpu->loops;
-    const nde_dtype reduced = nde_reduced_dtype(call->reduce.kind, plan->dtype);
+    const nde_dtype reduced = nde_reduced_dtype(nde_folding_of(call)->kind, plan->dtype);
     const int64_t itemsize = nde_itemsize(call->out.dtype), size = nde_itemsize(reduced);
     _Alignas(NDE_CACHE_LINE) char cast[AT_ONCE * sizeof(nde_scalar)];
-    plan->fold->finish(accumulators, count, call->reduce.divisor);
+    plan->fold->finish(accumulators, count, nde_folding_of(call)->divisor);
     if (reduced != call->out.dtype)
         memset(accumulators + count * size, 0, (size_t)((nde_whole_lanes(count) - count) * size));
     for (int64_t at = 0; at < count; at += AT_ONCE) {
@@ -157,10 +157,11 @@ nde_status nde_cpu_reduce(nde_backend *backend, const nde_call *call, nde_work *
     plan.call = call;
     plan.dtype = nde_value_dtype(&call->program, call->program.result);
     plan.itemsize = nde_itemsize(plan.dtype);
-    plan.fold = &plan.cpu->loops->folds->of[call->reduce.kind][nde_loop_dtype(plan.dtype)];
-    plan.fold_of_lanes = &plan.cpu->loops->folds
-                              ->of[call->reduce.kind][nde_loop_dtype(nde_reduced_dtype(call->reduce.kind, plan.dtype))];
-    plan.finds_position = nde_reduction_finds_position(call->reduce.kind);
+    plan.fold = &NDE_LOOPS(plan.cpu->loops, nde_fold_loops)->of[nde_folding_of(call)->kind][nde_loop_dtype(plan.dtype)];
+    plan.fold_of_lanes = &NDE_LOOPS(plan.cpu->loops, nde_fold_loops)
+                              ->of[nde_folding_of(call)->kind]
+                                  [nde_loop_dtype(nde_reduced_dtype(nde_folding_of(call)->kind, plan.dtype))];
+    plan.finds_position = nde_reduction_finds_position(nde_folding_of(call)->kind);
     atomic_init(&plan.lacked_memory, false);
     choose_order(&plan);
     nde_call shorter;

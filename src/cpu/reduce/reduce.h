@@ -2,8 +2,9 @@
 #ifndef NDE_CPU_REDUCE_REDUCE_H
 #define NDE_CPU_REDUCE_REDUCE_H
 
-#include "backend/panels.h"
+#include "backend/primitives/panels.h"
 #include "cpu/map/evaluator.h"
+#include "cpu/reduce/loops.h"
 
 enum { NDE_PANEL_SPACE = 16 << 10, NDE_ACCUMULATOR_SPACE = 32 << 10 };
 

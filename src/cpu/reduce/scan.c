@@ -2,6 +2,7 @@
  *
  * A long line of sums is cut into blocks: an element's result is its running total in its block, added to the
  * total of the blocks before. Products and columns are taken strictly in order. */
+#include "cpu/reduce/loops.h"
 #include "cpu/runtime/traffic.h"
 
 enum { BLOCK = 16384, COST = 2 };
@@ -127,10 +128,10 @@ nde_status nde_cpu_scan(nde_backend *backend, const nde_call *call, nde_work *wo
     nde_cpu *cpu = (nde_cpu *)backend;
     const nde_dtype dtype = call->operands[0].dtype;
     const int64_t outer = call->shape[0];
-    const bool sums = call->scan.kind == NDE_SUM;
+    const bool sums = nde_scanning_of(call)->kind == NDE_SUM;
     scan_plan plan = {
         .cpu = cpu,
-        .scanner = &cpu->loops->scans->of[call->scan.kind][dtype],
+        .scanner = &NDE_LOOPS(cpu->loops, nde_scan_loops)->of[nde_scanning_of(call)->kind][dtype],
         .x = nde_view_data(&call->operands[0]),
         .out = nde_view_data(&call->out),
         .itemsize = nde_itemsize(dtype),

@@ -1,5 +1,6 @@
 /* The loops of running totals. */
 #include "base/integers.h"
+#include "cpu/reduce/loops.h"
 #include "cpu/simd/vectors.h"
 
 #include <math.h>

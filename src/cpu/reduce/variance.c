@@ -1,4 +1,5 @@
 /* The variance primitive. */
+#include "cpu/reduce/loops.h"
 #include "cpu/runtime/cpu.h"
 
 #include <math.h>
@@ -22,7 +23,7 @@ static void run_rows(void *context, int64_t first, int64_t end)
             rows[way] = nde_view_data(x) + nde_lesser(row + way * gap, end - 1) * n * nde_itemsize(x->dtype);
         plan->loop(squares, rows, n);
         for (int way = 0; way < NDE_MOST_WAYS && row + way * gap < end; way++)
-            out[row + way * gap] = isnan(squares[way]) ? NAN : squares[way] / plan->call->reduce.divisor;
+            out[row + way * gap] = isnan(squares[way]) ? NAN : squares[way] / nde_folding_of(plan->call)->divisor;
     }
 }
 
@@ -37,7 +38,7 @@ nde_status nde_cpu_variance(nde_backend *backend, const nde_call *call, nde_work
     (void)work;
     (void)error;
     const nde_cpu *cpu = (const nde_cpu *)backend;
-    variance_plan plan = {call, cpu->loops->variances->of[call->operands[0].dtype == NDE_FLOAT64]};
+    variance_plan plan = {call, NDE_LOOPS(cpu->loops, nde_variance_loops)->of[call->operands[0].dtype == NDE_FLOAT64]};
     nde_cpu_share(cpu, nde_pieces(call->shape[0], NDE_MOST_WAYS), NDE_MOST_WAYS * call->shape[1] * COST, run_groups,
                   &plan);
     return NDE_OK;

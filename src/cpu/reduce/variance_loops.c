@@ -1,5 +1,6 @@
 /* The sums of squared deviations of several rows, read side by side. */
 #include "base/integers.h"
+#include "cpu/reduce/loops.h"
 #include "cpu/simd/vectors.h"
 
 #include <math.h>

@@ -2,7 +2,7 @@
 #ifndef NDE_CPU_RUNTIME_CPU_H
 #define NDE_CPU_RUNTIME_CPU_H
 
-#include "backend/backend.h"
+#include "backend/primitive.h"
 #include "base/integers.h"
 #include "base/latch.h"
 #include "cpu/simd/loops.h"
@@ -47,21 +47,8 @@ void nde_cpu_give_room(nde_cpu *cpu, const nde_room *room); /* accepts one of ze
 nde_status nde_cpu_lacked_room(nde_error *error);
 void nde_cpu_trim(nde_backend *backend);
 
-nde_status nde_cpu_map(nde_backend *backend, const nde_call *call, nde_work *work, nde_error *error);
-nde_status nde_cpu_reduce(nde_backend *backend, const nde_call *call, nde_work *work, nde_error *error);
-nde_status nde_cpu_gather(nde_backend *backend, const nde_call *call, nde_work *work, nde_error *error);
-nde_status nde_cpu_matmul(nde_backend *backend, const nde_call *call, nde_work *work, nde_error *error);
-nde_status nde_cpu_scatter(nde_backend *backend, const nde_call *call, nde_work *work, nde_error *error);
-nde_status nde_cpu_scan(nde_backend *backend, const nde_call *call, nde_work *work, nde_error *error);
-nde_status nde_cpu_sort(nde_backend *backend, const nde_call *call, nde_work *work, nde_error *error);
-nde_status nde_cpu_select(nde_backend *backend, const nde_call *call, nde_work *work, nde_error *error);
-nde_status nde_cpu_search(nde_backend *backend, const nde_call *call, nde_work *work, nde_error *error);
-nde_status nde_cpu_sparse_matmul(nde_backend *backend, const nde_call *call, nde_work *work, nde_error *error);
-nde_status nde_cpu_normalize(nde_backend *backend, const nde_call *call, nde_work *work, nde_error *error);
-nde_status nde_cpu_variance(nde_backend *backend, const nde_call *call, nde_work *work, nde_error *error);
-nde_status nde_cpu_join(nde_backend *backend, const nde_call *call, nde_work *work, nde_error *error);
-
-void nde_cpu_run_direct(const nde_backend *backend, const nde_direct_step *step);
+/* Set as the process exits, when other libraries free what they have. */
+extern atomic_bool nde_cpu_is_exiting;
 
 /* Calls body(context, first, end) on ranges that cover `count` items, on several threads if they are worth it.
  * The cost of an item is in elements of a plain add. */

@@ -1,4 +1,4 @@
-/* For the files of this folder, which the build compiles with NDE_ISA set to each instruction set's name. */
+/* For the files *_loops.c, which the build compiles with NDE_ISA set to each instruction set's name. */
 #ifndef NDE_CPU_SIMD_ISA_H
 #define NDE_CPU_SIMD_ISA_H
 

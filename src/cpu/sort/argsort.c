@@ -38,7 +38,7 @@ static void sort_afresh(const nde_sort_row *row, int64_t *words, int64_t count)
 void nde_break_ties(const nde_sort_row *row, int64_t *words, int64_t count)
 {
     for (int64_t first = 0, end; first < count; first = end) {
-        first += row->loops->keys->find_tie(words + first, count - first - 1, row->position_bits);
+        first += NDE_LOOPS(row->loops, nde_key_loops)->find_tie(words + first, count - first - 1, row->position_bits);
         for (end = first + 1; end < count && (words[end] ^ words[first]) >> row->position_bits == 0;)
             end++;
         if (end - first > 1)
@@ -71,8 +71,9 @@ int64_t nde_find_first_bytes(int64_t count, int64_t kept)
 
 static nde_key_range encode_tile(const nde_sort_row *row, char *tile, int64_t first, int64_t count)
 {
-    return row->loops->keys->of[row->dtype].encode[false](tile, row->x + first * nde_itemsize(row->dtype), count,
-                                                          row->flip);
+    return NDE_LOOPS(row->loops, nde_key_loops)
+        ->of[row->dtype]
+        .encode[false](tile, row->x + first * nde_itemsize(row->dtype), count, row->flip);
 }
 
 /* Notes the least key of each tile in `lows`. */
@@ -85,8 +86,8 @@ static int64_t find_bound(const nde_sort_row *row, int64_t kept, char *tile, cha
         lows[first / TILE] = encode_tile(row, tile, first, count).low;
         range.low = nde_lesser(range.low, lows[first / TILE]);
         for (int64_t at = 0; at < count; at += groups)
-            row->loops->keys->lower[wide](least + (first & (groups - 1)) * size, tile + at * size,
-                                          nde_lesser(groups, count - at));
+            NDE_LOOPS(row->loops, nde_key_loops)
+                ->lower[wide](least + (first & (groups - 1)) * size, tile + at * size, nde_lesser(groups, count - at));
     }
     nde_sort_keys(row->loops, &(nde_keys){least, groups, kept, range.low, range.high, wide});
     return nde_load_key(least, kept - 1, wide);
@@ -94,7 +95,7 @@ static int64_t find_bound(const nde_sort_row *row, int64_t kept, char *tile, cha
 
 const int64_t *nde_find_first(const nde_sort_row *row, int64_t kept, void *room)
 {
-    const nde_key_loops *loops = row->loops->keys;
+    const nde_key_loops *loops = NDE_LOOPS(row->loops, nde_key_loops);
     const bool wide = nde_itemsize(row->dtype) == 8;
     char *tile = room;
     int64_t *found = (int64_t *)room + TILE, n_found = 0;

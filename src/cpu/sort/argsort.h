@@ -4,6 +4,7 @@
 #define NDE_CPU_SORT_ARGSORT_H
 
 #include "cpu/runtime/cpu.h"
+#include "cpu/sort/loops.h"
 
 typedef struct nde_sort_row {
     const nde_loops *loops;

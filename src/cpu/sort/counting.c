@@ -20,8 +20,9 @@ static void visit_piece(void *context, int64_t piece)
     int64_t keys[TILE], *places = t->places[piece], *positions = t->positions;
     for (int64_t first = piece * t->piece; first < end; first += TILE) {
         const int64_t count = nde_lesser(TILE, end - first);
-        row->loops->keys->of[row->dtype].encode[true](keys, row->x + first * nde_itemsize(row->dtype), count,
-                                                      row->flip);
+        NDE_LOOPS(row->loops, nde_key_loops)
+            ->of[row->dtype]
+            .encode[true](keys, row->x + first * nde_itemsize(row->dtype), count, row->flip);
         for (int64_t i = 0; i < count; i++) {
             /* The mask matters only if another owner of the memory is writing to it. */
             int64_t place = places[((uint64_t)keys[i] - (uint64_t)low) % NDE_MOST_COUNTED_KEYS]++;

@@ -3,6 +3,7 @@
 
 #include "base/integers.h"
 #include "cpu/simd/isa.h"
+#include "cpu/sort/loops.h"
 
 #define ENCODE(function, name, T, K, Stored)                                                                           \
     static nde_key_range function(void *restrict keys, const void *restrict x, int64_t count, int64_t flip)            \

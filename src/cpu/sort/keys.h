@@ -5,6 +5,7 @@
 #define NDE_CPU_SORT_KEYS_H
 
 #include "backend/dtype.h"
+#include "cpu/sort/loops.h"
 
 /* X(constant, name, type of an element's bits, type of its key). Bools are as uint8. */
 #define NDE_FOR_KEYS(X)                                                                                                \

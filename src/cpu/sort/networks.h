@@ -7,6 +7,7 @@
 
 #include "base/integers.h"
 #include "cpu/simd/isa.h"
+#include "cpu/sort/loops.h"
 
 /* There is no minimum of 64-bit integers, but all except the most extreme can stand in for float64 numbers. */
 typedef enum { AS_INT32, AS_INT64, AS_FLOAT64 } key_form;

@@ -66,7 +66,7 @@ static bool is_settled(const nde_keys *keys)
 static inline void split(const nde_loops *loops, nde_keys *keys, nde_keys *others)
 {
     int64_t pivot = nde_larger(choose_pivot(loops, keys), keys->low + 1);
-    int64_t n_less = loops->sorts->of[keys->wide].partition(keys->data, keys->count, pivot);
+    int64_t n_less = NDE_LOOPS(loops, nde_sort_loops)->of[keys->wide].partition(keys->data, keys->count, pivot);
     *others = (nde_keys){keys->data + n_less * nde_key_size(keys->wide),
                          keys->count - n_less,
                          keys->wanted - n_less,
@@ -79,7 +79,7 @@ static inline void split(const nde_loops *loops, nde_keys *keys, nde_keys *other
 
 static void sort_within(const nde_loops *loops, nde_keys *keys, int splits_left)
 {
-    const nde_sorter *sorter = &loops->sorts->of[keys->wide];
+    const nde_sorter *sorter = &NDE_LOOPS(loops, nde_sort_loops)->of[keys->wide];
     for (nde_keys others; !is_settled(keys); *keys = others) {
         if (sorter->leaf(keys->data, keys->count, keys->low, keys->high))
             return;
@@ -94,12 +94,12 @@ static void sort_within(const nde_loops *loops, nde_keys *keys, int splits_left)
 
 static bool is_ascending(const nde_loops *loops, const nde_keys *keys)
 {
-    return loops->keys->find_descent[keys->wide](keys->data, keys->count - 1) == keys->count - 1;
+    return NDE_LOOPS(loops, nde_key_loops)->find_descent[keys->wide](keys->data, keys->count - 1) == keys->count - 1;
 }
 
 void nde_sort_keys(const nde_loops *loops, const nde_keys *keys)
 {
-    const nde_sorter *sorter = &loops->sorts->of[keys->wide];
+    const nde_sorter *sorter = &NDE_LOOPS(loops, nde_sort_loops)->of[keys->wide];
     if (!sorter->leaf(keys->data, keys->count, keys->low, keys->high) && !is_ascending(loops, keys)) {
         nde_keys rest = *keys;
         sort_within(loops, &rest, 2 * (64 - __builtin_clzll((uint64_t)keys->count)));

@@ -3,6 +3,7 @@
 #define NDE_CPU_SORT_QUICKSORT_H
 
 #include "cpu/runtime/cpu.h"
+#include "cpu/sort/loops.h"
 
 typedef struct nde_keys {
     char *data;

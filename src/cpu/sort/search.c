@@ -1,4 +1,5 @@
 /* The search primitive: binary searches in step, with no branch on an element, so that their loads overlap. */
+#include "backend/primitives/sort.h"
 #include "cpu/runtime/cpu.h"
 
 #include <math.h>
@@ -36,9 +37,9 @@ static int64_t place_of_nan(const nde_call *call)
     const nde_dtype dtype = call->operands[0].dtype;
     const nde_scalar largest =
         dtype == NDE_FLOAT32 ? (nde_scalar){.float32 = INFINITY} : (nde_scalar){.float64 = INFINITY};
-    int64_t place = call->search.extent;
-    if (!call->search.after_equals)
-        searches[dtype][true](&place, &largest, 1, nde_view_data(&call->operands[1]), call->search.extent);
+    int64_t place = nde_searching_of(call)->extent;
+    if (!nde_searching_of(call)->after_equals)
+        searches[dtype][true](&place, &largest, 1, nde_view_data(&call->operands[1]), nde_searching_of(call)->extent);
     return place;
 }
 
@@ -51,8 +52,8 @@ static void search_groups(void *context, int64_t first, int64_t end)
         const int64_t count = nde_lesser(IN_STEP, call->shape[0] - at);
         const char *x = nde_view_data(&call->operands[0]) + at * nde_itemsize(dtype);
         int64_t *places = (int64_t *)nde_view_data(&call->out) + at;
-        searches[dtype][call->search.after_equals](places, x, count, nde_view_data(&call->operands[1]),
-                                                   call->search.extent);
+        searches[dtype][nde_searching_of(call)->after_equals](places, x, count, nde_view_data(&call->operands[1]),
+                                                              nde_searching_of(call)->extent);
         for (int64_t i = 0; i < count && nde_is_float(dtype); i++)
             if (dtype == NDE_FLOAT32 ? isnan(((const float *)x)[i]) : isnan(((const double *)x)[i]))
                 places[i] = nan_place;
@@ -64,7 +65,7 @@ nde_status nde_cpu_search(nde_backend *backend, const nde_call *call, nde_work *
     enum { COST_OF_A_PROBE = 4 };
     (void)work;
     (void)error;
-    const int64_t probes = 64 - __builtin_clzll((uint64_t)call->search.extent | 1);
+    const int64_t probes = 64 - __builtin_clzll((uint64_t)nde_searching_of(call)->extent | 1);
     nde_cpu_share((const nde_cpu *)backend, nde_pieces(call->shape[0], IN_STEP), IN_STEP * probes * COST_OF_A_PROBE,
                   search_groups, (void *)call);
     return NDE_OK;

@@ -49,17 +49,19 @@ static void encode_piece(void *context, int64_t piece)
 {
     batch *b = context;
     const int64_t first = b->edges[piece];
-    b->ranges[piece] = b->row.loops->keys->of[b->row.dtype].encode[b->plan->wide](
-        b->keys + first * nde_key_size(b->plan->wide), b->row.x + first * b->plan->itemsize,
-        b->edges[piece + 1] - first, b->row.flip);
+    b->ranges[piece] =
+        NDE_LOOPS(b->row.loops, nde_key_loops)
+            ->of[b->row.dtype]
+            .encode[b->plan->wide](b->keys + first * nde_key_size(b->plan->wide), b->row.x + first * b->plan->itemsize,
+                                   b->edges[piece + 1] - first, b->row.flip);
 }
 
 static void pack_piece(void *context, int64_t piece)
 {
     const batch *b = context;
     const int64_t first = b->edges[piece];
-    b->row.loops->keys->pack((int64_t *)b->keys + first, b->rows, (b->edges[piece + 1] - first) / b->rows, first,
-                             &b->packing);
+    NDE_LOOPS(b->row.loops, nde_key_loops)
+        ->pack((int64_t *)b->keys + first, b->rows, (b->edges[piece + 1] - first) / b->rows, first, &b->packing);
 }
 
 static void break_ties_of_piece(void *context, int64_t piece)
@@ -78,9 +80,10 @@ static void decode_piece(void *context, int64_t piece)
     const int64_t first = b->edges[piece], count = b->edges[piece + 1] - first;
     char *out = b->out + first * b->plan->out_itemsize, *keys = b->keys + first * nde_key_size(b->plan->wide);
     if (b->plan->gives_positions)
-        b->row.loops->keys->unpack((int64_t *)out, (const int64_t *)keys, count, b->row.position_bits);
+        NDE_LOOPS(b->row.loops, nde_key_loops)
+            ->unpack((int64_t *)out, (const int64_t *)keys, count, b->row.position_bits);
     else
-        b->row.loops->keys->of[b->row.dtype].decode(out, keys, count, b->row.flip);
+        NDE_LOOPS(b->row.loops, nde_key_loops)->of[b->row.dtype].decode(out, keys, count, b->row.flip);
 }
 
 static void break_ties(batch *b)
@@ -209,6 +212,19 @@ static void pick_from_rows(void *context, int64_t first, int64_t end)
     nde_cpu_give_room(plan->cpu, &room);
 }
 
+static void fetch_elements(void *context, int64_t first, int64_t end)
+{
+    const sort_plan *plan = context;
+    const int64_t *positions = (const int64_t *)output_row(plan, 0), size = plan->itemsize;
+    char *elements = plan->call->further[0]->data;
+    for (int64_t i = first; i < end;) {
+        const int64_t row = i / plan->kept, row_end = nde_lesser((row + 1) * plan->kept, end);
+        const char *x = row_after(plan, &plan->first_row, row).x;
+        for (; i < row_end; i++)
+            memcpy(elements + i * size, x + positions[i] * size, (size_t)size);
+    }
+}
+
 nde_status nde_cpu_sort(nde_backend *backend, const nde_call *call, nde_work *work, nde_error *error)
 {
     enum { ROWS_A_THREAD = 4 };
@@ -216,17 +232,17 @@ nde_status nde_cpu_sort(nde_backend *backend, const nde_call *call, nde_work *wo
     nde_cpu *cpu = (nde_cpu *)backend;
     const nde_view *x = &call->operands[0];
     const int64_t rows = call->shape[0], count = call->shape[1];
-    if (call->sort.kept == 0)
+    if (nde_sorting_of(call)->kept == 0)
         return NDE_OK;
     sort_plan plan = {
         .cpu = cpu,
         .call = call,
-        .first_row = {cpu->loops, nde_view_data(x), nde_loop_dtype(x->dtype), count, -(int64_t)call->sort.descending,
-                      64 - __builtin_clzll((uint64_t)(count - 1) | 1)},
-        .kept = call->sort.kept,
+        .first_row = {cpu->loops, nde_view_data(x), nde_loop_dtype(x->dtype), count,
+                      -(int64_t)nde_sorting_of(call)->descending, 64 - __builtin_clzll((uint64_t)(count - 1) | 1)},
+        .kept = nde_sorting_of(call)->kept,
         .itemsize = nde_itemsize(x->dtype),
         .out_itemsize = nde_itemsize(call->out.dtype),
-        .gives_positions = call->sort.gives_positions,
+        .gives_positions = nde_sorting_of(call)->gives_positions,
         .wide = nde_itemsize(call->out.dtype) == 8,
     };
     const bool picks = nde_find_first_bytes(count, plan.kept) > 0;
@@ -236,5 +252,9 @@ nde_status nde_cpu_sort(nde_backend *backend, const nde_call *call, nde_work *wo
         sort_rows(&plan, 0, rows);
     else
         nde_cpu_share(cpu, rows, count * (picks ? 4 : COST), picks ? pick_from_rows : sort_rows, &plan);
-    return plan.lacked_memory ? nde_cpu_lacked_room(error) : NDE_OK;
+    if (plan.lacked_memory)
+        return nde_cpu_lacked_room(error);
+    if (call->n_further)
+        nde_cpu_share(cpu, rows * plan.kept, 4, fetch_elements, &plan);
+    return NDE_OK;
 }

@@ -1,5 +1,6 @@
 /* The sparse matmul primitive. Threads divide the rows and entries together, since rows may be very uneven. */
 #include "cpu/runtime/cpu.h"
+#include "cpu/sparse/loops.h"
 
 #include <string.h>
 
@@ -51,7 +52,7 @@ nde_status nde_cpu_sparse_matmul(nde_backend *backend, const nde_call *call, nde
                     .n = n,
                     .last_entry = starts[rows] - 1,
                     .wide = call->operands[1].dtype == NDE_INT64},
-        .multiply = cpu->loops->sparse->of[call->out.dtype],
+        .multiply = NDE_LOOPS(cpu->loops, nde_sparse_loops)->of[call->out.dtype],
         .rows = rows,
     };
     nde_cpu_share(cpu, rows + starts[rows] - starts[0], COST_OF_AN_ENTRY + n / 2, multiply_rows, &plan);

@@ -1,6 +1,7 @@
 /* Rows of a CSR matrix times a dense one. A strip of a result's row stays in registers for all of its entries. */
 #include "base/integers.h"
 #include "cpu/simd/vectors.h"
+#include "cpu/sparse/loops.h"
 
 #include <string.h>
 

@@ -56,7 +56,7 @@ static void show(bool *is_seen, uint8_t input)
 /* The steps whose NaNs' bits can reach the result. Folds settle their own. */
 static void find_seen(bool is_seen[NDE_MAX_STEPS], const nde_key *key)
 {
-    if (!nde_is_reduction(key->primitive))
+    if (!key->family->folds_values)
         show(is_seen, key->result);
     for (int i = key->n_steps - 1; i >= 0; i--) {
         const nde_key_step *step = &key->steps[i];

@@ -5,21 +5,19 @@
 #include "base/text.h"
 #include "cuda/jit/key.h"
 
-/* A module has every kernel that its key could need, so that new extents compile nothing. */
-enum { NDE_ONLY_KERNEL = 0, NDE_MAX_KERNELS = 3 };
-enum { NDE_REDUCE_ALONG, NDE_REDUCE_ACROSS, NDE_REDUCE_PARTIALS };
-enum { NDE_SCATTER_CHECK, NDE_SCATTER_ELEMENTS, NDE_SCATTER_LONG_RUNS };
-enum { NDE_SCAN_TOTALS, NDE_SCAN_CHUNKS };
-enum { NDE_SORT_TILES, NDE_SORT_MERGE };
-
-/* NULL past the primitive's last. In the module, each has the program's name and an underscore before it. */
-const char *nde_kernel_name(nde_primitive primitive, int kernel);
-
-/* Appends a program and its kernels. One text may take several, under different names. */
+/* Appends a program and its kernels, each with `name` and an underscore before its own. One text may take several. */
 void nde_write_source(nde_text *text, const nde_key *key, const char *name);
 
-/* The files that the source includes. */
-enum { NDE_N_KERNEL_HEADERS = 19 };
+/* Defines a string with the text of a file under src/, which the build leaves in NDE_EMBEDDED. */
+/* clang-format off */
+#define NDE_EMBED(name, path)                                                           \
+    __asm__(".pushsection .rodata\n.globl " #name "\n.hidden " #name "\n"               \
+            #name ": .incbin \"" NDE_EMBEDDED "/" path "\"\n.byte 0\n.popsection");     \
+    extern const char name[] __attribute__((visibility("hidden"))) /* NOLINT(bugprone-macro-parentheses) */
+/* clang-format on */
+
+/* The files that every source may include. */
+enum { NDE_N_KERNEL_HEADERS = 8 };
 extern const char *const nde_kernel_header_names[NDE_N_KERNEL_HEADERS];
 extern const char *const nde_kernel_headers[NDE_N_KERNEL_HEADERS];
 

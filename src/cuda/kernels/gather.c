@@ -1,5 +1,14 @@
-#include "backend/panels.h"
+#include "backend/primitives/panels.h"
 #include "cuda/runtime/indices.h"
+
+static void choose_width(nde_key *key, const nde_call *call)
+{
+    key->width = nde_pack_width(call, 0, nde_itemsize(call->out.dtype));
+}
+
+NDE_EMBED(nde_text_of_gather, "cuda/kernels/gather.cuh");
+const nde_kernel_family nde_gather_kernels = {
+    .text = nde_text_of_gather, .kernels = {"gather"}, .choose = choose_width};
 
 static nde_status queue(nde_cuda *cuda, const nde_call *call, nde_staging *flag, nde_error *error)
 {
@@ -7,7 +16,7 @@ static nde_status queue(nde_cuda *cuda, const nde_call *call, nde_staging *flag,
     nde_layout blocks;
     nde_axis rows, cols;
     nde_passes passes;
-    nde_launch_init(&launch, call);
+    nde_launch_init(&launch, &nde_gather_kernels, call);
     nde_choose_map_panels(&blocks, &rows, &cols, call);
     nde_launch_numbers *numbers = &launch.numbers;
     numbers->row_shift = nde_choose_row_shift(nde_pieces(cols.extent, launch.key.width), rows.extent);

@@ -1,5 +1,8 @@
-#include "backend/panels.h"
+#include "backend/primitives/panels.h"
 #include "cuda/runtime/launch.h"
+
+NDE_EMBED(nde_text_of_map, "cuda/kernels/map.cuh");
+const nde_kernel_family nde_map_kernels = {.text = nde_text_of_map, .kernels = {"map"}, .has_program = true};
 
 /* The driver does this for any dtype, with no kernel to compile. */
 static nde_status clear_run(nde_cuda *cuda, const nde_call *call, int64_t count, nde_error *error)
@@ -58,7 +61,7 @@ nde_status nde_cuda_map(nde_backend *backend, const nde_call *call, nde_work *wo
     nde_launch launch;
     nde_layout blocks;
     nde_axis rows, cols;
-    nde_launch_init(&launch, call);
+    nde_launch_init(&launch, &nde_map_kernels, call);
     nde_choose_map_panels(&blocks, &rows, &cols, call);
     if (nde_call_writes_zeros(call) && cols.strides[NDE_OUT] == 1 && cols.extent == nde_call_size(call))
         return clear_run((nde_cuda *)backend, call, cols.extent, error);

@@ -1,12 +1,15 @@
 /* The matmul primitive: cuBLAS for floats, and a kernel of our own for integers. */
-#include "backend/product.h"
+#include "backend/primitives/matmul.h"
 #include "cuda/driver/exit_guard.h"
 #include "cuda/runtime/launch.h"
+
+NDE_EMBED(nde_text_of_matmul, "cuda/kernels/matmul.cuh");
+const nde_kernel_family nde_matmul_kernels = {.text = nde_text_of_matmul, .kernels = {"product"}};
 
 static nde_status multiply_integers(nde_cuda *cuda, const nde_call *call, nde_product *p, nde_error *error)
 {
     nde_launch launch;
-    nde_launch_init(&launch, call);
+    nde_launch_init(&launch, &nde_matmul_kernels, call);
     launch.numbers.block_rows = launch.numbers.block_cols = NDE_PRODUCT_TILE;
     launch.numbers.product.depth = p->k.extent;
     launch.numbers.product.left_stride = p->k.strides[NDE_LEFT];

@@ -2,6 +2,18 @@
 #ifndef NDE_CUDA_KERNELS_ORDERING_CUH
 #define NDE_CUDA_KERNELS_ORDERING_CUH
 
+#include "cuda/jit/geometry.h"
+
+/* How an element's bits become an unsigned key with the same order. */
+typedef struct nde_ordering {
+    int64_t size;
+    uint64_t sign;     /* its bit, or 0 if unsigned */
+    uint64_t infinity; /* its bits, or 0 for an integer */
+    uint64_t flipped;  /* all bits to descend */
+} nde_ordering;
+
+#ifdef __cplusplus
+
 #include "cuda/jit/grid.cuh"
 
 /* Calls `use` with a pointer to unsigned elements of that size. */
@@ -28,4 +40,5 @@ NDE_KERNEL_FN uint64_t key_of(uint64_t bits, const nde_ordering &ordering)
     return key ^ ordering.flipped;
 }
 
+#endif
 #endif

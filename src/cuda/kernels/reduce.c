@@ -1,9 +1,69 @@
 /* The reduce and spread primitives: one launch over the values, and more over any partial results.
  * How threads share an axis sets the order of the arithmetic, so it comes from extents alone. */
-#include "backend/panels.h"
+#include "backend/primitives/panels.h"
+#include "cuda/jit/program_source.h"
 #include "cuda/runtime/launch.h"
 
 #include <math.h>
+
+enum { ALONG, ACROSS, PARTIALS };
+
+/* A key's variant is the kind of reduction, or this for a spread, which is a sum. */
+enum { SPREAD = NDE_N_REDUCTIONS };
+
+static nde_reduction kind_of(const nde_key *key)
+{
+    return key->variant == SPREAD ? NDE_SUM : key->variant;
+}
+
+/* What it accumulates in: float32, float64, int64 or uint64. */
+static nde_dtype wide_dtype(const nde_key *key)
+{
+    nde_dtype values = nde_key_dtype(key, key->result);
+    bool extreme = kind_of(key) != NDE_SUM && kind_of(key) != NDE_PROD;
+    return extreme && values == NDE_FLOAT32 ? NDE_FLOAT32 : nde_reduced_dtype(NDE_SUM, values);
+}
+
+/* The order of a float reduction follows from the width, which must not change with what has been fused into it. */
+static void choose_width(nde_key *key, const nde_call *call)
+{
+    enum { FLOAT_WIDTH = 4 };
+    const nde_reduction kind = nde_folding_of(call)->kind;
+    key->variant = (uint8_t)(nde_folding_of(call)->gives_spread ? SPREAD : kind);
+    key->width = nde_is_float(nde_key_dtype(key, key->result)) || nde_reduction_finds_position(kind)
+                     ? FLOAT_WIDTH
+                     : nde_pack_width(call, call->n_operands, 2);
+}
+
+/* For argmin and argmax, `combine` says whether its first argument is the better. */
+static void write_fold(nde_text *text, const nde_key *key, const char *name)
+{
+    static const char *const combines[NDE_N_REDUCTIONS] = {
+        [NDE_SUM] = "add",     [NDE_PROD] = "multiply",        [NDE_MIN] = "minimum",
+        [NDE_MAX] = "maximum", [NDE_ARGMIN] = "beats_minimum", [NDE_ARGMAX] = "beats_maximum"};
+    nde_dtype wide = wide_dtype(key);
+    const char *compute = nde_spellings[wide].compute;
+    bool finds_position = nde_reduction_finds_position(kind_of(key));
+    nde_text_add(text, "    typedef %s wide;\n    typedef %s<%s> accumulator;\n", nde_spellings[wide].type,
+                 key->variant == SPREAD ? "spread"
+                 : finds_position       ? "candidate"
+                                        : "total",
+                 name);
+    nde_text_add(text, "    static NDE_METHOD %s combine(wide a, wide b) { return nde_%s_%s(a, b); }\n",
+                 finds_position ? "bool" : "wide", combines[kind_of(key)], compute);
+    if (!finds_position)
+        nde_text_add(text, "    static NDE_METHOD out_type finish(wide a) { return nde_%s_from_%s(settled(a)); }\n",
+                     nde_spellings[key->out_dtype].name, compute);
+}
+
+NDE_EMBED(nde_text_of_reduce, "cuda/kernels/reduce.cuh");
+const nde_kernel_family nde_reduce_kernels = {.text = nde_text_of_reduce,
+                                              .kernels = {"reduce_along", "reduce_across", "reduce_partials"},
+                                              .has_program = true,
+                                              .folds_values = true,
+                                              .counts_positions = true,
+                                              .choose = choose_width,
+                                              .write_members = write_fold};
 
 /* What one thread folds in a block: enough to hide the merge that follows, and few enough to fill the GPU. */
 enum { PACKS_A_THREAD = 16, PARTIALS_A_THREAD = 64 };
@@ -36,14 +96,14 @@ static int choose_kernel(nde_launch_numbers *numbers, nde_main_axis main, int64_
                               (numbers->row_shift > SECTOR_SHIFT ? 1 : nde_larger(loads / packs, 1));
         numbers->block_cols = (PACKS_A_THREAD * width) << numbers->row_shift;
         nde_share_line(numbers, width, numbers->row_shift, main.extent % width != 0 && size > main.extent);
-        return NDE_REDUCE_ALONG;
+        return ALONG;
     }
     numbers->packs_run_down = true;
     numbers->row_shift = shift_across(nde_pieces(main.followed_by, width), main.extent);
     numbers->block_rows = width << numbers->row_shift;
     numbers->block_cols = (int64_t)PACKS_A_THREAD * (NDE_BLOCK_THREADS >> numbers->row_shift);
     numbers->col_step = NDE_BLOCK_THREADS >> numbers->row_shift;
-    return NDE_REDUCE_ACROSS;
+    return ACROSS;
 }
 
 static uint64_t identity_of(nde_reduction kind, nde_dtype wide)
@@ -70,13 +130,13 @@ static bool launch_passes(nde_cuda *cuda, int stream, nde_launch *launch, int ke
                           nde_error *error)
 {
     const nde_key *key = &launch->key;
-    const int64_t accumulator_size = (key->primitive == NDE_SPREAD                   ? 4
-                                      : nde_reduction_finds_position(key->reduction) ? 2
-                                                                                     : 1) *
+    const int64_t accumulator_size = (key->variant == SPREAD                       ? 4
+                                      : nde_reduction_finds_position(kind_of(key)) ? 2
+                                                                                   : 1) *
                                      (int64_t)sizeof(int64_t);
     const uint64_t results = launch->starts[NDE_OUT];
     nde_cu_stream handle = cuda->streams.of[stream].handle;
-    for (nde_cu_pointer read = 0;; kernel = NDE_REDUCE_PARTIALS) {
+    for (nde_cu_pointer read = 0;; kernel = PARTIALS) {
         bool is_last = panels->n_partials == 1;
         nde_cu_pointer written = results;
         bool reserved = is_last || nde_cuda_reserve(
@@ -108,10 +168,10 @@ nde_status nde_cuda_reduce(nde_backend *backend, const nde_call *call, nde_work 
     nde_cuda *cuda = (nde_cuda *)backend;
     nde_launch launch;
     nde_launch_numbers *numbers = &launch.numbers;
-    nde_launch_init(&launch, call);
-    numbers->reduce.identity = identity_of(call->reduce.kind, nde_key_wide_dtype(&launch.key));
-    numbers->reduce.divisor = call->reduce.divisor;
-    numbers->reduce.takes_root = call->primitive == NDE_SPREAD && call->reduce.takes_root;
+    nde_launch_init(&launch, &nde_reduce_kernels, call);
+    numbers->reduce.identity = identity_of(nde_folding_of(call)->kind, wide_dtype(&launch.key));
+    numbers->reduce.divisor = nde_folding_of(call)->divisor;
+    numbers->reduce.takes_root = nde_folding_of(call)->takes_root;
 
     nde_main_axis main = nde_choose_main_axis(call);
     int kernel = choose_kernel(numbers, main, launch.key.width, nde_call_size(call));

@@ -1,6 +1,15 @@
 /* The scan and select primitives. Lines longer than a chunk take the chunks' totals, scan those in the same way, and
  * start each chunk from the total before it. */
+#include "cuda/kernels/scan.cuh"
+#include "backend/primitives/scan.h"
+#include "backend/primitives/select.h"
 #include "cuda/runtime/passes.h"
+
+enum { TOTALS, CHUNKS };
+
+NDE_EMBED(nde_text_of_scan, "cuda/kernels/scan.cuh");
+const nde_kernel_family nde_scan_kernels = {
+    .text = nde_text_of_scan, .kernels = {"scan_totals", "scan_chunks"}, .numbers = "nde_scan_numbers"};
 
 enum { TOTAL_SIZE = 8 };
 
@@ -20,7 +29,7 @@ static void launch(nde_passes *passes, nde_cu_function kernel, nde_scan_numbers 
 
 static nde_status scan(nde_cuda *cuda, const nde_call *call, nde_scan_numbers whole, nde_error *error)
 {
-    const nde_key key = nde_flat_key(NDE_SCAN, nde_is_float(call->out.dtype) ? NDE_FLOAT64 : NDE_UINT64);
+    const nde_key key = nde_flat_key(&nde_scan_kernels, nde_is_float(call->out.dtype) ? NDE_FLOAT64 : NDE_UINT64);
     const nde_module *module = nde_gpu_module(cuda->gpu, &key, error);
     nde_passes passes;
     if (!module || !nde_passes_begin(&passes, cuda, call, error))
@@ -36,7 +45,7 @@ static nde_status scan(nde_cuda *cuda, const nde_call *call, nde_scan_numbers wh
     for (cut_chunks(&levels[0]); levels[depth].chunks > 1; cut_chunks(&levels[++depth])) {
         nde_scan_numbers *level = &levels[depth];
         level->totals = nde_passes_reserve(&passes, level->lines * level->chunks, TOTAL_SIZE);
-        launch(&passes, module->kernels[NDE_SCAN_TOTALS], level);
+        launch(&passes, module->kernels[TOTALS], level);
         levels[depth + 1] = (nde_scan_numbers){.lines = level->lines,
                                                .length = level->chunks,
                                                .inner = level->inner,
@@ -47,7 +56,7 @@ static nde_status scan(nde_cuda *cuda, const nde_call *call, nde_scan_numbers wh
                                                .out = level->totals};
     }
     for (; depth >= 0; depth--)
-        launch(&passes, module->kernels[NDE_SCAN_CHUNKS], &levels[depth]);
+        launch(&passes, module->kernels[CHUNKS], &levels[depth]);
     return nde_passes_end(&passes);
 }
 
@@ -57,7 +66,7 @@ nde_status nde_cuda_scan(nde_backend *backend, const nde_call *call, nde_work *w
     const nde_scan_numbers whole = {.lines = call->shape[0] * call->shape[2],
                                     .length = call->shape[1],
                                     .inner = call->shape[2],
-                                    .multiplies = call->scan.kind == NDE_PROD};
+                                    .multiplies = nde_scanning_of(call)->kind == NDE_PROD};
     return scan((nde_cuda *)backend, call, whole, error);
 }
 
@@ -65,6 +74,6 @@ nde_status nde_cuda_select(nde_backend *backend, const nde_call *call, nde_work 
 {
     (void)work;
     const nde_scan_numbers whole = {
-        .lines = 1, .length = nde_call_size(call), .inner = 1, .selected = call->select.count};
+        .lines = 1, .length = nde_call_size(call), .inner = 1, .selected = nde_selecting_of(call)->count};
     return whole.selected ? scan((nde_cuda *)backend, call, whole, error) : NDE_OK;
 }

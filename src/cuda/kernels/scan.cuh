@@ -3,6 +3,22 @@
 #ifndef NDE_CUDA_KERNELS_SCAN_CUH
 #define NDE_CUDA_KERNELS_SCAN_CUH
 
+#include "cuda/jit/geometry.h"
+
+enum { NDE_SCAN_SHIFT = 3, NDE_SCAN_ITEMS = 1 << NDE_SCAN_SHIFT };
+
+/* A line is scanned in chunks, each by 2^shift threads. */
+typedef struct nde_scan_numbers {
+    int64_t first_block, shift;
+    int64_t lines, length, inner, chunks;
+    int64_t in_size, out_size, multiplies;
+    int64_t selected; /* if not 0, `out` gets the positions of so many true elements */
+    uint64_t in, out;
+    uint64_t totals; /* of the chunks, laid out like `in` */
+} nde_scan_numbers;
+
+#ifdef __cplusplus
+
 #include "cuda/jit/grid.cuh"
 
 /* A gap follows each thread's share and each line, to spread them over the banks. */
@@ -201,4 +217,5 @@ template <class P> NDE_KERNEL_FN void scan_chunks(const nde_scan_numbers &number
     }
 }
 
+#endif
 #endif

@@ -1,7 +1,43 @@
 /* The scatter primitive. One launch checks the indices, and the later ones write nothing if it found a bad one.
  * Where order matters, each line of indices is sorted, so that those that meet are neighbours. */
+#include "cuda/jit/program_source.h"
 #include "cuda/kernels/sort.h"
 #include "cuda/runtime/indices.h"
+
+enum { CHECK, ELEMENTS, LONG_RUNS };
+
+/* Where the order cannot matter and the GPU has an instruction for it, a scatter need not sort. */
+static bool scatters_in_any_order(const nde_key *key)
+{
+    return key->variant != NDE_REPLACE &&
+           (key->out_dtype == NDE_BOOL || (nde_is_integer(key->out_dtype) && nde_itemsize(key->out_dtype) >= 4));
+}
+
+static void write_combination(nde_text *text, const nde_key *key, const char *name)
+{
+    (void)name;
+    const char *compute = nde_spellings[key->out_dtype].compute;
+    nde_text_add(text, "    enum { REPLACES = %d, ADDS = %d, IN_ANY_ORDER = %d };\n", key->variant == NDE_REPLACE,
+                 key->variant == NDE_ADD_TO, scatters_in_any_order(key));
+    nde_text_add(
+        text, "    static NDE_METHOD out_type combine(out_type a, out_type b) { return (out_type)nde_%s_%s(a, b); }\n",
+        key->variant == NDE_ADD_TO ? "add" : "maximum", compute);
+}
+
+/* Moving an element needs only its size, and so does adding integers. */
+static void choose_dtype(nde_key *key, const nde_call *call)
+{
+    key->variant = (uint8_t)nde_indexing_of(call)->combination;
+    if (key->variant == NDE_KEEP_LARGER || (key->variant == NDE_ADD_TO && nde_is_float(call->out.dtype)))
+        key->out_dtype = (uint8_t)call->out.dtype;
+}
+
+NDE_EMBED(nde_text_of_scatter, "cuda/kernels/scatter.cuh");
+const nde_kernel_family nde_scatter_kernels = {.text = nde_text_of_scatter,
+                                               .kernels = {"scatter_check", "scatter_elements", "scatter_long_runs"},
+                                               .counts_positions = true,
+                                               .choose = choose_dtype,
+                                               .write_members = write_combination};
 
 /* The axis on which elements can meet, the innermost of the others, and the rest. */
 typedef struct lines {
@@ -22,9 +58,9 @@ static void take_inner_axis(lines *l)
  * its indices from such a copy, and leaves moving along its values to the kernel. Returns how many lines there are. */
 static int64_t find_lines(lines *checked, lines *written, const nde_call *call, bool sorts)
 {
-    nde_axis_of_call(&written->along, call, call->gather.along);
+    nde_axis_of_call(&written->along, call, nde_indexing_of(call)->along);
     written->along.strides[NDE_PLACES] = 1;
-    nde_layout_of_call(&written->others, call, ~(UINT64_C(1) << call->gather.along));
+    nde_layout_of_call(&written->others, call, ~(UINT64_C(1) << nde_indexing_of(call)->along));
     nde_layout_sort_by_output(&written->others);
     checked->others.ndim = 0;
     checked->others.n_views = written->others.n_views = NDE_PLACES + 1;
@@ -92,35 +128,36 @@ static void sort_targets(nde_passes *passes, nde_launch *launch, const nde_modul
 static nde_status queue(nde_cuda *cuda, const nde_call *call, nde_staging *flag, nde_error *error)
 {
     nde_launch launch;
-    nde_launch_init(&launch, call);
-    const bool sorts = !nde_key_scatters_in_any_order(&launch.key);
+    nde_launch_init(&launch, &nde_scatter_kernels, call);
+    const bool sorts = !scatters_in_any_order(&launch.key);
     lines checked, written;
     const int64_t n_lines = find_lines(&checked, &written, call, sorts), length = written.along.extent;
     const int32_t ndim = (int32_t)nde_larger(checked.others.ndim, written.others.ndim) + 2;
 
-    const nde_module *sorter = sorts ? nde_sort_module(cuda, call->gather.extent <= UINT32_MAX, length, error) : NULL;
+    const nde_module *sorter =
+        sorts ? nde_sort_module(cuda, nde_indexing_of(call)->extent <= UINT32_MAX, length, error) : NULL;
     nde_passes passes;
     if ((sorts && !sorter) || !nde_launch_find_module(&launch, cuda, ndim, error) ||
         !nde_passes_begin(&passes, cuda, call, error))
         return error->status;
     nde_indices_begin(&passes, call, &launch.numbers, flag);
     launch.numbers.gather.length = length;
-    launch.numbers.gather.value_stride = call->operands[0].strides[call->gather.along];
+    launch.numbers.gather.value_stride = call->operands[0].strides[nde_indexing_of(call)->along];
 
     const nde_cu_pointer targets = sorts ? nde_passes_reserve(&passes, n_lines * length, sizeof(int64_t)) : 0;
     launch.starts[NDE_OUT] = targets;
-    launch_elements(&passes, &launch, NDE_SCATTER_CHECK, &checked, checked.along.strides[NDE_TARGETS],
+    launch_elements(&passes, &launch, CHECK, &checked, checked.along.strides[NDE_TARGETS],
                     checked.inner.strides[NDE_TARGETS]);
     if (sorts)
         sort_targets(&passes, &launch, sorter, targets, n_lines);
 
     launch.starts[NDE_OUT] = nde_view_address(&call->out);
-    launch_elements(&passes, &launch, NDE_SCATTER_ELEMENTS, &written, call->gather.stride,
+    launch_elements(&passes, &launch, ELEMENTS, &written, nde_indexing_of(call)->stride,
                     written.inner.strides[NDE_OUT]);
-    if (sorts && call->gather.combination != NDE_REPLACE && length > NDE_LONG_RUN) {
+    if (sorts && nde_indexing_of(call)->combination != NDE_REPLACE && length > NDE_LONG_RUN) {
         launch.numbers.block_rows = NDE_LONG_RUN;
         launch.numbers.block_cols = 1;
-        launch_panels(&passes, &launch, NDE_SCATTER_LONG_RUNS, &written, &written.along, &written.inner);
+        launch_panels(&passes, &launch, LONG_RUNS, &written, &written.along, &written.inner);
     }
     return nde_indices_end(&passes, flag);
 }

@@ -3,6 +3,14 @@
 
 #include "cuda/kernels/ordering.cuh"
 
+typedef struct nde_search_numbers {
+    int64_t first_block, count, extent, after_equals;
+    nde_ordering ordering;
+    uint64_t sought, sorted, out;
+} nde_search_numbers;
+
+#ifdef __cplusplus
+
 template <class P> NDE_KERNEL_FN void search(const nde_search_numbers &numbers)
 {
     const int64_t i = (numbers.first_block + blockIdx.x) * NDE_BLOCK_THREADS + threadIdx.x;
@@ -23,4 +31,5 @@ template <class P> NDE_KERNEL_FN void search(const nde_search_numbers &numbers)
     });
 }
 
+#endif
 #endif

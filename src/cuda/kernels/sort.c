@@ -1,7 +1,13 @@
-/* The sort and search primitives. */
+/* The sort primitive. */
 #include "cuda/kernels/sort.h"
 
 #include <math.h>
+
+enum { TILES, MERGE };
+
+NDE_EMBED(nde_text_of_sort, "cuda/kernels/sort.cuh");
+const nde_kernel_family nde_sort_kernels = {
+    .text = nde_text_of_sort, .kernels = {"sort_tiles", "sort_merge"}, .numbers = "nde_sort_numbers"};
 
 nde_ordering nde_ordering_of(nde_dtype dtype, bool descending)
 {
@@ -15,7 +21,8 @@ nde_ordering nde_ordering_of(nde_dtype dtype, bool descending)
 
 const nde_module *nde_sort_module(nde_cuda *cuda, bool has_narrow_keys, int64_t length, nde_error *error)
 {
-    const nde_key key = nde_flat_key(NDE_SORT, has_narrow_keys && length < UINT32_MAX ? NDE_UINT32 : NDE_UINT64);
+    const nde_key key =
+        nde_flat_key(&nde_sort_kernels, has_narrow_keys && length < UINT32_MAX ? NDE_UINT32 : NDE_UINT64);
     return nde_gpu_module(cuda->gpu, &key, error);
 }
 
@@ -28,12 +35,12 @@ void nde_sort_rows(nde_passes *passes, const nde_module *module, nde_sort_number
     numbers.from = numbers.tiles > 2 ? nde_passes_reserve(passes, count, item_size) : 0;
 
     const int64_t n_blocks = nde_pieces(numbers.rows * numbers.tiles, NDE_BLOCK_THREADS >> numbers.shift);
-    nde_passes_launch(passes, module->kernels[NDE_SORT_TILES], n_blocks, &numbers.first_block);
+    nde_passes_launch(passes, module->kernels[TILES], n_blocks, &numbers.first_block);
     for (numbers.run = NDE_SORT_TILE; numbers.run < numbers.length; numbers.run *= 2) {
         const uint64_t spare = numbers.from;
         numbers.from = numbers.to;
         numbers.to = 2 * numbers.run < numbers.length ? spare : 0;
-        nde_passes_launch(passes, module->kernels[NDE_SORT_MERGE], n_blocks, &numbers.first_block);
+        nde_passes_launch(passes, module->kernels[MERGE], n_blocks, &numbers.first_block);
     }
 }
 
@@ -43,10 +50,12 @@ nde_status nde_cuda_sort(nde_backend *backend, const nde_call *call, nde_work *w
     nde_cuda *cuda = (nde_cuda *)backend;
     nde_sort_numbers numbers = {.rows = call->shape[0],
                                 .length = call->shape[1],
-                                .kept = call->sort.kept,
-                                .ordering = nde_ordering_of(call->operands[0].dtype, call->sort.descending),
+                                .kept = nde_sorting_of(call)->kept,
+                                .ordering = nde_ordering_of(call->operands[0].dtype, nde_sorting_of(call)->descending),
                                 .elements = nde_view_address(&call->operands[0])};
-    *(call->sort.gives_positions ? &numbers.positions : &numbers.values) = nde_view_address(&call->out);
+    *(nde_sorting_of(call)->gives_positions ? &numbers.positions : &numbers.values) = nde_view_address(&call->out);
+    if (call->n_further)
+        numbers.values = (uintptr_t)call->further[0]->data;
 
     const nde_module *module = nde_sort_module(cuda, numbers.ordering.size <= 4, numbers.length, error);
     nde_passes passes;
@@ -54,18 +63,4 @@ nde_status nde_cuda_sort(nde_backend *backend, const nde_call *call, nde_work *w
         return error->status;
     nde_sort_rows(&passes, module, numbers);
     return nde_passes_end(&passes);
-}
-
-nde_status nde_cuda_search(nde_backend *backend, const nde_call *call, nde_work *work, nde_error *error)
-{
-    (void)work;
-    nde_search_numbers numbers = {.count = nde_call_size(call),
-                                  .extent = call->search.extent,
-                                  .after_equals = call->search.after_equals,
-                                  .ordering = nde_ordering_of(call->operands[0].dtype, false),
-                                  .sought = nde_view_address(&call->operands[0]),
-                                  .sorted = nde_view_address(&call->operands[1]),
-                                  .out = nde_view_address(&call->out)};
-    return nde_launch_flat((nde_cuda *)backend, call, NDE_INT64, nde_pieces(numbers.count, NDE_BLOCK_THREADS),
-                           &numbers.first_block, error);
 }

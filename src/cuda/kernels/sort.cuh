@@ -5,6 +5,21 @@
 
 #include "cuda/kernels/ordering.cuh"
 
+/* Odd, so that neighbouring threads use different banks of shared memory. */
+enum { NDE_SORT_ITEMS = 9, NDE_SORT_TILE = NDE_SORT_ITEMS * NDE_BLOCK_THREADS };
+
+/* A row is sorted in tiles, each by 2^shift threads, and then its runs are merged in pairs. */
+typedef struct nde_sort_numbers {
+    int64_t first_block, shift;
+    int64_t rows, length, kept, tiles, run;
+    nde_ordering ordering;
+    uint64_t elements;
+    uint64_t from, to;          /* items; the last pass has no `to` */
+    uint64_t values, positions; /* the results; either may be 0 */
+} nde_sort_numbers;
+
+#ifdef __cplusplus
+
 template <class Word> struct alignas(2 * sizeof(Word)) item {
     Word position, key;
 
@@ -192,4 +207,5 @@ template <class P> NDE_KERNEL_FN void sort_merge(const nde_sort_numbers &numbers
     write_items(numbers, shared, count, row, first, thread, NDE_BLOCK_THREADS);
 }
 
+#endif
 #endif

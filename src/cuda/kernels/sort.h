@@ -2,6 +2,8 @@
 #ifndef NDE_CUDA_KERNELS_SORT_H
 #define NDE_CUDA_KERNELS_SORT_H
 
+#include "backend/primitives/sort.h"
+#include "cuda/kernels/sort.cuh"
 #include "cuda/runtime/passes.h"
 
 nde_ordering nde_ordering_of(nde_dtype dtype, bool descending);

@@ -3,6 +3,17 @@
 #ifndef NDE_CUDA_KERNELS_SPARSE_CUH
 #define NDE_CUDA_KERNELS_SPARSE_CUH
 
+#include "cuda/jit/geometry.h"
+
+/* 2^col_shift threads lie across the result's columns, and 2^share_shift such sets share a row's entries. */
+typedef struct nde_sparse_numbers {
+    int64_t first_block, col_shift, share_shift;
+    int64_t rows, cols, col_blocks, has_wide_columns;
+    uint64_t starts, columns, values, dense, out;
+} nde_sparse_numbers;
+
+#ifdef __cplusplus
+
 #include "cuda/kernels/reduce.cuh"
 
 enum { MOST_ENTRIES_A_THREAD = 256 };
@@ -80,4 +91,5 @@ template <class P> NDE_KERNEL_FN void sparse_product(const nde_sparse_numbers &n
     }
 }
 
+#endif
 #endif

@@ -27,6 +27,8 @@ void nde_cuda_unlock(nde_cuda *cuda)
 int nde_cuda_begin(nde_cuda *cuda, const nde_call *call, nde_uses *uses, nde_error *error)
 {
     uses->written = call->out.buffer;
+    uses->n_further = call->n_further;
+    uses->further = call->further;
     uses->n_read = call->n_operands;
     for (int32_t i = 0; i < call->n_operands; i++)
         uses->read[i] = call->operands[i].buffer;
@@ -106,19 +108,6 @@ static const nde_backend_type cuda_type = {
     .multiplies_halves = true,
     .allocate = nde_cuda_allocate,
     .free = nde_cuda_free,
-    .primitives = {[NDE_MAP] = nde_cuda_map,
-                   [NDE_REDUCE] = nde_cuda_reduce,
-                   [NDE_GATHER] = nde_cuda_gather,
-                   [NDE_MATMUL] = nde_cuda_matmul,
-                   [NDE_TRANSFER] = nde_cuda_transfer,
-                   [NDE_SCATTER] = nde_cuda_scatter,
-                   [NDE_SCAN] = nde_cuda_scan,
-                   [NDE_SORT] = nde_cuda_sort,
-                   [NDE_SELECT] = nde_cuda_select,
-                   [NDE_SEARCH] = nde_cuda_search,
-                   [NDE_SPARSE_MATMUL] = nde_cuda_sparse_matmul,
-                   [NDE_NORMALIZING_MAP] = nde_cuda_normalize,
-                   [NDE_SPREAD] = nde_cuda_reduce},
     .synchronize = nde_cuda_synchronize,
     .synchronize_until = nde_cuda_synchronize_until,
     .conclude_check = nde_cuda_conclude_check,

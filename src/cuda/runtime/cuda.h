@@ -2,6 +2,7 @@
 #ifndef NDE_CUDA_RUNTIME_CUDA_H
 #define NDE_CUDA_RUNTIME_CUDA_H
 
+#include "backend/primitive.h"
 #include "base/integers.h"
 #include "cuda/runtime/gpu.h"
 #include "cuda/runtime/streams.h"
@@ -151,20 +152,5 @@ bool nde_staging_await(nde_cuda *cuda, const nde_staging *staging, nde_error *er
 void nde_staging_give(nde_cuda *cuda, nde_staging *staging);
 
 void nde_staging_destroy_all(nde_cuda *cuda);
-
-/* ---- The primitives ---- */
-
-nde_status nde_cuda_map(nde_backend *backend, const nde_call *call, nde_work *work, nde_error *error);
-nde_status nde_cuda_reduce(nde_backend *backend, const nde_call *call, nde_work *work, nde_error *error);
-nde_status nde_cuda_normalize(nde_backend *backend, const nde_call *call, nde_work *work, nde_error *error);
-nde_status nde_cuda_gather(nde_backend *backend, const nde_call *call, nde_work *work, nde_error *error);
-nde_status nde_cuda_matmul(nde_backend *backend, const nde_call *call, nde_work *work, nde_error *error);
-nde_status nde_cuda_transfer(nde_backend *backend, const nde_call *call, nde_work *work, nde_error *error);
-nde_status nde_cuda_scatter(nde_backend *backend, const nde_call *call, nde_work *work, nde_error *error);
-nde_status nde_cuda_scan(nde_backend *backend, const nde_call *call, nde_work *work, nde_error *error);
-nde_status nde_cuda_sort(nde_backend *backend, const nde_call *call, nde_work *work, nde_error *error);
-nde_status nde_cuda_select(nde_backend *backend, const nde_call *call, nde_work *work, nde_error *error);
-nde_status nde_cuda_search(nde_backend *backend, const nde_call *call, nde_work *work, nde_error *error);
-nde_status nde_cuda_sparse_matmul(nde_backend *backend, const nde_call *call, nde_work *work, nde_error *error);
 
 #endif

@@ -15,12 +15,6 @@ static void forget(nde_backend *backend, nde_buffer *buffer)
     nde_free(buffer);
 }
 
-static nde_status run(nde_backend *backend, const nde_call *call, nde_work *work, nde_error *error)
-{
-    (void)backend, (void)call, (void)work;
-    return nde_gpu_blame_fork(error);
-}
-
 /* A wait for all work has none of the child's to wait for. */
 static nde_status synchronize(nde_backend *backend, nde_buffer *buffer, nde_error *error)
 {
@@ -52,19 +46,18 @@ static void destroy(nde_backend *backend)
 
 void nde_cuda_note_fork(nde_backend *backend)
 {
-    static nde_backend_type refusing = {
+    static const nde_backend_type refusing = {
         .device = NDE_CUDA,
         .uses_streams = true,
         .multiplies_halves = true,
         .allocate = allocate,
         .free = forget,
+        .refuse = nde_gpu_blame_fork,
         .synchronize = synchronize,
         .synchronize_until = synchronize_until,
         .end_check = forget_check,
         .handover = {.describe = nde_cuda_describe_buffer, .receive = hand_over, .send = hand_over},
         .destroy = destroy,
     };
-    for (int i = 0; i < NDE_N_PRIMITIVES; i++)
-        refusing.primitives[i] = backend->type->primitives[i] ? run : NULL;
     backend->type = &refusing;
 }

@@ -18,9 +18,9 @@ void nde_indices_begin(nde_passes *passes, const nde_call *call, nde_launch_numb
         passes->ok = NDE_CU(passes->error, cuMemsetD8Async, flag->record, NO_FAULT_BYTE, RECORD_BYTES, passes->handle);
         *is_raised(flag) = !passes->ok;
     }
-    numbers->gather.extent = call->gather.extent;
-    numbers->gather.wrap = call->operands[1].dtype == NDE_INT64 ? call->gather.extent : 0;
-    numbers->gather.stride = call->gather.stride;
+    numbers->gather.extent = nde_indexing_of(call)->extent;
+    numbers->gather.wrap = call->operands[1].dtype == NDE_INT64 ? nde_indexing_of(call)->extent : 0;
+    numbers->gather.stride = nde_indexing_of(call)->stride;
     numbers->gather.first_fault = flag->record;
     numbers->gather.flag = (uintptr_t)flag->data;
     numbers->gather.lowest_index = (uintptr_t)call->operands[1].buffer->data;
@@ -74,10 +74,10 @@ void nde_cuda_end_check(nde_backend *backend, nde_index_check *check)
 
 nde_status nde_indices_run(nde_cuda *cuda, nde_indexing_fn queue, const nde_call *call, nde_error *error)
 {
-    nde_index_check check = {nde_staging_take(cuda, NDE_FLAG_STAGING, error), call->gather};
+    nde_index_check check = {nde_staging_take(cuda, NDE_FLAG_STAGING, error), *nde_indexing_of(call)};
     nde_status status = check.pending ? queue(cuda, call, check.pending, error) : error->status;
-    if (status == NDE_OK && call->gather.check) {
-        *call->gather.check = check;
+    if (status == NDE_OK && call->check) {
+        *call->check = check;
         return NDE_OK;
     }
     if (status == NDE_OK)

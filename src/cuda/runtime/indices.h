@@ -3,6 +3,7 @@
 #ifndef NDE_CUDA_RUNTIME_INDICES_H
 #define NDE_CUDA_RUNTIME_INDICES_H
 
+#include "backend/primitives/index.h"
 #include "cuda/runtime/passes.h"
 
 /* Begins its passes, and brackets its launches with the next two. */

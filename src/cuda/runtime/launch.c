@@ -1,6 +1,6 @@
 #include "cuda/runtime/launch.h"
 
-#include "backend/panels.h"
+#include "backend/primitives/panels.h"
 
 #include <string.h>
 
@@ -9,9 +9,9 @@ enum {
     MOST_WORDS = NUMBER_WORDS + (NDE_DEEP_RANK + 5) * (NDE_MAX_VIEWS + 3) + NDE_MAX_CONSTANTS + 1,
 };
 
-void nde_launch_init(nde_launch *launch, const nde_call *call)
+void nde_launch_init(nde_launch *launch, const nde_kernel_family *family, const nde_call *call)
 {
-    nde_key_of_call(&launch->key, launch->constants, call);
+    nde_key_of_call(&launch->key, launch->constants, family, call);
     memset(&launch->numbers, 0, sizeof launch->numbers);
     launch->starts[NDE_OUT] = nde_view_address(&call->out);
     launch->item_sizes[NDE_OUT] = (uint8_t)nde_itemsize(call->out.dtype);

@@ -17,7 +17,7 @@ typedef struct nde_launch {
 } nde_launch;
 
 /* Fills in the key, the views' starts and the constants. */
-void nde_launch_init(nde_launch *launch, const nde_call *call);
+void nde_launch_init(nde_launch *launch, const nde_kernel_family *family, const nde_call *call);
 
 /* Without the lock, since it may compile. `ndim` is the most axes that its blocks will have. */
 bool nde_launch_find_module(nde_launch *launch, nde_cuda *cuda, int32_t ndim, nde_error *error);

@@ -15,10 +15,10 @@ static bool load(nde_gpu *gpu, nde_module *module, const nde_cubin *cubin, nde_e
     if (!nde_gpu_enter(gpu, error))
         return false;
     bool has_module = NDE_CU(error, cuModuleLoadData, &loaded, cubin->data), ok = has_module;
-    const char *kernel;
-    for (int i = 0; ok && (kernel = nde_kernel_name(module->key.primitive, i)); i++) {
+    const char *const *kernels = module->key.family->kernels;
+    for (int i = 0; ok && i < NDE_MAX_KERNELS && kernels[i]; i++) {
         char name[64];
-        (void)snprintf(name, sizeof name, PROGRAM_NAME "_%s", kernel);
+        (void)snprintf(name, sizeof name, PROGRAM_NAME "_%s", kernels[i]);
         ok = NDE_CU(error, cuModuleGetFunction, &module->kernels[i], loaded, name);
     }
     if (has_module && !ok)

@@ -39,10 +39,10 @@ nde_status nde_passes_end(nde_passes *passes)
     return nde_cuda_end(passes->cuda, passes->stream, &passes->uses, passes->ok, passes->error);
 }
 
-nde_status nde_launch_flat(nde_cuda *cuda, const nde_call *call, nde_dtype dtype, int64_t n_blocks,
-                           int64_t *first_block, nde_error *error)
+nde_status nde_launch_flat(nde_cuda *cuda, const nde_call *call, const nde_kernel_family *family, nde_dtype dtype,
+                           int64_t n_blocks, int64_t *first_block, nde_error *error)
 {
-    const nde_key key = nde_flat_key(call->primitive, dtype);
+    const nde_key key = nde_flat_key(family, dtype);
     const nde_module *module = nde_gpu_module(cuda->gpu, &key, error);
     nde_passes passes;
     if (!module || !nde_passes_begin(&passes, cuda, call, error))

@@ -31,7 +31,7 @@ void nde_passes_launch(nde_passes *passes, nde_cu_function kernel, int64_t n_blo
 nde_status nde_passes_end(nde_passes *passes);
 
 /* All of that, for a primitive that is one such launch. */
-nde_status nde_launch_flat(nde_cuda *cuda, const nde_call *call, nde_dtype dtype, int64_t n_blocks,
-                           int64_t *first_block, nde_error *error);
+nde_status nde_launch_flat(nde_cuda *cuda, const nde_call *call, const nde_kernel_family *family, nde_dtype dtype,
+                           int64_t n_blocks, int64_t *first_block, nde_error *error);
 
 #endif

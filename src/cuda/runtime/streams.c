@@ -46,6 +46,11 @@ static void find_conflicts(uint64_t conflicts[NDE_N_STREAMS], const nde_streams 
     const nde_gpu_buffer *written = (const nde_gpu_buffer *)uses->written;
     for (int i = 0; i < NDE_N_STREAMS; i++)
         conflicts[i] = written ? written->used[i] : 0;
+    for (int i = 0; i < uses->n_further; i++) {
+        const uint64_t *used = ((const nde_gpu_buffer *)uses->further[i])->used;
+        for (int stream = 0; stream < NDE_N_STREAMS; stream++)
+            conflicts[stream] = used[stream] > conflicts[stream] ? used[stream] : conflicts[stream];
+    }
     for (int i = 0; i < uses->n_read; i++) {
         const nde_gpu_buffer *read = (const nde_gpu_buffer *)uses->read[i];
         if (read && read->written > conflicts[read->writer])
@@ -110,6 +115,15 @@ bool nde_streams_order(nde_streams *streams, int stream, const nde_uses *uses, n
     return true;
 }
 
+/* The write came after all earlier uses, so it stands for them. */
+static void note_write(nde_gpu_buffer *written, int stream, uint64_t number)
+{
+    for (int i = 0; i < NDE_N_STREAMS; i++)
+        written->used[i] = 0;
+    written->writer = stream;
+    written->written = written->used[stream] = number;
+}
+
 void nde_streams_note(nde_streams *streams, int stream, const nde_uses *uses)
 {
     uint64_t number = ++streams->of[stream].given;
@@ -118,14 +132,10 @@ void nde_streams_note(nde_streams *streams, int stream, const nde_uses *uses)
     for (int i = 0; i < uses->n_read; i++)
         if (uses->read[i])
             ((nde_gpu_buffer *)uses->read[i])->used[stream] = number;
-    nde_gpu_buffer *written = (nde_gpu_buffer *)uses->written;
-    if (written) {
-        /* The write came after all earlier uses, so it stands for them. */
-        for (int i = 0; i < NDE_N_STREAMS; i++)
-            written->used[i] = 0;
-        written->writer = stream;
-        written->written = written->used[stream] = number;
-    }
+    if (uses->written)
+        note_write((nde_gpu_buffer *)uses->written, stream, number);
+    for (int i = 0; i < uses->n_further; i++)
+        note_write((nde_gpu_buffer *)uses->further[i], stream, number);
     /* Without it, whoever needs this work would also wait for what the stream is given next. */
     nde_error ignored;
     if (uses->is_long)

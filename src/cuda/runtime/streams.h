@@ -64,6 +64,8 @@ static inline uint64_t nde_last_use(const nde_streams *streams, const nde_buffer
 /* The buffers of one piece of work. Any may be NULL. */
 typedef struct nde_uses {
     nde_buffer *written;
+    int n_further;
+    nde_buffer *const *further; /* also written; these are new, so they overlap nothing */
     int n_read;
     nde_buffer *read[NDE_MAX_OPERANDS];
     bool is_long; /* worth overlapping, and worth an event of its own */

@@ -1,5 +1,6 @@
 /* The transfer primitive. Copies have streams of their own, and go in pieces through pinned blocks,
  * so that they overlap both kernels and the host's own copying. */
+#include "backend/primitives/map.h"
 #include "base/thread.h"
 #include "cuda/runtime/cuda.h"
 

@@ -51,7 +51,7 @@ struct nde_engine {
 
     /* Written with that lock, and read without it. */
     atomic_bool is_tracing;
-    _Atomic int64_t most_direct; /* elements of a step that needs no job */
+    _Atomic int64_t most_small; /* elements of a step that needs no job */
 
     nde_link in_process;
     bool is_orphan; /* its one reference belonged to a thread that a fork left behind */
@@ -101,5 +101,8 @@ typedef struct nde_device_text {
 } nde_device_text;
 const char *nde_spell_device(nde_device_text *out, const nde_device *device);
 #define NDE_DEVICE_TEXT(device) nde_spell_device(&(nde_device_text){{0}}, device)
+
+/* See small.h. */
+enum { NDE_MOST_SMALL = 1024 };
 
 #endif

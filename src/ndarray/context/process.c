@@ -1,7 +1,7 @@
 #include "ndarray/context/process.h"
 
 #include "base/thread.h"
-#include "cpu/gemm/blas_guard.h"
+#include "cpu/backend.h"
 #include "cuda/runtime/backend.h"
 #include "ndarray/context/exit.h"
 #include "ndarray/context/sweeper.h"
@@ -142,7 +142,7 @@ static void at_exit(void)
     nde_run_exit_prelude();
     pthread_mutex_lock(&roll_mutex);
     is_exiting = true;
-    nde_blas_close();
+    nde_cpu_note_exit();
     for (nde_link *link = engines.next; link != &engines; link = link->next) {
         if (nde_scheduler_pause_for_exit(engine_at(link)->scheduler)) {
             nde_tracing_flush(engine_at(link));

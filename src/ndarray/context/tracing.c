@@ -22,7 +22,7 @@ static void describe_view(nde_span *span, const char *separator, const nde_call 
 /* Only these step through all their views by the call's strides. */
 static bool has_plain_views(const nde_call *call)
 {
-    return nde_has_program(call->primitive) || call->primitive == NDE_MATMUL;
+    return call->primitive->touches == NDE_TOUCHES_VIEWS;
 }
 
 static int64_t bytes_of_view(const nde_call *call, const nde_view *view, const nde_storage *storage)
@@ -106,7 +106,7 @@ static char *choose_path(const char *asked)
 static void set_tracing(nde_engine *engine, bool on)
 {
     engine->is_tracing = on;
-    engine->most_direct = on ? 0 : nde_lesser(NDE_MOST_DIRECT, engine->config.grain - 1);
+    engine->most_small = on ? 0 : nde_lesser(NDE_MOST_SMALL, engine->config.grain - 1);
     nde_scheduler_set_trace(engine->scheduler, on ? engine->trace : NULL);
 }
 

@@ -1,16 +1,16 @@
 #include "ndarray/exec/copy.h"
 
 #include "ndarray/exec/job.h"
-#include "ndarray/exec/plain.h"
+#include "ndarray/exec/small.h"
 
 nde_array *nde_array_fill(nde_scope *s, const char *call, const nde_array *x, nde_device *device, nde_dtype dtype,
                           const int64_t *shape, int32_t ndim)
 {
     nde_array *result = nde_array_new(s, call, device, dtype, shape, ndim);
-    if (!result || nde_plain_copy(result, x))
+    if (!result || nde_small_copy(result, x))
         return result;
     nde_job job;
-    nde_job_begin(&job, s, call, device, NDE_MAP, shape, ndim);
+    nde_job_begin(&job, s, call, device, &nde_map_primitive, shape, ndim);
     job.call.program.result = nde_job_value(&job, x, dtype);
     nde_job_set_result(&job, result);
     nde_job_submit_or_defer(&job);
@@ -50,7 +50,7 @@ static bool may_overlap(const nde_array *a, const nde_array *b)
 
 void nde_array_assign(nde_scope *s, const char *call, const nde_array *dst, const nde_array *src)
 {
-    if (nde_plain_assign(dst, src))
+    if (nde_small_assign(dst, src))
         return;
     /* The copy is computed first, or is a recipe, which the write will leave with the old contents. */
     if (may_overlap(dst, src))
@@ -58,7 +58,7 @@ void nde_array_assign(nde_scope *s, const char *call, const nde_array *dst, cons
     if (!src)
         return;
     nde_job job;
-    nde_job_begin(&job, s, call, dst->storage->device, NDE_MAP, dst->shape, dst->ndim);
+    nde_job_begin(&job, s, call, dst->storage->device, &nde_map_primitive, dst->shape, dst->ndim);
     nde_job_set_target(&job, dst);
     job.call.program.result = nde_job_value(&job, src, dst->dtype);
     nde_job_submit(&job);
@@ -73,8 +73,8 @@ nde_array *nde_array_move(nde_scope *s, const char *call, nde_array *x, nde_devi
     if (!result)
         return NULL;
     nde_job job;
-    nde_job_begin(&job, s, call, device->type == NDE_CPU ? x->storage->device : device, NDE_TRANSFER, x->shape,
-                  x->ndim);
+    nde_job_begin(&job, s, call, device->type == NDE_CPU ? x->storage->device : device, &nde_transfer_primitive,
+                  x->shape, x->ndim);
     nde_job_add_operand(&job, x);
     nde_job_set_result(&job, result);
     nde_job_submit(&job);

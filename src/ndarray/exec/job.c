@@ -24,7 +24,7 @@ static void review_memory(const nde_job *job)
     nde_pins_note_call(job->engine, bytes, job->scope->patience);
 }
 
-void nde_job_begin(nde_job *job, nde_scope *s, const char *name, nde_device *device, nde_primitive primitive,
+void nde_job_begin(nde_job *job, nde_scope *s, const char *name, nde_device *device, const nde_primitive *primitive,
                    const int64_t *shape, int32_t ndim)
 {
     job->work.ledger = s->ledger;
@@ -133,6 +133,21 @@ void nde_job_set_result(nde_job *job, const nde_array *result)
     nde_broadcast_strides(out->strides, job->call.ndim, result->shape, result->strides, result->ndim);
 }
 
+void nde_job_add_result(nde_job *job, const nde_array *result)
+{
+    job->call.further[job->call.n_further] = NULL;
+    job->further[job->call.n_further++] = nde_storage_use(result->storage);
+}
+
+static void end_further_writes(nde_job *job, bool happened)
+{
+    for (int32_t i = 0; i < job->call.n_further; i++) {
+        if (job->call.further[i])
+            nde_storage_end_write(job->further[i], job->call.further[i], happened);
+        job->call.further[i] = NULL;
+    }
+}
+
 void nde_job_set_target(nde_job *job, const nde_array *target)
 {
     nde_recipes_before_write(target->storage);
@@ -146,7 +161,7 @@ static nde_status run_primitive(nde_job *job, nde_work *later, nde_error *error)
 {
     nde_backend *backend = job->device->backend;
     return job->may_bounce ? nde_run_with_bounces(job, later, error)
-                           : backend->type->primitives[job->call.primitive](backend, &job->call, later, error);
+                           : nde_run_kernel(backend, &job->call, later, error);
 }
 
 static nde_status follow_owner(nde_backend *backend, nde_buffer *buffer, nde_error *error)
@@ -177,8 +192,7 @@ static nde_status run_on_streams(nde_job *job, nde_error *error)
 {
     nde_backend *backend = job->device->backend;
     const bool synchronizes = job->engine->config.synchronous || job->engine->is_tracing;
-    if (nde_checks_indices(job->call.primitive))
-        job->call.gather.check = job->verdict ? nde_verdict_check(job->verdict) : NULL;
+    job->call.check = job->verdict ? nde_verdict_check(job->verdict) : NULL;
     nde_status status = for_each_handed_over(job, follow_owner, error);
     if (status == NDE_OK)
         status = run_primitive(job, job->work.runs_here || synchronizes || job->handed_over ? NULL : &job->work, error);
@@ -195,6 +209,11 @@ static nde_status attempt(nde_job *job, nde_error *error)
         call->out.buffer = nde_storage_begin_write(job->output, job->keeps_contents, error);
     if (!call->out.buffer)
         return error->status;
+    for (int32_t i = 0; i < call->n_further; i++) {
+        call->further[i] = nde_storage_begin_write(job->further[i], false, error);
+        if (!call->further[i])
+            return error->status;
+    }
     if (nde_call_size(call) == 0 || (call->out.buffer->is_zeroed && nde_call_writes_zeros(call)))
         return NDE_OK;
 
@@ -210,7 +229,7 @@ static bool has_one_chance(const nde_job *job)
 {
     enum { BYTES_A_PICK = 64, OTHER_BYTES = 1 << 20 };
     const nde_budget *budget = &job->device->backend->budget;
-    if (job->call.primitive != NDE_SCATTER || !job->engine->keeps_to_limit || job->work.starved_at)
+    if (!job->call.primitive->reads_output || !job->engine->keeps_to_limit || job->work.starved_at)
         return false;
     nde_memory_stats stats;
     nde_cache_stats(&job->device->cache, &stats);
@@ -229,12 +248,13 @@ static nde_status run(nde_work *work, nde_error *error)
         return status;
     /* Only a scatter reads its output, so any other job can start again. */
     nde_buffer *begun = job->output ? job->call.out.buffer : NULL;
-    if (begun && begun == job->output->buffer && job->call.primitive == NDE_SCATTER)
+    if (begun && begun == job->output->buffer && job->call.primitive->reads_output)
         return status;
     if (begun) {
         job->call.out.buffer = NULL;
         nde_storage_end_write(job->output, begun, false);
     }
+    end_further_writes(job, false);
     return nde_starve_or_fail(job->engine, work, status);
 }
 
@@ -243,6 +263,9 @@ static void retire_from_stack(nde_work *work, bool succeeded)
     nde_job *job = (nde_job *)work;
     if (job->output && job->call.out.buffer)
         nde_storage_end_write(job->output, job->call.out.buffer, succeeded);
+    end_further_writes(job, succeeded);
+    for (int32_t i = 0; i < job->call.n_further; i++)
+        nde_storage_end_use(job->further[i]);
     nde_job_release_inputs(job, 0);
 }
 
@@ -275,9 +298,8 @@ static void note_handed_over(nde_job *job)
 
 bool nde_job_is_long(const nde_job *job)
 {
-    enum { LONG_COST = 1 << 23, MULTIPLY_ADDS_AN_ADD = 16 };
-    const int64_t most = job->call.primitive == NDE_MATMUL ? LONG_COST * MULTIPLY_ADDS_AN_ADD : LONG_COST;
-    return job->device->type == NDE_CPU && nde_call_cost(&job->call) > most;
+    enum { LONG_COST = 1 << 23 };
+    return job->device->type == NDE_CPU && nde_call_cost(&job->call) > LONG_COST;
 }
 
 static void list_accesses(nde_job *job, const nde_work_type *type)
@@ -287,7 +309,7 @@ static void list_accesses(nde_job *job, const nde_work_type *type)
     work->accesses = job->accesses;
     work->n_accesses = 0;
     work->is_remote = job->device->type != NDE_CPU;
-    work->checks_data = nde_checks_indices(job->call.primitive);
+    work->checks_data = job->call.primitive->checks_indices;
     job->may_bounce = work->has_effects = job->output && job->output->share;
     for (int32_t i = 0; i < job->n_inputs; i++) {
         if (job->inputs[i]) {
@@ -297,6 +319,8 @@ static void list_accesses(nde_job *job, const nde_work_type *type)
     }
     if (job->output)
         nde_add_storage_access(work, job->output, NDE_WRITES | (job->clears_mark ? NDE_CLEARS : 0));
+    for (int32_t i = 0; i < job->call.n_further; i++)
+        nde_add_storage_access(work, job->further[i], NDE_WRITES);
     if (job->verdict)
         nde_work_add_access(work, nde_verdict_gate(job->verdict), NDE_WRITES | NDE_UNMARKED);
     if (job->is_overdue)
@@ -377,7 +401,7 @@ static bool is_small(const nde_job *job)
     const nde_call *call = &job->call;
     /* These need a verdict or copy on the host. The rest only pass through this thread. */
     if (job->device->backend->type->uses_streams)
-        return !nde_checks_indices(call->primitive) && call->primitive != NDE_TRANSFER;
+        return !call->primitive->checks_indices && call->primitive->touches != NDE_TOUCHES_BYTES;
     int64_t cost = nde_call_cost(call);
     if (job->keeps_contents && !nde_storage_is_writable_in_place(job->output))
         cost = nde_saturating_sum(cost, job->output->var.bytes / (int64_t)sizeof(float));
@@ -425,7 +449,7 @@ static bool may_be_left(const nde_job *job)
 
 void nde_job_submit(nde_job *job)
 {
-    if (!nde_checks_indices(job->call.primitive))
+    if (!job->call.primitive->checks_indices)
         plan(job, false);
     if (nde_job_has_its_turn(job) && is_small(job)) {
         finish_here(job, false, NULL);

@@ -5,6 +5,7 @@
 #ifndef NDE_NDARRAY_EXEC_JOB_H
 #define NDE_NDARRAY_EXEC_JOB_H
 
+#include "backend/primitives/map.h"
 #include "ndarray/exec/array.h"
 
 typedef struct nde_dependent {
@@ -22,6 +23,7 @@ struct nde_job {
     nde_scope *scope; /* only while the job is on the stack */
     nde_device *device;
     nde_storage *output; /* NULL if call.out is the caller's memory */
+    nde_storage *further[NDE_MAX_RESULTS - 1]; /* of the call's further results */
     bool is_overdue;     /* a recipe that was launched for what it pinned */
     bool keeps_contents; /* the output's other elements must survive */
     bool has_new_output; /* nobody has seen it yet */
@@ -50,11 +52,11 @@ struct nde_job {
         bool must_be_stored;
     } pending;
 
-    nde_access accesses[NDE_MAX_OPERANDS + 5];
+    nde_access accesses[NDE_MAX_OPERANDS + NDE_MAX_RESULTS + 4];
     nde_call call;
 };
 
-void nde_job_begin(nde_job *job, nde_scope *s, const char *name, nde_device *device, nde_primitive primitive,
+void nde_job_begin(nde_job *job, nde_scope *s, const char *name, nde_device *device, const nde_primitive *primitive,
                    const int64_t *shape, int32_t ndim);
 
 /* ---- Inputs ---- */
@@ -81,6 +83,9 @@ void nde_broadcast_strides(int64_t *strides, int32_t ndim, const int64_t *shape,
 
 /* A new array from nde_array_new. Its strides are taken as the call's, unless the caller sets others afterwards. */
 void nde_job_set_result(nde_job *job, const nde_array *result);
+
+/* One more new array, after the first. */
+void nde_job_add_result(nde_job *job, const nde_array *result);
 
 /* An existing array. Comes before the inputs, whose recipes it may change. */
 void nde_job_set_target(nde_job *job, const nde_array *target);

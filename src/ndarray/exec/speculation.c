@@ -1,5 +1,6 @@
 #include "ndarray/exec/speculation.h"
 
+#include "backend/primitives/index.h"
 #include "ndarray/exec/share.h"
 
 /* One for each input of a job, and for the earlier parts of its output. */
@@ -70,7 +71,7 @@ static nde_verdict *create_verdict(const nde_job *job, const verdicts *earlier)
     if (!verdict)
         return NULL;
     verdict->work = (nde_work){.type = &type,
-                               .name = nde_checks_indices(job->call.primitive) ? job->work.name : NULL,
+                               .name = job->call.primitive->checks_indices ? job->work.name : NULL,
                                .ledger = job->work.ledger,
                                .accesses = verdict->accesses,
                                .is_remote = true,
@@ -218,18 +219,12 @@ static void confirm_all(const nde_job *job)
         nde_storage_confirm(job->output);
 }
 
-/* These trust their inputs to stay within memory, or hand them to someone who could tell. */
-static bool needs_sound_inputs(nde_primitive primitive)
-{
-    return primitive == NDE_SPARSE_MATMUL || primitive == NDE_SELECT || primitive == NDE_TRANSFER;
-}
-
 /* As in `x += 1`: if the verdict fails, the target loses its contents anyway. */
 static bool updates_itself(const nde_job *job, const verdicts *found)
 {
     const nde_speculation *own = job->output->speculation;
-    return job->call.primitive == NDE_MAP && own && own->is_new && found->count == 1 &&
-           found->items[0] == own->verdict && own->verdict->work.ledger == job->work.ledger;
+    return job->call.primitive->is_map && own && own->is_new && found->count == 1 && found->items[0] == own->verdict &&
+           own->verdict->work.ledger == job->work.ledger;
 }
 
 static bool speculate(nde_job *job, bool checks)
@@ -239,7 +234,7 @@ static bool speculate(nde_job *job, bool checks)
         collect(&found, job->inputs[i]);
     if (!job->has_new_output && updates_itself(job, &found))
         return true;
-    const bool is_new = job->has_new_output && job->call.primitive != NDE_SCATTER;
+    const bool is_new = job->has_new_output && !job->call.primitive->reads_output;
     if (is_new) {
         collect(&found, job->output);
     } else {
@@ -250,13 +245,20 @@ static bool speculate(nde_job *job, bool checks)
         return true;
 
     const bool reuses = !checks && found.count == 1 && found.items[0]->work.ledger == job->work.ledger;
-    nde_speculation *speculation = nde_malloc(sizeof *speculation);
-    nde_verdict *verdict = !speculation ? NULL : reuses ? found.items[0] : create_verdict(job, &found);
-    if (!verdict) {
-        nde_free(speculation);
-        return false;
+    const int32_t n_results = 1 + job->call.n_further;
+    nde_speculation *speculations[NDE_MAX_RESULTS];
+    int32_t n_made = 0;
+    while (n_made < n_results && (speculations[n_made] = nde_malloc(sizeof(nde_speculation))))
+        n_made++;
+    nde_verdict *verdict = n_made < n_results ? NULL : reuses ? found.items[0] : create_verdict(job, &found);
+    for (int32_t i = 0; i < n_made; i++) {
+        if (verdict)
+            rest_on(i ? job->further[i - 1] : job->output, speculations[i], verdict, is_new);
+        else
+            nde_free(speculations[i]);
     }
-    rest_on(job->output, speculation, verdict, is_new);
+    if (!verdict)
+        return false;
     if (checks)
         job->verdict = verdict;
     else if (!reuses)
@@ -266,8 +268,8 @@ static bool speculate(nde_job *job, bool checks)
 
 void nde_plan_speculation(nde_job *job, bool is_queued)
 {
-    const bool checks = nde_checks_indices(job->call.primitive);
-    const bool may = job->output && !job->output->share && !needs_sound_inputs(job->call.primitive) &&
+    const bool checks = job->call.primitive->checks_indices;
+    const bool may = job->output && !job->output->share && !job->call.primitive->trusts_inputs &&
                      (!checks || (is_queued && !job->engine->is_tracing));
     if (!may || !speculate(job, checks))
         confirm_all(job);

@@ -14,9 +14,9 @@ static void find_footprint(nde_footprint *footprint, const nde_call *call, const
                            const nde_storage *storage)
 {
     const int64_t itemsize = nde_itemsize(view->dtype);
-    if (call->primitive == NDE_TRANSFER)
+    if (call->primitive->touches == NDE_TOUCHES_BYTES)
         nde_footprint_of_run(footprint, view->offset * itemsize, nde_call_size(call) * itemsize);
-    else if (nde_has_program(call->primitive) || !storage)
+    else if (call->primitive->touches == NDE_TOUCHES_VIEWS || !storage)
         nde_footprint_of(footprint, itemsize, view->offset, call->shape, view->strides, call->ndim);
     else if (storage->import)
         *footprint = storage->import->footprint;
@@ -29,7 +29,7 @@ static bool overlaps_output(const nde_job *job, int32_t operand)
 {
     const nde_call *call = &job->call;
     const nde_view *view = &call->operands[operand];
-    if (job->inputs[operand] == job->output || call->primitive == NDE_TRANSFER)
+    if (job->inputs[operand] == job->output || call->primitive->touches == NDE_TOUCHES_BYTES)
         return false;
     nde_footprint read, written;
     find_footprint(&read, call, view, job->inputs[operand]);
@@ -42,7 +42,7 @@ static bool overlaps_output(const nde_job *job, int32_t operand)
 /* A transfer copies bytes. */
 static bool is_misaligned(const nde_call *call, const nde_view *view)
 {
-    return call->primitive != NDE_TRANSFER && !nde_buffer_is_aligned(view->buffer, view->dtype);
+    return call->primitive->touches != NDE_TOUCHES_BYTES && !nde_buffer_is_aligned(view->buffer, view->dtype);
 }
 
 static bool operand_needs_bounce(const nde_job *job, int32_t operand)
@@ -72,13 +72,13 @@ static nde_status copy_bytes(const bounce *b, const nde_footprint *bytes, bool b
     for (int32_t i = 0; i < bytes->ndim; i++)
         shape[i] = bytes->axes[bytes->ndim - 1 - i].extent;
     shape[bytes->ndim] = bytes->run;
-    nde_call_init(&call, NDE_MAP, shape, bytes->ndim + 1);
+    nde_call_init(&call, &nde_map_primitive, shape, bytes->ndim + 1);
     call.n_operands = 1;
     view_bytes(&call.operands[0], back ? b->temporary : b->original, back ? 0 : b->start, NDE_UINT8, bytes);
     view_bytes(&call.out, back ? b->original : b->temporary, back ? b->start : 0, dtype, bytes);
     call.program.result = nde_emit_cast(&call.program, nde_emit_load(&call.program, 0, NDE_UINT8), dtype);
     nde_backend *backend = b->device->backend;
-    return backend->type->primitives[NDE_MAP](backend, &call, NULL, error);
+    return nde_run_kernel(backend, &call, NULL, error);
 }
 
 /* The temporary has the original's gaps, so the view keeps its strides. */
@@ -126,9 +126,9 @@ static nde_status run_into_temporary(nde_job *job, nde_error *error)
     find_footprint(&bytes, call, &call->out, job->output);
     if (!divert(&b, &call->out, job->device, &bytes, error))
         return error->status;
-    nde_status status = call->primitive == NDE_MAP ? NDE_OK : copy_bytes(&b, &bytes, false, NDE_UINT8, error);
+    nde_status status = call->primitive->is_map ? NDE_OK : copy_bytes(&b, &bytes, false, NDE_UINT8, error);
     if (status == NDE_OK)
-        status = backend->type->primitives[call->primitive](backend, call, NULL, error);
+        status = nde_run_kernel(backend, call, NULL, error);
     if (status == NDE_OK)
         status = copy_bytes(&b, &bytes, true, NDE_UINT8, error);
     restore(&b);
@@ -152,7 +152,7 @@ nde_status nde_run_with_bounces(nde_job *job, nde_work *work, nde_error *error)
     nde_status status = !ready ? error->status
                         : is_misaligned(call, &call->out)
                             ? run_into_temporary(job, error)
-                            : backend->type->primitives[call->primitive](backend, call, n_bounces ? NULL : work, error);
+                            : nde_run_kernel(backend, call, n_bounces ? NULL : work, error);
     while (n_bounces > 0)
         restore(&bounces[--n_bounces]);
     return status;

@@ -1,5 +1,6 @@
 #include "ndarray/exec/storage.h"
 
+#include "backend/primitives/map.h"
 #include "ndarray/exec/fusion.h"
 #include "ndarray/exec/release.h"
 #include "ndarray/exec/speculation.h"
@@ -80,8 +81,13 @@ static nde_status fill(nde_buffer *to, nde_buffer *from, nde_error *error)
     nde_dtype dtype = to->bytes % (int64_t)sizeof(uint32_t) ? NDE_UINT8 : NDE_UINT32;
     to->is_zeroed = false;
     nde_call call;
-    nde_call_init_flat(&call, to, from, dtype, to->bytes / nde_itemsize(dtype));
-    return to->backend->type->primitives[NDE_MAP](to->backend, &call, NULL, error);
+    nde_call_init(&call, &nde_map_primitive, NDE_SHAPE(to->bytes / nde_itemsize(dtype)));
+    call.out = (nde_view){to, dtype, 0, {1}};
+    call.operands[0] = (nde_view){from, dtype, 0, {1}};
+    call.n_operands = from != NULL;
+    call.program.result =
+        from ? nde_emit_load(&call.program, 0, dtype) : nde_emit_constant(&call.program, (nde_scalar){0}, dtype);
+    return nde_run_kernel(to->backend, &call, NULL, error);
 }
 
 nde_buffer *nde_storage_begin_write(nde_storage *storage, bool keeps_contents, nde_error *error)

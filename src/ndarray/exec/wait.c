@@ -152,7 +152,7 @@ nde_status nde_clear_failure(nde_scope *s, nde_array *a)
     if (!has_storage(s, "clear_failure", a))
         return nde_scope_status(s);
     nde_job job;
-    nde_job_begin(&job, s, "clear_failure", a->storage->device, NDE_MAP, (const int64_t[]){0}, 1);
+    nde_job_begin(&job, s, "clear_failure", a->storage->device, &nde_map_primitive, (const int64_t[]){0}, 1);
     nde_job_set_target(&job, a);
     job.keeps_contents = job.clears_mark = true;
     nde_job_submit(&job);

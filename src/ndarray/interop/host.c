@@ -1,8 +1,8 @@
 /* Creation, and copies between arrays and the caller's memory. */
 #include "ndarray/exec/copy.h"
 #include "ndarray/exec/fusion.h"
-#include "ndarray/exec/plain.h"
 #include "ndarray/exec/share.h"
+#include "ndarray/exec/small.h"
 #include "ndarray/exec/speculation.h"
 #include "ndarray/exec/wait.h"
 
@@ -35,13 +35,13 @@ nde_array *nde_create(nde_scope *s, const int64_t *shape, int32_t ndim, nde_devi
         return nde_scope_blame(s, "create");
     int64_t mark = s->n_handles;
     nde_array *a = create(s, "create", shape, ndim, found, dtype);
-    if (a && !delay_alloc && nde_plain_constant(a, (nde_scalar){0}))
+    if (a && !delay_alloc && nde_small_constant(a, (nde_scalar){0}))
         return a;
     if (!a || (!delay_alloc && !allocate_now(s, "create", a->storage)))
         return nde_scope_keep_only(s, mark, NULL);
 
     nde_job job;
-    nde_job_begin(&job, s, "create", found, NDE_MAP, shape, ndim);
+    nde_job_begin(&job, s, "create", found, &nde_map_primitive, shape, ndim);
     job.call.program.result = nde_emit_constant(&job.call.program, (nde_scalar){0}, dtype);
     nde_job_set_result(&job, a);
     if (delay_alloc && nde_recipe_create(&job, true))
@@ -76,8 +76,8 @@ static bool is_on_host(const nde_array *a)
 static void begin_copy(nde_job *job, nde_scope *s, const char *call, const nde_array *a)
 {
     bool on_host = is_on_host(a);
-    nde_job_begin(job, s, call, on_host ? &s->engine->cpu : a->storage->device, on_host ? NDE_MAP : NDE_TRANSFER,
-                  a->shape, a->ndim);
+    nde_job_begin(job, s, call, on_host ? &s->engine->cpu : a->storage->device,
+                  on_host ? &nde_map_primitive : &nde_transfer_primitive, a->shape, a->ndim);
 }
 
 static bool takes_host_copy(const nde_array *a)
@@ -126,7 +126,7 @@ nde_array *nde_from_host(nde_scope *s, const void *data, int64_t count, nde_dtyp
         return NULL;
     int64_t mark = s->n_handles;
     nde_array *a = create(s, "from_host", shape, ndim, s->device, dtype);
-    if (a && check_host_buffer(s, "from_host", a, data, count, dtype) && !nde_plain_from_host(a, data)) {
+    if (a && check_host_buffer(s, "from_host", a, data, count, dtype) && !nde_small_from_host(a, data)) {
         if (takes_host_copy(a))
             fill_from_host(s, "from_host", a, data);
         else
@@ -169,7 +169,7 @@ nde_status nde_write(nde_scope *s, nde_array *a, const void *data, int64_t count
         !check_host_buffer(s, "write", a, data, count, dtype))
         return nde_scope_status(s);
     const nde_claim claim = nde_claim_begin(a->storage);
-    if (!nde_plain_write(a, data))
+    if (!nde_small_write(a, data))
         write_in_turn(s, a, data);
     nde_claim_end(claim);
     return s->error.status;
@@ -194,7 +194,7 @@ static void copy_out(nde_scope *s, const nde_array *a, void *out)
 nde_status nde_read(nde_scope *s, nde_array *a, void *out, int64_t count, nde_dtype dtype)
 {
     if (!nde_scope_enter(s, "read") || !nde_check_array(s, "read", a) ||
-        !check_host_buffer(s, "read", a, out, count, dtype) || nde_plain_read(a, out))
+        !check_host_buffer(s, "read", a, out, count, dtype) || nde_small_read(a, out))
         return nde_scope_status(s);
     int64_t mark = s->n_handles;
     const nde_array *source = is_on_host(a) ? a : nde_array_packed(s, "read", a, a->dtype);

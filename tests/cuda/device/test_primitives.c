@@ -29,7 +29,7 @@ START_TEST(scans_agree)
     for (int side = 0; side < 2; side++) {
         nde_array *in = to_array(t.scopes[side], &x);
         nde_job job;
-        begin_twin(&job, &t, side, NDE_SCAN, c->shape, 3, c->out, c->shape, 3);
+        begin_twin(&job, &t, side, &nde_scan_primitive, c->shape, 3, c->out, c->shape, 3);
         add_whole_operand(&job, in);
         job.call.scan.kind = c->kind;
         nde_job_submit(&job);
@@ -53,7 +53,7 @@ START_TEST(selections_agree)
     for (int side = 0; side < 2; side++) {
         nde_array *in = to_array(t.scopes[side], &mask);
         nde_job job;
-        begin_twin(&job, &t, side, NDE_SELECT, mask.shape, 1, NDE_INT64, &count, 1);
+        begin_twin(&job, &t, side, &nde_select_primitive, mask.shape, 1, NDE_INT64, &count, 1);
         add_whole_operand(&job, in);
         job.call.select.count = count;
         nde_job_submit(&job);
@@ -77,7 +77,7 @@ static nde_array *sort_twin(twins *t, int side, const values *x, int64_t kept, b
 {
     nde_array *in = to_array(t->scopes[side], x);
     nde_job job;
-    begin_twin(&job, t, side, NDE_SORT, x->shape, 2, gives_positions ? NDE_INT64 : x->dtype,
+    begin_twin(&job, t, side, &nde_sort_primitive, x->shape, 2, gives_positions ? NDE_INT64 : x->dtype,
                NDE_SHAPE(x->shape[0], kept));
     add_whole_operand(&job, in);
     job.call.sort.descending = descending;
@@ -127,7 +127,7 @@ START_TEST(searches_agree)
     for (int side = 0; side < 2; side++) {
         nde_array *sorted = sort_twin(&t, side, &x, EXTENT, false, false), *in = to_array(t.scopes[side], &sought);
         nde_job job;
-        begin_twin(&job, &t, side, NDE_SEARCH, sought.shape, 1, NDE_INT64, sought.shape, 1);
+        begin_twin(&job, &t, side, &nde_search_primitive, sought.shape, 1, NDE_INT64, sought.shape, 1);
         add_whole_operand(&job, in);
         nde_job_add_operand(&job, sorted);
         job.call.search.extent = EXTENT;
@@ -171,7 +171,7 @@ START_TEST(sparse_products_agree)
         for (int i = 0; i < COUNT(parts); i++)
             operands[i] = to_array(t.scopes[side], &parts[i]);
         nde_job job;
-        begin_twin(&job, &t, side, NDE_SPARSE_MATMUL, NDE_SHAPE(c->rows, c->cols), c->dtype,
+        begin_twin(&job, &t, side, &nde_sparse_matmul_primitive, NDE_SHAPE(c->rows, c->cols), c->dtype,
                    NDE_SHAPE(c->rows, c->cols));
         for (int i = 0; i < COUNT(parts); i++)
             nde_job_add_operand(&job, operands[i]);

@@ -51,7 +51,7 @@ static nde_array *scatter(nde_scope *s, const struct scatter_case *c, const inpu
     nde_array *indices = nde_slice(s, to_array(s, &in->indices), c->along, NDE_NONE, NDE_NONE, -1);
     ck_assert_msg(indices, "%s", nde_scope_message(s));
     nde_job job;
-    nde_job_begin(&job, s, "scatter", target->storage->device, NDE_SCATTER, c->shape, 3);
+    nde_job_begin(&job, s, "scatter", target->storage->device, &nde_scatter_primitive, c->shape, 3);
     nde_job_set_target(&job, target);
     job.keeps_contents = true;
     job.clears_mark = false;

@@ -5,7 +5,7 @@ twins open_twins(void)
     return (twins){.scopes = {nde_scope_open(NULL), open_scope(NULL)}};
 }
 
-void begin_twin(nde_job *job, twins *t, int side, nde_primitive primitive, const int64_t *shape, int32_t ndim,
+void begin_twin(nde_job *job, twins *t, int side, const nde_primitive *primitive, const int64_t *shape, int32_t ndim,
                 nde_dtype dtype, const int64_t *result_shape, int32_t result_ndim)
 {
     nde_scope *s = t->scopes[side];

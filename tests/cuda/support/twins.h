@@ -14,7 +14,7 @@ typedef struct twins {
 twins open_twins(void);
 
 /* Begins a job with a new result. */
-void begin_twin(nde_job *job, twins *t, int side, nde_primitive primitive, const int64_t *shape, int32_t ndim,
+void begin_twin(nde_job *job, twins *t, int side, const nde_primitive *primitive, const int64_t *shape, int32_t ndim,
                 nde_dtype dtype, const int64_t *result_shape, int32_t result_ndim);
 
 /* An operand that broadcasts to the job's shape. */

@@ -1,6 +1,6 @@
 /* Integer matmul, in unsigned arithmetic so that it wraps. A block makes one tile of the result. */
-#ifndef NDE_CUDA_KERNELS_PRODUCT_CUH
-#define NDE_CUDA_KERNELS_PRODUCT_CUH
+#ifndef NDE_CUDA_KERNELS_MATMUL_CUH
+#define NDE_CUDA_KERNELS_MATMUL_CUH
 
 #include "cuda/jit/grid.cuh"
 

@@ -1,6 +1,6 @@
 /* Preparing the packed inputs of a step loop. */
-#ifndef NDE_CPU_MAP_TILES_H
-#define NDE_CPU_MAP_TILES_H
+#ifndef NDE_CPU_SIMD_TILES_H
+#define NDE_CPU_SIMD_TILES_H
 
 #include "cpu/simd/loops.h"
 

@@ -1,4 +1,4 @@
-#include "backend/product.h"
+#include "backend/primitives/matmul.h"
 
 int64_t nde_product_leading_stride(const nde_product *product, int view, bool *by_columns)
 {
@@ -32,4 +32,15 @@ void nde_product_of_call(nde_product *product, const nde_call *call)
         product->batch.ndim--;
     else
         product->m = rows;
+}
+
+int64_t nde_matrix_leading_stride(int64_t rows, int64_t cols, int64_t row_stride, int64_t col_stride, bool *by_columns)
+{
+    *by_columns = false;
+    if ((cols == 1 || col_stride == 1) && (rows == 1 || row_stride >= cols))
+        return rows == 1 ? cols : row_stride;
+    *by_columns = true;
+    if ((rows == 1 || row_stride == 1) && (cols == 1 || col_stride >= rows))
+        return cols == 1 ? rows : col_stride;
+    return 0;
 }

@@ -1,8 +1,10 @@
 /* How a map or a reduction is cut into two-dimensional panels. Back ends choose only the sizes. */
-#ifndef NDE_BACKEND_PANELS_H
-#define NDE_BACKEND_PANELS_H
+#ifndef NDE_BACKEND_PRIMITIVES_PANELS_H
+#define NDE_BACKEND_PRIMITIVES_PANELS_H
 
 #include "backend/layout.h"
+#include "backend/primitives/map.h"
+#include "backend/primitives/reduce.h"
 #include "base/integers.h"
 
 /* The columns are the output's densest axis. The rows are the axis that a transposed operand runs along,

@@ -1,4 +1,4 @@
-#include "backend/panels.h"
+#include "backend/primitives/panels.h"
 
 /* Rather than panels with fewer elements than this, the longest axis is used. */
 enum { SMALL_PANEL = 128 };
@@ -35,7 +35,7 @@ void nde_choose_map_panels(nde_layout *others, nde_axis *rows, nde_axis *cols, c
 
 static bool is_reduced(const nde_call *call, int32_t axis)
 {
-    return (call->reduce.axes >> axis & 1) && call->shape[axis] > 1;
+    return (nde_folding_of(call)->axes >> axis & 1) && call->shape[axis] > 1;
 }
 
 nde_main_axis nde_choose_main_axis(const nde_call *call)
@@ -65,7 +65,7 @@ void nde_choose_reduce_panels(nde_reduce_panels *panels, const nde_call *call, n
 
     nde_layout_of_call(layout, call, UINT64_MAX);
     int32_t at = layout->ndim, main_at = -1;
-    int64_t position_stride = nde_reduction_finds_position(call->reduce.kind);
+    int64_t position_stride = nde_reduction_finds_position(nde_folding_of(call)->kind);
     for (int32_t axis = call->ndim - 1; axis >= 0; axis--) {
         if (call->shape[axis] == 1)
             continue;
