@@ -22,7 +22,9 @@ SUB_LAYERS = {
     "cpu": ("simd", "runtime", "map sort index sparse", "reduce gemm nn", "."),
     "cuda": ("driver", "jit", "runtime", "kernels"),
     "ndarray": ("exec", "interop"),
-    "io": ("stream", "arrays", "npy safetensors params", "npz", ".", "graph"),
+    "ops": ("core", "elementwise", "create", "shape", "reduce", "sort linalg nn", "index random", "sparse", "."),
+    "autograd": ("rules", "."),
+    "io": ("stream", "arrays", "npy params", "detect npz", "safetensors", ".", "graph"),
 }
 # An engine owns its queued work, and that work keeps the engine alive, so these are one layer.
 SAME_LAYER = {"src/ndarray/context": "src/ndarray/exec"}

@@ -24,6 +24,10 @@ static void print_default(const nde_attribute *attribute)
                                                              : nde_dtype_name((nde_dtype)attribute->integer));
     else if (attribute->type == NDE_ATTRIBUTE_INTS)
         printf("all");
+    else if (attribute->type == NDE_ATTRIBUTE_FLOATS)
+        printf("empty");
+    else if (attribute->type == NDE_ATTRIBUTE_STRING)
+        printf("\"%s\"", attribute->string);
     else if (attribute->integer == NDE_NONE)
         printf("none");
     else
@@ -35,7 +39,8 @@ static void print_operator(const nde_operator *op)
     printf("| `%s` | %s | ", nde_operator_name(op), nde_operator_input_names(op));
     for (int32_t i = 0; i < nde_operator_attribute_count(op); i++) {
         const nde_attribute *attribute = nde_operator_attribute_at(op, i);
-        printf("%s%s%s", i ? ", " : "", attribute->name, attribute->type == NDE_ATTRIBUTE_INTS ? "[]" : "");
+        printf("%s%s%s", i ? ", " : "", attribute->name,
+               attribute->type == NDE_ATTRIBUTE_INTS || attribute->type == NDE_ATTRIBUTE_FLOATS ? "[]" : "");
         if (!nde_operator_attribute_is_required(op, i)) {
             printf(" = ");
             print_default(attribute);

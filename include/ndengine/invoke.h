@@ -20,11 +20,13 @@ typedef struct nde_operator nde_operator; /* constant, and never freed */
 
 typedef int32_t nde_attribute_type;
 enum {
-    NDE_ATTRIBUTE_INT = 1,   /* `integer`; also serves for a float, and for a list of one */
-    NDE_ATTRIBUTE_FLOAT = 2, /* `real` */
-    NDE_ATTRIBUTE_BOOL = 3,  /* `integer`, 0 or 1 */
-    NDE_ATTRIBUTE_DTYPE = 4, /* `integer` */
-    NDE_ATTRIBUTE_INTS = 5   /* `integers` and `count`, which is -1 for all axes */
+    NDE_ATTRIBUTE_INT = 1,    /* `integer`; also serves for a float, and for a list of one */
+    NDE_ATTRIBUTE_FLOAT = 2,  /* `real` */
+    NDE_ATTRIBUTE_BOOL = 3,   /* `integer`, 0 or 1 */
+    NDE_ATTRIBUTE_DTYPE = 4,  /* `integer` */
+    NDE_ATTRIBUTE_INTS = 5,   /* `integers` and `count`, which is -1 for all axes */
+    NDE_ATTRIBUTE_FLOATS = 6, /* `reals` and `count` */
+    NDE_ATTRIBUTE_STRING = 7  /* `string`, in UTF-8 */
 };
 
 typedef struct nde_attribute {
@@ -33,7 +35,11 @@ typedef struct nde_attribute {
     int32_t count;
     int64_t integer;
     double real;
-    const int64_t *integers;
+    union {
+        const int64_t *integers;
+        const double *reals;
+        const char *string;
+    };
 } nde_attribute;
 
 /* Stores the outputs and returns their number, which is 0 for an operator that writes into its first input.

@@ -34,6 +34,18 @@ static bool parse_integers(ndpy_attributes *attributes, const nde_operator *op, 
     return attribute->count >= 0;
 }
 
+static bool parse_reals(ndpy_attributes *attributes, nde_attribute *attribute, PyObject *value)
+{
+    PyObject *items = PySequence_Tuple(value);
+    if (items && PyTuple_GET_SIZE(items) > NDPY_MOST_REALS - attributes->n_reals)
+        PyErr_Format(PyExc_ValueError, "attribute '%s' has too many numbers", attribute->name);
+    attribute->reals = attributes->reals + attributes->n_reals;
+    for (; !PyErr_Occurred() && items && attribute->count < PyTuple_GET_SIZE(items); attribute->count++)
+        attributes->reals[attributes->n_reals++] = PyFloat_AsDouble(PyTuple_GET_ITEM(items, attribute->count));
+    Py_XDECREF(items);
+    return !PyErr_Occurred();
+}
+
 static bool parse_value(ndpy_attributes *attributes, const nde_operator *op, nde_attribute *attribute, PyObject *value)
 {
     nde_dtype dtype = NDE_DEFAULT_DTYPE;
@@ -52,6 +64,10 @@ static bool parse_value(ndpy_attributes *attributes, const nde_operator *op, nde
             return false;
         attribute->integer = dtype;
         return true;
+    case NDE_ATTRIBUTE_FLOATS:
+        return parse_reals(attributes, attribute, value);
+    case NDE_ATTRIBUTE_STRING:
+        return PyArg_Parse(value, "s", &attribute->string);
     default:
         return parse_integers(attributes, op, attribute, value);
     }
@@ -76,7 +92,7 @@ static bool parse_keyword(ndpy_attributes *attributes, const nde_operator *op, c
 bool ndpy_parse_attributes(ndpy_attributes *attributes, const nde_operator *op, PyObject *names,
                            PyObject *const *values)
 {
-    attributes->count = attributes->n_integers = 0;
+    attributes->count = attributes->n_integers = attributes->n_reals = 0;
     attributes->device = Py_None;
     for (Py_ssize_t i = 0; names && i < PyTuple_GET_SIZE(names); i++) {
         const char *name = PyUnicode_AsUTF8(PyTuple_GET_ITEM(names, i));
@@ -97,6 +113,10 @@ static PyObject *default_of(const nde_attribute *attribute)
         return PyBool_FromLong(attribute->integer != 0);
     case NDE_ATTRIBUTE_DTYPE:
         return ndpy_dtype_object((nde_dtype)attribute->integer);
+    case NDE_ATTRIBUTE_FLOATS:
+        return PyTuple_New(0);
+    case NDE_ATTRIBUTE_STRING:
+        return PyUnicode_FromString(attribute->string);
     default:
         return attribute->count < 0 ? Py_NewRef(Py_None) : ndpy_integers_tuple(attribute->integers, attribute->count);
     }
@@ -104,11 +124,10 @@ static PyObject *default_of(const nde_attribute *attribute)
 
 PyObject *ndpy_describe_attributes(const nde_operator *op)
 {
-    static const char *const type_names[] = {[NDE_ATTRIBUTE_INT] = "int",
-                                             [NDE_ATTRIBUTE_FLOAT] = "float",
-                                             [NDE_ATTRIBUTE_BOOL] = "bool",
-                                             [NDE_ATTRIBUTE_DTYPE] = "dtype",
-                                             [NDE_ATTRIBUTE_INTS] = "ints"};
+    static const char *const type_names[] = {
+        [NDE_ATTRIBUTE_INT] = "int",     [NDE_ATTRIBUTE_FLOAT] = "float", [NDE_ATTRIBUTE_BOOL] = "bool",
+        [NDE_ATTRIBUTE_DTYPE] = "dtype", [NDE_ATTRIBUTE_INTS] = "ints",   [NDE_ATTRIBUTE_FLOATS] = "floats",
+        [NDE_ATTRIBUTE_STRING] = "str"};
     int32_t count = nde_operator_attribute_count(op);
     PyObject *tuple = PyTuple_New(count);
     for (int32_t i = 0; tuple && i < count; i++) {

@@ -4,13 +4,15 @@
 
 #include "binding.h"
 
-enum { NDPY_MOST_ATTRIBUTES = 16, NDPY_MOST_INTEGERS = 512 };
+enum { NDPY_MOST_ATTRIBUTES = 16, NDPY_MOST_INTEGERS = 512, NDPY_MOST_REALS = 64 };
 
 typedef struct ndpy_attributes {
     nde_attribute items[NDPY_MOST_ATTRIBUTES];
     int64_t integers[NDPY_MOST_INTEGERS]; /* what the lists point to */
     int32_t count, n_integers;
     PyObject *device; /* borrowed; None unless given */
+    double reals[NDPY_MOST_REALS];
+    int32_t n_reals;
 } ndpy_attributes;
 
 /* `names` and `values` are those of a vectorcall. None means no axis, all axes or the default dtype. */

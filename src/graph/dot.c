@@ -41,7 +41,7 @@ static void add_node(nde_text *text, const nde_graph *graph, int64_t position)
                  entry->last_use == NDE_NOWHERE ? ", peripheries=2" : "");
     add_escaped(text, node->name);
     nde_text_add(text, "%s%s\\n%s%s %s\"];\n", node->name[0] ? "\\n" : "",
-                 node->op ? node->op->name : nde_kind_words[node->kind], node->object.is_sparse ? "sparse " : "",
+                 node->op ? node->op->name : nde_kind_words[node->kind], node->object.sparse_rules ? "sparse " : "",
                  nde_dtype_name(entry->symbol->dtype), NDE_SHAPE_TEXT(entry->symbol));
     for (int32_t i = 0; i < nde_node_input_count(entry->symbol); i++) {
         const int64_t input = graph->inputs[entry->first_input + i];

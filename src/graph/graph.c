@@ -126,6 +126,8 @@ static void link_nodes(nde_graph *graph)
         const nde_graph_entry *entry = &graph->nodes[i];
         const int32_t count = nde_node_input_count(entry->symbol);
         graph->most_inputs = nde_larger(graph->most_inputs, count);
+        const nde_op *op = nde_node_at(graph, i)->op;
+        graph->n_listed_results += op && op->run_several ? op->n_outputs : 0;
         for (int32_t k = 0; k < count; k++) {
             int64_t input = graph->inputs[entry->first_input + k] =
                 nde_graph_position(graph, entry->symbol->object->parts[k]);

@@ -2,7 +2,7 @@
 #ifndef NDE_GRAPH_GRAPH_H
 #define NDE_GRAPH_GRAPH_H
 
-#include "ops/symbol.h"
+#include "ops/core/symbol.h"
 
 /* An output's last use, and the position of a weak scalar. */
 enum { NDE_NOWHERE = -1 };
@@ -21,6 +21,7 @@ typedef struct nde_graph_entry {
 struct nde_graph {
     nde_object object; /* its parts are the outputs, which keep the other nodes alive */
     int64_t n_nodes, most_inputs;
+    int64_t n_listed_results; /* of all the calls with several */
     nde_graph_entry *nodes;
     int64_t *inputs; /* the position of each input of each node */
 

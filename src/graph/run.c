@@ -1,12 +1,13 @@
 /* Running a graph: its nodes are replayed through nde_apply. */
 #include "graph/graph.h"
-#include "ops/shapes.h"
+#include "ops/core/shapes.h"
 
 #include <ndengine/ndengine.h>
 
 typedef struct node_state {
     nde_array *value;
-    bool is_outside; /* it has the storage of an input, parameter or constant, or has been given out already */
+    nde_array **results; /* of a call with several, until its last use */
+    bool is_outside;     /* it has the storage of an input, parameter or constant, or has been given out already */
 } node_state;
 
 typedef struct run {
@@ -16,7 +17,7 @@ typedef struct run {
     nde_array *const *values;
     int32_t n_values;
     nde_device *weak_device; /* once it has been looked for */
-    nde_array **arguments;
+    nde_array **arguments, **spare_results;
 
     /* The storages of the outputs so far, by open addressing. */
     const nde_storage **given;
@@ -79,7 +80,7 @@ static void bind(run *r, int32_t number, const nde_array *input, nde_array *valu
     } else if (position != NDE_NOWHERE && r->states[position].value) {
         nde_scope_fail(s, NDE_ERROR_ARGUMENT, "graph_run: input \"%.200s\" is given twice", nde_node_name(input));
     } else if (position != NDE_NOWHERE) {
-        r->states[position] = (node_state){check_value(r, input, value), true};
+        r->states[position] = (node_state){check_value(r, input, value), .is_outside = true};
         r->is_symbolic |= nde_node_of(value) != NULL;
     }
 }
@@ -92,7 +93,8 @@ static void bind_leaves(run *r)
         if (node->kind == NDE_NODE_INPUT && !r->states[i].value)
             nde_scope_fail(r->scope, NDE_ERROR_ARGUMENT, "graph_run: input \"%.200s\" is missing", node->name);
         else if (nde_holds_value(node))
-            r->states[i] = (node_state){r->is_symbolic ? node->object.handle : node->object.parts[0], true};
+            r->states[i] =
+                (node_state){r->is_symbolic ? node->object.handle : node->object.parts[0], .is_outside = true};
     }
 }
 
@@ -102,6 +104,15 @@ static bool may_overwrite(const run *r, const nde_op *op, int64_t input, int64_t
 {
     return op->in_place && !r->is_symbolic && input != NDE_NOWHERE && nde_node_at(r->graph, input)->op == op &&
            r->graph->nodes[input].n_uses == 1 && r->graph->nodes[input].last_use == position;
+}
+
+static void replay_several(run *r, const nde_node *node, node_state *state)
+{
+    state->results = r->spare_results;
+    r->spare_results += node->op->n_outputs;
+    nde_expand(r->scope, node->op, r->arguments, (int32_t)node->object.n_parts, node->attributes, state->results,
+               node->op->n_outputs);
+    state->value = state->results[0];
 }
 
 static void replay(run *r, int64_t position)
@@ -114,13 +125,17 @@ static void replay(run *r, int64_t position)
         r->arguments[i] = inputs[i] == NDE_NOWHERE ? node->object.parts[i] : r->states[inputs[i]].value;
     node_state *state = &r->states[position];
     if (may_overwrite(r, node->op, inputs[0], position)) {
-        nde_apply_to(s, node->op->in_place, r->arguments, count, &node->attributes);
+        nde_apply_to(s, node->op->in_place, r->arguments, count, node->attributes);
         state->value = r->arguments[0];
         r->states[inputs[0]].value = NULL;
     } else if (r->is_symbolic && node->name[0]) {
         state->value = nde_named(s, node->name, r->arguments[0]);
+    } else if (node->op == &nde_result_op) {
+        state->value = nde_scope_hold(s, r->states[inputs[0]].results[nde_result_index(node)]);
+    } else if (node->op->run_several) {
+        replay_several(r, node, state);
     } else {
-        state->value = nde_apply_to(s, node->op, r->arguments, count, &node->attributes);
+        state->value = nde_apply_to(s, node->op, r->arguments, count, node->attributes);
     }
     for (int32_t i = 0; state->value && i < count; i++) {
         node_state *input = inputs[i] == NDE_NOWHERE ? NULL : &r->states[inputs[i]];
@@ -130,6 +145,8 @@ static void replay(run *r, int64_t position)
         if (r->graph->nodes[inputs[i]].last_use == position && nde_node_at(r->graph, inputs[i])->op) {
             nde_drop(s, input->value);
             input->value = NULL;
+            for (int32_t k = 1; input->results && k < nde_node_at(r->graph, inputs[i])->op->n_outputs; k++)
+                nde_drop(s, input->results[k]);
         }
     }
 }
@@ -183,7 +200,8 @@ static nde_status run_graph(nde_scope *s, nde_graph *graph, nde_array *const *in
     if (check_run(s, graph, inputs ? (const void *)inputs : (const void *)names, (const void *)values, n_inputs,
                   outputs, n_outputs))
         r = nde_calloc(sizeof *r + (size_t)graph->n_nodes * sizeof(node_state) +
-                       (size_t)graph->most_inputs * sizeof(nde_array *) + n_slots * sizeof(nde_storage *));
+                       (size_t)(graph->most_inputs + graph->n_listed_results) * sizeof(nde_array *) +
+                       n_slots * sizeof(nde_storage *));
     if (!r) {
         for (int32_t i = 0; outputs && i < n_outputs; i++)
             outputs[i] = NULL;
@@ -197,7 +215,8 @@ static nde_status run_graph(nde_scope *s, nde_graph *graph, nde_array *const *in
                .n_values = n_inputs,
                .arguments = (nde_array **)(r->states + graph->n_nodes),
                .given_mask = n_slots - 1};
-    r->given = (const nde_storage **)(r->arguments + graph->most_inputs);
+    r->spare_results = r->arguments + graph->most_inputs;
+    r->given = (const nde_storage **)(r->spare_results + graph->n_listed_results);
     for (int32_t i = 0; i < n_inputs && nde_scope_is_ok(s); i++)
         bind(r, i, inputs ? inputs[i] : nde_graph_find_input(s, graph, names[i]), values[i]);
     bind_leaves(r);

@@ -1,5 +1,6 @@
 /* Making symbols that have names, and asking about any. */
-#include "ops/symbol.h"
+#include "ops/core/symbol.h"
+#include "ops/sparse/sparse.h"
 
 #include <ndengine/elementwise.h>
 
@@ -30,7 +31,7 @@ nde_array *nde_sparse_input(nde_scope *s, const char *name, nde_dtype dtype, con
         return nde_scope_fail(s, NDE_ERROR_SHAPE, "sparse_input: a sparse array needs an axis");
     nde_array *input = new_input(s, "sparse_input", name, dtype, shape, ndim);
     if (input)
-        input->object->is_sparse = true;
+        input->object->sparse_rules = nde_sparse_rule_of;
     return input;
 }
 
@@ -120,6 +121,6 @@ nde_status nde_node_attribute(nde_scope *s, const nde_array *symbol, int32_t pos
                        "node_attribute: the handle is not a symbol with an attribute %d, or the place for it is NULL",
                        position);
     else if (nde_scope_is_ok(s))
-        *attribute = nde_get_attribute(&node->attributes, &node->op->attributes[position]);
+        *attribute = nde_get_attribute(node->attributes, &node->op->attributes[position]);
     return nde_scope_status(s);
 }

@@ -3,13 +3,13 @@
 
 #include "base/alloc.h"
 #include "base/integers.h"
+#include "io/detect/format.h"
 #include "io/npy/header.h"
 #include "io/npz/npz.h"
 #include "io/npz/scipy.h"
 #include "io/params/params.h"
 #include "io/safetensors/safetensors.h"
 #include "io/safetensors/shards.h"
-#include "io/stream/detect.h"
 #include "io/stream/file_limits.h"
 #include "io/stream/options.h"
 

@@ -1,5 +1,5 @@
 /* Operators by name. Only a program that uses this links them all. */
-#include "ops/families.h"
+#include "ops/core/families.h"
 
 #include <string.h>
 
@@ -66,7 +66,7 @@ const char *nde_operator_input_names(const nde_op *op)
 
 int32_t nde_operator_output_count(const nde_op *op)
 {
-    return !op ? -1 : op->expand ? op->n_outputs : !op->writes_first_input;
+    return !op ? -1 : nde_lists_outputs(op) ? op->n_outputs : !op->writes_first_input;
 }
 
 int32_t nde_operator_attribute_count(const nde_op *op)
@@ -98,7 +98,7 @@ int32_t nde_invoke_operator(nde_scope *s, const nde_op *op, nde_array *const *in
                             const nde_attribute *attributes, int32_t n_attributes, nde_array **outputs,
                             int32_t capacity)
 {
-    nde_attributes values;
+    nde_any_attributes values;
     if (!op)
         nde_scope_fail(s, NDE_ERROR_ARGUMENT, "invoke: the operator is NULL");
     if (!op || !nde_scope_is_ok(s))
@@ -106,8 +106,8 @@ int32_t nde_invoke_operator(nde_scope *s, const nde_op *op, nde_array *const *in
     bool has_attributes = op->attributes || n_attributes;
     if (has_attributes && !nde_read_attributes(s, op, attributes, n_attributes, &values))
         return give_nothing(outputs, capacity);
-    const nde_attributes *given = has_attributes ? &values : NULL;
-    if (op->expand)
+    const void *given = has_attributes ? &values : NULL;
+    if (nde_lists_outputs(op))
         return nde_expand(s, op, inputs, n_inputs, given, outputs, capacity);
     if (!op->writes_first_input && (!outputs || capacity < 1)) {
         nde_scope_fail(s, NDE_ERROR_ARGUMENT, "%s: there is no room for its output", op->name);

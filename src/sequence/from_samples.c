@@ -1,5 +1,5 @@
 /* Batches and sequences from dense elements and from one-hot indices. */
-#include "ops/shapes.h"
+#include "ops/core/shapes.h"
 #include "sequence/host_values.h"
 
 #include <inttypes.h>

@@ -1,7 +1,7 @@
 /* Operators on batches of sequences. They never look at an extent, so they serve symbols too. */
-#include "ops/adjoints.h"
-#include "ops/segments.h"
-#include "ops/shapes.h"
+#include "ops/core/shapes.h"
+#include "ops/shape/like.h"
+#include "ops/sparse/segments.h"
 #include "sequence/sequences.h"
 
 #include <ndengine/ndengine.h>

@@ -1,5 +1,5 @@
 /* Copying batches and sequences out. Every buffer is checked before any is written. */
-#include "ops/shapes.h"
+#include "ops/core/shapes.h"
 #include "sequence/host_rows.h"
 
 #include <inttypes.h>

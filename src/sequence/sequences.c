@@ -2,8 +2,8 @@
 #include "sequence/sequences.h"
 
 #include "base/text.h"
-#include "ops/segments.h"
-#include "ops/shapes.h"
+#include "ops/core/shapes.h"
+#include "ops/sparse/segments.h"
 
 #include <inttypes.h>
 #include <ndengine/ndengine.h>

@@ -1,7 +1,7 @@
 /* Never sanitized: it runs before a sanitizer has started, and its lock would hide races. */
 #include "robustness/faults.h"
 
-#include "ops/op.h"
+#include "ops/core/op.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -3,6 +3,7 @@
 #define NDE_CPU_REDUCE_CANDIDATES_H
 
 #include "cpu/reduce/extremes.h"
+#include "cpu/reduce/loops.h"
 
 #include <string.h>
 

@@ -1,7 +1,7 @@
 #include "io/arrays/sparse_forms.h"
 
 #include "base/integers.h"
-#include "ops/shapes.h"
+#include "ops/core/shapes.h"
 
 #include <inttypes.h>
 #include <ndengine/ndengine.h>

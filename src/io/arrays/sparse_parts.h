@@ -3,7 +3,7 @@
 #define NDE_IO_ARRAYS_SPARSE_PARTS_H
 
 #include "io/stream/fault.h"
-#include "ops/sparse.h"
+#include "ops/sparse/sparse.h"
 
 typedef struct nde_sparse_parts {
     nde_sparse_layout layout;

@@ -50,6 +50,18 @@ json_t *nde_json_of_weak(const nde_array *weak)
                                                 : of_bits(weak->value.bits));
 }
 
+static json_t *of_reals(const double *reals, int32_t count)
+{
+    json_t *list = json_array();
+    for (int32_t i = 0; list && i < count; i++) {
+        if (json_array_append_new(list, of_bits((nde_scalar){.float64 = reals[i]}.bits)) != 0) {
+            json_decref(list);
+            return NULL;
+        }
+    }
+    return list;
+}
+
 json_t *nde_json_of_attribute(const nde_attribute *attribute)
 {
     const nde_dtype dtype = (nde_dtype)attribute->integer;
@@ -62,6 +74,10 @@ json_t *nde_json_of_attribute(const nde_attribute *attribute)
         return nde_is_dtype(dtype) ? json_string_nocheck(nde_dtype_name(dtype)) : json_null();
     case NDE_ATTRIBUTE_INTS:
         return attribute->count < 0 ? json_null() : nde_json_of_integers(attribute->integers, attribute->count);
+    case NDE_ATTRIBUTE_FLOATS:
+        return of_reals(attribute->reals, attribute->count);
+    case NDE_ATTRIBUTE_STRING:
+        return json_string(attribute->string);
     default:
         return json_integer(attribute->integer);
     }
@@ -164,6 +180,18 @@ nde_array *nde_json_to_weak(nde_scope *s, const json_t *value)
     return to_bits(json_object_get(value, "float64"), &scalar) ? nde_float(s, scalar.float64) : NULL;
 }
 
+static bool to_reals(const json_t *value, nde_attribute *attribute, double *room)
+{
+    attribute->reals = room;
+    for (attribute->count = 0; (size_t)attribute->count < json_array_size(value); attribute->count++) {
+        nde_scalar scalar;
+        if (!to_bits(json_array_get(value, (size_t)attribute->count), &scalar))
+            return false;
+        room[attribute->count] = scalar.float64;
+    }
+    return json_is_array(value);
+}
+
 bool nde_json_to_attribute(const json_t *value, nde_attribute *attribute, int64_t *room)
 {
     nde_scalar scalar = {0};
@@ -183,6 +211,11 @@ bool nde_json_to_attribute(const json_t *value, nde_attribute *attribute, int64_
         attribute->count = nde_json_to_integers(value, room, INT32_MAX);
         attribute->integers = attribute->count > 0 ? room : NULL;
         return json_is_null(value) || attribute->count >= 0;
+    case NDE_ATTRIBUTE_FLOATS:
+        return to_reals(value, attribute, (double *)room);
+    case NDE_ATTRIBUTE_STRING:
+        attribute->string = nde_json_text_of(value);
+        return attribute->string;
     default:
         attribute->integer = json_integer_value(value);
         return json_is_integer(value);

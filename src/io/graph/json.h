@@ -7,7 +7,9 @@
 #include <jansson.h>
 #include <ndengine/graph.h>
 
-enum { NDE_GRAPH_VERSION = 1 };
+/* Version 2 added calls with several results, strings and lists of floats, so a file of version 1 is also one of that.
+ */
+enum { NDE_GRAPH_VERSION = 2 };
 
 /* Indexed by their numbers. */
 extern const char *const nde_layout_words[NDE_ROW_SPARSE + 1];

@@ -116,15 +116,18 @@ static bool invoke(reader *r, const nde_op *op, nde_array **symbol)
     int32_t count = 0;
     const bool ok = attributes ? parse_attributes(r, op, attributes, &count, (int64_t *)(attributes + n_attributes))
                                : nde_file_fail_memory(r->fault);
+    nde_array *results[NDE_MAX_RESULTS] = {0};
     if (ok)
-        nde_invoke_operator(r->scope, op, r->inputs.at, r->inputs.count, attributes, count, symbol, 1);
+        nde_invoke_operator(r->scope, op, r->inputs.at, r->inputs.count, attributes, count, results, NDE_MAX_RESULTS);
+    *symbol = results[0];
     nde_free(attributes);
     return ok;
 }
 
 static bool record_operator(reader *r, const char *name, nde_array **symbol)
 {
-    const nde_op *op = nde_operator_find(nde_json_text_of(r->members[OP]));
+    const char *word = nde_json_text_of(r->members[OP]);
+    const nde_op *op = word && strcmp(word, nde_result_op.name) == 0 ? &nde_result_op : nde_operator_find(word);
     if (!op)
         return REFUSE(r, "the operator \"%s\" is unknown", excerpt_of(r->members[OP]).text);
     /* A formula is recorded as its parts, and with no symbol an operator would run. */
@@ -235,8 +238,9 @@ static bool take_version(nde_json_text *text, reader *r)
     json_decref(value);
     if (!is_integer)
         return REFUSE(r, "the graph's version is not an integer");
-    return version == NDE_GRAPH_VERSION ||
-           REFUSE(r, "the graph has version %" PRId64 ", and this library knows only %d", version, NDE_GRAPH_VERSION);
+    return (version >= 1 && version <= NDE_GRAPH_VERSION) ||
+           REFUSE(r, "the graph has version %" PRId64 ", and this library knows only 1 to %d", version,
+                  NDE_GRAPH_VERSION);
 }
 
 enum { VERSION, NODES, OUTPUTS, N_SECTIONS };

@@ -2,7 +2,7 @@
 #include "io/graph/values.h"
 
 #include "io/file.h"
-#include "ops/symbol.h"
+#include "ops/core/symbol.h"
 
 #include <stdlib.h>
 #include <string.h>

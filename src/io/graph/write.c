@@ -42,7 +42,7 @@ static json_t *json_of_attributes(const nde_node *node)
     json_t *object = json_object();
     bool ok = object;
     for (const nde_attribute_spec *spec = node->op->attributes; ok && spec->described.name; spec++) {
-        const nde_attribute attribute = nde_get_attribute(&node->attributes, spec);
+        const nde_attribute attribute = nde_get_attribute(node->attributes, spec);
         ok = set(object, attribute.name, nde_json_of_attribute(&attribute));
     }
     return if_whole(object, ok);
@@ -67,7 +67,7 @@ static json_t *json_of_node(const nde_graph *graph, int64_t position, const nde_
              (!node->op->attributes || set(object, "attributes", json_of_attributes(node)));
     else if (node->kind != NDE_NODE_INPUT)
         ok = ok && set(object, "value", nde_json_of_value(plan, (*n_held)++));
-    else if (node->object.is_sparse)
+    else if (node->object.sparse_rules)
         ok = ok && set(object, "sparse", json_true());
     return if_whole(object, ok && set(object, "dtype", json_string_nocheck(nde_dtype_name(symbol->dtype))) &&
                                 set(object, "shape", nde_json_of_shape(symbol)));

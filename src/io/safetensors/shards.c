@@ -1,9 +1,9 @@
 #include "io/safetensors/shards.h"
 
 #include "base/alloc.h"
+#include "io/detect/format.h"
 #include "io/safetensors/safetensors.h"
 #include "io/safetensors/shard_index.h"
-#include "io/stream/detect.h"
 
 #include <errno.h>
 #include <limits.h>

@@ -10,10 +10,15 @@
 
 typedef enum { NDE_SPARSE_ARRAY, NDE_SYMBOL, NDE_SEQUENCES, NDE_GRAPH } nde_object_kind;
 
+/* Finds what an operator does with a sparse input. A sparse object carries it, so no dense program links those rules.
+ */
+struct nde_operator;
+typedef const struct nde_sparse_rule *nde_sparse_rules(const struct nde_operator *op);
+
 /* The start of one block of memory, which a higher layer lays out. It is freed with its handle. */
 typedef struct nde_object {
     nde_object_kind kind;
-    bool is_sparse; /* also a symbol may be */
+    nde_sparse_rules *sparse_rules; /* NULL unless it is sparse, as a symbol too may be */
     nde_array *handle;
     int64_t n_parts;
     nde_array **parts; /* a reference to each, which may be NULL; those of a sparse array are dense, values first */
