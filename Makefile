@@ -9,11 +9,24 @@
 # make install, make dist: see mk/install.mk and docs/install.md
 # make test-cuda and make gpu-check are described in mk/cuda.mk
 # The other files of mk/ begin with their own targets.
+# All cores are used, unless you pass -j. V=1 shows the commands.
 
 SANITIZE ?=
 BUILD ?= build$(if $(SANITIZE),/$(SANITIZE))
 CFLAGS ?= -O2 -g
 PYTHON ?= python3
+
+# $(call step,LABEL[,SUBJECT]) goes before a command, and prints a short line in its place.
+SHOWS_STEPS := $(if $(filter 1,$(V))$(findstring s,$(firstword -$(MAKEFLAGS))),,yes)
+step = $(if $(SHOWS_STEPS),@printf '  %-7s %s\n' '$(1)' '$(or $(2),$@)';)
+
+# These remove or rewrite what another goal reads, or take timings, so beside another goal they keep their order.
+ORDERED_GOALS := clean uninstall docs baselines bench% gpu-check
+KEEPS_ORDER := $(and $(filter $(ORDERED_GOALS),$(MAKECMDGOALS)),$(word 2,$(filter-out deps,$(MAKECMDGOALS))))
+# A -j on the command line overrides this one, and a sub-make shares its parent's jobs.
+ifeq ($(MAKELEVEL)$(KEEPS_ORDER)$(filter -j% --jobs% j%,$(MAKEFLAGS) $(shell echo "$$MAKEFLAGS")),0)
+MAKEFLAGS += -j$(shell nproc)
+endif
 
 SANITIZE_address := -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all -fno-omit-frame-pointer
 SANITIZE_thread := -fsanitize=thread
@@ -47,14 +60,14 @@ include mk/deps.mk mk/library.mk
 
 $(BUILD)/%.o: %.c | $(AFTER_DEPS)
 	@mkdir -p $(@D)
-	$(COMPILE) $(EXTRA_FLAGS) -c $< -o $@
+	$(call step,CC,$<)$(COMPILE) $(EXTRA_FLAGS) -c $< -o $@
 
 $(EXAMPLE_PARTS): $(EXAMPLE_PART_OBJECTS)
 	@rm -f $@
-	$(AR) qcs $@ $^
+	$(call step,AR)$(AR) qcs $@ $^
 
 $(EXAMPLES): %: %.o $(EXAMPLE_PARTS) $(LIBRARY)
-	$(LINK) $^ $(LIBS) -o $@
+	$(call step,LINK)$(LINK) $^ $(LIBS) -o $@
 
 $(BUILD)/examples/word2vec: LIBS += -lunistring
 $(BUILD)/examples/mlp $(BUILD)/tests/examples/test_mlp: LIBS += -lz

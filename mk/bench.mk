@@ -5,11 +5,11 @@ BENCH_OWN_VENV := $(BUILD)/bench/venv
 BENCH_VENV ?= $(BENCH_OWN_VENV)
 
 $(BENCH): $(patsubst %.c,$(BUILD)/%.o,$(wildcard bench/*.c)) $(LIBRARY)
-	$(LINK) $^ $(LIBS) -o $@
+	$(call step,LINK)$(LINK) $^ $(LIBS) -o $@
 
 $(BENCH_OWN_VENV)/installed: bench/requirements.txt | $(AFTER_DEPS)
-	$(PYTHON) -m venv $(@D)
-	$(@D)/bin/pip install --quiet --disable-pip-version-check -r $<
+	$(call step,VENV,$(@D))$(PYTHON) -m venv $(@D)
+	$(call step,PIP,$<)$(@D)/bin/pip install --quiet --disable-pip-version-check -r $<
 	@touch $@
 
 # The same for MXNet's. With BENCH_MXNET_VENV empty, it is left out.
@@ -17,8 +17,8 @@ BENCH_OWN_MXNET_VENV := $(BUILD)/bench/mxnet-venv
 BENCH_MXNET_VENV ?= $(if $(filter x86_64%,$(MACHINE)),$(BENCH_OWN_MXNET_VENV))
 
 $(BENCH_OWN_MXNET_VENV)/installed: bench/requirements-mxnet.txt | $(AFTER_DEPS)
-	$(PYTHON) -m venv $(@D)
-	$(@D)/bin/pip install --quiet --disable-pip-version-check -r $<
+	$(call step,VENV,$(@D))$(PYTHON) -m venv $(@D)
+	$(call step,PIP,$<)$(@D)/bin/pip install --quiet --disable-pip-version-check -r $<
 	@touch $@
 
 BENCH_PYTHON = PYTHONPATH=$(dir $(PYTHON_SITE)) $(BENCH_VENV)/bin/python
@@ -32,6 +32,9 @@ bench-package: $(LIBRARY) $(if $(filter $(BENCH_OWN_VENV),$(BENCH_VENV)),$(BENCH
 bench-scaling: bench-package
 	@$(BENCH_PYTHON) bench/scaling.py
 
+# Each has a make of its own, since timings must not run side by side.
+LATER_BENCHES = $(if $(filter --only% --device% --check-only,$(BENCH_ARGS)),,bench-scaling bench-files bench-programs bench-python)
+
 bench: $(BENCH) bench-package $(if $(filter $(BENCH_OWN_MXNET_VENV),$(BENCH_MXNET_VENV)),$(BENCH_OWN_MXNET_VENV)/installed)
 	@$(BENCH_PYTHON) bench/compare.py --program $(BENCH) $(BENCH_MXNET_VENV:%=--mxnet-python %/bin/python) $(BENCH_ARGS)
-	@$(if $(filter --only% --device% --check-only,$(BENCH_ARGS)),,$(MAKE) --no-print-directory bench-scaling bench-files bench-programs bench-python)
+	@for goal in $(LATER_BENCHES); do $(MAKE) --no-print-directory $$goal || exit; done

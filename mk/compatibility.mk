@@ -7,7 +7,7 @@ PYTHON_NAMES = PYTHONPATH=$(dir $(PYTHON_SITE)) $(PYTHON) -B tools/check_python_
 SAVE_FILES := $(BUILD)/tests/compatibility/save_files
 
 $(SAVE_FILES): %: %.o $(LIBRARY)
-	$(LINK) $^ $(LIBS) -o $@
+	$(call step,LINK)$(LINK) $^ $(LIBS) -o $@
 
 .PHONY: test-compatibility baselines
 test-compatibility: $(SHARED_FILE) python

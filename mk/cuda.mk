@@ -20,12 +20,12 @@ $(TOOLKIT_TESTS:=.o): EXTRA_FLAGS += -isystem $(CUDA_HOME)/include
 $(TOOLKIT_TESTS:=.o) $(DEVICE_TESTS:=.o) $(HOOKED_TESTS:=.o): EXTRA_FLAGS += -Og
 
 $(TOOLKIT_TESTS) $(DEVICE_TESTS) $(HOOKED_TESTS): %: %.o $(CUDA_TEST_SUPPORT) $(TEST_SUPPORT) $(LIBRARY)
-	$(LINK) $(FAST_LINKER) $^ $(TEST_LINK_FLAGS) $(CHECK_LIBS) $(LIBS) -o $@
+	$(call step,LINK)$(LINK) $(FAST_LINKER) $^ $(TEST_LINK_FLAGS) $(CHECK_LIBS) $(LIBS) -o $@
 
 $(BUILD)/tests/cuda/device/test_disk_cache: TEST_LINK_FLAGS := -Wl,--wrap=nde_compile
 
 $(COMPILE_AHEAD): %: %.o $(LIBRARY)
-	$(LINK) $^ $(LIBS) -o $@
+	$(call step,LINK)$(LINK) $^ $(LIBS) -o $@
 
 ON_STAND_IN := $(foreach library,DRIVER NVRTC CUBLAS,NDE_CUDA_$(library)=$(abspath $(STANDIN))) NDE_TEST_STAND_IN=1 \
     NDE_TEST_DEVICE=cuda NDE_CACHE_DIR=$(abspath $(BUILD))/stand-in-kernels
@@ -47,8 +47,8 @@ $(TOOLKIT_TESTS:=.o) $(STANDIN_OBJECTS) $(STANDIN_TEST_OBJECTS): | has-cuda-tool
 # The oldest NVRTC that we allow, and the disassembler, which the toolkit may lack.
 CUDA_WHEELS := $(BUILD)/tests/cuda/wheels
 $(CUDA_WHEELS)/installed: tests/cuda/requirements.txt | $(AFTER_DEPS)
-	$(PYTHON) -m venv $(@D)
-	$(@D)/bin/pip install --quiet --disable-pip-version-check --requirement $<
+	$(call step,VENV,$(@D))$(PYTHON) -m venv $(@D)
+	$(call step,PIP,$<)$(@D)/bin/pip install --quiet --disable-pip-version-check --requirement $<
 	@ln -sfr $(@D)/lib/python*/site-packages/nvidia/*/bin/nvdisasm $(@D)/bin/nvdisasm
 	@touch $@
 
@@ -64,7 +64,7 @@ gpu-check-programs: $(GPU_CHECK_PROGRAMS)
 
 GPU_CHECK = PYTHON='$(PYTHON)' tools/gpu_check.sh $(BUILD)
 gpu-check:
-	@$(MAKE) --silent --no-print-directory -j$$(nproc) gpu-check-programs
+	@$(MAKE) --silent --no-print-directory gpu-check-programs
 	@$(GPU_CHECK) $(CUDA_SUITE)
 
 gpu-check-rehearsal: $(STANDIN) gpu-check-programs

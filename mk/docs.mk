@@ -3,7 +3,7 @@
 LIST_OPERATORS := $(BUILD)/tools/list_operators
 
 $(LIST_OPERATORS): %: %.o $(LIBRARY)
-	$(LINK) $^ $(LIBS) -o $@
+	$(call step,LINK)$(LINK) $^ $(LIBS) -o $@
 
 .PHONY: docs test-docs
 docs: $(LIST_OPERATORS)

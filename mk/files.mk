@@ -5,7 +5,7 @@ CLI_OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(wildcard cli/*.c))
 all: $(CLI)
 
 $(CLI): $(CLI_OBJECTS) $(LIBRARY)
-	$(LINK) $^ $(LIBS) -o $@
+	$(call step,LINK)$(LINK) $^ $(LIBS) -o $@
 
 # It calls nde_load_npy, so this shows that such a program needs neither library.
 $(BUILD)/examples/kmeans: LIBS := $(filter-out $(FILE_LIBS),$(LIBS))
@@ -20,7 +20,7 @@ FILE_BENCH := $(BUILD)/bench/files/timed
 FILE_BENCH_ARGS ?=
 
 $(FILE_BENCH): %: %.o $(LIBRARY)
-	$(LINK) $^ $(LIBS) -o $@
+	$(call step,LINK)$(LINK) $^ $(LIBS) -o $@
 
 lint-layers: $(FILE_BENCH).o
 

@@ -15,14 +15,14 @@ $(FUZZ)/src/ndarray/context/cache.o: FUZZ_FLAGS += -D__SANITIZE_ADDRESS__
 
 $(FUZZ)/%.o: %.c | $(AFTER_DEPS)
 	@mkdir -p $(@D)
-	$(FUZZ_CC) $(LANGUAGE) -Isrc $(WARNINGS) $(FUZZ_FLAGS) -fsanitize=fuzzer-no-link -MMD -MP -c $< -o $@
+	$(call step,CC,$< (fuzz))$(FUZZ_CC) $(LANGUAGE) -Isrc $(WARNINGS) $(FUZZ_FLAGS) -fsanitize=fuzzer-no-link -MMD -MP -c $< -o $@
 
 $(FUZZ_FORMATS:%=$(FUZZ)/%): $(FUZZ)/%: $(FUZZ)/tests/fuzz/fuzz_%.o $(FUZZ_SOURCES:%.c=$(FUZZ)/%.o) $(LIBRARY)
-	$(FUZZ_CC) $(FUZZ_FLAGS) -fsanitize=fuzzer $^ $(LIBS) -o $@
+	$(call step,LINK)$(FUZZ_CC) $(FUZZ_FLAGS) -fsanitize=fuzzer $^ $(LIBS) -o $@
 
 $(FUZZ)/seeds: tests/fuzz/write_seeds.py
 	@rm -rf $@
-	$(PYTHON) $< $@
+	$(call step,GEN)$(PYTHON) $< $@
 
 # An input that fails is kept as $(FUZZ)/FORMAT-crash-..., and its target takes that as an argument.
 RUN_FUZZER = OPENBLAS_NUM_THREADS=1 $< -max_len=2048 -timeout=20 -malloc_limit_mb=64 -artifact_prefix=$<-

@@ -36,7 +36,7 @@ $(BUILD)/src/cuda/jit/helpers.o: $(EMBEDDED)/nde-nvrtc
 # Small, and without the flags of a sanitizer or a static link, under which it could not load NVRTC.
 $(EMBEDDED)/nde-nvrtc: src/cuda/jit/helper/main.c | $(AFTER_DEPS)
 	@mkdir -p $(@D)
-	$(CC) $(LANGUAGE) -Isrc $(WARNINGS) $(CPPFLAGS) -Os -s -MMD -MP -fno-asynchronous-unwind-tables \
+	$(call step,CC,$<)$(CC) $(LANGUAGE) -Isrc $(WARNINGS) $(CPPFLAGS) -Os -s -MMD -MP -fno-asynchronous-unwind-tables \
 	    -Wl,-z,noseparate-code,-z,norelro $< -ldl -o $@
 
 # Comments and indentation are a third of the kernels' text. A family carries the others' files that it includes.
@@ -54,11 +54,11 @@ $(ISAS:%=$(BUILD)/src/cpu/reduce/fold_loops.%.o): LOOP_FLAGS += $(if $(IS_GCC),-
 define isa_rule
 $$(BUILD)/%.$(1).o: %.c | $$(AFTER_DEPS)
 	@mkdir -p $$(@D)
-	$$(COMPILE) $$(LIBRARY_FLAGS) $$(LOOP_FLAGS) $$(ISA_FLAGS_$(1)) -DNDE_ISA=$(1) -c $$< -o $$@
+	$$(call step,CC,$$< ($(1)))$$(COMPILE) $$(LIBRARY_FLAGS) $$(LOOP_FLAGS) $$(ISA_FLAGS_$(1)) -DNDE_ISA=$(1) -c $$< -o $$@
 endef
 $(foreach isa,$(ISAS),$(eval $(call isa_rule,$(isa))))
 
 # Appended, not replaced: objects from different folders may share a name.
 $(LIBRARY): $(OBJECTS)
 	@rm -f $@
-	$(AR) qcs $@ $^
+	$(call step,AR)$(AR) qcs $@ $^

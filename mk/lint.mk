@@ -35,8 +35,8 @@ lint-layers: $(OBJECTS) $(patsubst %.c,$(BUILD)/%.o,$(wildcard examples/*.c benc
 LINT_VENV := $(BUILD)/lint-venv
 
 $(LINT_VENV)/installed: tools/lint-requirements.txt | $(AFTER_DEPS)
-	$(PYTHON) -m venv $(LINT_VENV)
-	$(LINT_VENV)/bin/pip install --quiet --disable-pip-version-check --requirement $<
+	$(call step,VENV,$(@D))$(PYTHON) -m venv $(LINT_VENV)
+	$(call step,PIP,$<)$(LINT_VENV)/bin/pip install --quiet --disable-pip-version-check --requirement $<
 	@touch $@
 
 lint-python: $(LINT_VENV)/installed

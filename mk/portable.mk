@@ -35,7 +35,7 @@ has-neon-loops: $(LIBRARY)
 # make deps EXTRA_PACKAGES="clang libc6-dev-arm64-cross"
 CLANG_CHECK := clang $(LANGUAGE) -Isrc $(EMBEDDED_FLAGS) $(WARNINGS) -Werror -fsyntax-only
 lint-portable: | $(AFTER_DEPS)
-	$(CLANG_CHECK) $(SOURCES) $(wildcard cli/*.c)
-	$(CLANG_CHECK) -DNDE_ISA=$(lastword $(ISAS)) $(ISA_FLAGS_$(lastword $(ISAS))) $(ISA_SOURCES)
-	$(CLANG_CHECK) --target=aarch64-linux-gnu -isystem /usr/aarch64-linux-gnu/include -DNDE_ISA=baseline \
+	$(call step,CLANG,the library)$(CLANG_CHECK) $(SOURCES) $(wildcard cli/*.c)
+	$(call step,CLANG,the loops)$(CLANG_CHECK) -DNDE_ISA=$(lastword $(ISAS)) $(ISA_FLAGS_$(lastword $(ISAS))) $(ISA_SOURCES)
+	$(call step,CLANG,aarch64)$(CLANG_CHECK) --target=aarch64-linux-gnu -isystem /usr/aarch64-linux-gnu/include -DNDE_ISA=baseline \
 	    $(ISA_SOURCES) src/cpu/backend.c $(wildcard src/base/*.c src/engine/*.c)

@@ -6,7 +6,7 @@ PROGRAM_BENCH_ARGS ?=
 $(PROGRAM_BENCH_OBJECTS): EXTRA_FLAGS := -Iexamples
 
 $(PROGRAM_BENCH): $(PROGRAM_BENCH_OBJECTS) $(BUILD)/bench/support.o $(BUILD)/bench/timing.o $(EXAMPLE_PARTS) $(LIBRARY)
-	$(LINK) $^ $(LIBS) -o $@
+	$(call step,LINK)$(LINK) $^ $(LIBS) -o $@
 
 lint-layers: $(PROGRAM_BENCH_OBJECTS)
 

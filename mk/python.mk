@@ -37,12 +37,12 @@ FORCE:
 
 $(EXTENSION_OBJECTS): $(PYTHON_BUILD)/%.o: %.c $(PYTHON_INCLUDE_FILE)
 	@mkdir -p $(@D)
-	$(COMPILE) -isystem "$$(cat $(PYTHON_INCLUDE_FILE))" -fPIC -fvisibility=hidden -c $< -o $@
+	$(call step,CC,$<)$(COMPILE) -isystem "$$(cat $(PYTHON_INCLUDE_FILE))" -fPIC -fvisibility=hidden -c $< -o $@
 
 # Only the init function is exported, so the module can live beside another copy of the library.
 $(EXTENSION): $(EXTENSION_OBJECTS) $(LIBRARY)
 	@mkdir -p $(@D)
-	$(LINK) -shared -Wl,--exclude-libs,ALL,--as-needed $^ $(LIBS) -o $@
+	$(call step,LINK)$(LINK) -shared -Wl,--exclude-libs,ALL,--as-needed $^ $(LIBS) -o $@
 
 python: $(EXTENSION)
 	@find $(PYTHON_SITE) -type l -delete
@@ -60,9 +60,9 @@ PIP_QUIETLY := --quiet --disable-pip-version-check --root-user-action=ignore
 
 $(PYTHON_OWN_ENV)/installed: tests/python/requirements.txt | $(AFTER_DEPS)
 	@rm -rf $(@D)
-	$(if $(MICROMAMBA),$(MICROMAMBA) create --quiet --yes --no-pyc --prefix $(abspath $(@D)) --channel conda-forge \
-	    python=3.11 pip pytorch-cpu nomkl,$(PYTHON) -m venv $(@D))
-	$(@D)/bin/python -m pip install $(PIP_QUIETLY) --no-compile --requirement $<
+	$(call step,VENV,$(@D))$(if $(MICROMAMBA),$(MICROMAMBA) create --quiet --yes --no-pyc --prefix $(abspath $(@D)) \
+	    --channel conda-forge python=3.11 pip pytorch-cpu nomkl,$(PYTHON) -m venv $(@D))
+	$(call step,PIP,$<)$(@D)/bin/python -m pip install $(PIP_QUIETLY) --no-compile --requirement $<
 	@touch $@
 
 python-env: $(if $(filter $(PYTHON_OWN_ENV),$(PYTHON_ENV)),$(PYTHON_OWN_ENV)/installed)

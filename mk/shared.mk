@@ -18,12 +18,12 @@ all: shared
 # Once comments and macros are gone, a name that touches a parenthesis is a function's.
 $(EXPORTS): $(PUBLIC_HEADERS) | $(AFTER_DEPS)
 	@mkdir -p $(@D)
-	$(CC) $(LANGUAGE) -E -P $(PUBLIC_HEADERS:%=-include %) -x c /dev/null -o $@.i
+	$(call step,GEN)$(CC) $(LANGUAGE) -E -P $(PUBLIC_HEADERS:%=-include %) -x c /dev/null -o $@.i
 	@{ echo '{ global:'; grep -o '\bnde_\w*(' $@.i | tr '(' ';' | sort -u; echo 'local: *; };'; } > $@
 
 # The library's calls of its own functions stay its own, even beside another copy.
 $(SHARED_FILE): $(OBJECTS) $(EXPORTS)
-	$(LINK) -shared -Wl,-soname,$(SONAME),--version-script,$(EXPORTS),-Bsymbolic-functions,--as-needed \
+	$(call step,LINK)$(LINK) -shared -Wl,-soname,$(SONAME),--version-script,$(EXPORTS),-Bsymbolic-functions,--as-needed \
 	    $(NO_UNDEFINED) $(OBJECTS) $(LIBS) -o $@
 
 $(SHARED_LIBRARY): $(SHARED_FILE)

@@ -15,11 +15,11 @@ $(BUILD)/tests/cuda/standin/toolchain.o: tests/cuda/standin/prelude.hpp
 
 # Kernels find it by its soname, and libm through it. It cannot be unloaded, because it handles signals.
 $(STANDIN): $(STANDIN_OBJECTS)
-	$(CC) $(CFLAGS) $(LDFLAGS) -shared -Wl,-soname,$(@F),-z,nodelete,-z,now,-z,defs,-Bsymbolic-functions $^ \
+	$(call step,LINK)$(CC) $(CFLAGS) $(LDFLAGS) -shared -Wl,-soname,$(@F),-z,nodelete,-z,now,-z,defs,-Bsymbolic-functions $^ \
 	    -Wl,--no-as-needed -lm -lpthread -ldl -o $@
 
 $(STANDIN_TEST): $(STANDIN_TEST_OBJECTS) $(STANDIN)
-	$(LINK) $^ -Wl,-rpath,'$$ORIGIN' $(CHECK_LIBS) -lm -lpthread -o $@
+	$(call step,LINK)$(LINK) $^ -Wl,-rpath,'$$ORIGIN' $(CHECK_LIBS) -lm -lpthread -o $@
 
 .PHONY: test-standin
 test-standin: $(STANDIN_TEST)

@@ -14,7 +14,7 @@ $(REFERENCES): SANITIZE_$(SANITIZE) :=
 FAST_LINKER := $(if $(shell command -v ld.gold),-fuse-ld=gold)
 
 $(TEST_PROGRAMS): %: %.o $(TEST_SUPPORT) $(LIBRARY)
-	$(LINK) $(FAST_LINKER) $(filter %.o,$^) $(LIBRARY) $(TEST_LINK_FLAGS) $(CHECK_LIBS) $(LIBS) -o $@
+	$(call step,LINK)$(LINK) $(FAST_LINKER) $(filter %.o,$^) $(LIBRARY) $(TEST_LINK_FLAGS) $(CHECK_LIBS) $(LIBS) -o $@
 
 ROWS := $(patsubst %.c,$(BUILD)/%.o,$(wildcard tests/ops/rows/*.c))
 $(BUILD)/tests/ops/test_rows $(BUILD)/tests/graph/test_recording $(BUILD)/tests/ndarray/test_allocation: $(ROWS)

@@ -4,7 +4,7 @@ UNLOAD := $(BUILD)/tests/engine/unload/unload
 UNLOAD_UNDER ?= valgrind --quiet --error-exitcode=1 --leak-check=full
 
 $(UNLOAD): %: %.o
-	$(LINK) $^ -ldl -o $@
+	$(call step,LINK)$(LINK) $^ -ldl -o $@
 
 .PHONY: test-unload
 test-unload: $(UNLOAD) $(SHARED_LIBRARY)
