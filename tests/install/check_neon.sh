@@ -11,15 +11,15 @@ while read -r object loop instruction; do
         exit 1
     }
 done <<'END'
-steps add_float32 fadd\sv[0-9]+\.4s
-steps multiply_float64 fmul\sv[0-9]+\.2d
-steps add_int8 add\sv[0-9]+\.16b
-steps sqrt_float32 fsqrt\sv[0-9]+\.4s
-steps less_float32 fcmgt\sv[0-9]+\.4s
-steps where_32 b(sl|it|if)\sv
-steps own_exp fmul\sv[0-9]+\.4s
-casts int32_to_float32 scvtf\sv[0-9]+\.4s
-folds sum_float32_rows fadd\sv[0-9]+\.2d
-products product_float32_many fmla\sv[0-9]+\.4s
-norms softmax_rows_f32 fmul\sv[0-9]+\.4s
+map/step_loops add_float32 fadd\sv[0-9]+\.4s
+map/step_loops multiply_float64 fmul\sv[0-9]+\.2d
+map/step_loops add_int8 add\sv[0-9]+\.16b
+map/step_loops sqrt_float32 fsqrt\sv[0-9]+\.4s
+map/step_loops less_float32 fcmgt\sv[0-9]+\.4s
+map/step_loops where_32 b(sl|it|if)\sv
+map/step_loops own_exp fmul\sv[0-9]+\.4s
+simd/cast_loops int32_to_float32 scvtf\sv[0-9]+\.4s
+reduce/fold_loops sum_float32_rows fadd\sv[0-9]+\.2d
+gemm/product_loops product_float32_many fmla\sv[0-9]+\.4s
+nn/norm_loops softmax_rows_f32 fmul\sv[0-9]+\.4s
 END
