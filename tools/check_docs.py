@@ -18,7 +18,10 @@ CODE = re.compile(r"```.*?```|`[^`]*`", re.DOTALL)
 
 
 def anchors(page: Path) -> set[str]:
-    headings = re.findall(r"^#+ (.*)", page.read_text(encoding="utf-8"), re.MULTILINE)
+    text = page.read_text(encoding="utf-8")
+    if page.suffix != ".md":
+        return {f"L{number + 1}" for number in range(text.count("\n"))}
+    headings = re.findall(r"^#+ (.*)", text, re.MULTILINE)
     return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
 
 
