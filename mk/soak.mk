@@ -10,7 +10,7 @@ ROBUSTNESS_TESTS := $(filter $(ROBUSTNESS)/%,$(TEST_PROGRAMS))
 robustness_objects = $(patsubst %.c,$(BUILD)/%.o,$(wildcard tests/robustness/$(1)*.c))
 
 FAILING_CALLS := mmap munmap pthread_create open openat close fsync pread pwrite fstat fstatat fchmod fchown readlinkat \
-    renameat linkat fopen fclose nde_apply_to nde_array_new nde_array_view nde_int nde_float nde_bool
+    renameat linkat fopen fclose json_loadb nde_apply_to nde_array_new nde_array_view nde_int nde_float nde_bool
 $(ROBUSTNESS_TESTS): $(ROBUSTNESS)/faults.o
 $(ROBUSTNESS_TESTS): TEST_LINK_FLAGS := $(FAILING_CALLS:%=-Wl,--wrap=%)
 $(ROBUSTNESS)/faults.o: SANITIZE_$(SANITIZE) :=

@@ -103,18 +103,20 @@ static const struct bad_header {
     {"{'__metadata__':{},'__metadata__':{}," SOUND "}", "'__metadata__' is repeated"},
     {"{'__metadata__':[]," SOUND "}", "expected an object"},
     {"{'\xff':1}", "not UTF-8"},
-    {"{'a\n':1}", "control character"},
-    {"{'a\\'", "no end"},
-    {"{'\\x':1}", "bad escape"},
-    {"{'\\u12':1}", "bad escape"},
-    {"{'\\ud800\\u0041':1}", "bad escape"},
-    {"{'\\udc00':1}", "bad escape"},
+    {"{'a\t':1}", "control character"},
+    {"{'a\n':1}", "unexpected newline"},
+    {"{'a\\'", "premature end"},
+    {"{'\\x':1}", "invalid escape"},
+    {"{'\\u12':1}", "invalid escape"},
+    {"{'\\ud800\\u0041':1}", "invalid Unicode"},
+    {"{'\\udc00':1}", "invalid Unicode"},
     {"{'\\u00E9\\u20ac\\ud83d\\ude00\\/':5}", "array '\xc3\xa9\xe2\x82\xac\xf0\x9f\x98\x80/': it must be an object"},
-    {"{'a':{'\\u0000':1}}", "NUL in an object key"},
+    {"{'a':{'\\u0000':1}}", "NUL byte in object key"},
     {"{'a':[01]}", "invalid token"},
     {"{'a':[1.]}", "invalid token"},
     {"{'a':[1e+]}", "invalid token"},
-    {"{'a':[1,]}", "invalid token"},
+    {"{'a':[1,]}", "at its byte 9: unexpected token near ']'"},
+    {"{'a':[\x1b]}", "invalid token near '\\x1b'"},
     {"{'a':[tru]}", "invalid token"},
     {"{'a':[9223372036854775808]}", "too big"},
     {"{'a':[-9223372036854775808, -0.5E-3, true, false, null, {}]}", "it must be an object"},
@@ -128,6 +130,12 @@ START_TEST(bad_header)
 {
     bytes b = file_of(bad_headers[_i].header, 0, BYTES("12345678"));
     expect_bad_file(b.at, b.size, NDE_ERROR_FORMAT, bad_headers[_i].cause);
+}
+END_TEST
+
+START_TEST(nul_after_a_number)
+{
+    expect_bad_file(BYTES("\x0a\0\0\0\0\0\0\0{\"a\":[1\0]}"), NDE_ERROR_FORMAT, "its byte 7 is NUL");
 }
 END_TEST
 
@@ -187,6 +195,7 @@ void add_tests(TCase *tc)
     tcase_add_test(tc, names_metadata_and_spellings);
     tcase_add_loop_test(tc, a_header_size_may_look_like_a_magic_number, 0, COUNT(deceptive_sizes));
     tcase_add_loop_test(tc, bad_header, 0, COUNT(bad_headers));
+    tcase_add_test(tc, nul_after_a_number);
     tcase_add_test(tc, sizes_over_the_limits);
     tcase_add_test(tc, saves_in_order_with_every_array_aligned);
     tcase_add_test(tc, metadata_is_not_held_to_the_limit_of_an_entry);

@@ -54,6 +54,7 @@ def test_one_dict_in_the_order_of_the_index(index, monkeypatch, device, mmap):
         lambda text: json.dumps(
             {"settings": [{"bits": 4.5, "on": None, "range": [-np.inf, np.inf, np.nan]}] * 10_000, **json.loads(text)}
         ).encode(),
+        lambda text: text.replace("{", '{"huge": [1e999, -1e999, 18446744073709551616],', 1).encode(),
     ],
 )
 def test_the_index_as_other_tools_write_it(index, spell):

@@ -1,5 +1,7 @@
 #include "io/stream/json_members.h"
 
+#include <errno.h>
+#include <float.h>
 #include <string.h>
 
 enum { MAX_NESTED_BYTES = 64 << 10 };
@@ -45,7 +47,7 @@ bool nde_json_fail_depth(nde_json_text *text)
                          NDE_MAX_JSON_DEPTH);
 }
 
-/* Counts brackets up to the end of the list or object that comes next. Its grammar is left to the parser. */
+/* Counts brackets up to the end of the list or object that comes next. Its grammar is left to Jansson. */
 static bool check_nested_value(nde_json_text *text)
 {
     bool in_string = false;
@@ -55,6 +57,10 @@ static bool check_nested_value(nde_json_text *text)
         if (i >= MAX_NESTED_BYTES)
             return nde_file_fail(text->fault, NDE_ERROR_FORMAT, "bad header: an entry is over the limit of %d bytes",
                                  MAX_NESTED_BYTES);
+        /* Jansson would drop one that follows a number, and lose its place. */
+        if (c == '\0')
+            return nde_file_fail(text->fault, NDE_ERROR_FORMAT, "bad header: its byte %td is NUL",
+                                 text->next + i - text->start);
         if (c == '"')
             in_string = !in_string;
         else if (in_string)
@@ -67,10 +73,35 @@ static bool check_nested_value(nde_json_text *text)
     return true;
 }
 
+/* Jansson has no one code for a failed allocation: it gives no text, or blames the token that it could not keep. */
+static bool fail_as_jansson(nde_json_text *text, const json_error_t *error)
+{
+    if (errno == ENOMEM || !error->text[0] || json_error_code(error) == json_error_out_of_memory)
+        return nde_file_fail_memory(text->fault);
+    const bool is_bad_utf8 = json_error_code(error) == json_error_invalid_utf8;
+    return nde_file_fail(text->fault, NDE_ERROR_FORMAT, "bad header: at its byte %td: %s%s",
+                         text->next - text->start + error->position, is_bad_utf8 ? "it is not UTF-8: " : "",
+                         nde_excerpt_of_name(error->text).text);
+}
+
 json_t *nde_json_take_value(nde_json_text *text)
 {
-    char first = nde_json_peek(text);
-    return (first != '[' && first != '{') || check_nested_value(text) ? nde_json_parse(text) : NULL;
+    enum { FLAGS = JSON_DECODE_ANY | JSON_DISABLE_EOF_CHECK | JSON_REJECT_DUPLICATES | JSON_ALLOW_NUL };
+    const char first = nde_json_peek(text);
+    const bool is_nested = first == '[' || first == '{';
+    if (is_nested && !check_nested_value(text))
+        return NULL;
+    json_error_t error = {0};
+    errno = 0;
+    json_t *value = json_loadb(text->next, bytes_left(text), FLAGS, &error);
+    /* Such a number is sound JSON, and no format of ours uses its value. */
+    if (!value && !is_nested && error.text[0] && json_error_code(&error) == json_error_numeric_overflow)
+        value = json_real(DBL_MAX);
+    if (value)
+        text->next += error.position;
+    else
+        fail_as_jansson(text, &error);
+    return value;
 }
 
 static bool walk_member(nde_json_text *text, nde_json_member_fn visit, void *context)

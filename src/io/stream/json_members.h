@@ -1,4 +1,4 @@
-/* Walks a JSON object, and parses one key or value at a time.
+/* Walks a JSON object, and has Jansson parse one key or value at a time.
  *
  * As one tree, a header could take forty times its size, and as much stack as its nesting asked for. */
 #ifndef NDE_IO_STREAM_JSON_MEMBERS_H
@@ -25,9 +25,6 @@ bool nde_json_walk_list(nde_json_text *text, bool (*visit)(nde_json_text *text, 
 
 /* A string of any size, or another value that is small and shallow; for json_decref. NULL with a fault. */
 json_t *nde_json_take_value(nde_json_text *text);
-
-/* The same without those limits, so for what lies within such a value. */
-json_t *nde_json_parse(nde_json_text *text);
 
 /* The first character after any blanks, or NUL at the end. */
 char nde_json_peek(nde_json_text *text);
