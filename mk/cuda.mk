@@ -12,8 +12,8 @@ CUDA_TEST_SUPPORT := $(patsubst %.c,$(BUILD)/%.o,$(wildcard tests/cuda/support/*
 COMPILE_AHEAD := $(BUILD)/tests/cuda/compile_ahead
 
 # The slowest start first, so that none is left to run alone at the end.
-SLOW_TESTS := $(addprefix $(BUILD)/tests/,ops/test_reduction_axes ops/test_matmul ops/test_elementwise \
-    ops/test_promotion ops/test_assign ndarray/test_random_programs)
+SLOW_TESTS := $(addprefix $(BUILD)/tests/,ops/reduce/test_reduction_axes ops/linalg/test_matmul \
+    ops/elementwise/test_elementwise ops/core/test_promotion ops/elementwise/test_assign ndarray/test_random_programs)
 CUDA_SUITE := $(SLOW_TESTS) $(filter-out $(SLOW_TESTS),$(TEST_PROGRAMS)) $(DEVICE_TESTS)
 
 $(TOOLKIT_TESTS:=.o): EXTRA_FLAGS += -isystem $(CUDA_HOME)/include

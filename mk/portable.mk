@@ -1,6 +1,6 @@
 # make test-clang    the tests, built with clang
 # make test-aarch64  the tests, cross-compiled and run under qemu-user; on an ARM machine, plain `make test` does that
-# Each builds in a folder of its own. TESTS="ops/test_take cpu/%" picks programs, here as for `make test`.
+# Each builds in a folder of its own. TESTS="ops/index/test_take cpu/%" picks programs, here as for `make test`.
 # make lint-portable is what CI can afford of both: clang's warnings for the library, and for ARM's side of its #ifs.
 .PHONY: lint-portable test-clang test-aarch64 has-neon-loops
 

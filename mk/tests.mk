@@ -1,4 +1,4 @@
-TEST_PROGRAMS := $(patsubst %.c,$(BUILD)/%,$(filter-out tests/cuda/%,$(wildcard tests/*/test_*.c)))
+TEST_PROGRAMS := $(patsubst %.c,$(BUILD)/%,$(filter-out tests/cuda/%,$(wildcard tests/*/test_*.c tests/*/*/test_*.c)))
 TEST_SUPPORT := $(patsubst %.c,$(BUILD)/%.o,$(wildcard tests/support/*.c))
 # Asked in the recipe's shell, because `make deps test` installs Check after make has read this file.
 CHECK_LIBS = $$(pkg-config --libs check)
@@ -27,13 +27,14 @@ export ASAN_OPTIONS ?= allocator_may_return_null=1
 export TSAN_OPTIONS ?= allocator_may_return_null=1:halt_on_error=1:atexit_sleep_ms=0
 
 # These compare arithmetic or text on small arrays, so threads have no part in them that other programs do not cover.
-WITHOUT_THREADS := cpu/test_accuracy cpu/test_isa io/test_format io/test_npy_errors ops/test_casts ops/test_creation \
-    ops/test_elementwise ops/test_inference ops/test_invoke ops/test_promotion ops/test_reductions ops/test_views \
+WITHOUT_THREADS := cpu/map/test_accuracy cpu/simd/test_isa print/test_format io/npy/test_npy_errors \
+    ops/core/test_inference ops/core/test_invoke ops/core/test_promotion ops/create/test_creation \
+    ops/elementwise/test_casts ops/elementwise/test_elementwise ops/reduce/test_reductions ops/shape/test_views \
     graph/test_gradients graph/test_recording graph/test_symbols
 SKIPPED_thread := $(addprefix $(BUILD)/tests/,$(WITHOUT_THREADS))
 TEST_JOBS ?= 2
 
-# Patterns, as in `make test TESTS="ops/test_take cpu/%"`.
+# Patterns, as in `make test TESTS="ops/index/test_take cpu/%"`.
 TESTS ?= %
 SKIPPED_TESTS ?=
 chosen_tests = $(filter $(addprefix $(BUILD)/tests/,$(TESTS)), \

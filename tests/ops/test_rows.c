@@ -230,8 +230,9 @@ static bool has_row(const char *name)
 /* Operators that these tables cannot describe. To count as tested, one must be called, as nde_NAME( or "NAME",
  * by a source that matches one of the patterns. */
 static const char *const tested_elsewhere[] = {
-    "tests/sparse/*.c", "tests/*/test_sparse*.c", "tests/*/test_sequence*.c",   "tests/*/test_grad*.c",
-    "tests/grad*/*.c",  "tests/ops/test_casts.c", "tests/graph/test_extents.c",
+    "tests/sparse/*.c",           "tests/*/test_sparse*.c", "tests/*/test_sequence*.c",
+    "tests/*/test_grad*.c",       "tests/grad*/*.c",        "tests/ops/elementwise/test_casts.c",
+    "tests/graph/test_extents.c",
 };
 
 static bool file_calls(const char *path, const char *name)

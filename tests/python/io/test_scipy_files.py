@@ -96,7 +96,7 @@ def test_rows_without_entries_take_no_memory():
 
 
 def test_the_nde_command(tmp_path):
-    program = Path(__file__).parents[2] / "build" / "nde"
+    program = Path(__file__).parents[3] / "build" / "nde"
     if not program.exists():
         pytest.skip("build/nde is not built")
 

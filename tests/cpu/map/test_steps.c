@@ -1,7 +1,7 @@
 /* Steps that have loops of their own must give the bits of scalar.h, as other devices do. */
 #include "backend/dtype.h"
 #include "backend/scalar.h"
-#include "kernels.h"
+#include "cpu/kernels.h"
 
 enum { N = 1100 };
 

@@ -1,5 +1,5 @@
 /* Loops that stand in for others where they can, and must agree with them. */
-#include "kernels.h"
+#include "cpu/kernels.h"
 #include "support/values.h"
 
 #include <math.h>

@@ -1,5 +1,5 @@
 /* Products of a few vectors with many, on both sides and for every remainder of the tiles and the lanes. */
-#include "kernels.h"
+#include "cpu/kernels.h"
 
 #include <math.h>
 

@@ -1,5 +1,5 @@
 /* Running totals across vectors, blocks, strips and threads. */
-#include "kernels.h"
+#include "cpu/kernels.h"
 
 static const int64_t shapes[][3] = {{1, 131075, 1}, {4, 16385, 1}, {50, 7, 1},  {9, 25, 1},
                                     {2, 300, 3},    {3, 11, 8},    {1, 5, 4111}};

@@ -1,5 +1,5 @@
 /* Softmax and layer norm on turned rows, whole vectors and every remainder, against long double. */
-#include "kernels.h"
+#include "cpu/kernels.h"
 #include "support/engines.h"
 
 #include <float.h>

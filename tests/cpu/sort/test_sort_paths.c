@@ -1,6 +1,6 @@
 /* Every size of sorting network, the partition's remainders, ties in shortened keys, and the paths of top_k. */
+#include "cpu/kernels.h"
 #include "cpu/sort/quicksort.h"
-#include "kernels.h"
 
 #include <math.h>
 

@@ -4,7 +4,7 @@
 
 #include <math.h>
 
-#define FIXTURE "tests/io/graph_version_1.safetensors"
+#define FIXTURE "tests/io/graph/graph_version_1.safetensors"
 
 static nde_graph *graph_of(nde_scope *s, nde_array *output)
 {

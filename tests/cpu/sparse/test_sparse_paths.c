@@ -1,6 +1,6 @@
 /* The sparse matmul primitive at every width of strip, with empty and long rows. */
 #include "cpu/backend.h"
-#include "kernels.h"
+#include "cpu/kernels.h"
 
 enum { ROWS = 23, DEPTH = 17, SKIPPED = 3, MOST_ENTRIES = 400, WIDEST = 139 };
 

@@ -1,6 +1,6 @@
 /* A program that uses OpenBLAS or OpenMP itself, beside our products. It holds for each of OpenBLAS's builds: put the
  * folder of another in LD_LIBRARY_PATH. */
-#include "kernels.h"
+#include "cpu/kernels.h"
 #include "support/engines.h"
 
 #include <cblas.h>

@@ -1,5 +1,5 @@
 /* Matrix products across the edges of each kernel's tiles, blocks and panels. Small whole numbers add up exactly. */
-#include "kernels.h"
+#include "cpu/kernels.h"
 #include "support/values.h"
 
 static const struct product_case {

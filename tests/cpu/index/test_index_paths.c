@@ -1,5 +1,5 @@
 /* Each way in which gather, scatter, select and search divide their work. */
-#include "kernels.h"
+#include "cpu/kernels.h"
 
 #include <math.h>
 
