@@ -8,16 +8,16 @@ import sys
 from contextlib import ExitStack
 from pathlib import Path
 
-from chart import draw_chart
-from expressions import EXPRESSIONS
-from libraries import LIBRARIES
-from measurement import EAGER, LIMIT, OURS, WrongResultError, load_and_check, measure
-from other_load import DISTURBING_CORES
-from report import Table, format_verdict, row_as_json
-from rows import Row
-from targets import geometric_mean, judge
+from peers.expressions import EXPRESSIONS
+from peers.libraries import LIBRARIES
+from peers.rows import Row
+from reports.chart import draw_chart
+from reports.report import Table, format_verdict, row_as_json
+from reports.targets import geometric_mean, judge
+from runner.measurement import EAGER, LIMIT, OURS, WrongResultError, load_and_check, measure
+from runner.other_load import DISTURBING_CORES
+from runner.workers import Worker, WorkerError, start_worker
 from threadpoolctl import threadpool_limits
-from workers import Worker, WorkerError, start_worker
 
 # These can change the peers' large rows severalfold, so a table names any that were set.
 ALLOCATOR_VARIABLES = ("THP_MEM_ALLOC_ENABLE", "MALLOC_", "GLIBC_TUNABLES", "LD_PRELOAD", "NUMPY_MADVISE_HUGEPAGE")

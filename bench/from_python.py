@@ -7,7 +7,7 @@ from typing import Any
 
 import ndengine as nd
 import numpy as np
-from timing import compile_loop, time_on_cpu
+from peers.timing import compile_loop, time_on_cpu
 
 ROUNDS = 9
 SMALL, LARGE = 16, 2**24

@@ -8,10 +8,10 @@ import timeit
 from typing import Any
 
 import numpy as np
-from inputs import Array, generate_inputs
-from libraries import LIBRARIES, Library
-from rows import Row
-from timing import compile_loop
+from peers.inputs import Array, generate_inputs
+from peers.libraries import LIBRARIES, Library
+from peers.rows import Row
+from peers.timing import compile_loop
 
 
 def reply(message: object, payload: Array | None = None) -> None:

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import IO
 
-from timing import compile_loop, time_on_cpu
+from peers.timing import compile_loop, time_on_cpu
 
 ROUNDS = 7
 COMPUTE_BOUND = {

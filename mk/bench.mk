@@ -1,11 +1,14 @@
 BENCH := $(BUILD)/bench/bench
+BENCH_OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(wildcard bench/harness/*.c bench/limits/*.c))
 BENCH_ARGS ?=
 # Name an environment that already has bench/requirements.txt, and it is used as it is.
 BENCH_OWN_VENV := $(BUILD)/bench/venv
 BENCH_VENV ?= $(BENCH_OWN_VENV)
 
-$(BENCH): $(patsubst %.c,$(BUILD)/%.o,$(wildcard bench/*.c)) $(LIBRARY)
+$(BENCH): $(BENCH_OBJECTS) $(LIBRARY)
 	$(call step,LINK)$(LINK) $^ $(LIBS) -o $@
+
+lint-layers: $(BENCH_OBJECTS)
 
 $(BENCH_OWN_VENV)/installed: bench/requirements.txt | $(AFTER_DEPS)
 	$(call step,VENV,$(@D))$(PYTHON) -m venv $(@D)

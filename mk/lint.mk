@@ -27,7 +27,7 @@ lint-headers:
 	    $$compile $(HEADER_FLAGS) tests/headers/use_macros.c; \
 	done
 
-lint-layers: $(OBJECTS) $(patsubst %.c,$(BUILD)/%.o,$(wildcard examples/*.c bench/*.c))
+lint-layers: $(OBJECTS) $(patsubst %.c,$(BUILD)/%.o,$(wildcard examples/*.c))
 	@echo layers
 	@$(PYTHON) -B -m unittest discover --quiet --start-directory tests/tools
 	@$(PYTHON) tools/check_layers.py --build $(BUILD) $^

@@ -5,7 +5,8 @@ PROGRAM_BENCH_ARGS ?=
 
 $(PROGRAM_BENCH_OBJECTS): EXTRA_FLAGS := -Iexamples
 
-$(PROGRAM_BENCH): $(PROGRAM_BENCH_OBJECTS) $(BUILD)/bench/support.o $(BUILD)/bench/timing.o $(EXAMPLE_PARTS) $(LIBRARY)
+$(PROGRAM_BENCH): $(PROGRAM_BENCH_OBJECTS) $(BUILD)/bench/harness/support.o $(BUILD)/bench/harness/timing.o \
+    $(EXAMPLE_PARTS) $(LIBRARY)
 	$(call step,LINK)$(LINK) $^ $(LIBS) -o $@
 
 lint-layers: $(PROGRAM_BENCH_OBJECTS)

@@ -17,7 +17,8 @@ for program; do
     mkdir -p "$root/${program%/*}"
     strip -o "$root/$program" "$program"
 done
-tar -c --exclude=__pycache__ tests examples/data bench/*.py tools/gpu_check.sh tools/run_tests.sh | tar -x -C "$root"
+tar -c --exclude=__pycache__ tests examples/data bench/*.py bench/{peers,reports,runner} \
+    tools/gpu_check.sh tools/run_tests.sh | tar -x -C "$root"
 
 # The C library must be the machine's own, which its driver was built for.
 ldd "$@" | awk '$2 == "=>" && $1 !~ /^lib(c|m|mvec|dl|pthread|rt)\.so/ { print $3 }' | sort -u |

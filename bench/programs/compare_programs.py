@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 from cases import CASES, AbsentError, Case, Sources
-from other_load import DISTURBING_CORES, OtherLoad
+from runner.other_load import DISTURBING_CORES, OtherLoad
 
 OURS = "ndengine"
 WIDTHS = (21, 9, 8, 12, 9, 8, 7, 6, 6, 7)

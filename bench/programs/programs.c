@@ -1,6 +1,6 @@
 #include "programs.h"
 
-#include "../support.h"
+#include "../harness/support.h"
 #include "parts/bert.h"
 #include "parts/lloyd.h"
 #include "parts/perceptron.h"

@@ -3,8 +3,8 @@
  *
  * Saves the first run's result, and prints the median seconds of the later runs and the bytes of peak memory.
  */
-#include "../support.h"
-#include "../timing.h"
+#include "../harness/support.h"
+#include "../harness/timing.h"
 #include "programs.h"
 
 #include <stdio.h>

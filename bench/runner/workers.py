@@ -17,8 +17,8 @@ from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
-from inputs import Array
-from rows import Row
+from peers.inputs import Array
+from peers.rows import Row
 
 THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
 # These keep OpenBLAS from choosing the best kernels for the processor.

@@ -1,7 +1,7 @@
 #include "blas_alone.h"
-#include "inputs.h"
-#include "support.h"
-#include "timing.h"
+#include "../harness/inputs.h"
+#include "../harness/support.h"
+#include "../harness/timing.h"
 
 #include <cblas.h>
 #include <fcntl.h>

@@ -4,10 +4,11 @@ import statistics
 from dataclasses import dataclass, field
 from typing import Any
 
-from other_load import OtherLoad
-from reference import Reference
-from rows import Row
-from workers import Worker
+from peers.reference import Reference
+from peers.rows import Row
+
+from runner.other_load import OtherLoad
+from runner.workers import Worker
 
 OURS = "ndengine"
 FROM_PYTHON = "from Python"

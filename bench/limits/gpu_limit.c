@@ -1,8 +1,8 @@
 #include "gpu_limit.h"
+#include "../harness/inputs.h"
+#include "../harness/support.h"
+#include "../harness/timing.h"
 #include "cuda_api.h"
-#include "inputs.h"
-#include "support.h"
-#include "timing.h"
 
 #include <math.h>
 #include <stdio.h>

@@ -4,9 +4,10 @@ import math
 from collections.abc import Callable
 
 import numpy as np
-from expressions import EXPRESSIONS
-from inputs import BLOCK, Array, generate_inputs
-from rows import Row
+
+from peers.expressions import EXPRESSIONS
+from peers.inputs import BLOCK, Array, generate_inputs
+from peers.rows import Row
 
 
 def wrong_distribution(draws: Array, quantile: Callable[[float], float]) -> str | None:

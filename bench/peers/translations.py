@@ -1,6 +1,6 @@
 """What the other libraries run for each row. Unless one is given here, it is NumPy's first spelling."""
 
-from expressions import EXPRESSIONS
+from peers.expressions import EXPRESSIONS
 
 
 def for_rows(names: str, expression: str) -> dict[str, str]:

@@ -1,6 +1,6 @@
 #include "bandwidth.h"
-#include "support.h"
-#include "timing.h"
+#include "../harness/support.h"
+#include "../harness/timing.h"
 
 #include <pthread.h>
 #include <stdatomic.h>

@@ -2,8 +2,9 @@
 
 from typing import Any
 
-from measurement import COMPILING, OURS, Measurement
-from targets import Verdict
+from runner.measurement import COMPILING, OURS, Measurement
+
+from reports.targets import Verdict
 
 CELL_WIDTH = 7
 RATIO_TITLES = ["vs eager", "vs compiled", "spread"]

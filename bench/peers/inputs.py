@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from rows import Row
+
+from peers.rows import Row
 
 Array = NDArray[Any]
 

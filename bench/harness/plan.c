@@ -1,5 +1,5 @@
 #include "plan.h"
-#include "gpu_limit.h"
+#include "../limits/gpu_limit.h"
 #include "support.h"
 
 #include <getopt.h>

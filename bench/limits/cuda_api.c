@@ -1,5 +1,5 @@
 #include "cuda_api.h"
-#include "support.h"
+#include "../harness/support.h"
 
 #include <dlfcn.h>
 #include <stdlib.h>

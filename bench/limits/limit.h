@@ -2,8 +2,8 @@
 #ifndef BENCH_LIMIT_H
 #define BENCH_LIMIT_H
 
+#include "../harness/trial.h"
 #include "gpu_limit.h"
-#include "trial.h"
 
 typedef struct {
     const bench_trial *trial;

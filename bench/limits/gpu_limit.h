@@ -2,7 +2,7 @@
 #ifndef BENCH_GPU_LIMIT_H
 #define BENCH_GPU_LIMIT_H
 
-#include "rows.h"
+#include "../harness/rows.h"
 
 typedef struct gpu_limit gpu_limit;
 

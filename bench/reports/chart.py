@@ -3,7 +3,7 @@
 import math
 from xml.sax.saxutils import escape
 
-from measurement import COMPILING, Measurement
+from runner.measurement import COMPILING, Measurement
 
 WIDTH, ROW_HEIGHT, TOP = 840, 15, 62
 PARITY, OCTAVE = 420, 92  # where 1x lies, and the width of a doubling

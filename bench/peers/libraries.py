@@ -4,11 +4,12 @@ import timeit
 from typing import Any
 
 import numpy as np
-from expressions import EXPRESSIONS
-from inputs import Array
-from rows import Row
-from timing import time_on_cpu, time_on_gpu
-from translations import JAX, MXNET, NDENGINE, translate
+
+from peers.expressions import EXPRESSIONS
+from peers.inputs import Array
+from peers.rows import Row
+from peers.timing import time_on_cpu, time_on_gpu
+from peers.translations import JAX, MXNET, NDENGINE, translate
 
 
 class Library:

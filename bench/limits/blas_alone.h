@@ -3,7 +3,7 @@
 #ifndef BENCH_BLAS_ALONE_H
 #define BENCH_BLAS_ALONE_H
 
-#include "rows.h"
+#include "../harness/rows.h"
 
 #define BLAS_ALONE_FLAG "--blas-alone"
 

@@ -1,6 +1,6 @@
 #include "standalone.h"
+#include "../limits/limit.h"
 #include "cross_check.h"
-#include "limit.h"
 #include "timing.h"
 
 #include <stdio.h>

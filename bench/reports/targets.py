@@ -3,7 +3,7 @@
 import statistics
 from typing import TypedDict
 
-from measurement import COMPILING, EAGER, FROM_PYTHON, OURS, Measurement
+from runner.measurement import COMPILING, EAGER, FROM_PYTHON, OURS, Measurement
 
 # The subject, its column, the peers, and how many times faster than the faster of those.
 MEAN_TARGETS = [

@@ -1,5 +1,5 @@
 /* Times ndengine beside the machine's limit. docs/benchmarks.md gives the method. */
-#include "blas_alone.h"
+#include "../limits/blas_alone.h"
 #include "serve.h"
 #include "standalone.h"
 

@@ -1,4 +1,4 @@
-/* To add a row, add a line to `rows` here and one to expressions.py. */
+/* To add a row, add a line to `rows` here and one to bench/peers/expressions.py. */
 #include "rows.h"
 
 #include <inttypes.h>

@@ -1,5 +1,5 @@
 #include "serve.h"
-#include "limit.h"
+#include "../limits/limit.h"
 #include "support.h"
 
 #include <inttypes.h>

@@ -1,0 +1,1 @@
+"""The rows as the Python libraries run them: operands, expressions, timing and the right answers."""

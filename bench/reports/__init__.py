@@ -1,0 +1,1 @@
+"""Turns the measurements into a table, JSON, a chart and verdicts."""

@@ -1,0 +1,1 @@
+"""Gives each library a process and its turns, and collects the times."""
