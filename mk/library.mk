@@ -18,11 +18,6 @@ OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o) $(foreach isa,$(ISAS),$(ISA_SOURCES:%.c=$
 LIBRARY_FLAGS := -Isrc -fPIC -fno-semantic-interposition
 $(BUILD)/src/%.o: EXTRA_FLAGS := $(LIBRARY_FLAGS)
 
-# These run once, or once for each kernel, so their size matters more than their speed.
-SELDOM_RUN := base/machine engine/process ndarray/config ndarray/exit ndarray/process ndarray/sweeper \
-    $(addprefix cuda/,api candidates compiler compiler_choice disk_cache helpers program_source report source)
-$(SELDOM_RUN:%=$(BUILD)/src/%.o): EXTRA_FLAGS += $(if $(filter -O2 -O3,$(CFLAGS)),-Os)
-
 # What the library carries inside it. The compiler does not report what the assembler embeds.
 EMBEDDED := $(BUILD)/embedded
 EMBEDDED_FLAGS := -DNDE_EMBEDDED='"$(EMBEDDED)"'

@@ -27,6 +27,19 @@ nde_status nde_scope_status(const nde_scope *s);
 /* "" without an error, never NULL. Valid until the error is cleared or the scope closed. */
 const char *nde_scope_message(const nde_scope *s);
 
+/* Tells apart a few errors that share a status, for a binding whose language has a type for each. */
+typedef int32_t nde_cause;
+enum {
+    NDE_CAUSE_OTHER = 0,
+    NDE_CAUSE_AXIS = 1,        /* NDE_ERROR_ARGUMENT: an axis is out of range */
+    NDE_CAUSE_OVERFLOW = 2,    /* NDE_ERROR_DTYPE: an integer does not fit the dtype */
+    NDE_CAUSE_EARLIER_WORK = 3 /* any status: the call was sound, but work that it waited for had failed */
+};
+nde_cause nde_scope_cause(const nde_scope *s);
+
+/* The errno of the system call behind an error in opening, reading or writing a file; otherwise 0. */
+int32_t nde_scope_errno(const nde_scope *s);
+
 void nde_scope_clear_error(nde_scope *s);
 
 /* Chooses where this scope makes arrays that have no input to follow. It starts as CPU 0. */

@@ -105,7 +105,7 @@ bool ndpy_makes_briefly(const ndpy_call *call, const int64_t *shape, int32_t ndi
 
 /* ---- errors.c ---- */
 
-void ndpy_raise(nde_status status, const char *message);
+void ndpy_raise(const nde_scope *s);
 
 /* ---- array.c ---- */
 
@@ -221,8 +221,8 @@ PyObject *ndpy_from_numbers(PyObject *object, PyObject *dtype, PyObject *device)
 /* An import as it is, or in place of an empty one an array of our own. Passes NULL on. */
 nde_array *ndpy_unless_empty(nde_scope *s, nde_array *imported);
 
-/* As ndpy_end, but a refusal by the call of that name is a BufferError. The array's own failure keeps its type. */
-bool ndpy_end_exchange(ndpy_call *call, const char *name);
+/* As ndpy_end, but a refusal by the call itself is a BufferError. The array's own failure keeps its type. */
+bool ndpy_end_exchange(ndpy_call *call);
 
 /* ---- The Array's slots, each list ending in zeros ---- */
 

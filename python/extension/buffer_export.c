@@ -95,7 +95,7 @@ static bool share(nde_array *x, exported *export)
     NDPY_WITHOUT_GIL(export->tensor = nde_to_dlpack(call->scope, x, -1, 0));
     if (nde_scope_status(call->scope) == NDE_ERROR_INTERRUPTED)
         keep_interruption(x);
-    return ndpy_end_exchange(call, "to_dlpack");
+    return ndpy_end_exchange(call);
 }
 
 static int get_buffer(PyObject *self, Py_buffer *view, int flags)

@@ -67,7 +67,7 @@ static ndpy_call *open_call(void)
     if (nde_scope_status(scope) == NDE_OK)
         PyErr_NoMemory();
     else
-        ndpy_raise(nde_scope_status(scope), nde_scope_message(scope));
+        ndpy_raise(scope);
     nde_scope_close(scope);
     return NULL;
 }
@@ -156,7 +156,7 @@ bool ndpy_end(ndpy_call *call)
         return true;
     }
     if (!PyErr_Occurred())
-        ndpy_raise(status, nde_scope_message(call->scope));
+        ndpy_raise(call->scope);
     nde_scope_clear_error(call->scope);
     /* Deleters may run Python code. */
     PyObject *type, *value, *traceback;
@@ -219,7 +219,7 @@ bool ndpy_use_device(ndpy_call *call, PyObject *device)
         return false;
     call->has_device = true;
     if (nde_scope_set_device(call->scope, chosen.type, chosen.id) != NDE_OK)
-        ndpy_raise(nde_scope_status(call->scope), nde_scope_message(call->scope));
+        ndpy_raise(call->scope);
     return nde_scope_status(call->scope) == NDE_OK;
 }
 

@@ -3,11 +3,11 @@
 
 static const char VERSIONED[] = "dltensor_versioned", UNVERSIONED[] = "dltensor";
 
-bool ndpy_end_exchange(ndpy_call *call, const char *name)
+bool ndpy_end_exchange(ndpy_call *call)
 {
-    /* A message begins with the name of the call that failed, which may be an earlier one on the array. */
-    bool is_refusal = nde_scope_status(call->scope) != NDE_ERROR_MEMORY &&
-                      strncmp(nde_scope_message(call->scope), name, strlen(name)) == 0;
+    const nde_status status = nde_scope_status(call->scope);
+    const bool is_refusal = status != NDE_OK && status != NDE_ERROR_MEMORY && status != NDE_ERROR_INTERRUPTED &&
+                            nde_scope_cause(call->scope) != NDE_CAUSE_EARLIER_WORK;
     if (is_refusal && !PyErr_Occurred())
         PyErr_Format(PyExc_BufferError, "%s", nde_scope_message(call->scope));
     return ndpy_end(call);
@@ -59,7 +59,7 @@ static PyObject *to_capsule(PyObject *Py_UNUSED(module), PyObject *const *argume
     void *tensor;
     NDPY_WITHOUT_GIL(tensor = versioned ? (void *)nde_to_dlpack(call->scope, x, stream, flags)
                                         : (void *)nde_to_dlpack_unversioned(call->scope, x, stream, flags));
-    if (!ndpy_end_exchange(call, "to_dlpack"))
+    if (!ndpy_end_exchange(call))
         return NULL;
     PyObject *capsule = PyCapsule_New(tensor, versioned ? VERSIONED : UNVERSIONED, destroy_capsule);
     if (!capsule)
@@ -88,7 +88,7 @@ static PyObject *from_capsule(PyObject *Py_UNUSED(module), PyObject *const *argu
     } else {
         PyErr_Format(PyExc_BufferError, "from_dlpack: __dlpack__ gave %R, not an unused DLPack capsule", capsule);
     }
-    return ndpy_end_exchange(call, "from_dlpack") ? array : NULL;
+    return ndpy_end_exchange(call) ? array : NULL;
 }
 
 /* dlpack_stream(gpu) is the stream to name to a producer on that GPU. */
@@ -100,7 +100,7 @@ static PyObject *dlpack_stream(PyObject *Py_UNUSED(module), PyObject *arguments)
         return NULL;
     int64_t stream;
     NDPY_WITHOUT_GIL(stream = nde_dlpack_stream(call->scope, NDE_CUDA, gpu));
-    return ndpy_end_exchange(call, "dlpack_stream") ? PyLong_FromLongLong(stream) : NULL;
+    return ndpy_end_exchange(call) ? PyLong_FromLongLong(stream) : NULL;
 }
 
 static PyMethodDef helpers[] = {{"to_capsule", NDPY_METHOD(to_capsule), METH_FASTCALL, NULL},

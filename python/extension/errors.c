@@ -3,14 +3,13 @@
 
 static PyObject *axis_error;
 
-/* Python tells apart a few causes that share a status, and for those the message decides. */
-static PyObject *exception_type(nde_status status, const char *message)
+static PyObject *exception_type(nde_status status, nde_cause cause)
 {
     switch (status) {
     case NDE_ERROR_ARGUMENT:
-        return strstr(message, "is out of range for rank") ? axis_error : PyExc_ValueError;
+        return cause == NDE_CAUSE_AXIS ? axis_error : PyExc_ValueError;
     case NDE_ERROR_DTYPE:
-        return strstr(message, "does not fit") ? PyExc_OverflowError : PyExc_TypeError;
+        return cause == NDE_CAUSE_OVERFLOW ? PyExc_OverflowError : PyExc_TypeError;
     case NDE_ERROR_SHAPE:
     case NDE_ERROR_READ_ONLY:
     case NDE_ERROR_FORMAT:
@@ -32,9 +31,18 @@ static PyObject *exception_type(nde_status status, const char *message)
     }
 }
 
-void ndpy_raise(nde_status status, const char *message)
+void ndpy_raise(const nde_scope *s)
 {
-    PyErr_Format(exception_type(status, message), "%s", message);
+    if (nde_scope_status(s) != NDE_ERROR_IO || nde_scope_errno(s) == 0) {
+        PyErr_Format(exception_type(nde_scope_status(s), nde_scope_cause(s)), "%s", nde_scope_message(s));
+        return;
+    }
+    /* Given a number, OSError chooses FileNotFoundError and so on. */
+    PyObject *error = PyObject_CallFunction(PyExc_OSError, "iN", (int)nde_scope_errno(s),
+                                            PyUnicode_FromFormat("%s", nde_scope_message(s)));
+    if (error)
+        PyErr_SetObject((PyObject *)Py_TYPE(error), error);
+    Py_XDECREF(error);
 }
 
 bool ndpy_add_errors(PyObject *module)

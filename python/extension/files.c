@@ -31,7 +31,7 @@ static nde_status check_signals(void *Py_UNUSED(context), int64_t Py_UNUSED(done
 static void blame_content(ndpy_call *call)
 {
     if (nde_scope_status(call->scope) == NDE_ERROR_DTYPE && !PyErr_Occurred())
-        ndpy_raise(NDE_ERROR_FORMAT, nde_scope_message(call->scope));
+        PyErr_Format(PyExc_ValueError, "%s", nde_scope_message(call->scope));
 }
 
 static void close_file(PyObject *capsule)

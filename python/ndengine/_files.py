@@ -1,11 +1,9 @@
 """Arrays in .npy, .npz, .safetensors and MXNet .params files."""
 
-import errno
 import os
 import sys
 from collections import UserDict
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
 from typing import IO, Any, NamedTuple, TypeAlias
 
 from . import _core
@@ -31,18 +29,6 @@ def encode(text: str) -> bytes:
 
 def decode(text: bytes) -> str:
     return text.replace(_NUL, b"\0").decode(errors="surrogateescape")
-
-
-@contextmanager
-def with_errno() -> Iterator[None]:
-    """Makes an OSError a FileNotFoundError and so on. The library's message ends in the system's."""
-    try:
-        yield
-    except OSError as error:
-        for number in errno.errorcode if error.errno is None else ():
-            if str(error).lower().endswith(f" {os.strerror(number).lower()}"):
-                raise OSError(number, str(error)) from None
-        raise
 
 
 class StoredArray(NamedTuple):
@@ -196,8 +182,7 @@ def open_file(
         raise TypeError(f"the source must be a path, bytes or a binary file, not {type(source).__name__}")
     if max_decompressed_bytes is not None and max_decompressed_bytes < 1:
         raise ValueError(f"max_decompressed_bytes must be at least 1, not {max_decompressed_bytes}")
-    with with_errno():
-        return ArrayFile(_core.file_open(path, contents, mmap, max_decompressed_bytes or 0, convert_dtypes), device)
+    return ArrayFile(_core.file_open(path, contents, mmap, max_decompressed_bytes or 0, convert_dtypes), device)
 
 
 def load(
@@ -275,8 +260,7 @@ def _save(
         items = arrays
     keys, values = encode_metadata(metadata)
     handles = tuple(item if type(item) is Array else asarray(item) for item in items)
-    with with_errno():
-        return _core.file_save(path, f".{format}", names, handles, keys, values, compress)
+    return _core.file_save(path, f".{format}", names, handles, keys, values, compress)
 
 
 def save(

@@ -9,7 +9,7 @@ from . import _core
 from ._conversion import weak_items
 from ._core import Array, DType, asarray
 from ._extents import declared
-from ._files import Path, Source, decode, encode, encode_metadata, open_file, with_errno, write_all
+from ._files import Path, Source, decode, encode, encode_metadata, open_file, write_all
 from ._sequences import Flags, Sequences
 from ._typing import Operand
 from ._values import host_elements, host_flags, host_indices
@@ -138,8 +138,7 @@ class Graph:
         return _core.graph_to_dot(self._handle).decode(errors="replace")
 
     def _save(self, path: bytes | None, metadata: Mapping[str, str] | None) -> Any:
-        with with_errno():
-            return _core.file_save_graph(path, self._handle, *encode_metadata(metadata))
+        return _core.file_save_graph(path, self._handle, *encode_metadata(metadata))
 
     def save(self, target: Path | IO[bytes], /, *, metadata: Mapping[str, str] | None = None) -> None:
         """Writes the graph with its parameters and constants as .safetensors, and as safely as `ndengine.save`."""

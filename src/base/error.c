@@ -6,6 +6,7 @@
 nde_status nde_error_vset(nde_error *error, nde_status status, const char *format, va_list values)
 {
     error->status = status;
+    error->cause = error->system_error = 0;
     (void)vsnprintf(error->message, sizeof error->message, format, values);
     return status;
 }
@@ -21,8 +22,11 @@ nde_status nde_error_set(nde_error *error, nde_status status, const char *format
 
 nde_status nde_error_name(nde_error *error, const char *name)
 {
-    nde_error cause = *error;
-    return nde_error_set(error, cause.status, "%s: %s", name, cause.message);
+    const nde_error plain = *error;
+    nde_error_set(error, plain.status, "%s: %s", name, plain.message);
+    error->cause = plain.cause;
+    error->system_error = plain.system_error;
+    return plain.status;
 }
 
 static const char *spell(nde_list_text *out, const int64_t *items, int32_t count, bool is_shape)

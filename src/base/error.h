@@ -1,7 +1,7 @@
 #ifndef NDE_BASE_ERROR_H
 #define NDE_BASE_ERROR_H
 
-#include <ndengine/types.h>
+#include <ndengine/scope.h>
 #include <stdarg.h>
 
 #define NDE_PRINTF(format_at, first_at) __attribute__((format(printf, format_at, first_at)))
@@ -10,6 +10,8 @@ enum { NDE_MESSAGE_SIZE = 1024 };
 
 typedef struct nde_error {
     nde_status status;
+    nde_cause cause;
+    int32_t system_error;
     char message[NDE_MESSAGE_SIZE];
 } nde_error;
 
@@ -19,7 +21,7 @@ static inline void nde_error_clear(nde_error *error)
     error->message[0] = '\0';
 }
 
-/* Both return `status`. */
+/* Both return `status`, and clear the cause and the system's error. */
 nde_status nde_error_set(nde_error *error, nde_status status, const char *format, ...) NDE_PRINTF(3, 4);
 nde_status nde_error_vset(nde_error *error, nde_status status, const char *format, va_list values) NDE_PRINTF(3, 0);
 

@@ -54,7 +54,9 @@ static nde_status report_alone(nde_failure *failure, nde_error *error)
         return NDE_OK;
     if (!is_shared(failure))
         failure->seen = true;
-    return nde_error_set(error, failure->status, "%s", failure->message);
+    nde_error_set(error, failure->status, "%s", failure->message);
+    error->cause = NDE_CAUSE_EARLIER_WORK;
+    return failure->status;
 }
 
 nde_status nde_failure_report(nde_failure *failure, nde_error *error)

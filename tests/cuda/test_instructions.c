@@ -1,5 +1,6 @@
 /* What the real NVRTC makes of float32 and 16-bit work for sm_90, read with nvdisasm. */
 #include "backend/backend.h"
+#include "backend/primitives/normalize.h"
 #include "base/alloc.h"
 #include "cuda/jit/compiler.h"
 #include "cuda/jit/geometry.h"
@@ -10,6 +11,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+
+extern const nde_kernel_family nde_map_kernels, nde_normalize_kernels;
 
 typedef struct listing {
     int total, float64, conversions, packed_roundings, vector_loads, local_accesses;
@@ -29,12 +32,12 @@ static void count_instruction(listing *l, const char *text)
     l->local_accesses += strncmp(text, "LDL", 3) == 0 || strncmp(text, "STL", 3) == 0;
 }
 
-static listing disassemble(const nde_call *call)
+static listing disassemble(const nde_kernel_family *family, const nde_call *call)
 {
     nde_key key;
     uint64_t constants[NDE_MAX_CONSTANTS];
     nde_text source = {0};
-    nde_key_of_call(&key, constants, call);
+    nde_key_of_call(&key, constants, family, call);
     nde_write_source(&source, &key, "nde");
     nde_error error;
     nde_compiler compiler;
@@ -60,10 +63,10 @@ static listing disassemble(const nde_call *call)
     return l;
 }
 
-static nde_value_id begin_call(nde_call *call, const nde_primitive *primitive, nde_dtype dtype)
+static nde_value_id begin_call(nde_call *call, nde_dtype dtype)
 {
     static nde_buffer stored;
-    nde_call_init(call, primitive, NULL, 0);
+    nde_call_init(call, NULL, NULL, 0);
     call->out.dtype = dtype;
     call->operands[call->n_operands++] = (nde_view){.buffer = &stored, .dtype = dtype};
     return call->program.result = nde_emit_load(&call->program, 0, dtype);
@@ -77,10 +80,10 @@ START_TEST(math_stays_in_float32)
     static const nde_step_kind kinds[] = {NDE_STEP_GELU, NDE_STEP_SIGMOID, NDE_STEP_EXP, NDE_STEP_LOG,
                                           NDE_STEP_TANH, NDE_STEP_ERF,     NDE_STEP_SQRT};
     nde_call call;
-    begin_call(&call, &nde_map_primitive, narrow_floats[_i]);
+    begin_call(&call, narrow_floats[_i]);
     for (int i = 0; i < COUNT(kinds); i++)
         call.program.result = nde_emit_unary(&call.program, kinds[i], call.program.result);
-    const listing l = disassemble(&call);
+    const listing l = disassemble(&nde_map_kernels, &call);
     ck_assert_int_eq(l.float64, 0);
     ck_assert_int_gt(l.vector_loads, 0);
 }
@@ -89,10 +92,10 @@ END_TEST
 static listing disassemble_adds(nde_dtype dtype, int count)
 {
     nde_call call;
-    const nde_value_id x = begin_call(&call, &nde_map_primitive, dtype);
+    const nde_value_id x = begin_call(&call, dtype);
     for (int i = 0; i < count; i++)
         call.program.result = nde_emit_binary(&call.program, NDE_STEP_ADD, call.program.result, x);
-    return disassemble(&call);
+    return disassemble(&nde_map_kernels, &call);
 }
 
 /* float32 needs the add alone. The others also widen and round. */
@@ -113,11 +116,10 @@ START_TEST(a_line_is_normalised_in_registers)
     nde_call call;
     nde_program *program = &call.program;
     const nde_dtype dtype = _i % 2 ? NDE_BFLOAT16 : NDE_FLOAT32;
-    const nde_value_id x =
-        nde_emit_cast(program, begin_call(&call, &nde_normalizing_map_primitive, dtype), NDE_FLOAT32);
-    call.normalize.kind = _i / 2 ? NDE_LAYER_NORM : NDE_SOFTMAX;
+    const nde_value_id x = nde_emit_cast(program, begin_call(&call, dtype), NDE_FLOAT32);
+    NDE_SET_PARAMETERS(&call, nde_normalizing, .kind = _i / 2 ? NDE_LAYER_NORM : NDE_SOFTMAX);
     program->result = nde_emit_cast(program, nde_emit_unary(program, NDE_STEP_NORMALIZE, x), dtype);
-    const listing l = disassemble(&call);
+    const listing l = disassemble(&nde_normalize_kernels, &call);
     ck_assert_int_lt(l.local_accesses, NDE_HELD_BYTES / 16);
     ck_assert_int_gt(l.vector_loads, 0);
 }

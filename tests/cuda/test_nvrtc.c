@@ -2,6 +2,9 @@
  * To keep it quick, many steps share a program, many programs share a module, and programs that differ only in a dtype
  * take the architectures in turn. */
 #include "backend/backend.h"
+#include "backend/primitives/index.h"
+#include "backend/primitives/normalize.h"
+#include "backend/primitives/reduce.h"
 #include "base/alloc.h"
 #include "cuda/jit/compiler.h"
 #include "cuda/jit/source.h"
@@ -11,6 +14,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+extern const nde_kernel_family nde_map_kernels, nde_reduce_kernels, nde_normalize_kernels, nde_gather_kernels,
+    nde_scatter_kernels, nde_matmul_kernels, nde_scan_kernels, nde_sort_kernels, nde_search_kernels, nde_sparse_kernels;
+
 enum { DRIVER_VERSION = 13000 };
 enum { PASCAL = 60 };
 static const int architectures[] = {80, 90, PASCAL};
@@ -19,7 +25,7 @@ typedef struct batch {
     int target; /* which of the architectures */
     nde_text source;
     int n_programs;
-    nde_primitive primitives[64];
+    const nde_kernel_family *families[64];
 } batch;
 
 static nde_compiler compilers[COUNT(architectures)];
@@ -39,18 +45,18 @@ static void open_compilers(void)
 /* Depth only sizes an argument, so programs are deep and shallow in turn. Pascal's arguments end at 4 KiB. */
 static void add_key(batch *b, nde_key key)
 {
-    b->primitives[b->n_programs] = key.primitive;
+    b->families[b->n_programs] = key.family;
     key.is_deep = architectures[b->target] != PASCAL && (b->n_programs + b->target) % 2;
     char name[32];
     snprintf(name, sizeof name, "program%d", b->n_programs++);
     nde_write_source(&b->source, &key, name);
 }
 
-static void add_call(batch *b, const nde_call *call)
+static void add_call(batch *b, const nde_kernel_family *family, const nde_call *call)
 {
     nde_key key;
     uint64_t constants[NDE_MAX_CONSTANTS];
-    nde_key_of_call(&key, constants, call);
+    nde_key_of_call(&key, constants, family, call);
     add_key(b, key);
 }
 
@@ -62,10 +68,10 @@ static void expect_to_compile(batch *b)
     ck_assert_msg(nde_compile(&compilers[b->target], &cubin, b->source.data, &error), "%s", error.message);
     ck_assert_mem_eq(cubin.data, "\177ELF", 4);
     for (int program = 0; program < b->n_programs; program++) {
-        const char *kernel;
-        for (int i = 0; (kernel = nde_kernel_name(b->primitives[program], i)); i++) {
+        const char *const *kernels = b->families[program]->kernels;
+        for (int i = 0; i < NDE_MAX_KERNELS && kernels[i]; i++) {
             char section[64];
-            snprintf(section, sizeof section, ".text.program%d_%s", program, kernel);
+            snprintf(section, sizeof section, ".text.program%d_%s", program, kernels[i]);
             ck_assert_msg(memmem(cubin.data, cubin.size, section, strlen(section) + 1), "there is no %s", section);
         }
     }
@@ -73,9 +79,9 @@ static void expect_to_compile(batch *b)
     nde_free(b->source.data);
 }
 
-static void begin_call(nde_call *call, const nde_primitive *primitive, nde_dtype out)
+static void begin_call(nde_call *call, nde_dtype out)
 {
-    nde_call_init(call, primitive, NULL, 0);
+    nde_call_init(call, NULL, NULL, 0);
     call->out.dtype = out;
 }
 
@@ -90,7 +96,7 @@ static nde_value_id add_operand(nde_call *call, nde_dtype dtype)
 static void add_chain(batch *b, nde_call *call, nde_value_id last)
 {
     call->program.result = nde_emit_cast(&call->program, last, NDE_FLOAT64);
-    add_call(b, call);
+    add_call(b, &nde_map_kernels, call);
 }
 
 enum { UNARY = 1, SLOW = 1, MATH = 1, BINARY = 2, SLOW2 = 2, MATH2 = 2, TEST = 2 };
@@ -114,7 +120,7 @@ static void add_steps(batch *b, nde_dtype dtype)
     for (const struct step *step = steps; step < steps + COUNT(steps);) {
         nde_call call;
         nde_program *program = &call.program;
-        begin_call(&call, &nde_map_primitive, NDE_FLOAT64);
+        begin_call(&call, NDE_FLOAT64);
         nde_value_id x = add_operand(&call, dtype), y = add_operand(&call, dtype);
         for (; step < steps + COUNT(steps) && program->n_steps + MOST_STEPS_EMITTED <= NDE_MAX_STEPS; step++) {
             if (!(step->dtypes >> dtype & 1))
@@ -142,7 +148,7 @@ START_TEST(every_cast)
     batch b = {.target = _i};
     for (nde_dtype from = b.target; from < NDE_N_DTYPES; from += COUNT(architectures)) {
         nde_call call;
-        begin_call(&call, &nde_map_primitive, NDE_FLOAT64);
+        begin_call(&call, NDE_FLOAT64);
         nde_value_id x = add_operand(&call, from);
         for (nde_dtype to = from + 1; to < NDE_N_DTYPES; to++)
             x = nde_emit_cast(&call.program, nde_emit_cast(&call.program, x, to), from);
@@ -157,11 +163,11 @@ START_TEST(where_with_constants_at_every_width)
     batch b = {.target = _i};
     for (nde_dtype dtype = b.target; dtype < NDE_N_DTYPES; dtype += COUNT(architectures)) {
         nde_call call;
-        begin_call(&call, &nde_map_primitive, dtype);
+        begin_call(&call, dtype);
         nde_value_id condition = add_operand(&call, NDE_BOOL), x = add_operand(&call, dtype);
         nde_value_id constant = nde_emit_constant(&call.program, (nde_scalar){0}, dtype);
         call.program.result = nde_emit_where(&call.program, condition, x, constant);
-        add_call(&b, &call);
+        add_call(&b, &nde_map_kernels, &call);
     }
     expect_to_compile(&b);
 }
@@ -172,12 +178,13 @@ START_TEST(counters_and_fills)
     batch b = {.target = _i};
     for (nde_dtype dtype = b.target; dtype < NDE_N_DTYPES; dtype += COUNT(architectures)) {
         nde_call call;
-        nde_call_init_flat(&call, NULL, NULL, dtype, 1);
-        add_call(&b, &call);
-        begin_call(&call, &nde_map_primitive, dtype);
+        begin_call(&call, dtype);
+        call.program.result = nde_emit_constant(&call.program, (nde_scalar){0}, dtype);
+        add_call(&b, &nde_map_kernels, &call);
+        begin_call(&call, dtype);
         call.program.result = nde_emit_cast(&call.program, add_operand(&call, NDE_INT64), dtype);
         call.operands[0].buffer = NULL;
-        add_call(&b, &call);
+        add_call(&b, &nde_map_kernels, &call);
     }
     expect_to_compile(&b);
 }
@@ -187,13 +194,13 @@ START_TEST(the_most_operands)
 {
     batch b = {.target = _i};
     nde_call call;
-    begin_call(&call, &nde_reduce_primitive, NDE_FLOAT32);
-    call.reduce.kind = NDE_SUM;
+    begin_call(&call, NDE_FLOAT32);
+    NDE_SET_PARAMETERS(&call, nde_folding, .kind = NDE_SUM);
     call.program.result = add_operand(&call, NDE_FLOAT32);
     while (call.n_operands < NDE_MAX_OPERANDS)
         call.program.result =
             nde_emit_binary(&call.program, NDE_STEP_ADD, call.program.result, add_operand(&call, NDE_FLOAT32));
-    add_call(&b, &call);
+    add_call(&b, &nde_reduce_kernels, &call);
     expect_to_compile(&b);
 }
 END_TEST
@@ -203,10 +210,10 @@ static void add_reduction(batch *b, nde_reduction kind, nde_dtype dtype)
     nde_dtype values = kind == NDE_PROD ? nde_reduced_dtype(kind, dtype) : nde_is_half(dtype) ? NDE_FLOAT32 : dtype;
     bool keeps_dtype = nde_is_float(dtype) && !nde_reduction_finds_position(kind);
     nde_call call;
-    begin_call(&call, &nde_reduce_primitive, keeps_dtype ? dtype : nde_reduced_dtype(kind, values));
-    call.reduce.kind = kind;
+    begin_call(&call, keeps_dtype ? dtype : nde_reduced_dtype(kind, values));
+    NDE_SET_PARAMETERS(&call, nde_folding, .kind = kind);
     call.program.result = nde_emit_cast(&call.program, add_operand(&call, dtype), values);
-    add_call(b, &call);
+    add_call(b, &nde_reduce_kernels, &call);
 }
 
 /* Every kind in every type of accumulator. Any other dtype only loads differently, so one kind will do for it. */
@@ -232,27 +239,29 @@ START_TEST(normalizations_and_spreads)
         const nde_dtype wide = nde_is_half(floats[i]) ? NDE_FLOAT32 : floats[i];
         nde_call call;
         nde_program *program = &call.program;
-        begin_call(&call, &nde_spread_primitive, floats[i]);
+        begin_call(&call, floats[i]);
         program->result = nde_emit_cast(program, add_operand(&call, floats[i]), wide);
-        add_call(&b, &call);
-        call.primitive = &nde_normalizing_map_primitive;
+        NDE_SET_PARAMETERS(&call, nde_folding, .gives_spread = true);
+        add_call(&b, &nde_reduce_kernels, &call);
         program->result =
             nde_emit_cast(program, nde_emit_unary(program, NDE_STEP_NORMALIZE, program->result), floats[i]);
-        for (call.normalize.kind = NDE_SOFTMAX; call.normalize.kind <= NDE_LAYER_NORM; call.normalize.kind++)
-            add_call(&b, &call);
+        for (nde_normalization kind = NDE_SOFTMAX; kind <= NDE_LAYER_NORM; kind++) {
+            NDE_SET_PARAMETERS(&call, nde_normalizing, .kind = kind);
+            add_call(&b, &nde_normalize_kernels, &call);
+        }
     }
     expect_to_compile(&b);
 }
 END_TEST
 
-static void add_indexing(batch *b, const nde_primitive *primitive, nde_dtype dtype, nde_combination combination)
+static void add_indexing(batch *b, const nde_kernel_family *family, nde_dtype dtype, nde_combination combination)
 {
     nde_call call;
-    begin_call(&call, primitive, dtype);
-    call.gather.combination = combination;
+    begin_call(&call, dtype);
+    NDE_SET_PARAMETERS(&call, nde_indexing, .combination = combination);
     add_operand(&call, dtype);
-    add_operand(&call, primitive == &nde_matmul_primitive ? dtype : NDE_INT64);
-    add_call(b, &call);
+    add_operand(&call, family == &nde_matmul_kernels ? dtype : NDE_INT64);
+    add_call(b, family, &call);
 }
 
 /* Signed integers use the unsigned ones' modules, except to keep the larger. */
@@ -262,16 +271,16 @@ START_TEST(gathers_scatters_and_integer_products)
     for (nde_dtype dtype = 0; dtype < NDE_N_DTYPES; dtype++) {
         const bool is_plain = nde_kind_of(dtype) == NDE_KIND_UNSIGNED;
         if (is_plain && nde_itemsize(dtype) >= 4)
-            add_indexing(&b, &nde_matmul_primitive, dtype, NDE_REPLACE);
+            add_indexing(&b, &nde_matmul_kernels, dtype, NDE_REPLACE);
         if (nde_is_half(dtype) || dtype % COUNT(architectures) != b.target)
             continue;
         if (is_plain) {
-            add_indexing(&b, &nde_gather_primitive, dtype, NDE_REPLACE);
-            add_indexing(&b, &nde_scatter_primitive, dtype, NDE_REPLACE);
+            add_indexing(&b, &nde_gather_kernels, dtype, NDE_REPLACE);
+            add_indexing(&b, &nde_scatter_kernels, dtype, NDE_REPLACE);
         }
         if (is_plain || nde_is_float(dtype))
-            add_indexing(&b, &nde_scatter_primitive, dtype, NDE_ADD_TO);
-        add_indexing(&b, &nde_scatter_primitive, dtype, NDE_KEEP_LARGER);
+            add_indexing(&b, &nde_scatter_kernels, dtype, NDE_ADD_TO);
+        add_indexing(&b, &nde_scatter_kernels, dtype, NDE_KEEP_LARGER);
     }
     expect_to_compile(&b);
 }
@@ -280,13 +289,13 @@ END_TEST
 START_TEST(scans_sorts_searches_and_sparse_products)
 {
     batch b = {.target = _i};
-    add_key(&b, nde_flat_key(&nde_scan_primitive, NDE_FLOAT64));
-    add_key(&b, nde_flat_key(&nde_scan_primitive, NDE_UINT64));
-    add_key(&b, nde_flat_key(&nde_sort_primitive, NDE_UINT32));
-    add_key(&b, nde_flat_key(&nde_sort_primitive, NDE_UINT64));
-    add_key(&b, nde_flat_key(&nde_search_primitive, NDE_INT64));
-    add_key(&b, nde_flat_key(&nde_sparse_matmul_primitive, NDE_FLOAT32));
-    add_key(&b, nde_flat_key(&nde_sparse_matmul_primitive, NDE_FLOAT64));
+    add_key(&b, nde_flat_key(&nde_scan_kernels, NDE_FLOAT64));
+    add_key(&b, nde_flat_key(&nde_scan_kernels, NDE_UINT64));
+    add_key(&b, nde_flat_key(&nde_sort_kernels, NDE_UINT32));
+    add_key(&b, nde_flat_key(&nde_sort_kernels, NDE_UINT64));
+    add_key(&b, nde_flat_key(&nde_search_kernels, NDE_INT64));
+    add_key(&b, nde_flat_key(&nde_sparse_kernels, NDE_FLOAT32));
+    add_key(&b, nde_flat_key(&nde_sparse_kernels, NDE_FLOAT64));
     expect_to_compile(&b);
 }
 END_TEST
@@ -307,7 +316,7 @@ START_TEST(a_gpu_newer_than_nvrtc_gets_ptx)
     nde_compiler compiler;
     nde_cubin code;
     batch b = {0};
-    add_key(&b, nde_flat_key(&nde_search_primitive, NDE_INT64));
+    add_key(&b, nde_flat_key(&nde_search_kernels, NDE_INT64));
     ck_assert_msg(nde_compiler_open(&compiler, FUTURE_GPU, FUTURE_DRIVER, NULL, &error) &&
                       nde_compile(&compiler, &code, b.source.data, &error),
                   "%s", error.message);

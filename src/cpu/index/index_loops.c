@@ -1,9 +1,9 @@
 /* The loops that make and use indices: selection, and the check and the rows of a scatter. */
 #include "backend/scalar.h"
+#include "cpu/index/loops.h"
 #include "cpu/simd/vectors.h"
 
 #ifdef __AVX2__
-#include "cpu/index/loops.h"
 #include "cpu/simd/compaction.h"
 #endif
 

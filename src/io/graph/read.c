@@ -208,10 +208,7 @@ static bool take_node(nde_json_text *text, void *context)
         json_decref(r->members[member]);
         r->members[member] = NULL;
     }
-    if (ok)
-        return true;
-    const nde_file_fault plain = *r->fault;
-    return nde_file_fail(r->fault, plain.status, "node %d: %s", r->nodes.count, plain.cause);
+    return ok || nde_file_blame_part(r->fault, "node %d", r->nodes.count);
 }
 
 /* ---- The graph ---- */

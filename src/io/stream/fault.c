@@ -20,6 +20,7 @@ bool nde_file_fail(nde_file_fault *fault, nde_status status, const char *format,
     vsnprintf(fault->cause, sizeof fault->cause, format, arguments);
     va_end(arguments);
     fault->status = status;
+    fault->system_error = 0;
     return false;
 }
 
@@ -30,13 +31,16 @@ bool nde_file_fail_memory(nde_file_fault *fault)
 
 bool nde_file_fail_system(nde_file_fault *fault, const char *action)
 {
-    return nde_file_fail(fault, errno == ENOMEM ? NDE_ERROR_MEMORY : NDE_ERROR_IO, "cannot %s: %s", action,
-                         strerror(errno));
+    const int number = errno;
+    nde_file_fail(fault, number == ENOMEM ? NDE_ERROR_MEMORY : NDE_ERROR_IO, "cannot %s: %s", action, strerror(number));
+    fault->system_error = number;
+    return false;
 }
 
 bool nde_file_fail_as_scope(nde_file_fault *fault, nde_scope *s)
 {
     nde_file_fail(fault, nde_scope_status(s), "%s", nde_scope_message(s));
+    fault->system_error = nde_scope_errno(s);
     nde_scope_clear_error(s);
     return false;
 }
@@ -57,7 +61,9 @@ bool nde_file_blame_part(nde_file_fault *fault, const char *format, ...)
     vsnprintf(part, sizeof part, format, arguments);
     va_end(arguments);
     nde_file_fault plain = *fault;
-    return nde_file_fail(fault, plain.status, "%s: %s", part, plain.cause);
+    nde_file_fail(fault, plain.status, "%s: %s", part, plain.cause);
+    fault->system_error = plain.system_error;
+    return false;
 }
 
 bool nde_file_blame(nde_file_fault *fault, const char *name)
@@ -67,12 +73,16 @@ bool nde_file_blame(nde_file_fault *fault, const char *name)
 
 void *nde_file_report(nde_scope *s, const char *call, const char *path, const nde_file_fault *fault)
 {
+    if (!nde_scope_is_ok(s))
+        return NULL;
     path = path ? path : "the buffer";
     size_t length = strlen(path);
     size_t omitted = length > MAX_SHOWN_PATH ? length - MAX_SHOWN_PATH : 0;
     while (omitted > 0 && (path[omitted] & 0xc0) == 0x80) /* the middle of a UTF-8 character */
         omitted++;
-    return nde_scope_fail(s, fault->status, "%s: %s%s: %s", call, omitted ? "..." : "", path + omitted, fault->cause);
+    nde_scope_fail(s, fault->status, "%s: %s%s: %s", call, omitted ? "..." : "", path + omitted, fault->cause);
+    s->error.system_error = fault->system_error;
+    return NULL;
 }
 
 static nde_excerpt excerpt_within(size_t room, const char *bytes, size_t size)

@@ -6,6 +6,7 @@
 
 typedef struct nde_file_fault {
     nde_status status;
+    int32_t system_error;
     char cause[480];
 } nde_file_fault;
 

@@ -115,6 +115,16 @@ const char *nde_scope_message(const nde_scope *s)
     return s ? s->error.message : "out of memory: the scope is NULL";
 }
 
+nde_cause nde_scope_cause(const nde_scope *s)
+{
+    return s && s->error.status != NDE_OK ? s->error.cause : NDE_CAUSE_OTHER;
+}
+
+int32_t nde_scope_errno(const nde_scope *s)
+{
+    return s && s->error.status != NDE_OK ? s->error.system_error : 0;
+}
+
 void nde_scope_clear_error(nde_scope *s)
 {
     if (s && s->engine)

@@ -78,9 +78,12 @@ static nde_status write_file(const char *path, const nde_text *text, nde_error *
         cause = errno;
     }
     char reason[128];
-    return written ? NDE_OK
-                   : nde_error_set(error, cause == ENOMEM ? NDE_ERROR_MEMORY : NDE_ERROR_IO, "%s: %s", path,
-                                   strerror_r(cause, reason, sizeof reason));
+    if (written)
+        return NDE_OK;
+    nde_error_set(error, cause == ENOMEM ? NDE_ERROR_MEMORY : NDE_ERROR_IO, "%s: %s", path,
+                  strerror_r(cause, reason, sizeof reason));
+    error->system_error = cause;
+    return error->status;
 }
 
 /* Only the first engine of a process has the name as it was given. It is made absolute, for a host that moves. */

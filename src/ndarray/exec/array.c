@@ -81,9 +81,12 @@ bool nde_check_weak_fits(nde_scope *s, const char *call, const nde_array *a, nde
     if (!nde_is_weak(a) || !nde_is_integer(a->dtype) || !nde_is_integer(dtype) ||
         nde_scalar_fits(a->value, a->dtype, dtype))
         return true;
+    if (!nde_scope_is_ok(s))
+        return false;
     bool negative = a->dtype == NDE_INT64 && a->value.int64 < 0;
     nde_scope_fail(s, NDE_ERROR_DTYPE, "%s: %s%" PRIu64 " does not fit %s", call, negative ? "-" : "",
                    negative ? 0 - a->value.uint64 : a->value.uint64, nde_dtype_name(dtype));
+    s->error.cause = NDE_CAUSE_OVERFLOW;
     return false;
 }
 
@@ -148,7 +151,7 @@ nde_array *nde_object_new(nde_scope *s, const char *call, nde_object_kind kind, 
         nde_free(object);
         return nde_scope_fail(s, NDE_ERROR_MEMORY, "%s: out of memory for a handle", call);
     }
-    *object = (nde_object){kind, kind == NDE_SPARSE_ARRAY, a, n_parts, (nde_array **)((char *)object + parts_at)};
+    *object = (nde_object){kind, NULL, a, n_parts, (nde_array **)((char *)object + parts_at)};
     a->object = object;
     for (int32_t axis = 0; axis < ndim; axis++) {
         a->shape[axis] = shape[axis];

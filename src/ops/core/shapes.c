@@ -118,7 +118,10 @@ bool nde_resolve_axis(const nde_application *call, int64_t axis, int32_t ndim, i
         return false;
     }
     if (axis < -ndim || axis >= ndim) {
-        nde_refuse(call, NDE_ERROR_ARGUMENT, "axis %" PRId64 " is out of range for rank %d", axis, ndim);
+        if (nde_scope_is_ok(call->scope)) {
+            nde_refuse(call, NDE_ERROR_ARGUMENT, "axis %" PRId64 " is out of range for rank %d", axis, ndim);
+            call->scope->error.cause = NDE_CAUSE_AXIS;
+        }
         return false;
     }
     *resolved = (int32_t)(axis < 0 ? axis + ndim : axis);

@@ -47,9 +47,9 @@ static bool infer_arange(nde_application *call)
 
     const nde_scalar ends[] = {{.int64 = start}, {.uint64 = (uint64_t)start + (count - 1) * (uint64_t)step}};
     for (int i = 0; i < 2 && count > 0 && nde_is_integer(call->dtype); i++)
-        if (!nde_scalar_fits(ends[i], NDE_INT64, call->dtype))
-            return nde_refuse(call, NDE_ERROR_DTYPE, "%" PRId64 " does not fit %s", ends[i].int64,
-                              nde_dtype_name(call->dtype));
+        if (!nde_check_weak_fits(call->scope, call->op->name, &(nde_array){.value = ends[i], .dtype = NDE_INT64},
+                                 call->dtype))
+            return false;
     nde_set_shape(call, (const int64_t[]){(int64_t)count}, 1);
     return nde_check_storable(call);
 }

@@ -1,4 +1,5 @@
 /* The sparse matmul primitive at every width of strip, with empty and long rows. */
+#include "backend/primitives/sparse.h"
 #include "cpu/backend.h"
 #include "cpu/kernels.h"
 
@@ -43,7 +44,7 @@ static void expect_product(nde_backend *backend, nde_dtype dtype, nde_dtype inde
     memset(out.data, 0xff, bytes);
     nde_call call;
     nde_call_init(&call, &nde_sparse_matmul_primitive, NDE_SHAPE(ROWS, n));
-    call.sparse.capacity = entry;
+    NDE_SET_PARAMETERS(&call, int64_t, entry);
     call.out = (nde_view){&out, dtype, 0, {n, 1}};
     for (; call.n_operands < COUNT(buffers); call.n_operands++)
         call.operands[call.n_operands] =

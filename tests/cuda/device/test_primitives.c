@@ -1,6 +1,12 @@
 /* Scans, sorts, selections, searches and sparse products against the CPU's, on both sides of their blocks' boundaries.
  * They are called as primitives, so that no operator changes the shape on the way. */
+#include "backend/primitives/scan.h"
+#include "backend/primitives/select.h"
+#include "backend/primitives/sort.h"
+#include "backend/primitives/sparse.h"
 #include "cuda/jit/geometry.h"
+#include "cuda/kernels/scan.cuh"
+#include "cuda/kernels/sort.cuh"
 #include "cuda/support/twins.h"
 
 enum { CHUNK = NDE_SCAN_ITEMS * NDE_BLOCK_THREADS, TILE = NDE_SORT_TILE };
@@ -31,7 +37,7 @@ START_TEST(scans_agree)
         nde_job job;
         begin_twin(&job, &t, side, &nde_scan_primitive, c->shape, 3, c->out, c->shape, 3);
         add_whole_operand(&job, in);
-        job.call.scan.kind = c->kind;
+        NDE_SET_PARAMETERS(&job.call, nde_scanning, c->kind);
         nde_job_submit(&job);
     }
     expect_twins_to_agree(&t, _i);
@@ -55,7 +61,7 @@ START_TEST(selections_agree)
         nde_job job;
         begin_twin(&job, &t, side, &nde_select_primitive, mask.shape, 1, NDE_INT64, &count, 1);
         add_whole_operand(&job, in);
-        job.call.select.count = count;
+        NDE_SET_PARAMETERS(&job.call, nde_selecting, count);
         nde_job_submit(&job);
     }
     expect_twins_to_agree(&t, _i);
@@ -80,9 +86,7 @@ static nde_array *sort_twin(twins *t, int side, const values *x, int64_t kept, b
     begin_twin(&job, t, side, &nde_sort_primitive, x->shape, 2, gives_positions ? NDE_INT64 : x->dtype,
                NDE_SHAPE(x->shape[0], kept));
     add_whole_operand(&job, in);
-    job.call.sort.descending = descending;
-    job.call.sort.gives_positions = gives_positions;
-    job.call.sort.kept = kept;
+    NDE_SET_PARAMETERS(&job.call, nde_sorting, descending, gives_positions, kept);
     nde_job_submit(&job);
     return t->results[side];
 }
@@ -130,8 +134,7 @@ START_TEST(searches_agree)
         begin_twin(&job, &t, side, &nde_search_primitive, sought.shape, 1, NDE_INT64, sought.shape, 1);
         add_whole_operand(&job, in);
         nde_job_add_operand(&job, sorted);
-        job.call.search.extent = EXTENT;
-        job.call.search.after_equals = _i % 2;
+        NDE_SET_PARAMETERS(&job.call, nde_searching, EXTENT, _i % 2);
         nde_job_submit(&job);
     }
     expect_twins_to_agree(&t, _i);
@@ -175,7 +178,7 @@ START_TEST(sparse_products_agree)
                    NDE_SHAPE(c->rows, c->cols));
         for (int i = 0; i < COUNT(parts); i++)
             nde_job_add_operand(&job, operands[i]);
-        job.call.sparse.capacity = capacity;
+        NDE_SET_PARAMETERS(&job.call, int64_t, capacity);
         nde_job_submit(&job);
     }
     expect_twins_to_agree(&t, _i);

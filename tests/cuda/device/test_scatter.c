@@ -1,4 +1,5 @@
 /* Scatters against the CPU's, with runs of one index that end on each side of the kernels' boundaries. */
+#include "backend/primitives/index.h"
 #include "cuda/jit/geometry.h"
 #include "cuda/support/twins.h"
 
@@ -58,12 +59,8 @@ static nde_array *scatter(nde_scope *s, const struct scatter_case *c, const inpu
     job.call.out.strides[c->along] = 0;
     add_whole_operand(&job, scattered);
     add_whole_operand(&job, indices);
-    job.call.gather.extent = c->extent;
-    job.call.gather.stride = target->strides[c->along];
-    job.call.gather.along = job.call.gather.axis = c->along;
-    job.call.gather.combination = c->combination;
-    job.call.gather.shows_sign = true;
-    job.call.gather.complaint = NULL;
+    NDE_SET_PARAMETERS(&job.call, nde_indexing, .extent = c->extent, .stride = target->strides[c->along],
+                       .along = c->along, .axis = c->along, .combination = c->combination, .shows_sign = true);
     nde_job_submit(&job);
     return target;
 }

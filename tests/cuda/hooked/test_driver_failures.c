@@ -1,6 +1,6 @@
 /* A call of the driver or cuBLAS that fails gives an error, and spoils and leaks nothing. */
 #include "cuda/driver/api.h"
-#include "cuda/jit/geometry.h"
+#include "cuda/kernels/sort.cuh"
 #include "cuda/support/hooks.h"
 #include "support/engines.h"
 #include "support/ramp.h"
