@@ -19,6 +19,8 @@ $(TEST_PROGRAMS): %: %.o $(TEST_SUPPORT) $(LIBRARY)
 ROWS := $(patsubst %.c,$(BUILD)/%.o,$(wildcard tests/ops/rows/*.c))
 $(BUILD)/tests/ops/test_rows $(BUILD)/tests/graph/test_recording $(BUILD)/tests/ndarray/test_allocation: $(ROWS)
 
+$(BUILD)/tests/ops/core/test_own_operator: TEST_LINK_FLAGS := -Wl,--wrap=nde_gradient_rule_of
+
 ALLOCATORS := malloc calloc realloc posix_memalign aligned_alloc mmap
 $(BUILD)/tests/ndarray/test_allocation: TEST_LINK_FLAGS := $(ALLOCATORS:%=-Wl,--wrap=%)
 

@@ -28,8 +28,8 @@ START_TEST(an_array_can_be_its_engines_last_reference)
     int64_t n = engine_modes[_i / 3].count;
     nde_scope *s = open_scope_in_mode(_i / 3);
     nde_array *x = ramp(s, 0, 1, n);
-    nde_array *stored_view_or_recipe[] = {x, reversed(s, x), plus(s, x, 1)};
-    nde_array *kept = nde_retain(stored_view_or_recipe[_i % 3]);
+    nde_array *stored_view_or_fusion[] = {x, reversed(s, x), plus(s, x, 1)};
+    nde_array *kept = nde_retain(stored_view_or_fusion[_i % 3]);
 
     close_scope(s);
 

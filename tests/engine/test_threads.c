@@ -148,7 +148,7 @@ START_TEST(each_thread_sees_its_own_calls_in_order)
 }
 END_TEST
 
-static void use_shared_recipe(void *argument)
+static void use_shared_fusion(void *argument)
 {
     caller *c = argument;
     nde_scope *s = c->scope;
@@ -173,7 +173,7 @@ static void use_shared_recipe(void *argument)
     c->wrong_results += !is_ramp(s, c->b, 1, 2);
 }
 
-START_TEST(threads_share_a_recipe_while_its_operand_is_written)
+START_TEST(threads_share_a_fusion_while_its_operand_is_written)
 {
     nde_engine_config config = config_of_mode(_i);
     nde_engine *engine = create_engine(&config);
@@ -181,7 +181,7 @@ START_TEST(threads_share_a_recipe_while_its_operand_is_written)
 
     for (int round = 0; round < rounds() / 5; round++) {
         nde_array *x = ramp(s, 0, 1, engine_modes[_i].count);
-        run_callers(engine, use_shared_recipe, x, plus(s, scaled(s, x, 2), 1));
+        run_callers(engine, use_shared_fusion, x, plus(s, scaled(s, x, 2), 1));
         nde_scope_reset(s);
     }
 
@@ -277,7 +277,7 @@ void add_tests(TCase *tc)
     ignore_scheduling_variables();
     tcase_add_loop_test(tc, assignments_in_opposite_directions_are_never_torn, 0, N_MODES);
     tcase_add_loop_test(tc, each_thread_sees_its_own_calls_in_order, 0, N_MODES);
-    tcase_add_loop_test(tc, threads_share_a_recipe_while_its_operand_is_written, 0, N_MODES);
+    tcase_add_loop_test(tc, threads_share_a_fusion_while_its_operand_is_written, 0, N_MODES);
     tcase_add_loop_test(tc, a_scope_moves_between_threads_with_its_handles_device_and_error, 0, N_MODES);
     tcase_add_loop_test(tc, the_callers_rounding_mode_changes_nothing_and_is_kept, 0, N_MODES);
     if (test_device() == NDE_CPU)

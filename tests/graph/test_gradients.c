@@ -238,7 +238,7 @@ START_TEST(every_listed_operator_has_a_row)
         const nde_operator *op = nde_operator_at(i);
         const char *name = nde_operator_name(op);
         bool makes_or_writes = nde_operator_max_inputs(op) == 0 || nde_operator_output_count(op) == 0;
-        if (!makes_or_writes && !IS_AMONG(name, sloped) && !IS_AMONG(name, flat) &&
+        if (!makes_or_writes && !has_own_tests(name) && !IS_AMONG(name, sloped) && !IS_AMONG(name, flat) &&
             !IS_AMONG(name, without_float_results) && !IS_AMONG(name, by_rule))
             snprintf(missing + strlen(missing), sizeof missing - strlen(missing), " %s", name);
     }

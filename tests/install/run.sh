@@ -7,7 +7,7 @@ version=$1 checkout=$PWD
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 stage=$work/stage prefix=$work/prefix lib=$work/prefix/lib
-largest_program=$((3 * 1024 * 1024 / 2))
+largest_program=$((5 * 1024 * 1024 / 4))
 
 fail() {
     echo "FAILED: $*"
@@ -73,13 +73,19 @@ builds_with_pkg_config() {
     [[ $(nm --dynamic libplugin.so) != *nde_* ]] || fail "the plug-in shows the library's symbols"
 }
 
-stays_small() {
-    $CC -s dense.o "$lib/libndengine.a" -lopenblas -lm -lpthread -ldl -o small
-    expect_run ./small static
-    local size
-    size=$(stat --format=%s small)
-    echo "A stripped program that uses the dense core has $size bytes, of $largest_program allowed."
-    ((size < largest_program)) || fail "it is too large"
+links_only_what_it_uses() {
+    $CC -O2 -I"$prefix/include" least.c "$lib/libndengine.a" -lm -lpthread -ldl -o least
+    ./least || fail "it gives the wrong sum"
+    local size unused='sort|sparse_(matmul|rule|loops)|matmul|product_loops|gradient|nde_grad'
+    # The library as a whole must have such names, or this would prove nothing.
+    for part in sort sparse_rule matmul gradient; do
+        [[ $(nm "$lib/libndengine.a" 2>/dev/null) == *"$part"* ]] || fail "the library has no name with $part"
+    done
+    ! nm least | grep -Ev ' U ' | grep -E "$unused" || fail "it holds those"
+    strip least
+    size=$(stat --format=%s least)
+    echo "A stripped program that creates, adds, sums and reads has $size bytes, of $largest_program allowed."
+    ((size <= largest_program)) || fail "it is too large"
 }
 
 builds_with_cmake_after_a_move() {
@@ -106,7 +112,7 @@ has_a_source_archive() {
 
 cp -r tests/install/consumer "$work"
 cd "$work/consumer"
-for check in stages_and_uninstalls has_only_its_own_symbols builds_with_pkg_config stays_small \
+for check in stages_and_uninstalls has_only_its_own_symbols builds_with_pkg_config links_only_what_it_uses \
     builds_with_cmake_after_a_move has_a_source_archive; do
     $check
     echo "passed: ${check//_/ }"

@@ -84,7 +84,7 @@ static void run_trial(void *argument)
 
 START_TEST(overlapping_imports_act_as_one_memory)
 {
-    /* A grain of 1 queues every call, and makes recipes. */
+    /* A grain of 1 queues every call, and makes fusions. */
     nde_engine_config config = {.size = sizeof config, .threads = 2, .grain = 1, .synchronous = _i == 0};
     nde_engine *engine = create_engine(&config);
     trial trials[N_THREADS];

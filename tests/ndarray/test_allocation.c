@@ -160,7 +160,7 @@ END_TEST
 
 /* Made before memory runs out. `target` starts as zeros, and the workload writes it. */
 typedef struct workload {
-    nde_array *x, *recipe, *target, *old_target;
+    nde_array *x, *fusion, *target, *old_target;
     counter payloads_freed;
     int32_t result;
 } workload;
@@ -185,7 +185,7 @@ static void run_workload(nde_scope *s, workload *w)
     int64_t n = nde_size(w->x);
     int32_t positions[] = {1, 2, 3, 4};
     nde_array *indices = NDE_FROM_HOST(s, positions, 4, NDE_SHAPE(4));
-    nde_array *chain = plus(s, plus(s, w->recipe, 1), -1);
+    nde_array *chain = plus(s, plus(s, w->fusion, 1), -1);
     for (int i = 0; i < 70; i++) /* enough handles to outgrow the scope's list */
         nde_int(s, i);
 
@@ -215,7 +215,7 @@ static bool survives_refusal(int mode, long first, long last)
     nde_scope *s = open_scope_in_mode(mode);
     workload w = {.x = ramp(s, 0, 1, n), .target = ramp(s, 0, 0, n), .result = -1};
     nde_wait_all(s);
-    w.recipe = plus(s, w.x, 1);
+    w.fusion = plus(s, w.x, 1);
     w.old_target = plus(s, w.target, 7);
 
     watch(first, last);
@@ -234,9 +234,9 @@ static bool survives_refusal(int mode, long first, long last)
     ck_assert_msg(is_ramp(s, w.target, 0, 0) || is_ramp(s, w.target, 1, 0) || is_ramp(s, w.target, 1, 1) ||
                       is_ramp(s, w.target, 2, 1),
                   "allocation %ld: the target is half written: %s", first, nde_scope_message(s));
-    /* A recipe is work still to do, which may have been launched and refused. */
+    /* A fusion is work still to do, which may have been launched and refused. */
     ck_assert_msg(is_ramp(s, w.old_target, 7, 0) || nde_scope_status(s) == NDE_ERROR_MEMORY,
-                  "allocation %ld: a recipe saw a later write", first);
+                  "allocation %ld: a fusion saw a later write", first);
     nde_scope_clear_error(s);
     expect_ramp(s, scaled(s, w.x, 3), 0, 3);
     close_scope(s);

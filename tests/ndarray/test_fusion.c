@@ -1,4 +1,4 @@
-/* Recipes: the memory that they save, and the results that they must not change. */
+/* Fusions: the memory that they save, and the results that they must not change. */
 #include "support/engines.h"
 #include "support/gate.h"
 #include "support/harness.h"
@@ -174,47 +174,47 @@ static void expect_written(nde_scope *s, nde_array *x, const struct write_case *
     expect_ramp(s, nde_slice(s, x, 0, 1, 5, 3), c->second, c->fifth - c->second);
 }
 
-START_TEST(a_recipe_sees_its_operands_as_of_its_call)
+START_TEST(a_fusion_sees_its_operands_as_of_its_call)
 {
-    /* With one recipe it is cheapest to launch, and with many to keep a copy. */
+    /* With one fusion it is cheapest to launch, and with many to keep a copy. */
     enum { MANY = 5 };
     const struct write_case *c = &write_cases[_i / 4];
-    int n_recipes = _i & 1 ? MANY : 1;
+    int n_fusions = _i & 1 ? MANY : 1;
     nde_scope *s = open_scope_with_threads(2);
     gate g = {0};
-    nde_array *x = _i & 2 ? gated_ramp(s, &g, LARGE) : ramp(s, 0, 1, LARGE), *recipes[MANY];
-    for (int i = 0; i < n_recipes; i++)
-        recipes[i] = plus(s, i % 2 ? reversed(s, x) : x, i);
+    nde_array *x = _i & 2 ? gated_ramp(s, &g, LARGE) : ramp(s, 0, 1, LARGE), *fusions[MANY];
+    for (int i = 0; i < n_fusions; i++)
+        fusions[i] = plus(s, i % 2 ? reversed(s, x) : x, i);
 
     c->write(s, x);
-    nde_array *old_and_new = nde_subtract(s, nde_add(s, recipes[0], x), x), *only_new = plus(s, x, 0);
+    nde_array *old_and_new = nde_subtract(s, nde_add(s, fusions[0], x), x), *only_new = plus(s, x, 0);
     assign_whole(s, x);
     gate_open(&g);
 
     expect_ramp(s, old_and_new, 0, 1);
     expect_written(s, only_new, c);
-    for (int i = 0; i < n_recipes; i++)
-        expect_ramp(s, recipes[i], i % 2 ? LARGE - 1 + i : i, i % 2 ? -1 : 1);
+    for (int i = 0; i < n_fusions; i++)
+        expect_ramp(s, fusions[i], i % 2 ? LARGE - 1 + i : i, i % 2 ? -1 : 1);
     close_scope(s);
 }
 END_TEST
 
-START_TEST(a_recipe_can_be_written_to)
+START_TEST(a_fusion_can_be_written_to)
 {
     const struct write_case *c = &write_cases[_i];
     nde_scope *s = open_scope_with(NULL);
-    nde_array *operand = ramp(s, -1, 1, LARGE), *recipe = plus(s, operand, 1), *extended = scaled(s, recipe, 2);
+    nde_array *operand = ramp(s, -1, 1, LARGE), *fusion = plus(s, operand, 1), *extended = scaled(s, fusion, 2);
 
-    c->write(s, recipe);
+    c->write(s, fusion);
 
-    expect_written(s, plus(s, recipe, 0), c);
+    expect_written(s, plus(s, fusion, 0), c);
     expect_ramp(s, extended, 0, 2);
     expect_ramp(s, operand, -1, 1);
     close_scope(s);
 }
 END_TEST
 
-START_TEST(many_recipes_share_one_copy_of_a_written_operand)
+START_TEST(many_fusions_share_one_copy_of_a_written_operand)
 {
     nde_scope *s = open_scope_with(NULL);
     nde_array *x = ramp(s, 0, 1, LARGE);
@@ -230,7 +230,7 @@ START_TEST(many_recipes_share_one_copy_of_a_written_operand)
 }
 END_TEST
 
-START_TEST(a_recipe_over_a_corner_is_launched_rather_than_the_whole_copied)
+START_TEST(a_fusion_over_a_corner_is_launched_rather_than_the_whole_copied)
 {
     nde_scope *s = open_scope_with(NULL);
     nde_array *x = ramp(s, 0, 1, 16 * LARGE);
@@ -275,21 +275,21 @@ START_TEST(an_array_never_written_can_be_assigned_from_its_other_half)
 }
 END_TEST
 
-START_TEST(views_of_a_recipe_share_its_storage)
+START_TEST(views_of_a_fusion_share_its_storage)
 {
     nde_scope *s = open_scope_with(NULL);
-    nde_array *recipe = plus(s, ramp(s, 0, 1, LARGE), 1), *view = reversed(s, recipe);
-    nde_array *both = nde_add(s, recipe, view);
+    nde_array *fusion = plus(s, ramp(s, 0, 1, LARGE), 1), *view = reversed(s, fusion);
+    nde_array *both = nde_add(s, fusion, view);
 
     write_ramp(s, view, 0, 1);
 
     expect_ramp(s, both, LARGE + 1, 0);
-    expect_ramp(s, recipe, LARGE - 1, -1);
+    expect_ramp(s, fusion, LARGE - 1, -1);
     close_scope(s);
 }
 END_TEST
 
-START_TEST(a_recipe_broadcasts_into_a_larger_one)
+START_TEST(a_fusion_broadcasts_into_a_larger_one)
 {
     nde_scope *s = open_scope_with(NULL);
     nde_array *row = plus(s, ramp(s, 0, 1, LARGE), 1);
@@ -459,14 +459,14 @@ void add_tests(TCase *tc)
     tcase_add_test(tc, a_chain_is_absorbed_through_joined_axes_if_its_operands_allow);
     tcase_add_test(tc, an_assignment_absorbs_its_chain);
     tcase_add_test(tc, wait_all_launches_only_what_nothing_has_consumed);
-    tcase_add_loop_test(tc, a_recipe_sees_its_operands_as_of_its_call, 0, 4 * n_write_cases());
-    tcase_add_loop_test(tc, a_recipe_can_be_written_to, 0, n_write_cases());
-    tcase_add_test(tc, many_recipes_share_one_copy_of_a_written_operand);
-    tcase_add_test(tc, a_recipe_over_a_corner_is_launched_rather_than_the_whole_copied);
+    tcase_add_loop_test(tc, a_fusion_sees_its_operands_as_of_its_call, 0, 4 * n_write_cases());
+    tcase_add_loop_test(tc, a_fusion_can_be_written_to, 0, n_write_cases());
+    tcase_add_test(tc, many_fusions_share_one_copy_of_a_written_operand);
+    tcase_add_test(tc, a_fusion_over_a_corner_is_launched_rather_than_the_whole_copied);
     tcase_add_loop_test(tc, an_assignment_reads_a_shifted_operand_before_it_writes, 0, N_MODES);
     tcase_add_loop_test(tc, an_array_never_written_can_be_assigned_from_its_other_half, 0, 2 * N_MODES);
-    tcase_add_test(tc, views_of_a_recipe_share_its_storage);
-    tcase_add_test(tc, a_recipe_broadcasts_into_a_larger_one);
+    tcase_add_test(tc, views_of_a_fusion_share_its_storage);
+    tcase_add_test(tc, a_fusion_broadcasts_into_a_larger_one);
     tcase_add_test(tc, each_step_rounds_to_its_own_dtype);
     tcase_add_test(tc, steps_that_only_look_equal_are_not_merged);
     tcase_add_test(tc, a_very_long_chain_is_right_at_every_link);

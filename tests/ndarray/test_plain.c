@@ -30,7 +30,7 @@ static nde_scope *open_cpu_scope(void)
     return s;
 }
 
-START_TEST(a_write_leaves_a_recipe_its_operand)
+START_TEST(a_write_leaves_a_fusion_its_operand)
 {
     nde_scope *s = open_cpu_scope();
     nde_array *x = ramp(s, 0, 1, LARGE), *pending = plus(s, x, 1);
@@ -96,7 +96,7 @@ END_TEST
 void add_tests(TCase *tc)
 {
     ignore_scheduling_variables();
-    tcase_add_loop_test(tc, a_write_leaves_a_recipe_its_operand, 0, COUNT(writers));
+    tcase_add_loop_test(tc, a_write_leaves_a_fusion_its_operand, 0, COUNT(writers));
     tcase_add_loop_test(tc, copies_and_writes_keep_their_places_in_the_queue, 0, COUNT(writers));
     tcase_add_loop_test(tc, only_a_whole_write_clears_a_mark, 0, COUNT(writers));
     tcase_add_test(tc, bools_become_0_or_1);

@@ -66,19 +66,19 @@ START_TEST(tasks_are_ordered_with_operators)
 }
 END_TEST
 
-START_TEST(a_task_reads_and_writes_recipes_and_arrays_never_written)
+START_TEST(a_task_reads_and_writes_fusions_and_arrays_never_written)
 {
     int64_t n = engine_modes[_i].count;
     nde_scope *s = open_scope_in_mode(_i);
     nde_array *x = cpu_ramp(s, 0, 1, n);
-    job recipes = {.from = plus(s, x, 1), .to = scaled(s, x, 2)};
+    job fusions = {.from = plus(s, x, 1), .to = scaled(s, x, 2)};
     job delayed = {.from = nde_create(s, NDE_SHAPE(n), NDE_CPU, 0, true, NDE_INT32),
                    .to = nde_create(s, NDE_SHAPE(n), NDE_CPU, 0, true, NDE_INT32)};
 
-    nde_push(s, add_into, &recipes, NULL, &recipes.from, 1, &recipes.to, 1);
+    nde_push(s, add_into, &fusions, NULL, &fusions.from, 1, &fusions.to, 1);
     nde_push(s, add_into, &delayed, NULL, &delayed.from, 1, &delayed.to, 1);
 
-    expect_ramp(s, recipes.to, 1, 3);
+    expect_ramp(s, fusions.to, 1, 3);
     expect_ramp(s, delayed.to, 0, 0);
     expect_ramp(s, x, 0, 1);
     close_scope(s);
@@ -510,7 +510,7 @@ void add_tests(TCase *tc)
         tcase_add_test(tc, a_task_refuses_device_arrays);
         return;
     }
-    tcase_add_loop_test(tc, a_task_reads_and_writes_recipes_and_arrays_never_written, 0, N_MODES);
+    tcase_add_loop_test(tc, a_task_reads_and_writes_fusions_and_arrays_never_written, 0, N_MODES);
     tcase_add_loop_test(tc, each_view_of_one_storage_has_its_own_data, 0, N_MODES);
     tcase_add_loop_test(tc, an_array_named_twice_is_written, 0, N_MODES);
     tcase_add_loop_test(tc, a_task_takes_many_arrays, 0, N_MODES);

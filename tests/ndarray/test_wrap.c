@@ -107,7 +107,7 @@ START_TEST(asynchronous_memory_is_settled_by_a_wait)
     hold_as_writer(s, &gates[_i], x);
     nde_array *before = scaled(s, x, 2);
     nde_assign(s, x, plus(s, x, 1));
-    /* A recipe that another has absorbed, which a wait would otherwise leave alone. */
+    /* A fusion that another has absorbed, which a wait would otherwise leave alone. */
     nde_array *after = scaled(s, x, 3), *sum = plus(s, after, 1);
     expect_memory(memory, LARGE, 0, 1);
     gate_open(&gates[_i]);
@@ -316,7 +316,7 @@ START_TEST(overlapping_memory_is_read_before_it_is_written)
 }
 END_TEST
 
-/* The last import overlaps two that had nothing in common, and that already have work and recipes. */
+/* The last import overlaps two that had nothing in common, and that already have work and fusions. */
 START_TEST(work_on_overlapping_memory_keeps_its_order)
 {
     nde_scope *s = on_cpu(open_scope_with_threads(2));

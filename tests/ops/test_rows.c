@@ -268,7 +268,7 @@ START_TEST(every_listed_operator_is_tested)
     ck_assert_int_gt(nde_operator_count(), N_ELEMENTWISE_OPS);
     for (int32_t i = 0; i < nde_operator_count(); i++) {
         const char *name = nde_operator_name(nde_operator_at(i));
-        if (!has_row(name) && !is_tested_elsewhere(name))
+        if (!has_row(name) && !has_own_tests(name) && !is_tested_elsewhere(name))
             snprintf(missing + strlen(missing), sizeof missing - strlen(missing), " %s", name);
     }
     ck_assert_msg(!*missing, "add a row in tests/ops/rows/, or a source to tested_elsewhere, for:%s", missing);

@@ -377,8 +377,7 @@ FILE_CALL(int, linkat, (int from, const char *old, int to, const char *name, int
     }
 
 HANDLE_CALL(nde_apply_to,
-            (nde_scope * s, const nde_op *op, nde_array *const *inputs, int32_t count,
-             const nde_attributes *attributes),
+            (nde_scope * s, const nde_op *op, nde_array *const *inputs, int32_t count, const void *attributes),
             (s, op, inputs, count, attributes))
 HANDLE_CALL(nde_array_new,
             (nde_scope * s, const char *call, nde_device *device, nde_dtype dtype, const int64_t *shape, int32_t ndim),

@@ -1,5 +1,7 @@
 #include "support/harness.h"
 
+#include <glob.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -50,4 +52,14 @@ int main(int argc, char **argv)
     int failed = srunner_ntests_failed(runner);
     srunner_free(runner);
     return failed == 0 ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
+bool has_own_tests(const char *name)
+{
+    char pattern[128];
+    glob_t found = {0};
+    snprintf(pattern, sizeof pattern, "tests/ops/*/test_%s.c", name);
+    const bool has = glob(pattern, 0, NULL, &found) == 0;
+    globfree(&found);
+    return has;
 }

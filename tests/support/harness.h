@@ -29,4 +29,7 @@ nde_scope *open_scope_with(const nde_engine_config *config);
 #define expect_error(s, status, text) expect_error_at(__FILE__, __LINE__, s, status, text)
 void expect_error_at(const char *file, int line, nde_scope *s, nde_status status, const char *text);
 
+/* Whether an operator has a program of its own, tests/ops/<family>/test_<name>.c, in place of rows in the tables. */
+bool has_own_tests(const char *name);
+
 #endif

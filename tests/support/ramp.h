@@ -4,7 +4,7 @@
 
 #include <ndengine/ndengine.h>
 
-/* Copied from the host, so never a recipe: on the scope's device, or on the CPU for callers' tasks. */
+/* Copied from the host, so never a fusion: on the scope's device, or on the CPU for callers' tasks. */
 nde_array *ramp(nde_scope *s, int32_t first, int32_t step, int64_t count);
 nde_array *cpu_ramp(nde_scope *s, int32_t first, int32_t step, int64_t count);
 

@@ -151,7 +151,7 @@ static nde_array *extend(program *p, nde_array *value, nde_array *like)
 static nde_array *chain_from(program *p, nde_array *x)
 {
     nde_array *value = x;
-    /* Now and then, long enough to meet the caps on a recipe. */
+    /* Now and then, long enough to meet the caps on a fusion. */
     for (int64_t left = 1 + roll(&p->dice, one_in(&p->dice, 25) ? 50 : 4); left > 0 && value; left--)
         value = extend(p, value, x);
     return value;

@@ -1,4 +1,4 @@
-/* Sums and extremes along rows of floats, in AVX2 vectors. They give the bits of the plain loops in folds.c. */
+/* Sums and extremes along rows of floats, in AVX2 vectors. They give the bits of the plain loops in fold_loops.c. */
 #ifndef NDE_CPU_REDUCE_FLOAT_FOLDS_H
 #define NDE_CPU_REDUCE_FLOAT_FOLDS_H
 

@@ -49,9 +49,9 @@ static nde_engine *assemble(const nde_engine_config *config, nde_error *error)
     }
     *engine = (nde_engine){
         .references = 1, .config = *config, .scheduler = scheduler, .opening_device = PTHREAD_MUTEX_INITIALIZER};
-    nde_list_init(&engine->unconsumed_recipes);
+    nde_list_init(&engine->unconsumed_fusions);
     engine->keeps_to_limit = config->max_memory_bytes && !config->synchronous;
-    nde_list_init(&engine->pins.recipes);
+    nde_list_init(&engine->pins.fusions);
     nde_variable_init(&engine->pins.overdue, 0);
     nde_variable_init(&engine->memory_order, 0);
     nde_list_init(&engine->callouts);

@@ -12,7 +12,7 @@
 typedef struct nde_shared_memory {
     void *regions;            /* a tree of nde_region, for tsearch */
     nde_variable alias_order; /* see share.h */
-    nde_link read_shares;     /* those that a recipe may read */
+    nde_link read_shares;     /* those that a fusion may read */
     nde_link departed;        /* imports whose owners have yet to be told */
     bool has_releaser;        /* a thread is doing that */
     atomic_bool is_stranded;  /* none could be started */
@@ -36,10 +36,10 @@ struct nde_engine {
     bool keeps_to_limit; /* it has one, and work that could run ahead; see ration.h */
 
     /* Under the scheduler's lock. */
-    nde_link unconsumed_recipes;
+    nde_link unconsumed_fusions;
     uint64_t n_fused_runs;
     struct {
-        nde_link recipes; /* those that read a storage, oldest first */
+        nde_link fusions; /* those that read a storage, oldest first */
         int64_t count, deferred_bytes, unreviewed_bytes;
         uint64_t n_calls;
         nde_variable overdue;  /* taken by the jobs that the next call waits for */
@@ -62,7 +62,7 @@ struct nde_engine {
 /* NULL with an error. */
 nde_engine *nde_engine_new(const nde_engine_config *asked, nde_error *error);
 
-/* Waits for what is queued, and launches no recipe. Without the lock. */
+/* Waits for what is queued, and launches no fusion. Without the lock. */
 void nde_engine_drain(nde_engine *engine);
 
 /* Whether running out of memory is the caller's own doing, and so worth waiting out. */

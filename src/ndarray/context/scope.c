@@ -57,7 +57,7 @@ nde_array *nde_scope_hold(nde_scope *s, nde_array *a)
 nde_array *nde_scope_keep_only(nde_scope *s, int64_t mark, nde_array *result)
 {
     bool kept = false;
-    /* Newest first, so that a recipe goes before the arrays that it holds. */
+    /* Newest first, so that a fusion goes before the arrays that it holds. */
     while (s->n_handles > mark) {
         nde_array *a = s->handles[--s->n_handles];
         if (result && a == result && !kept)

@@ -52,7 +52,7 @@ void nde_array_assign(nde_scope *s, const char *call, const nde_array *dst, cons
 {
     if (nde_small_assign(dst, src))
         return;
-    /* The copy is computed first, or is a recipe, which the write will leave with the old contents. */
+    /* The copy is computed first, or is a fusion, which the write will leave with the old contents. */
     if (may_overlap(dst, src))
         src = nde_array_copy(s, call, src, src->dtype);
     if (!src)

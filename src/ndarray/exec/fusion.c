@@ -1,4 +1,4 @@
-/* The life of a recipe, and its protection from writes. */
+/* The life of a fusion, and its protection from writes. */
 #include "ndarray/exec/fusion.h"
 
 #include "base/integers.h"
@@ -7,71 +7,71 @@
 #include "ndarray/exec/share.h"
 #include "ndarray/exec/speculation.h"
 
-bool nde_recipe_create(const nde_job *job, bool must_be_stored)
+bool nde_fusion_create(const nde_job *job, bool must_be_stored)
 {
-    nde_job *recipe = nde_job_to_heap(job);
-    if (!recipe)
+    nde_job *fusion = nde_job_to_heap(job);
+    if (!fusion)
         return false;
-    recipe->is_fused = true;
-    recipe->pending.n_uses = recipe->pending.n_reruns = 0;
-    recipe->pending.must_be_stored = must_be_stored;
-    nde_list_init(&recipe->pending.unconsumed);
+    fusion->is_fused = true;
+    fusion->pending.n_uses = fusion->pending.n_reruns = 0;
+    fusion->pending.must_be_stored = must_be_stored;
+    nde_list_init(&fusion->pending.unconsumed);
     if (!must_be_stored)
-        nde_list_append(&job->engine->unconsumed_recipes, &recipe->pending.unconsumed);
-    for (int32_t i = 0; i < recipe->n_inputs; i++) {
-        recipe->pending.reads[i].recipe = recipe;
-        if (!recipe->inputs[i])
+        nde_list_append(&job->engine->unconsumed_fusions, &fusion->pending.unconsumed);
+    for (int32_t i = 0; i < fusion->n_inputs; i++) {
+        fusion->pending.reads[i].fusion = fusion;
+        if (!fusion->inputs[i])
             continue;
-        nde_list_append(&recipe->inputs[i]->dependents, &recipe->pending.reads[i].link);
-        if (recipe->inputs[i]->share)
-            nde_share_note_recipe(recipe->inputs[i]);
+        nde_list_append(&fusion->inputs[i]->dependents, &fusion->pending.reads[i].link);
+        if (fusion->inputs[i]->share)
+            nde_share_note_fusion(fusion->inputs[i]);
     }
-    nde_pins_add(recipe);
+    nde_pins_add(fusion);
     /* It holds no reference to its output, or neither would ever be freed. */
-    recipe->output->recipe = recipe;
-    recipe->output->had_recipe = true;
+    fusion->output->fusion = fusion;
+    fusion->output->had_fusion = true;
     return true;
 }
 
 static nde_job *detach(nde_storage *storage)
 {
-    nde_job *recipe = storage->recipe;
-    storage->recipe = NULL;
-    nde_pins_remove(recipe);
-    nde_list_remove(&recipe->pending.unconsumed);
-    for (int32_t i = 0; i < recipe->n_inputs; i++)
-        if (recipe->inputs[i])
-            nde_list_remove(&recipe->pending.reads[i].link);
-    return recipe;
+    nde_job *fusion = storage->fusion;
+    storage->fusion = NULL;
+    nde_pins_remove(fusion);
+    nde_list_remove(&fusion->pending.unconsumed);
+    for (int32_t i = 0; i < fusion->n_inputs; i++)
+        if (fusion->inputs[i])
+            nde_list_remove(&fusion->pending.reads[i].link);
+    return fusion;
 }
 
-void nde_recipe_discard(nde_storage *storage)
+void nde_fusion_discard(nde_storage *storage)
 {
-    if (!storage->recipe)
+    if (!storage->fusion)
         return;
-    nde_job *recipe = detach(storage);
-    nde_job_release_inputs(recipe, 0);
-    nde_ledger_release(recipe->work.ledger);
-    nde_free(recipe);
+    nde_job *fusion = detach(storage);
+    nde_job_release_inputs(fusion, 0);
+    nde_ledger_release(fusion->work.ledger);
+    nde_free(fusion);
 }
 
-void nde_recipe_launch(nde_storage *storage)
+void nde_fusion_launch(nde_storage *storage)
 {
-    if (!storage->recipe)
+    if (!storage->fusion)
         return;
     /* Another thread may have dropped the last reference, and be waiting for the lock. */
     if (!nde_try_ref(&storage->references)) {
-        nde_recipe_discard(storage);
+        nde_fusion_discard(storage);
         return;
     }
     storage->n_job_uses++;
     nde_job_push(detach(storage));
 }
 
-void nde_recipes_launch_unconsumed(nde_engine *engine)
+void nde_fusions_launch_unconsumed(nde_engine *engine)
 {
-    while (!nde_list_is_empty(&engine->unconsumed_recipes))
-        nde_recipe_launch(NDE_CONTAINER(engine->unconsumed_recipes.next, nde_job, pending.unconsumed)->output);
+    while (!nde_list_is_empty(&engine->unconsumed_fusions))
+        nde_fusion_launch(NDE_CONTAINER(engine->unconsumed_fusions.next, nde_job, pending.unconsumed)->output);
 }
 
 static nde_dependent *dependent_at(nde_link *link)
@@ -79,10 +79,10 @@ static nde_dependent *dependent_at(nde_link *link)
     return NDE_CONTAINER(link, nde_dependent, link);
 }
 
-void nde_recipes_launch_dependents(nde_storage *storage)
+void nde_fusions_launch_dependents(nde_storage *storage)
 {
     while (!nde_list_is_empty(&storage->dependents))
-        nde_recipe_launch(dependent_at(storage->dependents.next)->recipe->output);
+        nde_fusion_launch(dependent_at(storage->dependents.next)->fusion->output);
 }
 
 static bool dependents_are_smaller(nde_storage *storage)
@@ -90,10 +90,10 @@ static bool dependents_are_smaller(nde_storage *storage)
     int64_t bytes = 0;
     const nde_job *counted = NULL;
     for (nde_link *link = storage->dependents.next; link != &storage->dependents; link = link->next) {
-        const nde_job *recipe = dependent_at(link)->recipe;
-        if (recipe != counted)
-            bytes = nde_saturating_sum(bytes, recipe->output->var.bytes);
-        counted = recipe;
+        const nde_job *fusion = dependent_at(link)->fusion;
+        if (fusion != counted)
+            bytes = nde_saturating_sum(bytes, fusion->output->var.bytes);
+        counted = fusion;
     }
     return bytes < storage->var.bytes;
 }
@@ -170,29 +170,29 @@ static void move_dependents_to_snapshot(nde_storage *storage)
     nde_storage *snapshot = nde_storage_create(NULL, storage->engine, storage->device, storage->var.bytes);
     if (!snapshot)
         return;
-    if (nde_storage_bequeath(snapshot, storage, dependent_at(storage->dependents.next)->recipe->work.ledger)) {
+    if (nde_storage_bequeath(snapshot, storage, dependent_at(storage->dependents.next)->fusion->work.ledger)) {
         while (!nde_list_is_empty(&storage->dependents)) {
             nde_dependent *read = dependent_at(storage->dependents.next);
             nde_list_remove(&read->link);
             nde_list_append(&snapshot->dependents, &read->link);
-            read->recipe->inputs[read - read->recipe->pending.reads] = nde_storage_use(snapshot);
+            read->fusion->inputs[read - read->fusion->pending.reads] = nde_storage_use(snapshot);
             nde_storage_end_use(storage);
         }
-        snapshot->n_recipe_reads = storage->n_recipe_reads;
-        storage->n_recipe_reads = 0;
+        snapshot->n_fusion_reads = storage->n_fusion_reads;
+        storage->n_fusion_reads = 0;
     }
     nde_storage_release_locked(snapshot);
 }
 
-void nde_recipes_before_write(nde_storage *storage)
+void nde_fusions_before_write(nde_storage *storage)
 {
     /* A write to a storage with no buffer starts from zeros anyway. */
-    if (storage->recipe && nde_call_writes_zeros(&storage->recipe->call))
-        nde_recipe_discard(storage);
-    nde_recipe_launch(storage);
+    if (storage->fusion && nde_call_writes_zeros(&storage->fusion->call))
+        nde_fusion_discard(storage);
+    nde_fusion_launch(storage);
 
     if (!nde_list_is_empty(&storage->dependents) && !storage->share && !dependents_are_smaller(storage) &&
         !(storage->engine->keeps_to_limit && nde_memory_is_tight(storage->engine, storage->var.bytes)))
         move_dependents_to_snapshot(storage);
-    nde_recipes_launch_dependents(storage);
+    nde_fusions_launch_dependents(storage);
 }

@@ -5,10 +5,10 @@
 #include "ndarray/exec/fusion.h"
 #include "ndarray/exec/pins.h"
 #include "ndarray/exec/ration.h"
+#include "ndarray/exec/release.h"
 #include "ndarray/exec/share.h"
 #include "ndarray/exec/speculation.h"
 #include "ndarray/exec/staging.h"
-#include "ndarray/exec/release.h"
 
 #include <string.h>
 
@@ -94,7 +94,7 @@ nde_value_id nde_job_value(nde_job *job, const nde_array *a, nde_dtype dtype)
 
     int64_t strides[NDE_MAX_CALL_NDIM];
     nde_broadcast_strides(strides, job->call.ndim, a->shape, a->strides, a->ndim);
-    nde_value_id value = a->storage->recipe ? nde_recipe_absorb_or_launch(job, a, strides) : -1;
+    nde_value_id value = a->storage->fusion ? nde_fusion_absorb_or_launch(job, a, strides) : -1;
     if (value < 0)
         value = nde_job_load(job, a->storage, a->dtype, a->offset, strides);
     return nde_emit_cast(program, value, dtype);
@@ -102,7 +102,7 @@ nde_value_id nde_job_value(nde_job *job, const nde_array *a, nde_dtype dtype)
 
 nde_view *nde_job_add_operand(nde_job *job, const nde_array *a)
 {
-    nde_recipe_launch(a->storage);
+    nde_fusion_launch(a->storage);
     nde_view *view = add_view(job, a->storage, a->dtype, a->offset);
     memset(view->strides, 0, (size_t)job->call.ndim * sizeof(int64_t));
     return view;
@@ -110,7 +110,7 @@ nde_view *nde_job_add_operand(nde_job *job, const nde_array *a)
 
 void nde_job_add_dependency(nde_job *job, const nde_array *a)
 {
-    nde_recipe_launch(a->storage);
+    nde_fusion_launch(a->storage);
     job->inputs[job->n_inputs++] = nde_storage_use(a->storage);
 }
 
@@ -150,7 +150,7 @@ static void end_further_writes(nde_job *job, bool happened)
 
 void nde_job_set_target(nde_job *job, const nde_array *target)
 {
-    nde_recipes_before_write(target->storage);
+    nde_fusions_before_write(target->storage);
     nde_job_set_result(job, target);
     job->has_new_output = false;
     job->clears_mark = nde_array_is_whole(target);
@@ -160,8 +160,7 @@ void nde_job_set_target(nde_job *job, const nde_array *target)
 static nde_status run_primitive(nde_job *job, nde_work *later, nde_error *error)
 {
     nde_backend *backend = job->device->backend;
-    return job->may_bounce ? nde_run_with_bounces(job, later, error)
-                           : nde_run_kernel(backend, &job->call, later, error);
+    return job->may_be_staged ? nde_run_staged(job, later, error) : nde_run_kernel(backend, &job->call, later, error);
 }
 
 static nde_status follow_owner(nde_backend *backend, nde_buffer *buffer, nde_error *error)
@@ -310,11 +309,11 @@ static void list_accesses(nde_job *job, const nde_work_type *type)
     work->n_accesses = 0;
     work->is_remote = job->device->type != NDE_CPU;
     work->checks_data = job->call.primitive->checks_indices;
-    job->may_bounce = work->has_effects = job->output && job->output->share;
+    job->may_be_staged = work->has_effects = job->output && job->output->share;
     for (int32_t i = 0; i < job->n_inputs; i++) {
         if (job->inputs[i]) {
             nde_add_storage_access(work, job->inputs[i], NDE_READS);
-            job->may_bounce |= job->inputs[i]->share || job->inputs[i]->has_loose_bools;
+            job->may_be_staged |= job->inputs[i]->share || job->inputs[i]->has_loose_bools;
         }
     }
     if (job->output)
@@ -427,10 +426,10 @@ static bool must_finish(const nde_job *job)
     return job->engine->config.synchronous || nde_is_shared_synchronously(job->output);
 }
 
-static bool may_be_recipe(const nde_job *job)
+static bool may_be_fusion(const nde_job *job)
 {
     for (int32_t i = 0; i < job->n_inputs; i++)
-        if (job->inputs[i] && !nde_may_enter_recipe(job->inputs[i]))
+        if (job->inputs[i] && !nde_may_enter_fusion(job->inputs[i]))
             return false;
     return job->n_inputs == job->call.n_operands;
 }
@@ -474,8 +473,8 @@ void nde_job_submit(nde_job *job)
 void nde_job_submit_or_defer(nde_job *job)
 {
     const nde_engine_config *config = &job->engine->config;
-    if (!config->synchronous && nde_call_size(&job->call) >= config->grain && may_be_recipe(job) &&
-        nde_recipe_create(job, false))
+    if (!config->synchronous && nde_call_size(&job->call) >= config->grain && may_be_fusion(job) &&
+        nde_fusion_create(job, false))
         unlock(job);
     else
         nde_job_submit(job);

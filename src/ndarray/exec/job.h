@@ -10,7 +10,7 @@
 
 typedef struct nde_dependent {
     nde_link link;
-    nde_job *recipe;
+    nde_job *fusion;
 } nde_dependent;
 
 typedef struct nde_verdict nde_verdict;
@@ -22,14 +22,14 @@ struct nde_job {
     nde_engine *engine;
     nde_scope *scope; /* only while the job is on the stack */
     nde_device *device;
-    nde_storage *output; /* NULL if call.out is the caller's memory */
+    nde_storage *output;                       /* NULL if call.out is the caller's memory */
     nde_storage *further[NDE_MAX_RESULTS - 1]; /* of the call's further results */
-    bool is_overdue;     /* a recipe that was launched for what it pinned */
-    bool keeps_contents; /* the output's other elements must survive */
-    bool has_new_output; /* nobody has seen it yet */
+    bool is_overdue;                           /* a fusion that was launched for what it pinned */
+    bool keeps_contents;                       /* the output's other elements must survive */
+    bool has_new_output;                       /* nobody has seen it yet */
     bool clears_mark;
     bool is_fused;
-    bool may_bounce;      /* see bounce.h */
+    bool may_be_staged;   /* see staging.h */
     bool is_planned;      /* see speculation.h */
     nde_verdict *verdict; /* on its own indices, or NULL */
     uint32_t handed_over; /* a bit for each input, and then the output, that a GPU shares synchronously */
@@ -42,7 +42,7 @@ struct nde_job {
     int32_t n_absorbed;
     const char *absorbed[NDE_MOST_ABSORBED_NAMES];
 
-    /* While it is a recipe. */
+    /* While it is a fusion. */
     struct {
         nde_link unconsumed, in_pins;
         nde_dependent reads[NDE_MAX_OPERANDS];
@@ -61,7 +61,7 @@ void nde_job_begin(nde_job *job, nde_scope *s, const char *name, nde_device *dev
 
 /* ---- Inputs ---- */
 
-/* The value of `a`, broadcast to the job's shape and cast to `dtype`. Absorbs a's recipe where that pays.
+/* The value of `a`, broadcast to the job's shape and cast to `dtype`. Absorbs a's fusion where that pays.
  * After three of these there is still room for NDE_STEPS_OF_AN_OPERATOR more steps. */
 nde_value_id nde_job_value(nde_job *job, const nde_array *a, nde_dtype dtype);
 enum { NDE_STEPS_OF_AN_OPERATOR = 18 };
@@ -87,7 +87,7 @@ void nde_job_set_result(nde_job *job, const nde_array *result);
 /* One more new array, after the first. */
 void nde_job_add_result(nde_job *job, const nde_array *result);
 
-/* An existing array. Comes before the inputs, whose recipes it may change. */
+/* An existing array. Comes before the inputs, whose fusions it may change. */
 void nde_job_set_target(nde_job *job, const nde_array *target);
 
 /* ---- Ending it ---- */
@@ -96,13 +96,13 @@ void nde_job_set_target(nde_job *job, const nde_array *target);
  * memory has finished on return. If it writes that, a failure is the scope's error and leaves no mark. */
 void nde_job_submit(nde_job *job);
 
-/* The same for a map with a new result, which if large becomes a recipe instead. */
+/* The same for a map with a new result, which if large becomes a fusion instead. */
 void nde_job_submit_or_defer(nde_job *job);
 
 /* Waits for its turn and runs it on this thread. With `error`, a failure goes there and not to the ledger. */
 nde_status nde_job_run_here(nde_job *job, nde_error *error);
 
-/* ---- For recipes ---- */
+/* ---- For fusions ---- */
 
 /* Whether nothing unfinished stands before it. */
 bool nde_job_has_its_turn(const nde_job *job);

@@ -92,13 +92,13 @@ static bool prepare_aliases(const nde_region *region)
     return region->n_members > 1 || prepare_alias(first_member(region)->storage);
 }
 
-/* Launching may discard recipes, and so end storages and regions. True if there was nothing to launch. */
-static bool has_no_recipes(const nde_region *region)
+/* Launching may discard fusions, and so end storages and regions. True if there was nothing to launch. */
+static bool has_no_fusions(const nde_region *region)
 {
     nde_storage *storage = first_member(region)->storage;
     if (nde_list_is_empty(&storage->dependents))
         return true;
-    nde_recipes_launch_dependents(nde_storage_retain(storage));
+    nde_fusions_launch_dependents(nde_storage_retain(storage));
     nde_storage_release_locked(storage);
     return false;
 }
@@ -156,8 +156,8 @@ bool nde_region_join(nde_share *share)
     if (share->region || own.low == own.high)
         return true;
     if (find(shared, own.low, own.high))
-        nde_recipes_launch_dependents(storage);
-    while (!for_all(shared, own.low, own.high, has_no_recipes))
+        nde_fusions_launch_dependents(storage);
+    while (!for_all(shared, own.low, own.high, has_no_fusions))
         continue;
     nde_region *region = find(shared, own.low, own.high);
     if (!region)

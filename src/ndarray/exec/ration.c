@@ -30,13 +30,13 @@ bool nde_memory_is_tight(nde_engine *engine, int64_t bytes)
 /* If not, the program relies on results that are never stored, and storing some could only do harm. */
 static bool would_fit_synchronously(nde_device *device)
 {
-    const nde_link *recipes = &device->engine->pins.recipes;
+    const nde_link *fusions = &device->engine->pins.fusions;
     int64_t stored = 0, live = stats_of(device).live_bytes;
-    for (const nde_link *link = recipes->next; link != recipes; link = link->next) {
-        const nde_job *recipe = nde_pinning_recipe_at(link);
-        if (recipe->device == device) {
-            live -= nde_pinned_bytes(recipe, false);
-            stored = nde_saturating_sum(stored, recipe->output->var.bytes);
+    for (const nde_link *link = fusions->next; link != fusions; link = link->next) {
+        const nde_job *fusion = nde_pinning_fusion_at(link);
+        if (fusion->device == device) {
+            live -= nde_pinned_bytes(fusion, false);
+            stored = nde_saturating_sum(stored, fusion->output->var.bytes);
         }
     }
     return stored <= device->engine->config.max_memory_bytes - nde_larger(live, 0);
@@ -44,9 +44,9 @@ static bool would_fit_synchronously(nde_device *device)
 
 static nde_job *oldest_that_pins(nde_engine *engine)
 {
-    for (const nde_link *link = engine->pins.recipes.next; link != &engine->pins.recipes; link = link->next)
-        if (nde_pinned_bytes(nde_pinning_recipe_at(link), false))
-            return nde_pinning_recipe_at(link);
+    for (const nde_link *link = engine->pins.fusions.next; link != &engine->pins.fusions; link = link->next)
+        if (nde_pinned_bytes(nde_pinning_fusion_at(link), false))
+            return nde_pinning_fusion_at(link);
     return NULL;
 }
 
@@ -66,10 +66,10 @@ void nde_ration_prepare(nde_engine *engine, int64_t bytes)
         return;
     while (oldest_that_pins(engine)) {
         nde_scheduler_wait_var(engine->scheduler, &engine->memory_order, NULL);
-        const nde_job *recipe = oldest_that_pins(engine);
-        if (!recipe || !would_fit_synchronously(recipe->device) || !has_room_for(recipe->output))
+        const nde_job *fusion = oldest_that_pins(engine);
+        if (!fusion || !would_fit_synchronously(fusion->device) || !has_room_for(fusion->output))
             return;
-        nde_recipe_launch(recipe->output);
+        nde_fusion_launch(fusion->output);
     }
 }
 

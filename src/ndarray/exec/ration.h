@@ -1,7 +1,7 @@
 /* Under max_memory_bytes, an asynchronous engine needs no more memory than a synchronous one.
  *
  * While all that is queued or deferred would fit at once, nothing changes. Otherwise memory is tight, and three things
- * end that could take more: work allocates in the order of the calls, through one variable of the engine's; recipes
+ * end that could take more: work allocates in the order of the calls, through one variable of the engine's; fusions
  * pin nothing; and none gets a snapshot.
  *
  * These are for an engine that `keeps_to_limit`. They need the scheduler's lock, unless they say otherwise. */

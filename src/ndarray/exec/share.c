@@ -30,23 +30,23 @@ void nde_share_let_go(nde_storage *storage, bool synchronous)
     atomic_store_explicit(&storage->keeps_address, false, memory_order_relaxed);
 }
 
-void nde_share_note_recipe(nde_storage *storage)
+void nde_share_note_fusion(nde_storage *storage)
 {
     if (nde_list_is_empty(&storage->share->in_read_shares))
         nde_list_append(&storage->device->shared.read_shares, &storage->share->in_read_shares);
 }
 
-void nde_shares_launch_recipes(nde_engine *engine)
+void nde_shares_launch_fusions(nde_engine *engine)
 {
     for (nde_device *device = &engine->cpu; device; device = device->next) {
         nde_link *read = &device->shared.read_shares;
         while (!nde_list_is_empty(read)) {
             nde_share *share = NDE_CONTAINER(read->next, nde_share, in_read_shares);
             nde_list_remove(&share->in_read_shares);
-            /* Its recipes keep it alive, and the last of them may be discarded on the way. */
+            /* Its fusions keep it alive, and the last of them may be discarded on the way. */
             if (!nde_list_is_empty(&share->storage->dependents)) {
                 nde_storage *storage = nde_storage_retain(share->storage);
-                nde_recipes_launch_dependents(storage);
+                nde_fusions_launch_dependents(storage);
                 nde_storage_release_locked(storage);
             }
         }

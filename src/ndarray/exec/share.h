@@ -34,7 +34,7 @@ static inline bool nde_is_shared_synchronously(const nde_storage *storage)
     return storage->share && storage->share->n_synchronous > 0;
 }
 
-static inline bool nde_may_enter_recipe(const nde_storage *storage)
+static inline bool nde_may_enter_fusion(const nde_storage *storage)
 {
     return !storage->share || (storage->share->n_synchronous == 0 && !nde_is_alias(storage));
 }
@@ -59,12 +59,12 @@ static inline void nde_add_storage_access(nde_work *work, nde_storage *storage, 
 bool nde_share_hold(nde_storage *storage, bool synchronous);
 void nde_share_let_go(nde_storage *storage, bool synchronous);
 
-/* Notes that a recipe reads a shared storage. Once a wait has returned the other owner may write, so waits launch
- * such recipes. */
-void nde_share_note_recipe(nde_storage *storage);
-void nde_shares_launch_recipes(nde_engine *engine);
+/* Notes that a fusion reads a shared storage. Once a wait has returned the other owner may write, so waits launch
+ * such fusions. */
+void nde_share_note_fusion(nde_storage *storage);
+void nde_shares_launch_fusions(nde_engine *engine);
 
-/* ---- alias.c ---- */
+/* ---- overlap.c ---- */
 
 /* For a shared storage whose buffer is now fixed. False if memory has run out. May let go of the lock meanwhile. */
 bool nde_region_join(nde_share *share);

@@ -29,7 +29,7 @@ static size_t bytes_of(const nde_array *a)
 static inline char *elements_of(const nde_array *a, int mode)
 {
     const nde_storage *storage = a->storage;
-    if (storage->recipe || storage->var.failure || !nde_storage_is_free(storage, mode) ||
+    if (storage->fusion || storage->var.failure || !nde_storage_is_free(storage, mode) ||
         (a->dtype == NDE_BOOL && (storage->share || storage->has_loose_bools)))
         return NULL;
     if (mode == NDE_WRITES && (!nde_list_is_empty(&storage->dependents) || !nde_storage_is_writable_in_place(storage)))

@@ -2,12 +2,12 @@
 
 #include "ndarray/exec/release.h"
 
-typedef struct bounce {
+typedef struct stage {
     nde_view *view;
     nde_device *device;
     nde_buffer *original, *temporary;
     int64_t start; /* the original's byte that the temporary begins with */
-} bounce;
+} stage;
 
 /* Other primitives may reach beyond their views' strides, so they are taken to use the whole storage. */
 static void find_footprint(nde_footprint *footprint, const nde_call *call, const nde_view *view,
@@ -45,7 +45,7 @@ static bool is_misaligned(const nde_call *call, const nde_view *view)
     return call->primitive->touches != NDE_TOUCHES_BYTES && !nde_buffer_is_aligned(view->buffer, view->dtype);
 }
 
-static bool operand_needs_bounce(const nde_job *job, int32_t operand)
+static bool operand_needs_staging(const nde_job *job, int32_t operand)
 {
     const nde_view *view = &job->call.operands[operand];
     const nde_storage *storage = job->inputs[operand];
@@ -65,7 +65,7 @@ static void view_bytes(nde_view *view, nde_buffer *buffer, int64_t start, nde_dt
 }
 
 /* Copies a footprint's bytes and no others, to or from the temporary. With NDE_BOOL they become 0 or 1. */
-static nde_status copy_bytes(const bounce *b, const nde_footprint *bytes, bool back, nde_dtype dtype, nde_error *error)
+static nde_status copy_bytes(const stage *b, const nde_footprint *bytes, bool back, nde_dtype dtype, nde_error *error)
 {
     nde_call call;
     int64_t shape[NDE_MAX_CALL_NDIM];
@@ -82,19 +82,19 @@ static nde_status copy_bytes(const bounce *b, const nde_footprint *bytes, bool b
 }
 
 /* The temporary has the original's gaps, so the view keeps its strides. */
-static bool divert(bounce *b, nde_view *view, nde_device *device, const nde_footprint *bytes, nde_error *error)
+static bool divert(stage *b, nde_view *view, nde_device *device, const nde_footprint *bytes, nde_error *error)
 {
     nde_buffer *temporary = nde_cache_take(&device->cache, bytes->span, error);
     if (!temporary)
         return false;
     temporary->is_zeroed = false;
-    *b = (bounce){view, device, view->buffer, temporary, bytes->start};
+    *b = (stage){view, device, view->buffer, temporary, bytes->start};
     view->buffer = temporary;
     view->offset -= b->start / nde_itemsize(view->dtype);
     return true;
 }
 
-static void restore(const bounce *b)
+static void restore(const stage *b)
 {
     if (!b->view)
         return;
@@ -103,7 +103,7 @@ static void restore(const bounce *b)
     nde_cache_release(&b->device->cache, b->temporary);
 }
 
-static bool bounce_operand(bounce *b, nde_job *job, int32_t operand, nde_error *error)
+static bool stage_operand(stage *b, nde_job *job, int32_t operand, nde_error *error)
 {
     nde_view *view = &job->call.operands[operand];
     const nde_storage *storage = job->inputs[operand];
@@ -122,7 +122,7 @@ static nde_status run_into_temporary(nde_job *job, nde_error *error)
     nde_call *call = &job->call;
     nde_backend *backend = job->device->backend;
     nde_footprint bytes;
-    bounce b;
+    stage b;
     find_footprint(&bytes, call, &call->out, job->output);
     if (!divert(&b, &call->out, job->device, &bytes, error))
         return error->status;
@@ -135,25 +135,25 @@ static nde_status run_into_temporary(nde_job *job, nde_error *error)
     return status;
 }
 
-nde_status nde_run_with_bounces(nde_job *job, nde_work *work, nde_error *error)
+nde_status nde_run_staged(nde_job *job, nde_work *work, nde_error *error)
 {
     nde_call *call = &job->call;
     nde_backend *backend = job->device->backend;
-    bounce bounces[NDE_MAX_OPERANDS];
-    int32_t n_bounces = 0;
+    stage stages[NDE_MAX_OPERANDS];
+    int32_t n_staged = 0;
     bool ready = true;
     for (int32_t i = 0; ready && i < call->n_operands; i++) {
-        if (operand_needs_bounce(job, i)) {
-            bounces[n_bounces].view = NULL;
-            ready = bounce_operand(&bounces[n_bounces++], job, i, error);
+        if (operand_needs_staging(job, i)) {
+            stages[n_staged].view = NULL;
+            ready = stage_operand(&stages[n_staged++], job, i, error);
         }
     }
     /* Temporaries end here, so with any the work cannot finish later. */
     nde_status status = !ready ? error->status
                         : is_misaligned(call, &call->out)
                             ? run_into_temporary(job, error)
-                            : nde_run_kernel(backend, call, n_bounces ? NULL : work, error);
-    while (n_bounces > 0)
-        restore(&bounces[--n_bounces]);
+                            : nde_run_kernel(backend, call, n_staged ? NULL : work, error);
+    while (n_staged > 0)
+        restore(&stages[--n_staged]);
     return status;
 }

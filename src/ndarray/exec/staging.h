@@ -6,6 +6,6 @@
 #include "ndarray/exec/job.h"
 
 /* Runs the primitive of a job whose views have their buffers. `work` is as for a primitive. */
-nde_status nde_run_with_bounces(nde_job *job, nde_work *work, nde_error *error);
+nde_status nde_run_staged(nde_job *job, nde_work *work, nde_error *error);
 
 #endif

@@ -2,9 +2,9 @@
 
 #include "backend/primitives/map.h"
 #include "ndarray/exec/fusion.h"
+#include "ndarray/exec/pins.h"
 #include "ndarray/exec/release.h"
 #include "ndarray/exec/speculation.h"
-#include "ndarray/exec/pins.h"
 
 nde_storage *nde_storage_create(nde_spares *spares, nde_engine *engine, nde_device *device, int64_t bytes)
 {
@@ -30,16 +30,16 @@ static void destroy(nde_storage *storage, nde_spares *spares)
     nde_engine_release(engine);
 }
 
-/* Keeps the recipe's imports until the lock has been let go, so that their owners can be told at once. */
-static void discard_recipe(nde_storage *storage)
+/* Keeps the fusion's imports until the lock has been let go, so that their owners can be told at once. */
+static void discard_fusion(nde_storage *storage)
 {
     nde_storage *imports[NDE_MAX_OPERANDS];
     int32_t n_imports = 0;
     nde_scheduler_lock(storage->engine->scheduler);
-    for (int32_t i = 0; storage->recipe && i < storage->recipe->n_inputs; i++)
-        if (storage->recipe->inputs[i] && storage->recipe->inputs[i]->import)
-            imports[n_imports++] = nde_storage_retain(storage->recipe->inputs[i]);
-    nde_recipe_discard(storage);
+    for (int32_t i = 0; storage->fusion && i < storage->fusion->n_inputs; i++)
+        if (storage->fusion->inputs[i] && storage->fusion->inputs[i]->import)
+            imports[n_imports++] = nde_storage_retain(storage->fusion->inputs[i]);
+    nde_fusion_discard(storage);
     nde_scheduler_unlock(storage->engine->scheduler);
     while (n_imports > 0) {
         nde_storage *import = imports[--n_imports];
@@ -52,12 +52,12 @@ static void discard_recipe(nde_storage *storage)
 
 void nde_storage_release(nde_storage *storage, nde_spares *spares)
 {
-    if (atomic_load_explicit(&storage->n_recipe_reads, memory_order_relaxed))
+    if (atomic_load_explicit(&storage->n_fusion_reads, memory_order_relaxed))
         nde_pins_note_release(storage);
-    if (!(storage->had_recipe ? nde_unref : nde_unref_unlisted)(&storage->references))
+    if (!(storage->had_fusion ? nde_unref : nde_unref_unlisted)(&storage->references))
         return;
-    if (storage->had_recipe)
-        discard_recipe(storage);
+    if (storage->had_fusion)
+        discard_fusion(storage);
     if (storage->import)
         nde_import_end(storage);
     destroy(storage, spares);
@@ -67,7 +67,7 @@ void nde_storage_release_locked(nde_storage *storage)
 {
     if (!nde_unref(&storage->references))
         return;
-    nde_recipe_discard(storage);
+    nde_fusion_discard(storage);
     if (storage->import)
         nde_import_end_locked(storage);
     destroy(storage, NULL);

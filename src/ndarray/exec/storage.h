@@ -23,13 +23,13 @@ typedef struct nde_storage {
     nde_import *import; /* if the buffer is another owner's; never changes */
 
     /* Under the scheduler's lock. */
-    nde_job *recipe;              /* what would compute the contents, while nothing has needed them */
-    nde_link dependents;          /* the recipes that read it */
+    nde_job *fusion;              /* what would compute the contents, while nothing has needed them */
+    nde_link dependents;          /* the fusions that read it */
     nde_share *share;             /* while another owner can see the memory */
     nde_speculation *speculation; /* while its contents rest on indices that a GPU may yet refuse */
-    int64_t n_job_uses;           /* the references that belong to jobs, recipes and snapshots, and to no handle */
-    atomic_int n_recipe_reads;    /* the length of `dependents`; a release reads it without the lock */
-    bool had_recipe;              /* never changes once other threads can see the storage */
+    int64_t n_job_uses;           /* the references that belong to jobs, fusions and snapshots, and to no handle */
+    atomic_int n_fusion_reads;    /* the length of `dependents`; a release reads it without the lock */
+    bool had_fusion;              /* never changes once other threads can see the storage */
 
     /* Set with the lock and the turn to write. */
     bool has_loose_bools;      /* another owner may have left bytes other than 0 and 1 */
@@ -50,7 +50,7 @@ static inline nde_storage *nde_storage_retain(nde_storage *storage)
 void nde_storage_release(nde_storage *storage, nde_spares *spares);
 void nde_storage_release_locked(nde_storage *storage);
 
-/* With the lock: a reference for a job, a recipe or a snapshot. */
+/* With the lock: a reference for a job, a fusion or a snapshot. */
 static inline nde_storage *nde_storage_use(nde_storage *storage)
 {
     storage->n_job_uses++;

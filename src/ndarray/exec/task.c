@@ -119,9 +119,9 @@ static void add_arrays(nde_task *task, nde_array *const *arrays, int32_t count, 
     for (int32_t i = 0; i < count; i++) {
         nde_array *a = arrays[i];
         if (written)
-            nde_recipes_before_write(a->storage);
+            nde_fusions_before_write(a->storage);
         else
-            nde_recipe_launch(a->storage);
+            nde_fusion_launch(a->storage);
         task->arrays[task->n_arrays++] = (task_array){nde_retain(a), written};
         const int write_mode = NDE_WRITES | (nde_is_shared_synchronously(a->storage) ? NDE_UNMARKED : 0);
         nde_add_storage_access(&task->work, a->storage, written ? write_mode : NDE_READS);
@@ -158,7 +158,7 @@ static void lock_for_writing(nde_engine *engine, nde_array *const *writes, int32
 /* Whether it has no buffer yet, or will share one with a snapshot. Earlier work that writes it sees to its own. */
 static bool needs_buffer(const nde_storage *storage)
 {
-    return storage->recipe || !nde_list_is_empty(&storage->dependents) ||
+    return storage->fusion || !nde_list_is_empty(&storage->dependents) ||
            (nde_variable_is_free(&storage->var, NDE_READS) && !nde_storage_is_writable_in_place(storage));
 }
 

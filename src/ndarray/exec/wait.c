@@ -26,7 +26,7 @@ nde_status nde_start(nde_scope *s, nde_array *a)
         return nde_scope_status(s);
     nde_scheduler *scheduler = s->engine->scheduler;
     nde_scheduler_lock(scheduler);
-    nde_recipe_launch(a->storage);
+    nde_fusion_launch(a->storage);
     if (s->engine->config.synchronous)
         nde_scheduler_wait_var(scheduler, &a->storage->var, NULL);
     nde_scheduler_throttle(scheduler, s->patience);
@@ -82,10 +82,10 @@ bool nde_wait_for_array(nde_scope *s, const char *call, nde_array *a, nde_patien
     nde_scheduler *scheduler = s->engine->scheduler;
     nde_storage *storage = a->storage;
     nde_scheduler_lock(scheduler);
-    nde_recipe_launch(storage);
+    nde_fusion_launch(storage);
     nde_storage_confirm(storage);
     if (storage->share)
-        nde_recipes_launch_dependents(storage);
+        nde_fusions_launch_dependents(storage);
     const bool has_ended =
         (!nde_is_alias(storage) || nde_scheduler_wait_var(scheduler, &storage->device->shared.alias_order, patience)) &&
         nde_scheduler_wait_var(scheduler, &storage->var, patience);
@@ -107,8 +107,8 @@ bool nde_wait_for_engine(nde_scope *s, const char *call, nde_patience *patience)
         return true;
     nde_scheduler *scheduler = s->engine->scheduler;
     nde_scheduler_lock(scheduler);
-    nde_recipes_launch_unconsumed(s->engine);
-    nde_shares_launch_recipes(s->engine);
+    nde_fusions_launch_unconsumed(s->engine);
+    nde_shares_launch_fusions(s->engine);
     nde_pins_review(s->engine);
     bool has_ended = nde_scheduler_wait_all(scheduler, patience);
     nde_scheduler_unlock(scheduler);
@@ -132,10 +132,10 @@ void nde_await_contents(nde_scope *s, const char *call, nde_storage *storage, bo
 {
     nde_scheduler *scheduler = s->engine->scheduler;
     nde_scheduler_lock(scheduler);
-    if (stores_long && storage->recipe && nde_job_is_long(storage->recipe))
-        nde_recipe_launch(storage);
-    for (int32_t i = 0; storage->recipe && i < storage->recipe->n_inputs; i++) {
-        nde_storage *input = storage->recipe->inputs[i];
+    if (stores_long && storage->fusion && nde_job_is_long(storage->fusion))
+        nde_fusion_launch(storage);
+    for (int32_t i = 0; storage->fusion && i < storage->fusion->n_inputs; i++) {
+        nde_storage *input = storage->fusion->inputs[i];
         if (input) {
             nde_scheduler_wait_writes(scheduler, &nde_storage_retain(input)->var, s->patience);
             nde_storage_release_locked(input);

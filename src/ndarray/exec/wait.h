@@ -9,7 +9,7 @@ bool nde_wait_for_array(nde_scope *s, const char *call, nde_array *a, nde_patien
 bool nde_wait_for_engine(nde_scope *s, const char *call, nde_patience *patience);
 
 /* Work that a caller runs itself cannot be left once it is queued. So in a scope whose waits can be interrupted, the
- * caller first waits here for what it will read. With `stores_long`, a long recipe is launched and waited for too. */
+ * caller first waits here for what it will read. With `stores_long`, a long fusion is launched and waited for too. */
 void nde_await_contents(nde_scope *s, const char *call, nde_storage *storage, bool stores_long);
 
 #endif

@@ -69,14 +69,14 @@ bool nde_export_begin(nde_export *export, nde_scope *s, const char *call, const 
         nde_ration_prepare(s->engine, storage->var.bytes);
     /* The handover cannot be left once it is queued. */
     if (s->patience) {
-        nde_recipe_launch(storage);
+        nde_fusion_launch(storage);
         nde_storage_confirm(storage);
         nde_scheduler_wait_var(s->engine->scheduler, &storage->var, s->patience);
     }
     /* Even zeros are stored first: this write may fail without leaving a mark. */
     if (nde_scope_is_ok(s)) {
-        nde_recipe_launch(storage);
-        nde_recipes_before_write(storage);
+        nde_fusion_launch(storage);
+        nde_fusions_before_write(storage);
         nde_storage_confirm(storage);
         if (hand_over(&h, synchronous, &s->error) == NDE_OK)
             nde_region_note_export(storage->share, a->dtype);

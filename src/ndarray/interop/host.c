@@ -44,7 +44,7 @@ nde_array *nde_create(nde_scope *s, const int64_t *shape, int32_t ndim, nde_devi
     nde_job_begin(&job, s, "create", found, &nde_map_primitive, shape, ndim);
     job.call.program.result = nde_emit_constant(&job.call.program, (nde_scalar){0}, dtype);
     nde_job_set_result(&job, a);
-    if (delay_alloc && nde_recipe_create(&job, true))
+    if (delay_alloc && nde_fusion_create(&job, true))
         nde_scheduler_unlock(s->engine->scheduler);
     else
         nde_job_submit(&job);

@@ -31,7 +31,7 @@ typedef struct nde_application {
     int64_t shape[NDE_MAX_NDIM]; /* NDE_OPEN where an input's extent is, or where the data decide */
 } nde_application;
 
-/* How an element-wise operator finds its dtypes. See elementwise_rules.c. */
+/* How an element-wise operator finds its dtypes. See elementwise/elementwise.c. */
 typedef enum {
     NDE_RULE_SAME,
     NDE_RULE_NOT_BOOL,

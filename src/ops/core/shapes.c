@@ -53,7 +53,7 @@ bool nde_infer_broadcast_shape(nde_application *call)
     return true;
 }
 
-/* A large one is a recipe and may never be stored. But one that could not be is better refused now. */
+/* A large one is a fusion and may never be stored. But one that could not be is better refused now. */
 bool nde_check_storable(const nde_application *call)
 {
     nde_scope *s = call->scope;

@@ -107,7 +107,7 @@ START_TEST(a_write_reads_its_values_and_indices_first)
         w->write(s, x, x, ramp(s, 0, 3, n));
         expect_ramp(s, x, (3 + w->keeps) * (n - 1), -3 - w->keeps);
 
-        /* The values are a recipe, and the target is a view. */
+        /* The values are a fusion, and the target is a view. */
         x = ramp(s, 0, 1, n);
         w->write(s, reversed(s, x), ramp(s, 0, 1, n), scaled(s, x, 2));
         expect_ramp(s, x, 2 * (n - 1), w->keeps - 2);

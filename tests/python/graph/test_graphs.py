@@ -186,7 +186,7 @@ def test_the_file_is_json_in_safetensors(tmp_path):
     attributes = {"axes": [1], "keepdims": False, "dtype": None}
     assert (w.tolist(), metadata["epoch"]) == ([3, 4], "1")
     assert json.loads(metadata["ndengine.graph"]) == {
-        "version": 1,
+        "version": 2,
         "nodes": [
             {"kind": "input", "name": "x", **matrix},
             {"kind": "parameter", "name": "w", "value": {"tensor": "w"}, "dtype": "float64", "shape": [2]},
