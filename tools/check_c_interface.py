@@ -99,7 +99,10 @@ def type_facts(corpus: ElementTree.Element, header_text: str) -> Iterator[str]:
     for struct in corpus.iter("class-decl"):
         for member in struct.findall("data-member"):
             offset = int(member.attrib["layout-offset-in-bits"]) // 8
-            yield f"member {struct.get('name')}.{member[0].get('name')} at {offset}: {spelled(member[0])}"
+            # The members of an anonymous union count as the struct's own.
+            fields = [member[0]] if member[0].get("name") else types[member[0].attrib["type-id"]].iter("var-decl")
+            for field in fields:
+                yield f"member {struct.get('name')}.{field.get('name')} at {offset}: {spelled(field)}"
 
 
 def hide_growth(corpus: ElementTree.Element, baseline: ElementTree.Element) -> None:

@@ -76,9 +76,9 @@ builds_with_pkg_config() {
 links_only_what_it_uses() {
     $CC -O2 -I"$prefix/include" least.c "$lib/libndengine.a" -lm -lpthread -ldl -o least
     ./least || fail "it gives the wrong sum"
-    local size unused='sort|sparse_(matmul|rule|loops)|matmul|product_loops|gradient|nde_grad'
+    local size unused='nde_(cpu_|cuda_)?sort|sort_loops|sparse_(matmul|rule|loops)|matmul|product_loops|gradient|nde_grad'
     # The library as a whole must have such names, or this would prove nothing.
-    for part in sort sparse_rule matmul gradient; do
+    for part in nde_cpu_sort sparse_rule matmul gradient; do
         [[ $(nm "$lib/libndengine.a" 2>/dev/null) == *"$part"* ]] || fail "the library has no name with $part"
     done
     ! nm least | grep -Ev ' U ' | grep -E "$unused" || fail "it holds those"

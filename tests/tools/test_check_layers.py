@@ -12,8 +12,8 @@ SOUND_PROJECT = {
     "include/ndengine/api.h": "/* Built on nde_low. */ int nde_add(void);",
     "src/base/low.h": "int nde_low(void);",
     "src/base/low.c": '#include "low.h"\n#include <ndengine/api.h>\nint nde_low(void) { return 1; }',
-    "src/cpu/simd/loops.h": "",
-    "src/cpu/loops.c": "#include <stdlib.h>\nint nde_loop(void) { return rand(); }",
+    "src/cpu/backend.h": "",
+    "src/cpu/backend.c": "#include <stdlib.h>\nint nde_loop(void) { return rand(); }",
     "src/cpu/map/map.c": "int nde_map(void) { return 2; }",
     "src/graph/add.c": '#include "base/low.h"\nint nde_add(void) { return nde_low(); }',
     "examples/demo.c": "#include <ndengine/api.h>\nint main(void) { return nde_add(); }",
@@ -25,11 +25,11 @@ def calling(name):
 
 
 FAULTS = [
-    ("src/base/bad.h", '\n#include "cpu/simd/loops.h"', "src/base/bad.h:2: src/base may not include src/cpu/simd/loops.h"),
-    ("src/cuda/jit/bad.h", '#include "../../cpu/loops.h"', "src/cuda/jit may not include src/cpu/simd/loops.h"),
+    ("src/base/bad.h", '\n#include "cpu/backend.h"', "src/base/bad.h:2: src/base may not include src/cpu/backend.h"),
+    ("src/cuda/jit/bad.h", '#include "../../cpu/backend.h"', "src/cuda/jit may not include src/cpu/backend.h"),
     ("include/ndengine/bad.h", "#include <base/low.h>", "include/ndengine may not include src/base/low.h"),
     ("bench/bad.h", '#include "../src/base/low.h"', "bench may not include src/base/low.h"),
-    ("src/cpu/simd/bad.h", '#include "cpu/simd/loops.h"', "src/cpu/simd may not include src/cpu/simd/loops.h"),
+    ("src/cpu/simd/bad.h", '#include "cpu/backend.h"', "src/cpu/simd may not include src/cpu/backend.h"),
     ("src/cpu/sort/bad.c", calling("nde_map"), "src/cpu/sort may not use nde_map from src/cpu/map"),
     ("src/cpu/misc/bad.h", "", "src/cpu/misc is in no layer"),
     ("src/misc/bad.h", "", "src/misc is in no layer"),

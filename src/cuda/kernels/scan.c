@@ -1,6 +1,7 @@
 /* The scan and select primitives. Lines longer than a chunk take the chunks' totals, scan those in the same way, and
  * start each chunk from the total before it. */
 #include "cuda/kernels/scan.cuh"
+
 #include "backend/primitives/scan.h"
 #include "backend/primitives/select.h"
 #include "cuda/runtime/passes.h"

@@ -1,5 +1,6 @@
 /* The search primitive: a bisection for each element. */
 #include "cuda/kernels/search.cuh"
+
 #include "cuda/kernels/sort.h"
 
 NDE_EMBED(nde_text_of_search, "cuda/kernels/search.cuh");

@@ -1,5 +1,6 @@
 /* The sparse matmul primitive. */
 #include "cuda/kernels/sparse.cuh"
+
 #include "backend/primitives/sparse.h"
 #include "cuda/runtime/passes.h"
 

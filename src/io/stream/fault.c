@@ -29,6 +29,14 @@ bool nde_file_fail_memory(nde_file_fault *fault)
     return nde_file_fail(fault, NDE_ERROR_MEMORY, "out of memory");
 }
 
+bool nde_file_fail_irregular(nde_file_fault *fault, bool is_directory)
+{
+    nde_file_fail(fault, NDE_ERROR_IO, "it is %s",
+                  is_directory ? "a directory" : "a pipe or a device, not a regular file");
+    fault->system_error = is_directory ? EISDIR : 0;
+    return false;
+}
+
 bool nde_file_fail_system(nde_file_fault *fault, const char *action)
 {
     const int number = errno;

@@ -17,6 +17,7 @@ typedef struct nde_excerpt {
 
 /* All of these return false, for the parser to return. */
 bool nde_file_fail(nde_file_fault *fault, nde_status status, const char *format, ...) NDE_PRINTF(3, 4);
+bool nde_file_fail_irregular(nde_file_fault *fault, bool is_directory); /* else a pipe or a device */
 bool nde_file_fail_memory(nde_file_fault *fault);
 bool nde_file_fail_system(nde_file_fault *fault, const char *action); /* "cannot <action>: <errno's text>" */
 bool nde_file_fail_as_scope(nde_file_fault *fault, nde_scope *s);     /* takes the error out of the scope */

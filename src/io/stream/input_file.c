@@ -12,10 +12,8 @@ static bool measure(nde_input_file *file, nde_file_fault *fault)
     struct stat facts;
     if (fstat(file->descriptor, &facts) != 0)
         return nde_file_fail_system(fault, "read it");
-    if (S_ISDIR(facts.st_mode))
-        return nde_file_fail(fault, NDE_ERROR_IO, "it is a directory");
     if (!S_ISREG(facts.st_mode))
-        return nde_file_fail(fault, NDE_ERROR_IO, "it is a pipe or a device, not a regular file");
+        return nde_file_fail_irregular(fault, S_ISDIR(facts.st_mode));
     file->bytes = facts.st_size;
     return true;
 }

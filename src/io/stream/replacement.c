@@ -155,8 +155,7 @@ bool nde_replacement_begin(nde_replacement *r, const char *path, nde_file_fault 
     struct stat old;
     bool exists = fstatat(r->folder, r->target, &old, 0) == 0;
     if (exists && !S_ISREG(old.st_mode))
-        return nde_file_fail(fault, NDE_ERROR_IO, "it is %s",
-                             S_ISDIR(old.st_mode) ? "a directory" : "a pipe or a device, not a regular file");
+        return nde_file_fail_irregular(fault, S_ISDIR(old.st_mode));
     /* A rename would not ask. */
     if (exists && faccessat(r->folder, r->target, W_OK, AT_EACCESS) != 0)
         return nde_file_fail_system(fault, "write it");

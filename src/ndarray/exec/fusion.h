@@ -1,4 +1,4 @@
-/* A fusion is a deferred element-wise expression: a map job that has not been queued: later jobs copy its steps, and it
+/* A fusion is a deferred element-wise expression: a map job that has not been queued. Later jobs copy its steps, and it
  * is launched only when its storage is needed. Its operands are always stored arrays, so nothing here recurses.
  *
  * All of these need the scheduler's lock and keep it. Given a storage with no fusion, they do nothing. */
