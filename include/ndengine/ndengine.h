@@ -26,6 +26,7 @@
 #define NDENGINE_H
 
 #include <ndengine/array.h>
+#include <ndengine/convolution.h>
 #include <ndengine/creation.h>
 #include <ndengine/device.h>
 #include <ndengine/elementwise.h>
@@ -33,16 +34,19 @@
 #include <ndengine/files.h>
 #include <ndengine/graph.h>
 #include <ndengine/graph_files.h>
+#include <ndengine/images.h>
 #include <ndengine/indexing.h>
 #include <ndengine/inference.h>
 #include <ndengine/invoke.h>
 #include <ndengine/io.h>
 #include <ndengine/joining.h>
+#include <ndengine/layers.h>
 #include <ndengine/math.h>
 #include <ndengine/matmul.h>
 #include <ndengine/memory.h>
 #include <ndengine/neural.h>
 #include <ndengine/random.h>
+#include <ndengine/recurrent.h>
 #include <ndengine/reductions.h>
 #include <ndengine/scope.h>
 #include <ndengine/sequences.h>

@@ -22,11 +22,14 @@ from ._dlpack import *
 from ._dtypes import *
 from ._files import *
 from ._graphs import *
+from ._images import *
 from ._indexing import *
 from ._info import *
 from ._invoke import *
+from ._layers import *
 from ._manipulation import *
 from ._math import *
+from ._neural import *
 from ._reductions import *
 from ._sequences import *
 from ._sorting import *

@@ -11,7 +11,7 @@ typedef struct nde_buffer nde_buffer;
 typedef struct nde_primitive nde_primitive;
 typedef struct nde_index_check nde_index_check;
 
-enum { NDE_MAX_OPERANDS = 12, NDE_MAX_RESULTS = 4, NDE_MAX_CALL_NDIM = NDE_MAX_NDIM + 1, NDE_PARAMETER_BYTES = 64 };
+enum { NDE_MAX_OPERANDS = 12, NDE_MAX_RESULTS = 4, NDE_MAX_CALL_NDIM = NDE_MAX_NDIM + 1, NDE_PARAMETER_BYTES = 192 };
 
 typedef struct nde_view {
     /* NULL for a counter: an int64 operand whose elements are their own offsets. */

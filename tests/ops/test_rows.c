@@ -5,7 +5,6 @@
 #include "support/reference_elementwise.h"
 #include "support/reference_setups.h"
 
-#include <glob.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -235,30 +234,11 @@ static const char *const tested_elsewhere[] = {
     "tests/graph/test_extents.c",
 };
 
-static bool file_calls(const char *path, const char *name)
-{
-    char typed[64], quoted[64], line[256];
-    snprintf(typed, sizeof typed, "nde_%s(", name);
-    snprintf(quoted, sizeof quoted, "\"%s\"", name);
-    FILE *file = fopen(path, "r");
-    ck_assert_msg(file, "cannot read %s", path);
-    bool found = false;
-    while (!found && fgets(line, sizeof line, file))
-        found = strstr(line, typed) || strstr(line, quoted);
-    fclose(file);
-    return found;
-}
-
 static bool is_tested_elsewhere(const char *name)
 {
     bool found = false;
-    for (int i = 0; i < COUNT(tested_elsewhere); i++) {
-        glob_t sources = {0};
-        glob(tested_elsewhere[i], 0, NULL, &sources);
-        for (size_t j = 0; j < sources.gl_pathc && !found; j++)
-            found = file_calls(sources.gl_pathv[j], name);
-        globfree(&sources);
-    }
+    for (int i = 0; i < COUNT(tested_elsewhere) && !found; i++)
+        found = some_source_calls(tested_elsewhere[i], name);
     return found;
 }
 

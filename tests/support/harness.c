@@ -54,12 +54,28 @@ int main(int argc, char **argv)
     return failed == 0 ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
+bool some_source_calls(const char *pattern, const char *name)
+{
+    char typed[128], quoted[128], line[512];
+    snprintf(typed, sizeof typed, "nde_%s(", name);
+    snprintf(quoted, sizeof quoted, "\"%s\"", name);
+    glob_t sources = {0};
+    glob(pattern, 0, NULL, &sources);
+    bool found = false;
+    for (size_t i = 0; i < sources.gl_pathc && !found; i++) {
+        FILE *file = fopen(sources.gl_pathv[i], "r");
+        while (file && !found && fgets(line, sizeof line, file))
+            found = strstr(line, typed) || strstr(line, quoted);
+        if (file)
+            fclose(file);
+    }
+    globfree(&sources);
+    return found;
+}
+
 bool has_own_tests(const char *name)
 {
-    char pattern[128];
-    glob_t found = {0};
-    snprintf(pattern, sizeof pattern, "tests/ops/*/test_%s.c", name);
-    const bool has = glob(pattern, 0, NULL, &found) == 0;
-    globfree(&found);
-    return has;
+    char own[128];
+    snprintf(own, sizeof own, "tests/ops/*/test_%s.c", name);
+    return some_source_calls(own, name) || some_source_calls("tests/ops/nn/test_*.c", name);
 }

@@ -29,7 +29,11 @@ nde_scope *open_scope_with(const nde_engine_config *config);
 #define expect_error(s, status, text) expect_error_at(__FILE__, __LINE__, s, status, text)
 void expect_error_at(const char *file, int line, nde_scope *s, nde_status status, const char *text);
 
-/* Whether an operator has a program of its own, tests/ops/<family>/test_<name>.c, in place of rows in the tables. */
+/* Whether a file that matches the pattern calls an operator, as nde_NAME( or "NAME". */
+bool some_source_calls(const char *pattern, const char *name);
+
+/* The same for tests/ops/<family>/test_NAME.c and the programs of tests/ops/nn/, which check values and gradients in
+ * place of rows in the shared tables. */
 bool has_own_tests(const char *name);
 
 #endif

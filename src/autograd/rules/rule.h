@@ -52,8 +52,8 @@ typedef struct nde_gradient_rule {
 
 /* Each ends with a row of zeros. */
 extern const nde_gradient_rule nde_arithmetic_gradients[], nde_math_gradients[], nde_nn_gradients[],
-    nde_shape_gradients[], nde_index_gradients[], nde_reduce_gradients[], nde_products_gradients[],
-    nde_linalg_gradients[], nde_sparse_gradients[];
+    nde_layer_gradients[], nde_image_gradients[], nde_shape_gradients[], nde_index_gradients[], nde_reduce_gradients[],
+    nde_products_gradients[], nde_linalg_gradients[], nde_sparse_gradients[];
 
 /* The list of those ends with NULL. */
 extern const nde_gradient_rule *const nde_rule_tables[];

@@ -32,6 +32,18 @@
     X(nde_cumulative_ops) \
     X(nde_product_ops) \
     X(nde_normalization_ops) \
+    X(nde_norm_ops) \
+    X(nde_loss_ops) \
+    X(nde_recurrent_ops) \
+    X(nde_rotary_ops) \
+    X(nde_einsum_ops) \
+    X(nde_pooling_ops) \
+    X(nde_padding_ops) \
+    X(nde_resizing_ops) \
+    X(nde_linear_ops) \
+    X(nde_pack_ops) \
+    X(nde_convolution_ops) \
+    X(nde_attention_ops) \
     X(nde_take_ops) \
     X(nde_along_axis_ops) \
     X(nde_getitem_ops) \

@@ -1,0 +1,3 @@
+#include "autograd/rules/rule.h"
+
+const nde_gradient_rule nde_layer_gradients[] = {{0}};
