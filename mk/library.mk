@@ -43,6 +43,8 @@ $(EMBEDDED)/%: src/%
 # Only matmul may fuse a multiply with an add.
 $(ISAS:%=$(BUILD)/src/cpu/gemm/product_loops.%.o): LOOP_FLAGS += -ffp-contract=fast
 
+$(BUILD)/src/cpu/gemm/wide_tiles.o: EXTRA_FLAGS += $(if $(word 2,$(ISAS)),$(LOOP_FLAGS) -mavx512f -mfma -ffp-contract=fast)
+
 # gcc would vectorise each fold's tail again, with narrower vectors, which makes the file a quarter larger.
 $(ISAS:%=$(BUILD)/src/cpu/reduce/fold_loops.%.o): LOOP_FLAGS += $(if $(IS_GCC),--param=vect-epilogues-nomask=0)
 

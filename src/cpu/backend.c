@@ -39,10 +39,10 @@ static const nde_loops *find_loops(const char *name)
     return NULL;
 }
 
-static bool has_widest_vectors(const nde_loops *loops)
+static bool has_wide_tiles(const nde_loops *loops)
 {
 #ifdef __x86_64__
-    return loops == find_loops("avx2") && !__builtin_cpu_supports("avx512f");
+    return loops == find_loops("avx2") && __builtin_cpu_supports("avx512f");
 #else
     (void)loops;
     return false;
@@ -107,7 +107,7 @@ nde_backend *nde_cpu_create(nde_scheduler *scheduler, const nde_engine_config *c
         .grain = config->grain,
         .streaming_bytes = nde_lesser(usable_cache(), nde_saturating_product(config->grain, CACHE_BYTES_A_GRAIN)),
         .max_spare_bytes = nde_cache_limit(memory, config->max_cached_bytes) / 4,
-        .matches_blas = has_widest_vectors(find_loops(config->isa)),
+        .has_wide_tiles = has_wide_tiles(find_loops(config->isa)),
         .keep_blas_threads = config->keep_blas_threads,
         .allocate = config->allocate,
         .deallocate = config->deallocate,

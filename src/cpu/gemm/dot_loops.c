@@ -1,4 +1,4 @@
-/* Dot products of a few rows with many columns. BLAS would take about as long to pack the many as to use them, so
+/* Dot products of a few rows with many columns. It would take about as long to pack the many as to use them, so
  * these read them once, where they lie, while the few stay in the cache. */
 #include "base/integers.h"
 #include "cpu/gemm/loops.h"
@@ -81,7 +81,7 @@ NDE_INLINE void four_totals_f64(double *totals, const vector_f64 *v)
         return total;                                                                                                  \
     }                                                                                                                  \
     static void dots_##compute(const nde_panel *c, const nde_panel *a, const nde_panel *b, int64_t m, int64_t n,       \
-                               int64_t k, NDE_UNUSED nde_space space)                                                  \
+                               int64_t k)                                                                              \
     {                                                                                                                  \
         if (m == 1 && n == 1) {                                                                                        \
             *(T *)c->data = one_dot_##compute((const T *)a->data, (const T *)b->data, k);                              \
@@ -113,4 +113,4 @@ NDE_INLINE void four_totals_f64(double *totals, const vector_f64 *v)
 DOT_PRODUCTS(f32, float, "ps")
 DOT_PRODUCTS(f64, double, "pd")
 
-const nde_product_loops NDE_FOR_THIS_ISA(nde_dot_loops) = {.of = {[NDE_FLOAT32] = dots_f32, [NDE_FLOAT64] = dots_f64}};
+const nde_dot_loops NDE_FOR_THIS_ISA(nde_dot_loops) = {.of = {[NDE_FLOAT32] = dots_f32, [NDE_FLOAT64] = dots_f64}};

@@ -10,12 +10,29 @@ typedef struct nde_space {
     int64_t bytes;
 } nde_space;
 
-/* A product packs this many rows of b at a time, and at least a cache line of each. */
-enum { NDE_PRODUCT_DEPTH = 256, NDE_LEAST_PRODUCT_SPACE = NDE_PRODUCT_DEPTH * NDE_CACHE_LINE };
+/* A product packs this many rows of b at a time, in strips that are a cache line wide. */
+enum {
+    NDE_PRODUCT_DEPTH = 256,
+    NDE_STRIP_BYTES = NDE_CACHE_LINE,
+    NDE_LEAST_PRODUCT_SPACE = NDE_PRODUCT_DEPTH * NDE_STRIP_BYTES
+};
 
-/* c = a @ b, for an m x k and a k x n matrix with any strides. c has unit column stride. */
-typedef void (*nde_product_loop)(const nde_panel *c, const nde_panel *a, const nde_panel *b, int64_t m, int64_t n,
-                                 int64_t k, nde_space space);
+/* c = a @ b, where b is in strips that may be read to their ends. Strides are in bytes. */
+typedef struct nde_block {
+    char *c;
+    const char *a, *b;
+    int64_t c_stride, a_row_stride, a_depth_stride, b_depth_stride, b_strip_stride;
+    int64_t rows, depth, cols;
+    const void *row_bias, *col_bias; /* added if not NULL; the second not with `adds` */
+    bool adds;                       /* to what c has */
+    bool may_spill;                  /* c is packed and one tile wide, so a row may be stored as whole vectors */
+    bool fetches_rows;               /* of a, ahead of their use */
+} nde_block;
+
+typedef void (*nde_block_loop)(const nde_block *block);
+
+/* For AVX-512: the floats', or NULL. */
+extern const nde_block_loop nde_wide_blocks[NDE_N_DTYPES];
 
 /* The loops of dot products need a whole vector along the inner axis. */
 enum { NDE_LEAST_DOT_DEPTH = 8 };
@@ -27,7 +44,9 @@ typedef struct nde_tiny_batch {
 } nde_tiny_batch;
 
 typedef struct nde_product_loops {
-    nde_product_loop of[NDE_N_DTYPES];
+    nde_block_loop of[NDE_N_DTYPES];
+    /* Whole strips, from rows with unit stride. */
+    void (*pack_rows)(char *to, const char *from, int64_t row_bytes, int64_t depth, int64_t strips);
     /* For float32 and float64, or NULL. The results are packed, and b has unit column stride. */
     void (*tiny[2])(void *c, const nde_panel *a, const nde_panel *b, const nde_tiny_batch *batch);
     /* out = vector @ matrix, for float32 and float64. The k x n matrix has unit column stride. */
@@ -36,8 +55,15 @@ typedef struct nde_product_loops {
 
 NDE_DECLARE_LOOPS(nde_product_loops, nde_product_loops);
 
-/* Floats alone, for a and b that both have unit stride along k, which is at least NDE_LEAST_DOT_DEPTH. c has any
- * strides. */
-NDE_DECLARE_LOOPS(nde_product_loops, nde_dot_loops);
+/* c = a @ b, for a and b that both have unit stride along k, which is at least NDE_LEAST_DOT_DEPTH. c has any strides.
+ */
+typedef void (*nde_dot_loop)(const nde_panel *c, const nde_panel *a, const nde_panel *b, int64_t m, int64_t n,
+                             int64_t k);
+
+typedef struct nde_dot_loops {
+    nde_dot_loop of[NDE_N_DTYPES]; /* floats alone */
+} nde_dot_loops;
+
+NDE_DECLARE_LOOPS(nde_dot_loops, nde_dot_loops);
 
 #endif

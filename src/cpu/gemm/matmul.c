@@ -53,12 +53,12 @@ static void dot_products(const nde_matmul_plan *plan, const nde_panel *c, const 
                          int64_t m, int64_t n, int64_t k)
 {
     const nde_product *p = &plan->product;
-    nde_product_loop loop = NDE_LOOPS(plan->cpu->loops, nde_dot_loops)->of[plan->call->out.dtype];
+    nde_dot_loop loop = NDE_LOOPS(plan->cpu->loops, nde_dot_loops)->of[plan->call->out.dtype];
     if (p->m.extent <= p->n.extent) {
-        loop(c, a, b, m, n, k, (nde_space){0});
+        loop(c, a, b, m, n, k);
     } else {
         const nde_panel out = turned(c), few = turned(b), many = turned(a);
-        loop(&out, &few, &many, n, m, k, (nde_space){0});
+        loop(&out, &few, &many, n, m, k);
     }
 }
 
@@ -68,7 +68,7 @@ __attribute__((noinline)) static void own_product(const nde_matmul_plan *plan, c
 {
     _Alignas(NDE_CACHE_LINE) char least[NDE_LEAST_PRODUCT_SPACE];
     const nde_space space = room ? (nde_space){room, plan->space_bytes} : (nde_space){least, sizeof least};
-    NDE_LOOPS(plan->cpu->loops, nde_product_loops)->of[plan->call->out.dtype](c, a, b, m, n, k, space);
+    nde_run_gemm(&(nde_gemm){plan->cpu, plan->call->out.dtype, m, n, k, *c, *a, .b = *b}, space);
 }
 
 /* out = vector @ matrix, whose columns are contiguous. Blocks keep the sums short, and the vector in cache. */
@@ -93,8 +93,7 @@ __attribute__((noinline)) static void dot_with_columns(const nde_matmul_plan *pl
             const int64_t count = nde_lesser(WIDEST, n - col);
             const nde_panel block = {matrix->data + (p + col * matrix->col_stride) * size, 1, matrix->col_stride};
             NDE_LOOPS(loops, nde_dot_loops)
-                ->of[dtype](&(nde_panel){p ? sums : out + col * size, 0, 1}, &part, &block, 1, count, depth,
-                            (nde_space){0});
+                ->of[dtype](&(nde_panel){p ? sums : out + col * size, 0, 1}, &part, &block, 1, count, depth);
             if (p)
                 NDE_LOOPS(loops, nde_pick_loops)->combine_row[add](out + col * size, sums, count);
         }

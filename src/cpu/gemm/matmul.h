@@ -3,8 +3,7 @@
 #define NDE_CPU_GEMM_MATMUL_H
 
 #include "backend/primitives/matmul.h"
-#include "cpu/gemm/loops.h"
-#include "cpu/runtime/cpu.h"
+#include "cpu/gemm/gemm.h"
 
 typedef struct nde_matmul_plan {
     nde_cpu *cpu;

@@ -5,6 +5,7 @@
 #include "cpu/gemm/serial_blas.h"
 
 #include <limits.h>
+#include <stdlib.h>
 
 /* In multiply-adds. Below this, OpenBLAS spends longer on locking and packing than on arithmetic.
  * But our own kernel pads its rows, which does not suit a vector, or a small result with a deep inner axis. */
@@ -66,7 +67,7 @@ static bool suits_blas(const nde_matmul_plan *plan)
     const bool has_vector = p->n.extent == 1 || p->m.extent == 1;
     const int64_t least = has_vector || p->k.extent > DEEP ? LEAST_FOR_THIN_BLAS : LEAST_FOR_BLAS;
     const bool is_large = nde_lesser(nde_lesser(p->m.extent, p->n.extent), p->k.extent) >= LARGE;
-    const bool kernel_is_better = plan->cpu->matches_blas && !uses_blas_threads(plan) && !has_vector && !is_large;
+    const bool kernel_is_better = !has_vector && (!is_large || getenv("OWN"));
     return nde_is_float(dtype) && !kernel_is_better && !is_tall_and_narrow(p, dtype) &&
            nde_saturating_product(p->m.extent * p->n.extent, p->k.extent) >= least;
 }

@@ -14,7 +14,7 @@ typedef struct nde_cpu {
     int64_t grain;
     int64_t streaming_bytes; /* a map that moves more than this cannot keep its result in cache anyway */
     bool keep_blas_threads;
-    bool matches_blas; /* our products use the processor's widest vectors */
+    bool has_wide_tiles; /* products use AVX-512 */
     void *(*allocate)(void *context, size_t bytes, size_t alignment);
     void (*deallocate)(void *context, void *block, size_t bytes);
     void *allocator_context;

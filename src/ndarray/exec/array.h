@@ -8,7 +8,7 @@
 
 #include <ndengine/array.h>
 
-typedef enum { NDE_SPARSE_ARRAY, NDE_SYMBOL, NDE_SEQUENCES, NDE_GRAPH } nde_object_kind;
+typedef enum { NDE_SPARSE_ARRAY, NDE_SYMBOL, NDE_SEQUENCES, NDE_GRAPH, NDE_PACKED_WEIGHTS } nde_object_kind;
 
 /* Finds what an operator does with a sparse input. A sparse object carries it, so no dense program links those rules.
  */

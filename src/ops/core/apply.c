@@ -20,7 +20,7 @@ static bool check_inputs(nde_application *call)
     nde_device *device = NULL;
     for (int32_t i = 0; i < call->n_inputs; i++) {
         const nde_array *input = call->inputs[i];
-        if (input && input->object) {
+        if (input && input->object && input->object->kind != NDE_PACKED_WEIGHTS) {
             if (input->object->sparse_rules) {
                 call->has_sparse = true;
                 call->sparse_rules = input->object->sparse_rules;

@@ -1,0 +1,18 @@
+/* Attention, on the shape of its contiguous result: (batch, heads, queries, the values' depth). The operands are q, k
+ * and v, of float32 with unit stride along their depth, and any mask, of bools or float32. Each has four strides. */
+#ifndef NDE_BACKEND_PRIMITIVES_ATTENTION_H
+#define NDE_BACKEND_PRIMITIVES_ATTENTION_H
+
+#include "backend/primitive.h"
+
+typedef struct nde_attending {
+    int64_t keys, depth;
+    int64_t group; /* of heads that share one of k and v */
+    double scale;
+    bool causal;
+} nde_attending;
+
+extern const nde_primitive nde_attention_primitive;
+nde_kernel nde_cpu_attention;
+
+#endif

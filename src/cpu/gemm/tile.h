@@ -1,0 +1,120 @@
+/* The micro-kernel of every product, written once over vector types. Each inclusion defines TILE_NAME, an
+ * nde_block_loop:
+ *
+ *     TILE_TYPE, TILE_VECTOR_BYTES     the elements, and how many bytes of them make a vector
+ *     TILE_ROWS, TILE_VECTORS          the sums that stay in registers: up to 6 rows, of 2 or 4 vectors
+ *     TILE_ADD_PRODUCT(sum, a, b)
+ *
+ * A few rows of a, read where they lie, stay in the first-level cache while every strip of b passes. */
+#include "base/integers.h"
+#include "cpu/gemm/loops.h"
+#include "cpu/simd/isa.h"
+
+#define OWN(part) NDE_PASTE(TILE_NAME, part)
+#define TILE_EACH(i, end) _Pragma("GCC unroll 6") for (int i = 0; i < (end); i++)
+
+typedef TILE_TYPE OWN(vector) __attribute__((vector_size(TILE_VECTOR_BYTES), aligned(sizeof(TILE_TYPE)), may_alias));
+enum { OWN(LANES) = TILE_VECTOR_BYTES / sizeof(TILE_TYPE) };
+
+/* For a tile that hangs over the last column. */
+NDE_ONE_COPY static void OWN(store_edge)(const nde_block *t, const TILE_TYPE *sums, int rows, int64_t col)
+{
+    const int64_t count = t->cols - col;
+    for (int row = 0; row < rows; row++, sums += TILE_VECTORS * OWN(LANES)) {
+        TILE_TYPE *out = (TILE_TYPE *)(t->c + row * t->c_stride) + col;
+        const TILE_TYPE *earlier = t->adds ? out : t->col_bias ? (const TILE_TYPE *)t->col_bias + col : NULL;
+        NDE_ROLLED for (int64_t i = 0; i < count; i++) out[i] = sums[i] + (earlier ? earlier[i] : 0);
+    }
+}
+
+NDE_INLINE void OWN(store)(const nde_block *t, OWN(vector) sums[][TILE_VECTORS], int64_t col, int rows, int vectors)
+{
+    if (col + vectors * OWN(LANES) > t->cols && !t->may_spill) {
+        OWN(vector) edge[TILE_ROWS][TILE_VECTORS];
+        TILE_EACH(row, rows) TILE_EACH(v, vectors) edge[row][v] = sums[row][v];
+        OWN(store_edge)(t, (const TILE_TYPE *)edge, rows, col);
+        return;
+    }
+    char *c = t->c + col * (int64_t)sizeof(TILE_TYPE);
+    const int64_t stride = t->c_stride;
+    if (t->adds || t->col_bias) {
+        const char *earlier = t->adds ? c : (const char *)((const TILE_TYPE *)t->col_bias + col);
+        const int64_t step = t->adds ? stride : 0;
+        TILE_EACH(row, rows) TILE_EACH(v, vectors) sums[row][v] += ((const OWN(vector) *)(earlier + row * step))[v];
+    }
+    TILE_EACH(row, rows) TILE_EACH(v, vectors)((OWN(vector) *)(c + row * stride))[v] = sums[row][v];
+}
+
+NDE_INLINE void OWN(tile)(const nde_block *t, int64_t col, int rows, int vectors)
+{
+    OWN(vector) sums[TILE_ROWS][TILE_VECTORS];
+    TILE_EACH(row, rows) TILE_EACH(v, vectors) sums[row][v] = (OWN(vector)){0};
+    if (t->row_bias)
+        TILE_EACH(row, rows) TILE_EACH(v, vectors) sums[row][v] += ((const TILE_TYPE *)t->row_bias)[row];
+    const uint64_t at = (uint64_t)col * sizeof(TILE_TYPE);
+    const int64_t down = t->a_row_stride, along = t->a_depth_stride, step = t->b_depth_stride,
+                  across = t->b_strip_stride;
+    const char *b = t->b + (int64_t)(at / NDE_STRIP_BYTES) * across + at % NDE_STRIP_BYTES;
+    const char *upper = t->a, *lower = t->a + (rows > 3 ? 3 * down : 0);
+#pragma GCC unroll 2
+    for (int64_t left = t->depth; left > 0; left--, b += step, upper += along, lower += along) {
+        OWN(vector) line[TILE_VECTORS];
+        TILE_EACH(v, vectors)
+        line[v] = *(const OWN(vector) *)(b + v * TILE_VECTOR_BYTES / NDE_STRIP_BYTES * across +
+                                         v * TILE_VECTOR_BYTES % NDE_STRIP_BYTES);
+        TILE_EACH(row, rows)
+        {
+            const OWN(vector) factor =
+                *(const TILE_TYPE *)((row < 3 ? upper : lower) + row % 3 * down) - (OWN(vector)){0};
+            TILE_EACH(v, vectors) TILE_ADD_PRODUCT(sums[row][v], line[v], factor);
+        }
+    }
+    OWN(store)(t, sums, col, rows, vectors);
+}
+
+NDE_INLINE void OWN(band)(const nde_block *t, int rows)
+{
+    enum { WIDTH = TILE_VECTORS * OWN(LANES) };
+    int64_t col = 0;
+    for (; t->cols - col > WIDTH - OWN(LANES); col += WIDTH) {
+        TILE_EACH(row, rows) nde_fetch(t->c, row * t->c_stride + (col + WIDTH) * (int64_t)sizeof(TILE_TYPE) - 1);
+        OWN(tile)(t, col, rows, TILE_VECTORS);
+    }
+    if (TILE_VECTORS > 2 && t->cols - col > OWN(LANES)) {
+        OWN(tile)(t, col, rows, 2);
+        col += 2 * OWN(LANES);
+    }
+    if (col < t->cols)
+        OWN(tile)(t, col, rows, 1);
+}
+
+static void TILE_NAME(const nde_block *block)
+{
+    const bool fetches = block->a_depth_stride == sizeof(TILE_TYPE) && block->fetches_rows;
+    nde_block t = *block;
+    for (int64_t left = block->rows, rows; left > 0; left -= rows) {
+        /* Few rows leave the multipliers waiting, so the last two bands share what remains. */
+        rows = left >= 2 * TILE_ROWS ? TILE_ROWS : left > TILE_ROWS ? (left + 1) / 2 : left;
+        rows = TILE_ROWS < 6 && rows < TILE_ROWS ? 1 : rows;
+        /* Into the next rows, which are written later. */
+        t.may_spill = block->may_spill && (left - rows) * t.c_stride >= TILE_VECTORS * TILE_VECTOR_BYTES;
+        for (int64_t next = rows; fetches && next < 2 * rows; next++)
+            for (int64_t at = 0; at < t.depth * (int64_t)sizeof(TILE_TYPE); at += NDE_CACHE_LINE)
+                nde_fetch(t.a, next * t.a_row_stride + at);
+        if (rows == TILE_ROWS)
+            OWN(band)(&t, TILE_ROWS);
+        else if (TILE_ROWS < 6 || rows == 1)
+            OWN(band)(&t, 1);
+        else
+            TILE_EACH(i, TILE_ROWS - 2) if (rows == i + 2) OWN(band)(&t, i + 2);
+        t.c += rows * t.c_stride;
+        t.a += rows * t.a_row_stride;
+        t.row_bias = t.row_bias ? (const TILE_TYPE *)t.row_bias + rows : NULL;
+    }
+}
+
+#undef OWN
+#undef TILE_EACH
+#undef TILE_NAME
+#undef TILE_TYPE
+#undef TILE_ADD_PRODUCT

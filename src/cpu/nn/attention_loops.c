@@ -1,0 +1,100 @@
+#include "cpu/nn/attention_loops.h"
+
+#include "cpu/simd/exponential.h"
+
+#define EACH(i, end) _Pragma("GCC unroll 8") for (int i = 0; i < (end); i++)
+
+enum { GROUP = NDE_LANES / LANES_f32 };
+
+typedef int32_t mask __attribute__((vector_size(NDE_VECTOR_BYTES)));
+
+NDE_INLINE vector_f32 chosen(mask condition, vector_f32 yes, vector_f32 no)
+{
+    return (vector_f32)(((mask)yes & condition) | ((mask)no & ~condition));
+}
+
+/* Passes over a NaN in x, whose weight then spoils the total. */
+NDE_INLINE vector_f32 larger_of(vector_f32 x, vector_f32 so_far)
+{
+#ifdef __AVX2__
+    return _mm256_max_ps(x, so_far);
+#else
+    return chosen(x > so_far, x, so_far);
+#endif
+}
+
+/* e^x for x of at most 0. What would be subnormal is 0, since that is slow to multiply and adds nothing. */
+NDE_INLINE vector_f32 weight_of(vector_f32 x)
+{
+    const vector_f32 least = spread_f32(-86);
+#ifdef __AVX2__
+    const vector_f32 power = _mm256_or_ps(tame_exp(x), _mm256_cmp_ps(x, x, _CMP_UNORD_Q));
+#else
+    vector_f32 power = chosen(x < least, least, x);
+    EACH(lane, LANES_f32) power[lane] = exp_of(power[lane]);
+#endif
+    return (vector_f32)((mask)power & ~(x < least));
+}
+
+/* A query that has seen nothing yet must not take -infinity from itself. */
+NDE_INLINE vector_f32 shift_for(vector_f32 largest)
+{
+    return chosen(largest == -INFINITY, (vector_f32){0}, largest);
+}
+
+static void weigh_columns(float *scores, int64_t keys, int64_t queries, nde_running_softmax so_far, float *sums,
+                          int64_t depth)
+{
+    for (int64_t q = 0; q < queries; q += NDE_LANES) {
+        vector_f32 largest[GROUP], shift[GROUP], factor[GROUP], total[GROUP];
+        EACH(v, GROUP) largest[v] = load_f32(so_far.largest + q + v * LANES_f32);
+        for (const float *row = scores + q; row < scores + keys * queries; row += queries)
+            EACH(v, GROUP) largest[v] = larger_of(load_f32(row + v * LANES_f32), largest[v]);
+        EACH(v, GROUP)
+        {
+            shift[v] = shift_for(largest[v]);
+            factor[v] = weight_of(load_f32(so_far.largest + q + v * LANES_f32) - shift[v]);
+            total[v] = load_f32(so_far.total + q + v * LANES_f32) * factor[v];
+            store_f32(so_far.largest + q + v * LANES_f32, largest[v]);
+        }
+        for (float *row = scores + q; row < scores + keys * queries; row += queries) {
+            EACH(v, GROUP)
+            {
+                const vector_f32 weight = weight_of(load_f32(row + v * LANES_f32) - shift[v]);
+                total[v] += weight;
+                store_f32(row + v * LANES_f32, weight);
+            }
+        }
+        EACH(v, GROUP) store_f32(so_far.total + q + v * LANES_f32, total[v]);
+        for (float *row = sums + q; row < sums + depth * queries; row += queries)
+            EACH(v, GROUP) store_f32(row + v * LANES_f32, load_f32(row + v * LANES_f32) * factor[v]);
+    }
+}
+
+static float weigh_row(float *scores, int64_t keys, nde_running_softmax so_far)
+{
+    vector_f32 lanes = spread_f32(*so_far.largest), total = {0};
+    for (int64_t i = 0; i < keys; i += LANES_f32)
+        lanes = larger_of(load_f32(scores + i), lanes);
+    float largest = lanes[0];
+    EACH(lane, LANES_f32) largest = lanes[lane] > largest ? lanes[lane] : largest;
+    const vector_f32 shift = shift_for(spread_f32(largest));
+    for (int64_t i = 0; i < keys; i += LANES_f32) {
+        const vector_f32 weight = weight_of(load_f32(scores + i) - shift);
+        total += weight;
+        store_f32(scores + i, weight);
+    }
+    const float factor = weight_of(*so_far.largest - shift)[0];
+    *so_far.largest = largest;
+    *so_far.total *= factor;
+    EACH(lane, LANES_f32) *so_far.total += total[lane];
+    return factor;
+}
+
+static void hide(float *scores, int64_t count)
+{
+    for (int64_t i = 0; i < count; i++)
+        scores[i] = -INFINITY;
+}
+
+const nde_attention_loops NDE_FOR_THIS_ISA(nde_attention_loops) = {weigh_columns, weigh_row, hide};

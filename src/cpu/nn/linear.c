@@ -1,0 +1,210 @@
+/* The linear primitive. A few rows are bound by memory, and read the weights once, where they lie. More go through the
+ * GEMM, whose packer widens them a block at a time. */
+#include "cpu/gemm/gemm.h"
+#include "cpu/nn/linear_loops.h"
+
+enum { PAIR = 2 * NDE_STRIP_ROWS };
+
+typedef struct linear_plan {
+    nde_cpu *cpu;
+    const nde_linear_loops *loops;
+    int64_t m, n, k;
+    const float *x, *bias;
+    float *out;
+    const char *weights;
+    const uint16_t *scales;
+    nde_weight_format format;
+    nde_encoding encoding;
+    int64_t itemsize, row_stride;
+    int64_t task_cols, task_rows;
+    atomic_bool lacked_room;
+} linear_plan;
+
+/* From step `first` of the strip that holds a column. */
+static nde_strip strip_at(const linear_plan *plan, int64_t col, int64_t first)
+{
+    const int64_t bits = plan->format.bits;
+    if (!bits)
+        return (nde_strip){plan->weights + (col * plan->k + first * NDE_STRIP_ROWS) * plan->itemsize, NULL};
+    const int64_t block = col * nde_pieces(plan->k, NDE_BLOCK_WEIGHTS) + first / NDE_BLOCK_WEIGHTS * NDE_STRIP_ROWS;
+    return (nde_strip){plan->weights + block * (NDE_BLOCK_WEIGHTS / 8) * bits, plan->scales + block};
+}
+
+static void add_bias(const linear_plan *plan, int64_t first_col, int64_t end_col)
+{
+    for (int64_t row = 0; plan->bias && row < plan->m; row++)
+        for (int64_t col = first_col; col < end_col; col++)
+            plan->out[row * plan->n + col] += plan->bias[col];
+}
+
+static void times_strip_pairs(void *context, int64_t first, int64_t end)
+{
+    linear_plan *plan = context;
+    const int64_t bits = plan->format.bits;
+    const int64_t stride = bits ? nde_pieces(plan->k, NDE_BLOCK_WEIGHTS) * NDE_PREPARED_BLOCK : plan->k;
+    nde_room room = {0};
+    if (bits && !nde_cpu_take_room(plan->cpu, &room, plan->m * stride * (int64_t)sizeof(float))) {
+        plan->lacked_room = true;
+        return;
+    }
+    for (int64_t row = 0; bits && row < plan->m; row++)
+        plan->loops->prepare((float *)room.data + row * stride, plan->x + row * plan->k, plan->k, (int)bits);
+    const float *x = bits ? (const float *)room.data : plan->x;
+    /* The two strips lie far apart, so that each is one long stream from memory. */
+    const int64_t end_col = nde_lesser(end * PAIR, plan->n), gap = (end - first) * NDE_STRIP_ROWS;
+    for (int64_t col = first * PAIR; col < first * PAIR + gap; col += NDE_STRIP_ROWS) {
+        const int64_t cols[] = {col, col + gap < end_col ? col + gap : col};
+        for (int64_t row = 0; row < plan->m; row++) {
+            float sums[2][NDE_STRIP_ROWS];
+            plan->loops->of[plan->encoding].row_times_strips(sums[0], x + row * stride, strip_at(plan, cols[0], 0),
+                                                             strip_at(plan, cols[1], 0), plan->k);
+            for (int i = 0; i < 2; i++)
+                memcpy(plan->out + row * plan->n + cols[i], sums[i],
+                       (size_t)nde_lesser(NDE_STRIP_ROWS, end_col - cols[i]) * sizeof(float));
+        }
+    }
+    add_bias(plan, first * PAIR, end_col);
+    nde_cpu_give_room(plan->cpu, &room);
+}
+
+/* Some rows of unpacked weights as float32: themselves, or a copy at `spare`. */
+static nde_panel wide_rows(const linear_plan *plan, float *spare, int64_t col, int64_t cols, int64_t first,
+                           int64_t depth)
+{
+    const char *rows = plan->weights + (col * plan->row_stride + first) * plan->itemsize;
+    if (plan->encoding == NDE_IN_FLOAT32)
+        return (nde_panel){(char *)rows, 1, plan->row_stride};
+    for (int64_t i = 0; i < cols; i++)
+        plan->loops->of[plan->encoding].widen(spare + i * depth,
+                                              (nde_strip){rows + i * plan->row_stride * plan->itemsize, NULL}, depth);
+    return (nde_panel){(char *)spare, 1, depth};
+}
+
+static void dot_with_rows(void *context, int64_t first, int64_t end)
+{
+    enum { WIDENED = 4 };
+    linear_plan *plan = context;
+    const int64_t end_col = nde_lesser(end * PAIR, plan->n),
+                  at_once = plan->encoding == NDE_IN_FLOAT32 ? plan->n : WIDENED;
+    nde_room room = {0};
+    if (plan->encoding != NDE_IN_FLOAT32 &&
+        !nde_cpu_take_room(plan->cpu, &room, WIDENED * plan->k * (int64_t)sizeof(float))) {
+        plan->lacked_room = true;
+        return;
+    }
+    for (int64_t col = first * PAIR; col < end_col; col += at_once) {
+        const int64_t cols = nde_lesser(at_once, end_col - col);
+        const nde_panel rows = wide_rows(plan, (float *)room.data, col, cols, 0, plan->k);
+        NDE_LOOPS(plan->cpu->loops, nde_dot_loops)
+            ->of[NDE_FLOAT32](&(nde_panel){(char *)(plan->out + col), plan->n, 1},
+                              &(nde_panel){(char *)plan->x, plan->k, 1}, &rows, plan->m, cols, plan->k);
+    }
+    add_bias(plan, first * PAIR, end_col);
+    nde_cpu_give_room(plan->cpu, &room);
+}
+
+static void pack_rows(const nde_gemm *gemm, nde_block *block, char *to, int64_t first, int64_t col)
+{
+    const linear_plan *plan = gemm->source;
+    _Alignas(NDE_CACHE_LINE) float spare[NDE_STRIP_ROWS * NDE_PRODUCT_DEPTH];
+    for (int64_t i = 0; i < block->cols; i += NDE_STRIP_ROWS, to += block->b_strip_stride) {
+        const int64_t cols = nde_lesser(NDE_STRIP_ROWS, block->cols - i);
+        nde_pack_matrix(plan->cpu, to, wide_rows(plan, spare, col + i, cols, first, block->depth), block->depth, cols,
+                        sizeof(float));
+    }
+}
+
+static void widen_strips(const nde_gemm *gemm, nde_block *block, char *to, int64_t first, int64_t col)
+{
+    const linear_plan *plan = gemm->source;
+    if (plan->encoding == NDE_IN_FLOAT32) {
+        block->b = strip_at(plan, col, first).weights;
+        block->b_strip_stride = plan->k * NDE_STRIP_BYTES;
+        return;
+    }
+    const int64_t depth = plan->format.bits ? nde_round_up(block->depth, NDE_BLOCK_WEIGHTS) : block->depth;
+    block->b_strip_stride = depth * NDE_STRIP_BYTES;
+    for (int64_t i = 0; i < block->cols; i += NDE_STRIP_ROWS, to += block->b_strip_stride)
+        plan->loops->of[plan->encoding].widen((float *)to, strip_at(plan, col + i, first), depth * NDE_STRIP_ROWS);
+}
+
+static void run_gemms(void *context, int64_t first, int64_t end)
+{
+    linear_plan *plan = context;
+    const int64_t across = nde_pieces(plan->n, plan->task_cols),
+                  bytes = nde_gemm_space(NDE_FLOAT32, plan->k, plan->task_cols, 0);
+    nde_room room;
+    /* Blocks are widened whole, and so may reach past the depth. */
+    if (!nde_cpu_take_room(plan->cpu, &room, bytes + plan->task_cols * NDE_BLOCK_WEIGHTS * (int64_t)sizeof(float))) {
+        plan->lacked_room = true;
+        return;
+    }
+    for (int64_t task = first; task < end; task++) {
+        const int64_t row = task / across * plan->task_rows, col = task % across * plan->task_cols;
+        const nde_gemm gemm = {plan->cpu,
+                               NDE_FLOAT32,
+                               nde_lesser(plan->task_rows, plan->m - row),
+                               nde_lesser(plan->task_cols, plan->n - col),
+                               plan->k,
+                               .c = {(char *)(plan->out + row * plan->n + col), plan->n, 1},
+                               .a = {(char *)(plan->x + row * plan->k), plan->k, 1},
+                               .col_bias = plan->bias ? plan->bias + col : NULL,
+                               .pack = plan->format.is_packed ? widen_strips : pack_rows,
+                               .source = plan,
+                               .first_col = col,
+                               .depth_unit = NDE_BLOCK_WEIGHTS};
+        nde_run_gemm(&gemm, (nde_space){room.data, bytes});
+    }
+    nde_cpu_give_room(plan->cpu, &room);
+}
+
+/* While x fits the second-level cache, narrow blocks stay in the first. */
+static void share_gemms(linear_plan *plan)
+{
+    enum { CACHED_ELEMENTS = 48 << 10, NARROW = 64, WIDE = 256, LEAST_ROWS = 96 };
+    const int64_t threads = plan->cpu->threads, widest = plan->m * plan->k <= CACHED_ELEMENTS ? NARROW : WIDE;
+    const int64_t across = nde_round_up(nde_pieces(plan->n, widest), threads);
+    plan->task_cols = nde_round_up(nde_pieces(plan->n, across), NDE_STRIP_ROWS);
+    const int64_t n_across = nde_pieces(plan->n, plan->task_cols);
+    const int64_t down = nde_clamp(plan->m / LEAST_ROWS, 1, nde_pieces(2 * threads, n_across));
+    plan->task_rows = nde_round_up(nde_pieces(plan->m, down), 6);
+    nde_cpu_share(plan->cpu, n_across * nde_pieces(plan->m, plan->task_rows),
+                  plan->task_rows * plan->task_cols * plan->k / NDE_PRODUCTS_AN_ELEMENT, run_gemms, plan);
+}
+
+nde_status nde_cpu_linear(nde_backend *backend, const nde_call *call, nde_work *work, nde_error *error)
+{
+    enum { MOST_FOR_STRIPS = 3, MOST_FOR_DOTS = 32, DEPTH_FOR_EACH_ROW = 8 };
+    (void)work;
+    const nde_weight_format format = *nde_weight_format_of(call);
+    const nde_view *w = &call->operands[1];
+    const int32_t bias_at = format.bits ? 3 : 2;
+    nde_cpu *cpu = (nde_cpu *)backend;
+    linear_plan plan = {cpu,
+                        NDE_LOOPS(cpu->loops, nde_linear_loops),
+                        call->shape[0],
+                        call->shape[1],
+                        call->shape[2],
+                        .x = (const float *)nde_view_data(&call->operands[0]),
+                        .bias =
+                            call->n_operands > bias_at ? (const float *)nde_view_data(&call->operands[bias_at]) : NULL,
+                        .out = (float *)nde_view_data(&call->out),
+                        .weights = nde_view_data(w),
+                        .scales = format.bits ? (const uint16_t *)nde_view_data(&call->operands[2]) : NULL,
+                        .format = format,
+                        .encoding = format.bits               ? (format.bits == 8 ? NDE_IN_8_BITS : NDE_IN_4_BITS)
+                                    : w->dtype == NDE_FLOAT32 ? NDE_IN_FLOAT32
+                                    : w->dtype == NDE_FLOAT16 ? NDE_IN_FLOAT16
+                                                              : NDE_IN_BFLOAT16,
+                        .itemsize = nde_itemsize(w->dtype),
+                        .row_stride = w->strides[1]};
+    const int64_t pairs = nde_pieces(plan.n, PAIR),
+                  cost = PAIR * plan.k * nde_pieces(plan.m, NDE_PRODUCTS_AN_ELEMENT) / 2;
+    if (format.is_packed && plan.m <= MOST_FOR_STRIPS)
+        nde_cpu_share(cpu, pairs, cost, times_strip_pairs, &plan);
+    else if (!format.is_packed && plan.m <= MOST_FOR_DOTS && plan.k >= plan.m * DEPTH_FOR_EACH_ROW)
+        nde_cpu_share(cpu, pairs, cost, dot_with_rows, &plan);
+    else
+        share_gemms(&plan);
+    return plan.lacked_room ? nde_cpu_lacked_room(error) : NDE_OK;
+}
