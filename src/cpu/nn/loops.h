@@ -1,4 +1,4 @@
-/* The innermost loops of softmax and layer normalisation. */
+/* The innermost loops of softmax, and of layer and RMS norms. */
 #ifndef NDE_CPU_NN_LOOPS_H
 #define NDE_CPU_NN_LOOPS_H
 
@@ -26,7 +26,7 @@ typedef struct nde_normalizer {
 
 /* For float32 and float64. */
 typedef struct nde_norm_loops {
-    nde_normalizer softmax[2], layer_norm[2];
+    nde_normalizer softmax[2], layer_norm[2], rms_norm[2];
 } nde_norm_loops;
 
 NDE_DECLARE_LOOPS(nde_norm_loops, nde_norm_loops);

@@ -1,4 +1,4 @@
-/* Softmax, its logarithm, logsumexp and layer norm, of rows that are in cache. */
+/* Softmax, its logarithm, logsumexp, and layer and RMS norms, of rows that are in cache. */
 #include "cpu/map/loops.h"
 #include "cpu/nn/loops.h"
 #include "cpu/simd/exponential.h"
@@ -190,6 +190,45 @@ static double sum_by_halves(const double *x, int64_t n, double centre, double *s
         }                                                                                                              \
     }
 
+/* A scale near the ends of float32 is applied in float64. */
+#define RMS_NORM_ROWS(compute, T)                                                                                      \
+    static double plain_squares_##compute(const T *x, int64_t n)                                                       \
+    {                                                                                                                  \
+        double squares = 0;                                                                                            \
+        NDE_ROLLED for (int64_t i = 0; i < n; i++) squares += (double)x[i] * x[i];                                     \
+        return squares;                                                                                                \
+    }                                                                                                                  \
+    static void rms_norm_rows_##compute(const nde_norm *norm, void *restrict to, const void *restrict from,            \
+                                        int64_t rows)                                                                  \
+    {                                                                                                                  \
+        enum { W = LANES_##compute };                                                                                  \
+        const int64_t n = norm->n, ahead = rows * n * (int64_t)sizeof(T);                                              \
+        const T *weights = norm->weights;                                                                              \
+        double scales[GROUP];                                                                                          \
+        for (int64_t row = 0; row < rows; row++) {                                                                     \
+            double squares;                                                                                            \
+            sum_##compute((const T *)from + row * n, n, 0, &squares);                                                  \
+            /* The silenced lanes of a last vector turn an infinity into NaN. */                                       \
+            squares = isnan(squares) ? plain_squares_##compute((const T *)from + row * n, n) : squares;                \
+            scales[row] = 1 / sqrt(squares / (double)n + norm->epsilon);                                               \
+        }                                                                                                              \
+        for (int64_t row = 0; row < rows; row++) {                                                                     \
+            const T *x = (const T *)from + row * n;                                                                    \
+            T *out = (T *)to + row * n;                                                                                \
+            if (sizeof(T) == 4 && !(scales[row] > 1e-30 && scales[row] < 1e30)) {                                      \
+                for (int64_t i = 0; i < n; i++)                                                                        \
+                    out[i] = (T)(x[i] * scales[row]) * weights[i];                                                     \
+                continue;                                                                                              \
+            }                                                                                                          \
+            const T scale = (T)scales[row];                                                                            \
+            for (int64_t next = 0; next < n; next += W) {                                                              \
+                int64_t i = next + W < n ? next : n - W;                                                               \
+                nde_fetch(x + i, ahead);                                                                               \
+                store_##compute(out + i, load_##compute(x + i) * scale * load_##compute(weights + i));                 \
+            }                                                                                                          \
+        }                                                                                                              \
+    }
+
 /* ---- Short rows, turned so that each is a column ---- */
 
 #define EACH_COLUMN NDE_ROLLED for (int col = 0; col < NDE_TURNED_ROWS; col++)
@@ -240,7 +279,20 @@ static double sum_by_halves(const double *x, int64_t n, double centre, double *s
         EACH_ELEMENT x[i][col] = (T)(DEVIATION * scales[col]) * weights[i] + biases[i];                                \
     }
 
-#define NORMS(compute, T) SOFTMAX_ROWS(compute, T) LAYER_NORM_ROWS(compute, T) TURNED(compute, T)
+#define RMS_NORM_TURNED(compute, T)                                                                                    \
+    static void rms_norm_turned_##compute(const nde_norm *norm, void *restrict tile)                                   \
+    {                                                                                                                  \
+        T(*x)[NDE_TURNED_ROWS] = tile;                                                                                 \
+        const T *weights = norm->weights;                                                                              \
+        double scales[NDE_TURNED_ROWS] = {0};                                                                          \
+        EACH_ELEMENT scales[col] += (double)x[i][col] * x[i][col];                                                     \
+        EACH_COLUMN scales[col] = 1 / sqrt(scales[col] / (double)norm->n + norm->epsilon);                             \
+        EACH_ELEMENT x[i][col] = (T)(x[i][col] * scales[col]) * weights[i];                                            \
+    }
+
+#define NORMS(compute, T)                                                                                              \
+    SOFTMAX_ROWS(compute, T)                                                                                           \
+    LAYER_NORM_ROWS(compute, T) RMS_NORM_ROWS(compute, T) TURNED(compute, T) RMS_NORM_TURNED(compute, T)
 NORMS(f32, float)
 NORMS(f64, double)
 
@@ -258,4 +310,5 @@ static double sum_by_halves(const double *x, int64_t n, double centre, double *s
 const nde_norm_loops NDE_FOR_THIS_ISA(nde_norm_loops) = {
     .softmax = {{softmax_rows_f32, softmax_turned_f32}, {softmax_rows_f64, softmax_turned_f64}},
     .layer_norm = {{layer_norm_rows_f32, layer_norm_turned_f32}, {layer_norm_rows_f64, layer_norm_turned_f64}},
+    .rms_norm = {{rms_norm_rows_f32, rms_norm_turned_f32}, {rms_norm_rows_f64, rms_norm_turned_f64}},
 };

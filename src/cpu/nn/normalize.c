@@ -81,15 +81,18 @@ nde_status nde_cpu_normalize(nde_backend *backend, const nde_call *call, nde_wor
 {
     (void)work;
     nde_cpu *cpu = (nde_cpu *)backend;
-    const bool is_layer = nde_normalizing_of(call)->kind == NDE_LAYER_NORM;
+    const nde_normalization kind = nde_normalizing_of(call)->kind;
+    const nde_norm_loops *loops = NDE_LOOPS(cpu->loops, nde_norm_loops);
+    const nde_normalizer *of_kind = kind == NDE_LAYER_NORM ? loops->layer_norm
+                                    : kind == NDE_RMS_NORM ? loops->rms_norm
+                                                           : loops->softmax;
     const int64_t n = call->shape[1];
     normalize_plan plan = {
         .cpu = cpu,
-        .normalizer = &(is_layer ? NDE_LOOPS(cpu->loops, nde_norm_loops)->layer_norm
-                                 : NDE_LOOPS(cpu->loops, nde_norm_loops)->softmax)[call->out.dtype == NDE_FLOAT64],
-        .norm = {nde_normalizing_of(call)->kind, n, nde_normalizing_of(call)->epsilon,
-                 is_layer ? nde_view_data(&call->operands[1]) : NULL,
-                 is_layer ? nde_view_data(&call->operands[2]) : NULL, n > 1 && call->out.strides[1] == 0},
+        .normalizer = &of_kind[call->out.dtype == NDE_FLOAT64],
+        .norm = {kind, n, nde_normalizing_of(call)->epsilon,
+                 call->n_operands > 1 ? nde_view_data(&call->operands[1]) : NULL,
+                 call->n_operands > 2 ? nde_view_data(&call->operands[2]) : NULL, n > 1 && call->out.strides[1] == 0},
         .x = nde_view_data(&call->operands[0]),
         .out = nde_view_data(&call->out),
         .itemsize = nde_itemsize(call->out.dtype),

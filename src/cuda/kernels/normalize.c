@@ -12,8 +12,8 @@ static void choose_width(nde_key *key, const nde_call *call)
 static void write_kind(nde_text *text, const nde_key *key, const char *name)
 {
     (void)name;
-    nde_text_add(text, "    enum { STANDARDIZES = %d, GIVES_LOGARITHM = %d };\n", key->variant == NDE_LAYER_NORM,
-                 key->variant == NDE_LOG_SOFTMAX);
+    nde_text_add(text, "    enum { STANDARDIZES = %d, SCALES = %d, GIVES_LOGARITHM = %d };\n",
+                 key->variant == NDE_LAYER_NORM, key->variant == NDE_RMS_NORM, key->variant == NDE_LOG_SOFTMAX);
 }
 
 /* Its blocks load, merge and store by turns, so a multiprocessor needs several to keep memory busy. */

@@ -1,4 +1,4 @@
-/* Softmax and layer normalisation. A panel's rows are whole lines, and each has three passes: for a centre, for sums
+/* Softmax, layer and RMS norms. A panel's rows are whole lines, and each has three passes: for a centre, for sums
  * about that, and to write. A line that fits its threads' registers is read once. */
 #ifndef NDE_CUDA_KERNELS_NORMALIZE_CUH
 #define NDE_CUDA_KERNELS_NORMALIZE_CUH
@@ -180,6 +180,45 @@ template <class P> struct standard_line {
     }
 };
 
+/* That of RMS normalisation, which needs no centre. */
+template <class P> struct rms_line {
+    typedef typename P::real T;
+    enum { KEEPS_MEASURED = false, IS_WIDE = sizeof(T) == 8, SURVEYS = false };
+    T scale = 0, before = 1;
+    double squares = 0;
+
+    NDE_METHOD rms_line(const panel<P> &, int)
+    {
+    }
+    NDE_METHOD void survey(const T *, int)
+    {
+    }
+    NDE_METHOD void share_centre(int, const nde_launch_numbers &)
+    {
+    }
+    NDE_METHOD void measure(T *x, int count)
+    {
+#pragma unroll
+        for (int i = 0; i < P::WIDTH; i++) {
+            const double value = i < count ? (double)x[i] : 0;
+            squares = fma(value, value, squares);
+        }
+    }
+    NDE_METHOD void share_sums(int bits, const nde_launch_numbers &numbers)
+    {
+        const double mean = combine_threads<1, true>(squares, bits) * numbers.normalize.share;
+        const double wide_scale = 1 / sqrt(mean + numbers.normalize.epsilon);
+        /* Both as in layer normalisation. */
+        before = IS_WIDE ? 1 : wide_scale > 0x1p90 ? 0x1p40F : wide_scale < 0x1p-90 ? 0x1p-40F : 1;
+        scale = (T)(wide_scale * (1 / before));
+        scale = isinf(scale) && !isinf(wide_scale) ? 1 : scale;
+    }
+    NDE_METHOD T normalized(T x) const
+    {
+        return x * before * scale;
+    }
+};
+
 template <class P, class Line> NDE_KERNEL_FN void normalize_with(const arguments<P> &args)
 {
     typedef typename P::real T;
@@ -228,6 +267,8 @@ template <class P> NDE_KERNEL_FN void normalize(const arguments<P> &args)
 {
     if constexpr (P::STANDARDIZES)
         normalize_with<P, standard_line<P>>(args);
+    else if constexpr (P::SCALES)
+        normalize_with<P, rms_line<P>>(args);
     else
         normalize_with<P, softmax_line<P>>(args);
 }

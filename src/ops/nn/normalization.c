@@ -1,4 +1,4 @@
-/* Softmax and its relatives, and layer normalisation. Each is a formula, unless the back end has a kernel. */
+/* Softmax and its relatives, and layer and RMS norms. Each is a formula, unless the back end has a kernel. */
 #include "ops/nn/normalization.h"
 #include "backend/primitives/normalize.h"
 #include "ops/core/families.h"
@@ -19,9 +19,15 @@ static void set_float_dtypes(nde_application *call)
     call->operand_dtype = nde_without_halves(call->dtype);
 }
 
+/* The inputs after x: a weight, and then a bias. */
+static int32_t n_rows_of(nde_normalization kind)
+{
+    return kind == NDE_LAYER_NORM ? 2 : kind == NDE_RMS_NORM;
+}
+
 static double epsilon_of(const nde_application *call, nde_normalization kind)
 {
-    return kind == NDE_LAYER_NORM ? ((const nde_layer_norm_attributes *)call->attributes)->epsilon : 0;
+    return n_rows_of(kind) > 0 ? ((const nde_layer_norm_attributes *)call->attributes)->epsilon : 0;
 }
 
 static bool has_kernel(const nde_application *call)
@@ -42,7 +48,7 @@ static nde_array *normalize(const nde_application *call, nde_normalization kind,
                   NDE_SHAPE(x->size / x->shape[call->axis], x->shape[call->axis]));
     NDE_SET_PARAMETERS(&job.call, nde_normalizing, .kind = kind, .epsilon = epsilon_of(call, kind));
     nde_job_add_packed(&job, x);
-    for (int i = 0; rows && i < 2; i++)
+    for (int i = 0; rows && i < n_rows_of(kind); i++)
         nde_job_add_operand(&job, rows[i])->strides[1] = 1;
     nde_job_set_packed_result(&job, result);
     nde_job_submit(&job);
@@ -79,10 +85,9 @@ static nde_array *normalize_fused(const nde_application *call, nde_normalization
     NDE_SET_PARAMETERS(&job.call, nde_normalizing, kind, call->axis, epsilon_of(call, kind));
     nde_value_id y =
         nde_emit_unary(program, NDE_STEP_NORMALIZE, nde_job_value(&job, call->inputs[0], call->operand_dtype));
-    if (kind == NDE_LAYER_NORM) {
-        y = nde_emit_binary(program, NDE_STEP_MULTIPLY, y, nde_job_value(&job, call->inputs[1], call->operand_dtype));
-        y = nde_emit_binary(program, NDE_STEP_ADD, y, nde_job_value(&job, call->inputs[2], call->operand_dtype));
-    }
+    for (int32_t i = 1; i <= n_rows_of(kind); i++)
+        y = nde_emit_binary(program, i == 1 ? NDE_STEP_MULTIPLY : NDE_STEP_ADD, y,
+                            nde_job_value(&job, call->inputs[i], call->operand_dtype));
     program->result = nde_emit_cast(program, y, call->dtype);
     nde_job_set_result(&job, result);
     nde_job_submit(&job);
@@ -224,17 +229,22 @@ nde_array *nde_logsumexp(nde_scope *s, nde_array *x, const int64_t *axes, int32_
     return nde_apply_reduction(s, &logsumexp_op, x, axes, n_axes, keepdims);
 }
 
-/* ---- layer_norm ---- */
+/* ---- layer_norm and rms_norm ---- */
+
+bool nde_infer_normalized(nde_application *call, double epsilon)
+{
+    nde_infer_same(call);
+    set_float_dtypes(call);
+    return epsilon >= 0 || nde_refuse(call, NDE_ERROR_ARGUMENT, "epsilon is %g, not 0 or more", epsilon);
+}
 
 static bool infer_layer_norm(nde_application *call)
 {
     const nde_layer_norm_attributes *given = call->attributes;
-    nde_infer_same(call);
-    set_float_dtypes(call);
-    if (!(given->epsilon >= 0))
-        return nde_refuse(call, NDE_ERROR_ARGUMENT, "epsilon is %g, not 0 or more", given->epsilon);
-    return nde_resolve_axis(call, -1, call->ndim, &call->axis) && nde_check_broadcasts(call, call->inputs[1]) &&
-           nde_check_broadcasts(call, call->inputs[2]);
+    bool ok = nde_infer_normalized(call, given->epsilon) && nde_resolve_axis(call, -1, call->ndim, &call->axis);
+    for (int32_t i = 1; ok && i < call->n_inputs; i++)
+        ok = nde_check_broadcasts(call, call->inputs[i]);
+    return ok;
 }
 
 nde_array *nde_layer_spread(nde_scope *s, nde_array *x, double epsilon)
@@ -299,4 +309,43 @@ nde_array *nde_layer_norm(nde_scope *s, nde_array *x, nde_array *weight, nde_arr
                      &(nde_layer_norm_attributes){.epsilon = epsilon});
 }
 
-const nde_op *const nde_normalization_ops[] = {&softmax_op, &log_softmax_op, &logsumexp_op, &layer_norm_op, NULL};
+nde_array *nde_root_mean_square(nde_scope *s, nde_array *x, double epsilon)
+{
+    nde_array *mean = nde_mean(s, nde_square(s, nde_in_dtype(s, x, NDE_FLOAT64)), NDE_AXES(-1), true);
+    return nde_sqrt(s, nde_add(s, mean, nde_float(s, epsilon)));
+}
+
+static nde_array *rms_formula(const nde_application *call)
+{
+    nde_scope *s = call->scope;
+    nde_array *x = call->inputs[0], *root = nde_root_mean_square(s, x, epsilon_of(call, NDE_RMS_NORM));
+    nde_array *unit = nde_in_dtype(s, nde_divide(s, x, root), call->operand_dtype);
+    return nde_reshape(s, nde_multiply(s, unit, nde_in_dtype(s, call->inputs[1], call->operand_dtype)), call->shape,
+                       call->ndim);
+}
+
+static nde_array *run_rms_norm(const nde_application *call)
+{
+    nde_array *weight = call->inputs[1];
+    if (call->inputs[0]->size == 0)
+        return nde_constant_result(call, 0);
+    if (has_fused_kernel(call))
+        return normalize_fused(call, NDE_RMS_NORM);
+    nde_array *result = has_kernel(call) && is_one_row(weight)
+                            ? normalize(call, NDE_RMS_NORM, (nde_array *[]){as_row(call, weight)})
+                            : rms_formula(call);
+    return nde_in_dtype(call->scope, result, call->dtype);
+}
+
+static const nde_op rms_norm_op = {
+    NDE_OPERATOR("rms_norm", 2, "x, weight", "x with a mean square of 1 along its last axis, then scaled."),
+    NDE_TAKES(nde_layer_norm_attributes, NDE_REQUIRED(nde_layer_norm_attributes, epsilon, "epsilon", FLOAT)),
+    .takes_weak = true, .infer = infer_layer_norm, .run = run_rms_norm};
+
+nde_array *nde_rms_norm(nde_scope *s, nde_array *x, nde_array *weight, double epsilon)
+{
+    return nde_apply(s, &rms_norm_op, (nde_array *[]){x, weight}, &(nde_layer_norm_attributes){.epsilon = epsilon});
+}
+
+const nde_op *const nde_normalization_ops[] = {&softmax_op,    &log_softmax_op, &logsumexp_op,
+                                               &layer_norm_op, &rms_norm_op,    NULL};
