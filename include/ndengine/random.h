@@ -32,6 +32,11 @@ nde_array *nde_random_integers_through(nde_scope *s, uint64_t seed, int64_t lowe
 /* The int64 numbers from 0 to n - 1, shuffled. */
 nde_array *nde_random_permutation(nde_scope *s, uint64_t seed, int64_t n);
 
+/* For each line along the last axis of `logits`, an int64 position drawn with the probabilities of its softmax. The
+ * result is on their device, and devices differ only where a draw falls within rounding of a boundary. -infinity is
+ * never drawn. A line with a NaN or +infinity, or only -infinity, marks the result with NDE_ERROR_ARGUMENT. */
+nde_array *nde_random_categorical(nde_scope *s, uint64_t seed, nde_array *logits);
+
 #ifdef __cplusplus
 }
 #endif

@@ -270,6 +270,9 @@ static nde_attribute any_value(fuzzer *f, nde_attribute a)
     a.integer = a.type == NDE_ATTRIBUTE_DTYPE  ? any_dtype(f)
                 : a.type == NDE_ATTRIBUTE_BOOL ? roll(&f->dice, 2)
                                                : any_integer(f);
+    static const char *const texts[] = {"ij,jk", "ii->i", "...i,...i->...", "i,j,i->", "...", "i->ii", "sum", "", NULL};
+    if (a.type == NDE_ATTRIBUTE_STRING)
+        a.string = PICK(f, texts);
     /* What a GPU's driver keeps would count as leaks. */
     if (strcmp(a.name, "device") == 0 && (int32_t)a.integer == NDE_CUDA)
         a.integer = NDE_CPU;

@@ -20,6 +20,7 @@
     X(nde_range_ops) \
     X(nde_triangle_ops) \
     X(nde_random_ops) \
+    X(nde_categorical_ops) \
     X(nde_copy_ops) \
     X(nde_reshaping_ops) \
     X(nde_view_ops) \
