@@ -24,6 +24,15 @@ nde_array *nde_tensordot(nde_scope *s, nde_array *a, nde_array *b, const int64_t
 /* Dot products along an axis, counted in each input on its own; the other axes broadcast. Floats add up in float64. */
 nde_array *nde_vecdot(nde_scope *s, nde_array *a, nde_array *b, int64_t axis);
 
+/* Sums of products in Einstein's notation, as in "bij,bjk->bik". The result is a new array of the promoted dtype.
+ *
+ * Each letter names an axis, and "..." an operand's other axes; there may be 52 in all. Those that the output lacks
+ * are summed, and a letter that one operand repeats takes its diagonal. Between operands an extent of 1 broadcasts.
+ * Without "->" the output is the ellipsis and then the letters that occur once, A to Z before a to z.
+ *
+ * Operands are multiplied two at a time by nde_matmul, first the two whose product is smallest beside them. */
+nde_array *nde_einsum(nde_scope *s, const char *equation, nde_array *const *operands, int32_t count);
+
 #ifdef __cplusplus
 }
 #endif
