@@ -1,35 +1,12 @@
-/* The gradients of activations and norms. */
+/* The gradients of softmax, the norms and rotary embedding. */
 #include "autograd/rules/rule.h"
 #include "ops/core/promote.h"
-#include "ops/elementwise/slopes.h"
 #include "ops/nn/normalization.h"
+#include "ops/nn/norms.h"
+#include "ops/nn/rotary.h"
 
 #include <math.h>
 #include <ndengine/ndengine.h>
-
-/* A NaN counts as true, so its gradient is not hidden. */
-static nde_array *relu_gradient(nde_scope *s, const nde_backward *b)
-{
-    return nde_where(s, b->y, b->upstream, nde_bool(s, false));
-}
-
-static nde_array *sigmoid_gradient(nde_scope *s, const nde_backward *b)
-{
-    nde_array *slope = nde_tanh_slope(s, nde_multiply(s, b->x, nde_float(s, 0.5)));
-    return nde_multiply(s, b->upstream, nde_multiply(s, slope, nde_float(s, 0.25)));
-}
-
-/* Beyond 40 the density is 0. To the left, 1 + erf cancels, but the result has that factor in it. */
-static nde_array *gelu_gradient(nde_scope *s, const nde_backward *b)
-{
-    nde_array *x = nde_clip(s, b->x, nde_float(s, -40), nde_float(s, 40));
-    nde_array *below = nde_multiply(
-        s, nde_add(s, nde_erf(s, nde_multiply(s, x, nde_float(s, M_SQRT1_2))), nde_float(s, 1)), nde_float(s, 0.5));
-    below = nde_where(s, nde_less(s, x, nde_float(s, -1)), nde_divide(s, b->y, x), below);
-    nde_array *density = nde_multiply(s, nde_exp(s, nde_multiply(s, nde_square(s, x), nde_float(s, -0.5))),
-                                      nde_float(s, M_2_SQRTPI * M_SQRT1_2 / 2));
-    return nde_multiply(s, b->upstream, nde_add(s, below, nde_multiply(s, x, density)));
-}
 
 /* Where one element has nearly all the weight, its own term cancels. So it gets what the others leave of `total`. */
 static nde_array *by_the_others(nde_scope *s, nde_array *terms, nde_array *is_top, int64_t total, const int64_t *axes,
@@ -69,26 +46,110 @@ static nde_array *logsumexp_gradient(nde_scope *s, const nde_backward *b)
     return nde_multiply(s, shares, nde_with_reduced_axes(s, b, b->upstream));
 }
 
+/* The part of a gradient that lies along a normalised line, and would only change its size. */
+static nde_array *along_line(nde_scope *s, nde_array *line, nde_array *weighted)
+{
+    return nde_multiply(s, line, nde_mean(s, nde_multiply(s, weighted, line), NDE_AXES(-1), true));
+}
+
+/* The gradient of x, from `weighted`, which is that of its `standard` form. */
+static nde_array *through_standardizing(nde_scope *s, nde_array *x, nde_array *standard, nde_array *weighted,
+                                        double epsilon)
+{
+    nde_array *centred = nde_subtract(s, weighted, nde_mean(s, weighted, NDE_AXES(-1), true));
+    return nde_divide(s, nde_subtract(s, centred, along_line(s, standard, weighted)),
+                      nde_in_dtype(s, nde_layer_spread(s, x, epsilon), nde_dtype_of(standard)));
+}
+
 static nde_array *layer_norm_gradient(nde_scope *s, const nde_backward *b)
 {
     const nde_layer_norm_attributes *given = b->call->attributes;
     nde_array *const *inputs = b->call->inputs;
-    const double epsilon = given->epsilon;
     if (b->input == 2)
         return b->upstream;
-    nde_array *standard = nde_layer_norm(s, inputs[0], nde_int(s, 1), nde_int(s, 0), epsilon);
+    nde_array *standard = nde_layer_norm(s, inputs[0], nde_int(s, 1), nde_int(s, 0), given->epsilon);
     if (b->input == 1)
         return nde_multiply(s, b->upstream, standard);
-    nde_array *weighted = nde_multiply(s, b->upstream, inputs[1]);
-    nde_array *centred = nde_subtract(s, weighted, nde_mean(s, weighted, NDE_AXES(-1), true));
-    nde_array *along = nde_multiply(s, standard, nde_mean(s, nde_multiply(s, weighted, standard), NDE_AXES(-1), true));
-    return nde_divide(s, nde_subtract(s, centred, along),
-                      nde_in_dtype(s, nde_layer_spread(s, b->x, epsilon), b->y->dtype));
+    return through_standardizing(s, b->x, standard, nde_multiply(s, b->upstream, inputs[1]), given->epsilon);
+}
+
+static nde_array *rms_norm_gradient(nde_scope *s, const nde_backward *b)
+{
+    const nde_layer_norm_attributes *given = b->call->attributes;
+    nde_array *unit = nde_rms_norm(s, b->call->inputs[0], nde_int(s, 1), given->epsilon);
+    if (b->input == 1)
+        return nde_multiply(s, b->upstream, unit);
+    nde_array *weighted = nde_multiply(s, b->upstream, b->other);
+    return nde_divide(s, nde_subtract(s, weighted, along_line(s, unit, weighted)),
+                      nde_in_dtype(s, nde_root_mean_square(s, b->x, given->epsilon), b->y->dtype));
+}
+
+/* The backward pass sums over all axes but the last. */
+static nde_array *for_each_channel(nde_scope *s, nde_array *terms)
+{
+    return nde_moveaxis(s, terms, NDE_AXES(1), NDE_AXES(-1));
+}
+
+static nde_array *batch_norm_gradient(nde_scope *s, const nde_backward *b)
+{
+    const nde_application *call = b->call;
+    nde_array *upstream = nde_in_dtype(s, b->upstream, call->operand_dtype);
+    if (b->input == NDE_BATCH_BIAS)
+        return for_each_channel(s, upstream);
+    nde_array *spread = nde_batch_spread(call);
+    nde_array *of_x = nde_multiply(s, upstream, nde_divide(s, nde_norm_input(call, NDE_BATCH_WEIGHT), spread));
+    if (b->input == 0)
+        return of_x;
+    if (b->input == NDE_BATCH_MEAN)
+        return for_each_channel(s, nde_negative(s, of_x));
+    nde_array *standard =
+        nde_divide(s, nde_subtract(s, nde_norm_input(call, 0), nde_norm_input(call, NDE_BATCH_MEAN)), spread);
+    if (b->input == NDE_BATCH_WEIGHT)
+        return for_each_channel(s, nde_multiply(s, upstream, standard));
+    return for_each_channel(s, nde_divide(s, nde_multiply(s, of_x, standard), nde_multiply(s, spread, nde_int(s, -2))));
+}
+
+static nde_array *group_norm_gradient(nde_scope *s, const nde_backward *b)
+{
+    const nde_application *call = b->call;
+    const nde_norm_attributes *given = call->attributes;
+    nde_array *upstream = nde_in_dtype(s, b->upstream, call->operand_dtype);
+    if (b->input == NDE_GROUP_BIAS)
+        return for_each_channel(s, upstream);
+    nde_array *standard = nde_standard_groups(call);
+    if (b->input == NDE_GROUP_WEIGHT)
+        return for_each_channel(s, nde_multiply(s, upstream, standard));
+    nde_array *weighted = nde_in_groups(call, nde_multiply(s, upstream, nde_norm_input(call, NDE_GROUP_WEIGHT)));
+    nde_array *groups =
+        through_standardizing(s, nde_in_groups(call, b->x), nde_in_groups(call, standard), weighted, given->epsilon);
+    return nde_reshape_like(s, groups, b->x);
+}
+
+/* x's is the rotation back. */
+static nde_array *rotary_gradient(nde_scope *s, const nde_backward *b)
+{
+    const nde_application *call = b->call;
+    const nde_rotary_attributes *given = call->attributes;
+    const nde_dtype dtype = call->operand_dtype;
+    if (b->input == 0)
+        return nde_rotary_embedding(s, b->upstream, call->inputs[1],
+                                    nde_negative(s, nde_in_dtype(s, call->inputs[2], dtype)), given->interleaved);
+    nde_array *x = nde_in_dtype(s, call->inputs[0], dtype), *upstream = nde_in_dtype(s, b->upstream, dtype), *terms[2];
+    const bool of_sines = b->input == 2;
+    for (int side = 0; side < 2; side++)
+        terms[side] =
+            nde_multiply(s, nde_side_of_pairs(call, x, side), nde_side_of_pairs(call, upstream, side != of_sines));
+    return (of_sines ? nde_subtract : nde_add)(s, terms[0], terms[1]);
 }
 
 const nde_gradient_rule nde_nn_gradients[] = {
-    {"relu", relu_gradient, NDE_FLOW_SELECTIVE},           {"sigmoid", sigmoid_gradient, NDE_FLOW_POINTWISE},
-    {"gelu", gelu_gradient, NDE_FLOW_POINTWISE},           {"softmax", softmax_gradient, NDE_FLOW_LINES},
-    {"log_softmax", log_softmax_gradient, NDE_FLOW_LINES}, {"logsumexp", logsumexp_gradient, NDE_FLOW_REDUCED},
-    {"layer_norm", layer_norm_gradient, NDE_FLOW_LINES},   {0},
+    {"softmax", softmax_gradient, NDE_FLOW_LINES},
+    {"log_softmax", log_softmax_gradient, NDE_FLOW_LINES},
+    {"logsumexp", logsumexp_gradient, NDE_FLOW_REDUCED},
+    {"layer_norm", layer_norm_gradient, NDE_FLOW_LINES},
+    {"rms_norm", rms_norm_gradient, NDE_FLOW_LINES},
+    {"batch_norm", batch_norm_gradient, NDE_FLOW_UNKNOWN},
+    {"group_norm", group_norm_gradient, NDE_FLOW_UNKNOWN},
+    {"rotary_embedding", rotary_gradient, NDE_FLOW_UNKNOWN},
+    {0},
 };

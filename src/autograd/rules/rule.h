@@ -12,7 +12,8 @@
 typedef struct nde_join_progress {
     int32_t n_passed;
     int64_t start;
-    nde_array *open_start; /* the sum of the open extents among them, or NULL */
+    nde_array *open_start;              /* the sum of the open extents among them, or NULL */
+    nde_array *shared[NDE_MAX_RESULTS]; /* for any other rule: what it made once for all inputs, or NULL */
 } nde_join_progress;
 
 /* One step back through a call: what is known when the gradient of one of its inputs is wanted. */
@@ -53,7 +54,8 @@ typedef struct nde_gradient_rule {
 /* Each ends with a row of zeros. */
 extern const nde_gradient_rule nde_arithmetic_gradients[], nde_math_gradients[], nde_nn_gradients[],
     nde_layer_gradients[], nde_image_gradients[], nde_shape_gradients[], nde_index_gradients[], nde_reduce_gradients[],
-    nde_products_gradients[], nde_linalg_gradients[], nde_sparse_gradients[];
+    nde_products_gradients[], nde_linalg_gradients[], nde_sparse_gradients[], nde_activation_gradients[],
+    nde_einsum_gradients[], nde_recurrent_gradients[];
 
 /* The list of those ends with NULL. */
 extern const nde_gradient_rule *const nde_rule_tables[];
