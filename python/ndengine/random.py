@@ -8,9 +8,9 @@ import operator
 from ._constants import float64, int64
 from ._core import Array, ops
 from ._creation import as_attribute, holds
-from ._typing import DTypeLike, Integers
+from ._typing import DTypeLike, Integers, Operand
 
-__all__ = ["integers", "normal", "permutation", "uniform"]
+__all__ = ["categorical", "integers", "normal", "permutation", "uniform"]
 
 
 def _bits(seed: int) -> int:
@@ -66,3 +66,12 @@ def integers(
 def permutation(n: int, *, seed: int, device: str | None = None) -> Array:
     """The int64 numbers from 0 to n - 1, shuffled."""
     return ops.random_permutation(seed=_bits(seed), n=n, device=device)
+
+
+def categorical(logits: Operand, /, *, seed: int) -> Array:
+    """For each line along the last axis, an int64 position drawn with the probabilities of its softmax.
+
+    -inf is never drawn. A line with a NaN or +inf, or only -inf, raises when the result is read. Devices differ only
+    where a draw falls within rounding of a boundary.
+    """
+    return ops.random_categorical(logits, seed=_bits(seed))
