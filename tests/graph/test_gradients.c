@@ -61,6 +61,7 @@ static const char *const sloped[] = {
     "diff(" M23 ", axis=1, n=2)", "diff(" M23 ", " COLUMN ", " SCALAR ", prepend=true, append=true)",
     "softmax(" M23 ", axis=-1)", "softmax(" CUBE ", axis=1)", "log_softmax(" M23 ", axis=0)",
     "layer_norm(" M23 ", " V3 ", " COLUMN ", epsilon=0.01)", "layer_norm(" M23 ", 1, 0, epsilon=0.0)",
+    "rms_norm(" M23 ", " V3 ", epsilon=0.01)", "sloped_relu(" M23 ", " COLUMN ")",
 
     "matmul(" M23 ", " M32 ")", "matmul(" V3 ", " M32 ")", "matmul(" M23 ", " V3 ")", "matmul(" V3 ", " V3 ")",
     "matmul(" CUBE ", " M22 ")", "matmul(" M23 ", " CUBE ")", "matmul(" V3 ", " CUBE ")", "matmul(" CUBE ", " V2 ")",
@@ -131,7 +132,7 @@ static const char *const without_float_results[] = {
     "logical_not", "isfinite", "isinf", "isnan", "signbit", "bitwise_and", "bitwise_or", "bitwise_xor", "bitwise_invert",
     "bitwise_left_shift", "bitwise_right_shift", "any", "all", "argmin", "argmax", "count_nonzero", "argsort",
     "argwhere", "nonzero", "searchsorted", "isin", "positions_like", "segment_lengths", "segment_nonempty", "segment_ids",
-    "segment_mask", "dynamic_arange",
+    "segment_mask", "dynamic_arange", "checked_labels",
 };
 
 /* The first disagrees with finite differences on purpose, the second takes no floats, and the rest take no symbols. */

@@ -36,6 +36,10 @@ const row by_name_rows[] = {
     {"@getitem_adjoint(f32[9 9 9], f32[1 2], index={::-2})", "f32[2 0 1]"},
     {"@getitem_adjoint(f32[9 9 9], f32[1 2], i64[1 1], index={by})", "f32[0 3 0]"},
 
+    {"@sloped_relu(f32[-1 2], f32[[3] [4]])", "f32[[-3 2] [-4 2]]"},
+    {"@checked_labels(f32[[0 0] [0 0]], i8[1 -100])", "i64[1 -1]"},
+    {"@checked_labels(f32[[0 0] [0 0]], i8[1 -1])", "later INDEX: -1"},
+
     {"@segment_lengths(f32[0 0 0], i32[1 0 2], true)", "i64[1 0 2]"},
     {"@segment_lengths(f32[0 0 0], i64[1 1], true)", "later SHAPE: do not add up"},
     {"@segment_nonempty(i64[1 2])", "i64[1 2]"},
