@@ -22,7 +22,7 @@ SUB_LAYERS = {
     "cpu": ("simd", "runtime", "map sort index sparse", "reduce gemm nn", "."),
     "cuda": ("driver", "jit", "runtime", "kernels"),
     "ndarray": ("exec", "interop"),
-    "ops": ("core", "elementwise", "create", "shape", "reduce", "sort linalg", "index", "nn random sparse", "."),
+    "ops": ("core", "elementwise", "create", "shape", "reduce", "sort linalg", "index", "nn", "random sparse", "."),
     "autograd": ("rules", "."),
     "io": ("stream", "arrays", "npy params", "detect npz", "safetensors", ".", "graph"),
 }
