@@ -3,8 +3,7 @@
 from typing import Any, Literal
 
 from ._constants import float64
-from ._conversion import asarray
-from ._core import Array, ops
+from ._core import Array, asarray, ops
 from ._typing import Operand
 
 __all__ = [
@@ -180,10 +179,11 @@ def lstm(
 
     A second gradient needs a fixed number of steps.
     """
-    return _recur(
+    results: tuple[Array, Array, Array] = _recur(
         ops.lstm, x, input_weights, hidden_weights, reverse=reverse, bidirectional=bidirectional,
         input_bias=input_bias, hidden_bias=hidden_bias, lengths=lengths, hidden=hidden, cell=cell,
     )  # fmt: skip
+    return results
 
 
 def gru(
@@ -200,7 +200,8 @@ def gru(
     bidirectional: bool = False,
 ) -> tuple[Array, Array]:
     """One GRU layer, as lstm but with three gates and no cell: each step's output, and the last hidden state."""
-    return _recur(
+    results: tuple[Array, Array] = _recur(
         ops.gru, x, input_weights, hidden_weights, reverse=reverse, bidirectional=bidirectional,
         input_bias=input_bias, hidden_bias=hidden_bias, lengths=lengths, hidden=hidden,
     )  # fmt: skip
+    return results
