@@ -245,7 +245,7 @@ START_TEST(normalizations_and_spreads)
         add_call(&b, &nde_reduce_kernels, &call);
         program->result =
             nde_emit_cast(program, nde_emit_unary(program, NDE_STEP_NORMALIZE, program->result), floats[i]);
-        for (nde_normalization kind = NDE_SOFTMAX; kind <= NDE_LAYER_NORM; kind++) {
+        for (nde_normalization kind = NDE_SOFTMAX; kind <= NDE_RMS_NORM; kind++) {
             NDE_SET_PARAMETERS(&call, nde_normalizing, .kind = kind);
             add_call(&b, &nde_normalize_kernels, &call);
         }

@@ -22,7 +22,7 @@ static nde_array *product_of_others(nde_scope *s, const nde_backward *b, nde_equ
 {
     const int32_t count = b->call->n_inputs;
     nde_array **operands =
-        (nde_array **)nde_malloc((size_t)count * sizeof *operands + ((size_t)count + 1) * MOST_LETTERS);
+        (nde_array **)nde_malloc((size_t)count * sizeof(nde_array *) + ((size_t)count + 1) * MOST_LETTERS);
     if (!operands)
         return nde_scope_fail(s, NDE_ERROR_MEMORY, "grad: out of memory for the operands of einsum");
     char *text = (char *)(operands + count), *end = text;

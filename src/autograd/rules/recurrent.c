@@ -13,7 +13,7 @@ static nde_array *const *adjoints_of(nde_scope *s, const nde_backward *b, const 
         return adjoints;
     recurrent_attributes attributes = *(const recurrent_attributes *)call->attributes;
     attributes.lstm = l->is_lstm;
-    memcpy((void *)inputs, (const void *)call->inputs, (size_t)call->n_inputs * sizeof *inputs);
+    memcpy((void *)inputs, (const void *)call->inputs, (size_t)call->n_inputs * sizeof(nde_array *));
     for (int32_t i = 0; i < call->n_outputs; i++)
         inputs[call->n_inputs + i] =
             b->upstreams[i] ? b->upstreams[i] : nde_zeros_like(s, b->results[i], NDE_DEFAULT_DTYPE);

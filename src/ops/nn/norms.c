@@ -11,11 +11,13 @@
 
 #define AN_EPSILON NDE_OPTIONAL(nde_norm_attributes, epsilon, "epsilon", FLOAT, .real = 1e-5)
 
-static bool infer_norm(nde_application *call, const char *const *names)
+/* group_norm's inputs are the last two of batch_norm's. */
+static bool infer_norm(nde_application *call)
 {
+    static const char *const from_last[] = {"bias", "weight", "variance", "mean"};
     const nde_norm_attributes *given = call->attributes;
     for (int32_t i = 1; i < call->n_inputs; i++)
-        if (!nde_check_per_channel(call, i, names[i - 1]))
+        if (!nde_check_per_channel(call, i, from_last[call->n_inputs - 1 - i]))
             return false;
     return nde_infer_normalized(call, given->epsilon);
 }
@@ -37,11 +39,6 @@ static nde_array *scaled_and_shifted(const nde_application *call, nde_array *x, 
 
 /* ---- batch_norm ---- */
 
-static bool infer_batch_norm(nde_application *call)
-{
-    return infer_norm(call, (const char *[]){"mean", "variance", "weight", "bias"});
-}
-
 nde_array *nde_batch_spread(const nde_application *call)
 {
     const nde_norm_attributes *given = call->attributes;
@@ -62,7 +59,7 @@ static nde_array *run_batch_norm(const nde_application *call)
 static const nde_op batch_norm_op = {
     NDE_OPERATOR("batch_norm", 5, "x, mean, variance, weight, bias",
                  "Each channel standardised by given statistics, then scaled and shifted."),
-    NDE_TAKES(nde_norm_attributes, AN_EPSILON), .takes_weak = true, .infer = infer_batch_norm, .run = run_batch_norm};
+    NDE_TAKES(nde_norm_attributes, AN_EPSILON), .takes_weak = true, .infer = infer_norm, .run = run_batch_norm};
 
 nde_array *nde_batch_norm(nde_scope *s, nde_array *x, nde_array *mean, nde_array *variance, nde_array *weight,
                           nde_array *bias, double epsilon)
@@ -78,7 +75,7 @@ static bool infer_group_norm(nde_application *call)
     const nde_norm_attributes *given = call->attributes;
     if (given->groups < 1)
         return nde_refuse(call, NDE_ERROR_ARGUMENT, "groups is %" PRId64 ", not 1 or more", given->groups);
-    if (!infer_norm(call, (const char *[]){"weight", "bias"}))
+    if (!infer_norm(call))
         return false;
     return call->shape[1] == NDE_OPEN || call->shape[1] % given->groups == 0 ||
            nde_refuse(call, NDE_ERROR_SHAPE, "%" PRId64 " channels do not divide into %" PRId64 " groups",
