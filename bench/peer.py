@@ -48,16 +48,16 @@ def load(peer: Library, row: Row, check_only: bool) -> timeit.Timer | None:
     return compile_loop(peer.waiting.format(prepared), names)
 
 
-def main() -> None:
+def serve(libraries: dict[str, type[Library]]) -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("library", choices=LIBRARIES)
+    parser.add_argument("library", choices=libraries)
     parser.add_argument("--device", required=True)
     parser.add_argument("--threads", type=int, required=True)
     parser.add_argument("--check-only", action="store_true")
     options = parser.parse_args()
     os.setpgrp()
     settle_malloc()
-    peer = LIBRARIES[options.library](options.device, options.threads)
+    peer = libraries[options.library](options.device, options.threads)
     reply({"description": peer.description})
     for command in sys.stdin:
         if command.startswith("load "):
@@ -68,4 +68,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    serve(LIBRARIES)

@@ -26,7 +26,7 @@ $(BENCH_OWN_MXNET_VENV)/installed: bench/requirements-mxnet.txt | $(AFTER_DEPS)
 
 BENCH_PYTHON = PYTHONPATH=$(dir $(PYTHON_SITE)) $(BENCH_VENV)/bin/python
 
-.PHONY: bench bench-program bench-package bench-scaling
+.PHONY: bench bench-program bench-package bench-scaling bench-layers
 bench-program: $(BENCH)
 
 bench-package: $(LIBRARY) $(if $(filter $(BENCH_OWN_VENV),$(BENCH_VENV)),$(BENCH_OWN_VENV)/installed)
@@ -35,9 +35,13 @@ bench-package: $(LIBRARY) $(if $(filter $(BENCH_OWN_VENV),$(BENCH_VENV)),$(BENCH
 bench-scaling: bench-package
 	@$(BENCH_PYTHON) bench/scaling.py
 
+# Named as a goal, it takes BENCH_ARGS. After the main table, which has other options, it takes none.
+bench-layers: bench-package
+	@$(BENCH_PYTHON) bench/layers.py $(BENCH_ARGS)
+
 # Each has a make of its own, since timings must not run side by side.
-LATER_BENCHES = $(if $(filter --only% --device% --check-only,$(BENCH_ARGS)),,bench-scaling bench-files bench-programs bench-python)
+LATER_BENCHES = $(if $(filter --only% --device% --check-only,$(BENCH_ARGS)),,bench-layers bench-scaling bench-files bench-programs bench-python)
 
 bench: $(BENCH) bench-package $(if $(filter $(BENCH_OWN_MXNET_VENV),$(BENCH_MXNET_VENV)),$(BENCH_OWN_MXNET_VENV)/installed)
 	@$(BENCH_PYTHON) bench/compare.py --program $(BENCH) $(BENCH_MXNET_VENV:%=--mxnet-python %/bin/python) $(BENCH_ARGS)
-	@for goal in $(LATER_BENCHES); do $(MAKE) --no-print-directory $$goal || exit; done
+	@for goal in $(LATER_BENCHES); do $(MAKE) --no-print-directory $$goal BENCH_ARGS= || exit; done

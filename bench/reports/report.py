@@ -21,24 +21,29 @@ def format_seconds(seconds: float | None) -> str:
 class Table:
     """Gives a line at a time, so that a run shows its progress."""
 
-    def __init__(self, labels: list[str], columns: list[str]) -> None:
+    def __init__(self, labels: list[str], columns: list[str], titles: list[str] = RATIO_TITLES) -> None:
         self.columns = columns
+        self.titles = titles
         self.widths = [
             max(map(len, labels)),
             *(max(CELL_WIDTH, len(column)) for column in columns),
-            *map(len, RATIO_TITLES),
+            *map(len, titles),
         ]
 
     def heading(self) -> str:
         rules = ["-" * self.widths[0], *("-" * (width - 1) + ":" for width in self.widths[1:])]
-        return self._join(["row", *self.columns, *RATIO_TITLES]) + "\n" + self._join(rules)
+        return self._join(["row", *self.columns, *self.titles]) + "\n" + self._join(rules)
 
     def line(self, measurement: Measurement) -> str:
-        times = [format_seconds(measurement.seconds(column)) for column in self.columns]
         ratios = [
             f"{ratio:.2f}x" if ratio else "" for ratio in (measurement.speedup, measurement.relative_speed(COMPILING))
         ]
-        return self._join([measurement.row["label"], *times, *ratios, f"{measurement.spread(OURS):.0%}"])
+        return self.line_with(measurement, ratios)
+
+    def line_with(self, measurement: Measurement, figures: list[str]) -> str:
+        """A figure for each title but the last, which is the spread."""
+        times = [format_seconds(measurement.seconds(column)) for column in self.columns]
+        return self._join([measurement.row["label"], *times, *figures, f"{measurement.spread(OURS):.0%}"])
 
     def _join(self, cells: list[str]) -> str:
         numbers = (cell.rjust(width) for cell, width in zip(cells[1:], self.widths[1:], strict=True))

@@ -30,11 +30,11 @@ def geometric_mean(measurements: list[Measurement], own: str, peers: list[str]) 
     return statistics.geometric_mean(speedups) if speedups else None
 
 
-def worst_row_verdict(measurements: list[Measurement]) -> Verdict:
+def worst_row_verdict(measurements: list[Measurement], least: float = WORST_ROW_TARGET) -> Verdict:
     speedups = sorted((m.speedup or 0.0, m.row["name"]) for m in measurements)
-    missed = [pair for pair in speedups if pair[0] < WORST_ROW_TARGET]
+    missed = [pair for pair in speedups if pair[0] < least]
     measured = ", ".join(f"{name} {speedup:.2f}x" for speedup, name in missed or speedups[:1])
-    return Verdict(target=f"every row, at least {WORST_ROW_TARGET}x", measured=measured, met=not missed)
+    return Verdict(target=f"every row, at least {least:g}x", measured=measured, met=not missed)
 
 
 def speedup_verdict(subject: str, speedup: float | None, least: float) -> Verdict:

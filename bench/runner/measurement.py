@@ -2,8 +2,9 @@
 
 import statistics
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Protocol
 
+from peers.inputs import Array
 from peers.reference import Reference
 from peers.rows import Row
 
@@ -49,8 +50,12 @@ class Measurement:
         return self.relative_speed([LIMIT])
 
 
-def load_and_check(row: Row, workers: list[Worker]) -> Measurement:
-    reference = Reference(row)
+class Judge(Protocol):
+    def mismatch(self, library: str, result: Array) -> str | None: ...
+
+
+def load_and_check(row: Row, workers: list[Worker], reference: Judge | None = None) -> Measurement:
+    reference = reference or Reference(row)
     notes = {}
     for worker in workers:
         result, notes[worker.name] = worker.load(row)
@@ -64,10 +69,12 @@ def load_and_check(row: Row, workers: list[Worker]) -> Measurement:
     return Measurement(row, notes)
 
 
-def measure(row: Row, workers: list[Worker], rounds: int) -> Measurement:
+def measure(
+    row: Row, workers: list[Worker], rounds: int, reference: Judge | None = None, with_limit: bool = True
+) -> Measurement:
     """`workers` begins with ndengine's."""
-    measurement = load_and_check(row, workers)
-    turns = [(worker.name, worker, "time") for worker in workers] + [(LIMIT, workers[0], "limit")]
+    measurement = load_and_check(row, workers, reference)
+    turns = [(worker.name, worker, "time") for worker in workers] + [(LIMIT, workers[0], "limit")] * with_limit
     other_load = OtherLoad([worker.pid for worker in workers])
     for _ in range(rounds):
         for column, worker, command in turns:

@@ -1,0 +1,114 @@
+"""Times layers of real networks beside PyTorch, and square products beside OpenBLAS, by the method of compare.py."""
+
+import argparse
+import os
+import re
+import sys
+from contextlib import ExitStack
+from pathlib import Path
+
+import numpy as np
+import torch
+from peers.inputs import Array, generate_inputs
+from peers.layer_rows import LAYERS, PRODUCTS, TOLERANCE, Layer
+from reports.report import Table, format_verdict
+from reports.targets import geometric_mean, speedup_verdict, worst_row_verdict
+from runner.measurement import OURS, Measurement, WrongResultError, load_and_check, measure
+from runner.other_load import DISTURBING_CORES
+from runner.workers import Worker, WorkerError, start_worker
+
+MEAN_TARGET, WORST_LAYER_TARGET, WORST_PRODUCT_TARGET = 1.3, 0.95, 1.0
+
+
+class Float64Reference:
+    def __init__(self, layer: Layer) -> None:
+        inputs = {name: torch.from_numpy(x).double() for name, x in generate_inputs(layer.row()).items()}
+        self.expected = eval(layer.theirs[0], {"torch": torch, "F": torch.nn.functional, **inputs}).numpy()
+
+    def mismatch(self, library: str, result: Array) -> str | None:
+        if (result.dtype, result.shape) != (np.float32, self.expected.shape):
+            return f"the result is {result.dtype} {result.shape}, not float32 {self.expected.shape}"
+        error = abs(result - self.expected).max() / abs(self.expected).max()
+        return None if error <= TOLERANCE else f"the error is {error:.2g} of the largest output"
+
+
+def parse_options() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
+    parser.add_argument("--only", metavar="REGEX", default="", help="only the rows whose names match")
+    parser.add_argument("--rounds", metavar="N", type=int, default=5, help="the median of N rounds (default: 5)")
+    parser.add_argument("--threads", metavar="N", type=int, default=2, help="for each library (default: 2)")
+    parser.add_argument("--check-only", action="store_true", help="check each row; time nothing")
+    options = parser.parse_args()
+    if min(options.rounds, options.threads) < 1:
+        parser.error("--rounds and --threads must be at least 1")
+    try:
+        if not any(re.search(options.only, layer.name) for layer in LAYERS + PRODUCTS):
+            parser.error(f"no row matches {options.only}")
+    except re.error as error:
+        parser.error(f"--only: {error}")
+    return options
+
+
+def start(stack: ExitStack, name: str, options: argparse.Namespace) -> Worker:
+    command = [sys.executable, str(Path(__file__).with_name("layer_peer.py")), name, "--device", options.device]
+    command += ["--threads", str(options.threads)] + ["--check-only"] * options.check_only
+    worker = stack.enter_context(start_worker(name, command, options.threads))
+    if not worker.greeting["description"]:
+        raise WorkerError(f"{name} cannot use the device {options.device}")
+    return worker
+
+
+def print_table(layers: list[Layer], workers: list[Worker], options: argparse.Namespace) -> list[Measurement]:
+    names = [worker.name for worker in workers]
+    table = Table(
+        [layer.row()["label"] for layer in layers], names, [" speed", "our GFLOP/s", "their GFLOP/s", "spread"]
+    )
+    setting = "; ".join(worker.greeting["description"] for worker in workers)
+    print(f"\n{setting}; {options.device}; threads: {options.threads}; rounds: {options.rounds}\n\n{table.heading()}")
+    measurements = []
+    for layer in layers:
+        m = measure(layer.row(), workers, options.rounds, Float64Reference(layer), with_limit=False)
+        rates = [f"{layer.flops / (m.seconds(name) or 1) / 1e9:.1f}" if layer.flops else "" for name in names]
+        print(table.line_with(m, [f"{m.speedup:.2f}x", *rates]), flush=True)
+        measurements.append(m)
+    return measurements
+
+
+def compare(rows: list[Layer], peer: str, options: argparse.Namespace) -> None:
+    layers = [layer for layer in rows if re.search(options.only, layer.name)]
+    if not layers:
+        return
+    with ExitStack() as stack:
+        # A check needs no peer, so it runs where only ndengine has the device.
+        workers = [start(stack, name, options) for name in ([OURS] if options.check_only else [OURS, peer])]
+        if options.check_only:
+            for layer in layers:
+                load_and_check(layer.row(), workers, Float64Reference(layer))
+            print(f"{len(layers)} {'layers' if rows is LAYERS else 'products'} are correct in {OURS}.")
+            return
+        measurements = print_table(layers, workers, options)
+    mean = geometric_mean(measurements, OURS, [peer])
+    print(f"\nGeometric mean against {peer}: {mean:.2f}x\n")
+    if options.device == "cpu":
+        if rows is LAYERS:
+            print(format_verdict(speedup_verdict("geometric mean", mean if layers == rows else None, MEAN_TARGET)))
+        least = WORST_LAYER_TARGET if rows is LAYERS else WORST_PRODUCT_TARGET
+        print(format_verdict(worst_row_verdict(measurements, least)))
+    if disturbed := [m.row["name"] for m in measurements if m.other_load > DISTURBING_CORES]:
+        print(f"\nOther programs were running, so do not trust these rows: {', '.join(disturbed)}.")
+
+
+def main() -> None:
+    options = parse_options()
+    os.environ["NDE_THREADS"] = str(options.threads)
+    torch.set_num_threads(1)  # or the threads that computed a reference would spin during the next timing
+    try:
+        compare(LAYERS, "PyTorch", options)
+        compare(PRODUCTS, "NumPy" if options.device == "cpu" else "PyTorch", options)
+    except (OSError, WorkerError, WrongResultError) as error:
+        sys.exit(f"bench: {error}")
+
+
+if __name__ == "__main__":
+    main()
