@@ -1,0 +1,14 @@
+/* The operators of images.h, and those that their gradients need. Each takes its forward operator's attributes. */
+#ifndef NDE_OPS_NN_IMAGES_H
+#define NDE_OPS_NN_IMAGES_H
+
+#include "ops/core/op.h"
+
+/* Of x: the row-major position in all of x of each window's first maximum, as ONNX's MaxPool gives it. */
+extern const nde_op nde_max_pool_indices_op, nde_adaptive_max_pool_indices_op;
+
+/* These are linear in x. An adjoint takes (like, values), and sends values of the result back into like's shape. */
+extern const nde_op nde_avg_pool_op, nde_avg_pool_adjoint_op, nde_adaptive_avg_pool_op,
+    nde_adaptive_avg_pool_adjoint_op, nde_pad_op, nde_pad_adjoint_op, nde_resize_op, nde_resize_adjoint_op;
+
+#endif

@@ -1,0 +1,116 @@
+#include "ops/nn/taps.h"
+
+#include "ops/index/adjoints.h"
+
+#include <ndengine/ndengine.h>
+
+/* The last two have a unit axis at the end, for the axes after the resampled one. */
+typedef struct tables {
+    nde_array *indices, *weights;
+    nde_array *divisors; /* NULL if all are 1 */
+} tables;
+
+/* The table is built on the host, so it is first held to the device's limits. */
+static bool check_table(const nde_application *call, const nde_taps *taps)
+{
+    nde_application table = {.scope = call->scope, .op = call->op, .device = call->device, .dtype = NDE_FLOAT64};
+    nde_set_shape(&table, NDE_SHAPE(2, nde_saturating_sum(taps->count, 1), taps->out));
+    return nde_scope_is_ok(call->scope) && nde_check_storable(&table);
+}
+
+static tables make_tables(const nde_application *call, const nde_taps *taps, nde_dtype weight_dtype)
+{
+    nde_scope *s = call->scope;
+    if (!check_table(call, taps))
+        return (tables){0};
+    const int64_t count = taps->count, out = taps->out, size = count * out;
+    int64_t *indices = nde_malloc((size_t)(2 * size + out) * sizeof(double));
+    if (!indices) {
+        nde_refuse(call, NDE_ERROR_MEMORY, "out of memory for a table of positions");
+        return (tables){0};
+    }
+    double *weights = (double *)(indices + size), *divisors = weights + size;
+    bool divides = false;
+    for (int64_t i = 0; i < out; i++) {
+        divisors[i] = taps->rule(taps->context, i, &(nde_tap_column){indices + i, weights + i, count, out});
+        divides |= divisors[i] != 1;
+    }
+    tables made = {.indices = nde_from_host(s, indices, size, NDE_INT64, NDE_SHAPE(count, out))};
+    if (weight_dtype != NDE_DEFAULT_DTYPE) {
+        made.weights =
+            nde_in_dtype(s, nde_from_host(s, weights, size, NDE_FLOAT64, NDE_SHAPE(count, out, 1)), weight_dtype);
+        if (divides)
+            made.divisors =
+                nde_in_dtype(s, nde_from_host(s, divisors, out, NDE_FLOAT64, NDE_SHAPE(out, 1)), weight_dtype);
+    }
+    nde_free(indices);
+    return made;
+}
+
+nde_array *nde_tap_indices(const nde_application *call, const nde_taps *taps)
+{
+    return make_tables(call, taps, NDE_DEFAULT_DTYPE).indices;
+}
+
+nde_array *nde_single_taps(const nde_application *call, const nde_taps *taps)
+{
+    return nde_reshape(call->scope, nde_tap_indices(call, taps), NDE_SHAPE(taps->out));
+}
+
+/* As (the axes before, the axis, those after), which leaves room for an axis of taps at any rank. */
+static nde_array *around_axis(nde_scope *s, nde_array *x, int32_t axis)
+{
+    return nde_reshape(s, x, NDE_SHAPE(nde_extent_over(x->shape, axis, UINT64_MAX), x->shape[axis], -1));
+}
+
+static nde_array *shaped_as(nde_scope *s, nde_array *result, const nde_array *x, int32_t axis, int64_t extent)
+{
+    int64_t shape[NDE_MAX_NDIM];
+    for (int32_t i = 0; i < x->ndim; i++)
+        shape[i] = i == axis ? extent : x->shape[i];
+    return nde_reshape(s, result, shape, x->ndim);
+}
+
+static nde_array *weighted(nde_scope *s, nde_array *x, nde_array *weights)
+{
+    return nde_where(s, weights, nde_multiply(s, x, weights), nde_int(s, 0));
+}
+
+nde_array *nde_weigh_taps(const nde_application *call, const nde_taps *taps, nde_array *x, int32_t axis)
+{
+    nde_scope *s = call->scope;
+    if (!x)
+        return NULL;
+    const tables t = make_tables(call, taps, x->dtype);
+    nde_array *terms = weighted(s, nde_take(s, around_axis(s, x, axis), t.indices, 1), t.weights);
+    nde_array *sums = nde_sum(s, terms, NDE_AXES(1), false);
+    return shaped_as(s, t.divisors ? nde_divide(s, sums, t.divisors) : sums, x, axis, taps->out);
+}
+
+nde_array *nde_spread_taps(const nde_application *call, const nde_taps *taps, nde_array *y, int32_t axis)
+{
+    nde_scope *s = call->scope;
+    nde_array *sums = y ? around_axis(s, y, axis) : NULL;
+    if (!sums)
+        return NULL;
+    const tables t = make_tables(call, taps, y->dtype);
+    nde_array *like =
+        nde_broadcast_to(s, nde_zeros(s, y->dtype, NDE_SCALAR), NDE_SHAPE(sums->shape[0], taps->in, sums->shape[2]));
+    sums = nde_expand_dims(s, t.divisors ? nde_divide(s, sums, t.divisors) : sums, NDE_AXES(1));
+    return shaped_as(s, nde_take_adjoint(s, like, t.indices, weighted(s, sums, t.weights), 1), y, axis, taps->in);
+}
+
+bool nde_infer_adjoint(nde_application *call)
+{
+    const nde_array *values = call->inputs[1];
+    if (!nde_shapes_agree(values->shape, values->ndim, call->shape, call->ndim))
+        return nde_refuse(call, NDE_ERROR_SHAPE, "the values have shape %s, not %s", NDE_SHAPE_TEXT(values),
+                          NDE_LIST_TEXT(call->shape, call->ndim));
+    return nde_infer_same(call);
+}
+
+bool nde_check_averageable(const nde_application *call)
+{
+    return nde_is_float(call->inputs[0]->dtype) ||
+           nde_refuse(call, NDE_ERROR_DTYPE, "x is %s, not a float", nde_dtype_name(call->inputs[0]->dtype));
+}
