@@ -26,7 +26,7 @@ class Float64Reference:
         self.expected = eval(layer.theirs[0], {"torch": torch, "F": torch.nn.functional, **inputs}).numpy()
 
     def mismatch(self, library: str, result: Array) -> str | None:
-        if (result.dtype, result.shape) != (np.float32, self.expected.shape):
+        if (result.dtype.name, result.shape) != ("float32", self.expected.shape):
             return f"the result is {result.dtype} {result.shape}, not float32 {self.expected.shape}"
         error = abs(result - self.expected).max() / abs(self.expected).max()
         return None if error <= TOLERANCE else f"the error is {error:.2g} of the largest output"
