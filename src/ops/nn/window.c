@@ -58,7 +58,8 @@ bool nde_count_windows(nde_window *window, const nde_application *call, bool rou
             return nde_refuse(call, NDE_ERROR_SHAPE,
                               "a window of %" PRId64 " is larger than its padded input of %" PRId64, span, padded);
         axis->out = (padded - span) / axis->stride + 1;
-        axis->out += rounds_up && (padded - span) % axis->stride && axis->out * axis->stride < axis->in + axis->before;
+        axis->out += rounds_up && (padded - span) % axis->stride &&
+                     nde_saturating_product(axis->out, axis->stride) < padded - axis->after;
     }
     return true;
 }
