@@ -31,7 +31,7 @@ def _choose(call: str, setting: str, choice: str, choices: Any) -> int:
 
 def _items(setting: Any) -> list[Any] | None:
     """None for a single number, which may be an array of rank 0."""
-    return list(setting) if isinstance(setting, Iterable) and getattr(setting, "ndim", 1) else None
+    return list(setting) if isinstance(setting, Iterable) and getattr(setting, "ndim", 1) > 0 else None
 
 
 def _both_sides(call: str, name: str, widths: Any) -> list[int]:

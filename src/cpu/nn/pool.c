@@ -10,7 +10,7 @@ typedef struct pool_plan {
     nde_cpu *cpu;
     const nde_pooling *pooling;
     const nde_pooler *pooler;
-    const float *x;
+    const float *x, *x_end;
     void *out;
     atomic_bool lacked_room;
 } pool_plan;
@@ -48,7 +48,8 @@ static void run_rows(void *context, int64_t first, int64_t end)
     }
     for (int64_t i = 0; i < n_divisors; i++)
         divisors[i] = i < axis->out ? (float)nde_window_cover(axis, i, pooling->counts_padding).divisor : 1;
-    plan->pooler->rows(&(nde_pool_band){pooling, lines, pitch, n_lines, divisors}, plan->out, plan->x, first, end);
+    plan->pooler->rows(&(nde_pool_band){pooling, lines, pitch, n_lines, divisors, plan->x_end}, plan->out, plan->x,
+                       first, end);
     nde_cpu_give_room(plan->cpu, &room);
 }
 
@@ -110,6 +111,7 @@ nde_status nde_cpu_pool(nde_backend *backend, const nde_call *call, nde_work *wo
         .x = (const float *)nde_view_data(&call->operands[0]),
         .out = nde_view_data(&call->out),
     };
+    plan.x_end = plan.x + call->shape[0] * NDE_WINDOW_PRODUCT(&pooling->window, in);
     const int64_t rows = nde_call_size(call) / pooling->window.axes[2].out, row_cost = nde_call_cost(call) / rows + 1;
     const bool is_whole = NDE_WINDOW_PRODUCT(&pooling->window, in) >= NDE_POOL_SLACK && is_whole_plane(pooling);
     nde_cpu_share(cpu, rows, row_cost,

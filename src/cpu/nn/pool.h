@@ -14,6 +14,7 @@ typedef struct nde_pool_band {
     float *lines; /* their padding already holds what changes no result */
     int64_t pitch, n_lines;
     const float *column_divisors;
+    const float *x_end; /* a narrow row is read as a whole vector, unless that would pass this */
 } nde_pool_band;
 
 typedef struct nde_pooler {

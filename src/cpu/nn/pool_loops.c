@@ -65,7 +65,17 @@ NDE_INLINE void combine_rows(bool is_max, float *line, const float *x, int64_t w
     store_f32(line + width - LANES, down(is_max, x + width - LANES, count, gap));
 }
 
-/* For rows that are narrower than a vector, or that lie in several slices of a volume. */
+/* The lanes beyond a narrow row hold the next one, and become padding. */
+NDE_INLINE void combine_narrow_rows(bool is_max, float *line, const float *x, int64_t width, int64_t count, int64_t gap)
+{
+    static const int32_t first_lanes[16] = {-1, -1, -1, -1, -1, -1, -1, -1};
+    vector_bits is_inside;
+    memcpy(&is_inside, first_lanes + 8 - width, sizeof is_inside);
+    const vector_bits padding = (vector_bits)spread_f32(is_max ? -INFINITY : 0);
+    store_f32(line, (vector_f32)(((vector_bits)down(is_max, x, count, gap) & is_inside) | (padding & ~is_inside)));
+}
+
+/* For rows in several slices of a volume, and the last narrow ones. */
 NDE_INLINE void combine_any_rows(bool is_max, float *line, const float *x, const nde_window_axis *axes, int64_t slices,
                                  int64_t rows)
 {
@@ -89,11 +99,13 @@ NDE_INLINE void combine_any_rows(bool is_max, float *line, const float *x, const
     }
 }
 
-NDE_INLINE void fill_line(bool is_max, float *line, const float *x, const nde_window_axis *axes, int64_t slices,
-                          int64_t rows)
+NDE_INLINE void fill_line(bool is_max, float *line, const float *x, const float *x_end, const nde_window_axis *axes,
+                          int64_t slices, int64_t rows)
 {
     const int64_t width = axes[2].in, gap = axes[1].dilation * width;
-    if (slices > 1 || width < LANES)
+    if (slices == 1 && width < LANES && x_end - x >= (rows - 1) * gap + LANES)
+        combine_narrow_rows(is_max, line, x, width, rows, gap);
+    else if (slices > 1 || width < LANES)
         combine_any_rows(is_max, line, x, axes, slices, rows);
     else if (rows == 3 && !NDE_IS_FALLBACK)
         combine_rows(is_max, line, x, width, 3, gap);
@@ -181,7 +193,8 @@ NDE_INLINE void pool_rows(bool is_max, const nde_pool_band *band, float *out, co
         for (int64_t i = 0; i < n_lines; i++) {
             const nde_cover rows = nde_window_cover(&axes[1], row, pooling.counts_padding);
             const float *corner = x + ((plane * axes[0].in + slices.first) * axes[1].in + rows.first) * axes[2].in;
-            fill_line(is_max, band->lines + i * band->pitch + axes[2].before, corner, axes, slices.count, rows.count);
+            fill_line(is_max, band->lines + i * band->pitch + axes[2].before, corner, band->x_end, axes, slices.count,
+                      rows.count);
             divisors[i] = (float)(slices.divisor * rows.divisor);
             if (++row < axes[1].out)
                 continue;

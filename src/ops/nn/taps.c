@@ -76,14 +76,29 @@ static nde_array *weighted(nde_scope *s, nde_array *x, nde_array *weights)
     return nde_where(s, weights, nde_multiply(s, x, weights), nde_int(s, 0));
 }
 
+/* A few taps are added up in one fused pass. More are a reduction. */
+static nde_array *weighted_sums(nde_scope *s, nde_array *x, const tables *t, int64_t count)
+{
+    enum { FEW_TAPS = 4 };
+    if (count > FEW_TAPS)
+        return nde_sum(s, weighted(s, nde_take(s, x, t->indices, 1), t->weights), NDE_AXES(1), false);
+    nde_array *indices[FEW_TAPS] = {0}, *weights[FEW_TAPS] = {0}, *sums = NULL;
+    nde_unstack(s, t->indices, 0, indices, FEW_TAPS);
+    nde_unstack(s, t->weights, 0, weights, FEW_TAPS);
+    for (int64_t j = 0; j < count; j++) {
+        nde_array *term = weighted(s, nde_take(s, x, indices[j], 1), weights[j]);
+        sums = j == 0 ? term : nde_add(s, sums, term);
+    }
+    return sums;
+}
+
 nde_array *nde_weigh_taps(const nde_application *call, const nde_taps *taps, nde_array *x, int32_t axis)
 {
     nde_scope *s = call->scope;
     if (!x)
         return NULL;
     const tables t = make_tables(call, taps, x->dtype);
-    nde_array *terms = weighted(s, nde_take(s, around_axis(s, x, axis), t.indices, 1), t.weights);
-    nde_array *sums = nde_sum(s, terms, NDE_AXES(1), false);
+    nde_array *sums = weighted_sums(s, around_axis(s, x, axis), &t, taps->count);
     return shaped_as(s, t.divisors ? nde_divide(s, sums, t.divisors) : sums, x, axis, taps->out);
 }
 

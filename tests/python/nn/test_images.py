@@ -157,7 +157,7 @@ def test_onnx_settings():
         (lambda x: nd.pad(x, 1, "mean"), "pad: the mode 'mean'"),
         (lambda x: nd.pad(x, (1, 2, 3)), "pad: the width"),
         (lambda x: nd.pad(x, [(1, 2)] * 2), "pad: there are 2 pairs"),
-        (lambda x: nd.resize(x), "resize: give either"),
+        (nd.resize, "resize: give either"),
         (lambda x: nd.resize(x, 2, mode="area"), "resize: the mode 'area'"),
         (lambda x: nd.resize(x, 2, align_corners=True, coordinates="asymmetric"), "resize: give either"),
         (lambda x: nd.resize(x[0, 0], 2), "resize: an array of rank 2"),
