@@ -7,7 +7,6 @@ import sys
 from contextlib import ExitStack
 from pathlib import Path
 
-import numpy as np
 import torch
 from peers.inputs import Array, generate_inputs
 from peers.layer_rows import LAYERS, PRODUCTS, TOLERANCE, Layer
