@@ -118,7 +118,7 @@ static const nde_window_axis *window_on(const nde_pooling *pooling, const nde_ap
 
 static bool infer_pool(nde_application *call)
 {
-    nde_pooling pooling;
+    nde_pooling pooling = {0};
     if (!describe(&pooling, call) || !nde_infer_same(call))
         return false;
     for (int32_t axis = 2; axis < call->ndim; axis++)
@@ -230,7 +230,7 @@ static nde_array *pool_by_kernel(const nde_application *call, const nde_pooling 
 static nde_array *run_pool(const nde_application *call)
 {
     nde_scope *s = call->scope;
-    nde_pooling pooling;
+    nde_pooling pooling = {0};
     if (nde_extent_over(call->shape, call->ndim, UINT64_MAX) == 0 || !describe(&pooling, call))
         return nde_constant_result(call, 0);
     if (suits_kernel(call, &pooling))
@@ -244,7 +244,7 @@ static nde_array *run_pool(const nde_application *call)
 
 static nde_array *run_pool_adjoint(const nde_application *call)
 {
-    nde_pooling pooling;
+    nde_pooling pooling = {0};
     if (call->inputs[1]->size == 0 || !describe(&pooling, call))
         return nde_constant_result(call, 0);
     nde_array *y = nde_in_dtype(call->scope, call->inputs[1], call->operand_dtype);
