@@ -2,6 +2,7 @@
 
 #include "ops/index/adjoints.h"
 
+#include <inttypes.h>
 #include <ndengine/ndengine.h>
 
 /* The last two have a unit axis at the end, for the axes after the resampled one. */
@@ -10,12 +11,18 @@ typedef struct tables {
     nde_array *divisors; /* NULL if all are 1 */
 } tables;
 
-/* The table is built on the host, so it is first held to the device's limits. */
+/* The table is built on the host, so it is first held to the limits of the device and the engine. */
 static bool check_table(const nde_application *call, const nde_taps *taps)
 {
     nde_application table = {.scope = call->scope, .op = call->op, .device = call->device, .dtype = NDE_FLOAT64};
     nde_set_shape(&table, NDE_SHAPE(2, nde_saturating_sum(taps->count, 1), taps->out));
-    return nde_scope_is_ok(call->scope) && nde_check_storable(&table);
+    if (!nde_scope_is_ok(call->scope) || !nde_check_storable(&table))
+        return false;
+    const int64_t bytes = taps->count * taps->out * (int64_t)sizeof(int64_t);
+    const int64_t limit = call->device->backend->budget.limit;
+    return !limit || bytes <= limit ||
+           nde_refuse(call, NDE_ERROR_MEMORY,
+                      "out of memory for a table of %" PRId64 " bytes: max_memory_bytes is %" PRId64, bytes, limit);
 }
 
 static tables make_tables(const nde_application *call, const nde_taps *taps, nde_dtype weight_dtype)

@@ -189,6 +189,17 @@ START_TEST(refuses_bad_settings_at_the_call)
 }
 END_TEST
 
+START_TEST(a_table_beyond_the_memory_limit_is_never_built)
+{
+    nde_engine_config config = NDE_ENGINE_CONFIG_INIT;
+    config.max_memory_bytes = 1 << 20;
+    nde_scope *s = open_scope_with(&config);
+    expect_refusal(s, nde_pad(s, written(s, "i8[1 2]"), NDE_AXES(1 << 18), NDE_PAD_WRAP, NULL), NDE_ERROR_MEMORY,
+                   "a table");
+    close_scope(s);
+}
+END_TEST
+
 /* ---- Gradients ---- */
 
 #define IMAGE "f64<1 2 3 3>[.3 -1 2 .7 1.5 -.2 .9 -.6 1.1 2.5 .1 -.4 .8 -1.3 1.9 .5 1.2 -.9]"
@@ -240,5 +251,6 @@ void add_tests(TCase *tc)
     tcase_add_test(tc, empty_arrays_give_their_shapes);
     tcase_add_test(tc, a_result_never_shares_its_input);
     tcase_add_test(tc, refuses_bad_settings_at_the_call);
+    tcase_add_test(tc, a_table_beyond_the_memory_limit_is_never_built);
     tcase_add_loop_test(tc, gradients_match_differences, 0, COUNT(gradient_cases));
 }
