@@ -28,7 +28,17 @@ def _sides(x: Operand, padding: Padding) -> Integers:
     return [side for pair in pairs for side in pair]
 
 
-def conv(x: Operand, w: Operand, /, bias: Operand | None = None, *, stride: Integers = 1, padding: Padding = 0, dilation: Integers = 1, groups: int = 1) -> Array:
+def conv(
+    x: Operand,
+    w: Operand,
+    /,
+    bias: Operand | None = None,
+    *,
+    stride: Integers = 1,
+    padding: Padding = 0,
+    dilation: Integers = 1,
+    groups: int = 1,
+) -> Array:
     """A convolution of (batch, channels, 1 to 3 more axes) with weights of (out, in / groups, kernel...).
 
     Each setting is a number, or one for each axis. An axis's padding may also be a pair, (before, after).
@@ -36,7 +46,18 @@ def conv(x: Operand, w: Operand, /, bias: Operand | None = None, *, stride: Inte
     return ops.conv(x, w, *_given(bias), stride=stride, padding=_sides(x, padding), dilation=dilation, groups=groups)
 
 
-def conv_transpose(x: Operand, w: Operand, /, bias: Operand | None = None, *, stride: Integers = 1, padding: Padding = 0, dilation: Integers = 1, groups: int = 1, output_padding: Integers = 0) -> Array:
+def conv_transpose(
+    x: Operand,
+    w: Operand,
+    /,
+    bias: Operand | None = None,
+    *,
+    stride: Integers = 1,
+    padding: Padding = 0,
+    dilation: Integers = 1,
+    groups: int = 1,
+    output_padding: Integers = 0,
+) -> Array:
     """The gradient of conv in its input, with weights of (in, out / groups, kernel...).
 
     The padding is taken off the result, and `output_padding`, which is less than the stride, lengthens it.
@@ -55,7 +76,12 @@ class PackedWeights:
     _parts: tuple[Array, ...] = field(repr=False)
 
     def _settings(self) -> dict[str, Any]:
-        return {"out_features": self.shape[0], "in_features": self.shape[1], "bits": self.bits or 0, "dtype": self.dtype}
+        return {
+            "out_features": self.shape[0],
+            "in_features": self.shape[1],
+            "bits": self.bits or 0,
+            "dtype": self.dtype,
+        }
 
     def unpack(self) -> Array:
         """The weights that it stands for, in float32."""
@@ -81,7 +107,16 @@ def linear(x: Operand, w: Operand | PackedWeights, /, bias: Operand | None = Non
     return ops.linear(x, w) if bias is None else ops.linear(x, w, bias)
 
 
-def attention(q: Operand, k: Operand, v: Operand, /, *, mask: Operand | None = None, causal: bool = False, scale: float | None = None) -> Array:
+def attention(
+    q: Operand,
+    k: Operand,
+    v: Operand,
+    /,
+    *,
+    mask: Operand | None = None,
+    causal: bool = False,
+    scale: float | None = None,
+) -> Array:
     """softmax(q @ k.T * scale + mask) @ v, on (..., heads, steps, depth), in memory linear in the steps.
 
     k and v may have fewer heads. A true element of the mask is seen, and a float is added. `causal` aligns the last

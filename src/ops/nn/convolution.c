@@ -90,7 +90,8 @@ static bool infer_conv(nde_application *call)
 {
     nde_window window;
     return nde_infer_float_dtype(call, 2) && describe_forward(&window, call) &&
-           nde_check_bias(call, 2, call->shape[1]) && nde_check_storable(call);
+           nde_check_bias(call, 2, call->shape[1]) &&
+           (!nde_shape_is_known(call->inputs[0]) || nde_check_storable(call));
 }
 
 static nde_array *run_conv(const nde_application *call)
@@ -150,7 +151,8 @@ static bool infer_conv_transpose(nde_application *call)
 {
     nde_window window;
     return nde_infer_float_dtype(call, 2) && describe_transposed(&window, call) &&
-           nde_check_bias(call, 2, call->shape[1]) && nde_check_storable(call);
+           nde_check_bias(call, 2, call->shape[1]) &&
+           (!nde_shape_is_known(call->inputs[0]) || nde_check_storable(call));
 }
 
 static nde_array *run_conv_transpose(const nde_application *call)

@@ -48,7 +48,9 @@ def random_convolution(rng):
     if kind == 2:
         kernel, stride, dilation = np.full(2, 3), np.ones(2, int), np.ones(2, int)
     padding = rng.integers(0, 4, (axes, 2))
-    extents = np.maximum((kernel - 1) * dilation + 1 - padding.sum(1), 1) + rng.integers(0, (400, 66, 9)[axes - 1], axes)
+    extents = np.maximum((kernel - 1) * dilation + 1 - padding.sum(1), 1) + rng.integers(
+        0, (400, 66, 9)[axes - 1], axes
+    )
     x = rng.standard_normal((rng.integers(1, 4), groups * channels[0], *extents))
     w = rng.standard_normal((groups * channels[1], channels[0], *kernel))
     return x, w, padding.tolist(), {"stride": stride.tolist(), "dilation": dilation.tolist(), "groups": groups}
@@ -188,6 +190,6 @@ def test_attention_takes_memory_linear_in_the_steps(dtype):
         nd.reset_peak_memory()
         before = nd.memory_stats().live_bytes
         assert abs(float(nd.mean(nd.attention(x, x, x))) - 1) < 1e-5
-        return nd.memory_stats().peak_bytes - before
+        return nd.memory_stats().peak_live_bytes - before
 
     assert peak(4000) < 8 * peak(1000)
