@@ -15,7 +15,7 @@ from pathlib import Path
 
 PUBLIC = "include/ndengine"
 # Lowest first. Names that share a row may not use each other.
-LAYERS = ("base", "engine", "backend", "cpu cuda", "ndarray", "ops", "graph", "autograd sequence print", "io")
+LAYERS = ("base", "engine", "backend", "cpu cuda", "ndarray", "ops", "graph", "autograd sequence print", "model", "io")
 # The same within a folder, where "." stands for its own files.
 SUB_LAYERS = {
     "backend": (".", "primitives"),
@@ -24,7 +24,8 @@ SUB_LAYERS = {
     "ndarray": ("exec", "interop"),
     "ops": ("core", "elementwise", "create", "shape", "reduce", "sort linalg", "index", "nn", "random sparse", "."),
     "autograd": ("rules", "."),
-    "io": ("stream", "arrays", "npy params", "detect npz", "safetensors", ".", "graph"),
+    "model": ("form", "nodes", "passes", "."),
+    "io": ("stream", "arrays", "npy params", "detect npz", "safetensors", ".", "graph onnx mxnet", "model"),
 }
 # An engine owns its queued work, and that work keeps the engine alive, so these are one layer.
 SAME_LAYER = {"src/ndarray/context": "src/ndarray/exec"}
