@@ -44,6 +44,7 @@
 #include <ndengine/math.h>
 #include <ndengine/matmul.h>
 #include <ndengine/memory.h>
+#include <ndengine/model.h>
 #include <ndengine/neural.h>
 #include <ndengine/random.h>
 #include <ndengine/recurrent.h>

@@ -17,6 +17,7 @@ typedef struct nde_tensor {
     nde_form *form;   /* that defines it; the forms inside may use it too */
     nde_model_node *producer;
     nde_array *constant; /* its value, if that is known at loading */
+    nde_array *variable; /* instead of that: an array that its owner may write between runs */
     bool is_parameter;   /* a weight that the file stored */
 
     /* What the file declares. Any extent may be NDE_OPEN, and then may have a name. */
