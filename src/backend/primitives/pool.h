@@ -17,13 +17,19 @@ typedef struct nde_cover {
     int64_t first, count, divisor;
 } nde_cover;
 
+/* How many of a window's elements lie within `length` of its start. */
+static inline int64_t nde_taps_within(const nde_window_axis *axis, int64_t length)
+{
+    return (axis->kernel - 1) * axis->dilation < length ? axis->kernel : nde_pieces(length, axis->dilation);
+}
+
 static inline nde_cover nde_window_cover(const nde_window_axis *axis, int64_t position, bool counts_padding)
 {
     const int64_t start = position * axis->stride - axis->before, step = axis->dilation;
     const int64_t skipped = start < 0 ? nde_pieces(-start, step) : 0, left = axis->in - start;
-    const int64_t count = ((axis->kernel - 1) * step < left ? axis->kernel : nde_pieces(left, step)) - skipped;
+    const int64_t count = nde_taps_within(axis, left) - skipped;
     return (nde_cover){start + skipped * step, count,
-                       counts_padding ? nde_lesser(axis->kernel, left + axis->after) : count};
+                       counts_padding ? nde_taps_within(axis, left + axis->after) : count};
 }
 
 /* The shape is (planes, windows of a plane), and the operand and the result are packed. Each window holds an element,

@@ -5,11 +5,11 @@
 #include "model/form/node_type.h"
 #include "ops/nn/window.h"
 
-/* For a type's NDE_SETTINGS. A convolution has the second list. */
+/* For a type's NDE_SETTINGS. Each list includes the one before it. */
+#define NDE_EXPLICIT_WINDOW_SETTINGS                                                                                   \
+    NDE_OPTIONAL_SETTING("strides", INTS), NDE_OPTIONAL_SETTING("pads", INTS), NDE_OPTIONAL_SETTING("dilations", INTS)
 #define NDE_WINDOW_SETTINGS                                                                                            \
-    NDE_CHOICE_SETTING("auto_pad", "NOTSET", "NOTSET VALID SAME_UPPER SAME_LOWER"),                                    \
-        NDE_OPTIONAL_SETTING("strides", INTS), NDE_OPTIONAL_SETTING("pads", INTS),                                     \
-        NDE_OPTIONAL_SETTING("dilations", INTS)
+    NDE_EXPLICIT_WINDOW_SETTINGS, NDE_CHOICE_SETTING("auto_pad", "NOTSET", "NOTSET VALID SAME_UPPER SAME_LOWER")
 #define NDE_CONV_SETTINGS NDE_WINDOW_SETTINGS, NDE_OPTIONAL_SETTING("kernel_shape", INTS), NDE_INT_SETTING("group", 1)
 
 /* Each number is at most NDE_LARGEST_SETTING. */

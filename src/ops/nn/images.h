@@ -2,7 +2,12 @@
 #ifndef NDE_OPS_NN_IMAGES_H
 #define NDE_OPS_NN_IMAGES_H
 
-#include "ops/core/op.h"
+#include "ops/core/shapes.h"
+
+typedef struct nde_pool_attributes {
+    nde_integers kernel, stride, padding, dilation, sizes;
+    bool ceil_mode, count_include_pad;
+} nde_pool_attributes;
 
 /* Of x: the row-major position in all of x of each window's first maximum, as ONNX's MaxPool gives it. */
 extern const nde_op nde_max_pool_indices_op, nde_adaptive_max_pool_indices_op;

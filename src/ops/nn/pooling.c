@@ -19,20 +19,16 @@ static int64_t pool_cost(const nde_call *call)
 
 const nde_primitive nde_pool_primitive = {.name = "pool", .cpu = nde_cpu_pool, .cost = pool_cost};
 
-typedef struct pool_attributes {
-    nde_integers kernel, stride, padding, dilation, sizes;
-    bool ceil_mode, count_include_pad;
-} pool_attributes;
-
-#define A_SETTING(member) NDE_OPTIONAL(pool_attributes, member, #member, INTS, .count = 0)
+#define A_SETTING(member) NDE_OPTIONAL(nde_pool_attributes, member, #member, INTS, .count = 0)
 #define A_WINDOW                                                                                                       \
-    NDE_REQUIRED(pool_attributes, kernel, "kernel", INTS), A_SETTING(stride), A_SETTING(padding),                      \
-        NDE_A_FLAG(pool_attributes, ceil_mode)
-#define TAKES_MAX_WINDOW NDE_TAKES(pool_attributes, A_WINDOW, A_SETTING(dilation))
+    NDE_REQUIRED(nde_pool_attributes, kernel, "kernel", INTS), A_SETTING(stride), A_SETTING(padding),                  \
+        NDE_A_FLAG(nde_pool_attributes, ceil_mode)
+#define TAKES_MAX_WINDOW NDE_TAKES(nde_pool_attributes, A_WINDOW, A_SETTING(dilation))
 #define TAKES_AVERAGE_WINDOW                                                                                           \
-    NDE_TAKES(pool_attributes, A_WINDOW,                                                                               \
-              NDE_OPTIONAL(pool_attributes, count_include_pad, "count_include_pad", BOOL, .integer = true))
-#define TAKES_SIZES NDE_TAKES(pool_attributes, NDE_REQUIRED(pool_attributes, sizes, "sizes", INTS))
+    NDE_TAKES(nde_pool_attributes, A_WINDOW,                                                                           \
+              NDE_OPTIONAL(nde_pool_attributes, count_include_pad, "count_include_pad", BOOL, .integer = true),        \
+              A_SETTING(dilation))
+#define TAKES_SIZES NDE_TAKES(nde_pool_attributes, NDE_REQUIRED(nde_pool_attributes, sizes, "sizes", INTS))
 
 static const nde_op max_pool_op, adaptive_max_pool_op;
 
@@ -46,7 +42,7 @@ static bool is_uneven(const nde_window_axis *axis)
 
 static bool describe_adaptive(nde_window *window, const nde_application *call, int32_t n_axes, const int64_t *extents)
 {
-    const pool_attributes *given = call->attributes;
+    const nde_pool_attributes *given = call->attributes;
     int64_t sizes[NDE_WINDOW_AXES];
     if (given->sizes.count == 0)
         return nde_refuse(call, NDE_ERROR_ARGUMENT, "no sizes were given");
@@ -77,14 +73,13 @@ static bool check_windows_hold_elements(const nde_application *call, const nde_w
     return true;
 }
 
-static bool describe_sliding(nde_window *window, const nde_application *call, int32_t n_axes, const int64_t *extents,
-                             bool has_dilation)
+static bool describe_sliding(nde_window *window, const nde_application *call, int32_t n_axes, const int64_t *extents)
 {
-    const pool_attributes *given = call->attributes;
+    const nde_pool_attributes *given = call->attributes;
     int64_t kernel[NDE_WINDOW_AXES];
     if (!nde_expand_setting(call, "kernel", given->kernel, n_axes, 1, 0, kernel) ||
         !nde_describe_window(window, call, n_axes, extents, kernel, given->stride.count ? given->stride : given->kernel,
-                             given->padding, has_dilation ? given->dilation : (nde_integers){0}) ||
+                             given->padding, given->dilation) ||
         !nde_count_windows(window, call, given->ceil_mode))
         return false;
     for (int32_t axis = 0; axis < NDE_WINDOW_AXES; axis++)
@@ -104,11 +99,11 @@ static bool describe(nde_pooling *pooling, const nde_application *call)
                                                                                                 : NDE_POOL_AVERAGE;
     const bool is_average = pooling->kind == NDE_POOL_AVERAGE;
     pooling->counts_padding =
-        is_average && !is_adaptive && ((const pool_attributes *)call->attributes)->count_include_pad;
+        is_average && !is_adaptive && ((const nde_pool_attributes *)call->attributes)->count_include_pad;
     if (!nde_check_image(call, x) || (is_average && !nde_check_averageable(call)))
         return false;
     return is_adaptive ? describe_adaptive(&pooling->window, call, x->ndim - 2, x->shape + 2)
-                       : describe_sliding(&pooling->window, call, x->ndim - 2, x->shape + 2, !is_average);
+                       : describe_sliding(&pooling->window, call, x->ndim - 2, x->shape + 2);
 }
 
 static const nde_window_axis *window_on(const nde_pooling *pooling, const nde_application *call, int32_t axis)
@@ -195,7 +190,8 @@ static bool is_global(const nde_pooling *pooling)
 {
     bool is_whole = pooling->kind != NDE_POOL_INDICES;
     for (const nde_window_axis *axis = pooling->window.axes; axis < pooling->window.axes + NDE_WINDOW_AXES; axis++)
-        is_whole = is_whole && axis->kernel == axis->in && axis->before + axis->after == 0 && axis->out == 1;
+        is_whole = is_whole && axis->kernel == axis->in && axis->dilation == 1 && axis->before + axis->after == 0 &&
+                   axis->out == 1;
     return is_whole;
 }
 
@@ -203,9 +199,10 @@ static bool suits_kernel(const nde_application *call, const nde_pooling *pooling
 {
     /* A reduction adds up a larger plane more accurately, and shares it among threads. */
     enum { LARGEST_PLANE = 4096 };
-    const nde_window_axis *axes = pooling->window.axes;
-    return call->operand_dtype == NDE_FLOAT32 && nde_has_kernel(call, &nde_pool_primitive) && !is_uneven(&axes[0]) &&
-           !is_uneven(&axes[1]) && !is_uneven(&axes[2]) &&
+    for (const nde_window_axis *axis = pooling->window.axes; axis < pooling->window.axes + NDE_WINDOW_AXES; axis++)
+        if (is_uneven(axis) || (pooling->kind == NDE_POOL_AVERAGE && axis->dilation > 1))
+            return false;
+    return call->operand_dtype == NDE_FLOAT32 && nde_has_kernel(call, &nde_pool_primitive) &&
            !(is_global(pooling) && NDE_WINDOW_PRODUCT(&pooling->window, in) > LARGEST_PLANE);
 }
 
@@ -270,11 +267,11 @@ nde_array *nde_max_pool(nde_scope *s, nde_array *x, const int64_t *kernel, int32
                         int32_t n_dilation, bool ceil_mode)
 {
     return nde_apply(s, &max_pool_op, &x,
-                     &(pool_attributes){.kernel = {kernel, n_kernel},
-                                        .stride = {stride, n_stride},
-                                        .padding = {padding, n_padding},
-                                        .dilation = {dilation, n_dilation},
-                                        .ceil_mode = ceil_mode});
+                     &(nde_pool_attributes){.kernel = {kernel, n_kernel},
+                                            .stride = {stride, n_stride},
+                                            .padding = {padding, n_padding},
+                                            .dilation = {dilation, n_dilation},
+                                            .ceil_mode = ceil_mode});
 }
 
 const nde_op nde_avg_pool_op = {NDE_OPERATOR("avg_pool", 1, "x", "The mean of each window of an image."),
@@ -289,11 +286,11 @@ nde_array *nde_avg_pool(nde_scope *s, nde_array *x, const int64_t *kernel, int32
                         bool count_include_pad)
 {
     return nde_apply(s, &nde_avg_pool_op, &x,
-                     &(pool_attributes){.kernel = {kernel, n_kernel},
-                                        .stride = {stride, n_stride},
-                                        .padding = {padding, n_padding},
-                                        .ceil_mode = ceil_mode,
-                                        .count_include_pad = count_include_pad});
+                     &(nde_pool_attributes){.kernel = {kernel, n_kernel},
+                                            .stride = {stride, n_stride},
+                                            .padding = {padding, n_padding},
+                                            .ceil_mode = ceil_mode,
+                                            .count_include_pad = count_include_pad});
 }
 
 static const nde_op adaptive_max_pool_op = {
@@ -307,7 +304,7 @@ const nde_op nde_adaptive_max_pool_indices_op = {
 
 nde_array *nde_adaptive_max_pool(nde_scope *s, nde_array *x, const int64_t *sizes, int32_t n_sizes)
 {
-    return nde_apply(s, &adaptive_max_pool_op, &x, &(pool_attributes){.sizes = {sizes, n_sizes}});
+    return nde_apply(s, &adaptive_max_pool_op, &x, &(nde_pool_attributes){.sizes = {sizes, n_sizes}});
 }
 
 const nde_op nde_adaptive_avg_pool_op = {
@@ -321,7 +318,7 @@ const nde_op nde_adaptive_avg_pool_adjoint_op = {
 
 nde_array *nde_adaptive_avg_pool(nde_scope *s, nde_array *x, const int64_t *sizes, int32_t n_sizes)
 {
-    return nde_apply(s, &nde_adaptive_avg_pool_op, &x, &(pool_attributes){.sizes = {sizes, n_sizes}});
+    return nde_apply(s, &nde_adaptive_avg_pool_op, &x, &(nde_pool_attributes){.sizes = {sizes, n_sizes}});
 }
 
 const nde_op *const nde_pooling_ops[] = {&max_pool_op,
