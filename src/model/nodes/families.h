@@ -8,7 +8,10 @@
 
 #define NDE_NODE_FAMILIES(X)                                                                                           \
     X(nde_elementwise_nodes)                                                                                           \
+    X(nde_casts_nodes)                                                                                                 \
     X(nde_shapes_nodes)                                                                                                \
+    X(nde_rearranging_nodes)                                                                                           \
+    X(nde_searching_nodes)                                                                                             \
     X(nde_indexing_nodes)                                                                                              \
     X(nde_creation_nodes)                                                                                              \
     X(nde_reductions_nodes)                                                                                            \
