@@ -20,6 +20,9 @@
     X(nde_convolutions_nodes)                                                                                          \
     X(nde_pooling_nodes)                                                                                               \
     X(nde_resizing_nodes)                                                                                              \
+    X(nde_padding_nodes)                                                                                               \
+    X(nde_sampling_nodes)                                                                                              \
+    X(nde_linear_attention_nodes)                                                                                      \
     X(nde_norms_nodes)                                                                                                 \
     X(nde_attention_nodes)                                                                                             \
     X(nde_recurrent_nodes)                                                                                             \

@@ -4,6 +4,7 @@
 #include "ops/core/families.h"
 #include "ops/core/promote.h"
 #include "ops/core/shapes.h"
+#include "ops/nn/onnx_gates.h"
 
 #include <ndengine/ndengine.h>
 
@@ -236,8 +237,8 @@ static const nde_op lstm_op = {LSTM_OP("lstm", "An LSTM layer's outputs and last
 static const nde_op gru_op = {GRU_OP("gru", "A GRU layer's outputs and last state. Flags name the inputs given."),
                               .expand = expand_recurrent};
 
-static nde_array *apply_layer(nde_scope *s, const nde_op *op, nde_array *x, const nde_recurrent_layer *given,
-                              nde_array *lengths, nde_recurrent_state *state)
+static nde_array *apply_layer(nde_scope *s, const nde_op *op, bool onnx_gates, nde_array *x,
+                              const nde_recurrent_layer *given, nde_array *lengths, nde_recurrent_state *state)
 {
     const nde_recurrent_layer l = given ? *given : (nde_recurrent_layer){0};
     const nde_recurrent_state first = state ? *state : (nde_recurrent_state){0};
@@ -252,7 +253,8 @@ static nde_array *apply_layer(nde_scope *s, const nde_op *op, nde_array *x, cons
     /* An unknown direction sets both flags, which is refused. */
     const bool is_forward = l.direction == NDE_FORWARD;
     recurrent_attributes attributes = {.reverse = !is_forward && l.direction != NDE_BIDIRECTIONAL,
-                                       .bidirectional = !is_forward && l.direction != NDE_REVERSE};
+                                       .bidirectional = !is_forward && l.direction != NDE_REVERSE,
+                                       .onnx_gates = onnx_gates};
     int32_t count = N_REQUIRED;
     for (int role = N_REQUIRED; role < N_ROLES; role++) {
         attributes.has[role] = inputs[role] != NULL;
@@ -272,13 +274,19 @@ static nde_array *apply_layer(nde_scope *s, const nde_op *op, nde_array *x, cons
 nde_array *nde_lstm(nde_scope *s, nde_array *x, const nde_recurrent_layer *weights, nde_array *lengths,
                     nde_recurrent_state *state)
 {
-    return apply_layer(s, &lstm_op, x, weights, lengths, state);
+    return apply_layer(s, &lstm_op, false, x, weights, lengths, state);
 }
 
 nde_array *nde_gru(nde_scope *s, nde_array *x, const nde_recurrent_layer *weights, nde_array *lengths,
                    nde_recurrent_state *state)
 {
-    return apply_layer(s, &gru_op, x, weights, lengths, state);
+    return apply_layer(s, &gru_op, false, x, weights, lengths, state);
+}
+
+nde_array *nde_recur_with_onnx_gates(nde_scope *s, bool is_lstm, nde_array *x, const nde_recurrent_layer *weights,
+                                     nde_array *lengths, nde_recurrent_state *state)
+{
+    return apply_layer(s, is_lstm ? &lstm_op : &gru_op, true, x, weights, lengths, state);
 }
 
 const nde_op *const nde_recurrent_ops[] = {

@@ -13,13 +13,15 @@ typedef struct recurrent_attributes {
     bool has[N_ROLES]; /* of the optional inputs, which follow the others in this order */
     bool reverse;
     bool bidirectional;
-    bool lstm; /* for the adjoint, which serves both */
+    bool onnx_gates; /* in that order, and not PyTorch's */
+    bool lstm;       /* for the adjoint, which serves both */
 } recurrent_attributes;
 
 #define HAS(role, label) NDE_OPTIONAL(recurrent_attributes, has[role], label, BOOL, .integer = false)
 #define SHARED_FLAGS                                                                                                   \
     NDE_A_FLAG(recurrent_attributes, reverse), NDE_A_FLAG(recurrent_attributes, bidirectional),                        \
-        HAS(INPUT_BIAS, "input_bias"), HAS(HIDDEN_BIAS, "hidden_bias"), HAS(LENGTHS, "lengths"), HAS(HIDDEN, "hidden")
+        HAS(INPUT_BIAS, "input_bias"), HAS(HIDDEN_BIAS, "hidden_bias"), HAS(LENGTHS, "lengths"),                       \
+        HAS(HIDDEN, "hidden"), NDE_A_FLAG(recurrent_attributes, onnx_gates)
 
 typedef struct layer {
     const nde_application *call;
@@ -61,9 +63,17 @@ static inline nde_array *at(nde_scope *s, nde_array *x, int64_t position)
     return nde_getitem(s, x, (nde_index[]){NDE_AT(position)}, 1);
 }
 
-static inline nde_array *gate(const pass *p, nde_array *gates, int64_t number)
+/* Where the weights have a gate, which is counted in PyTorch's order. */
+static inline int32_t place_of(const layer *l, int32_t number)
 {
-    return nde_slice(p->own.call->scope, gates, -1, number * p->own.size, (number + 1) * p->own.size, 1);
+    static const int32_t in_onnx[2][LSTM_GATES] = {{1, 0, 2}, {0, 2, 3, 1}};
+    return ((const recurrent_attributes *)l->call->attributes)->onnx_gates ? in_onnx[l->is_lstm][number] : number;
+}
+
+static inline nde_array *gate(const pass *p, nde_array *gates, int32_t number)
+{
+    const int64_t first = place_of(&p->own, number) * p->own.size;
+    return nde_slice(p->own.call->scope, gates, -1, first, first + p->own.size, 1);
 }
 
 extern const nde_op nde_dynamic_lstm_op, nde_dynamic_gru_op;

@@ -55,6 +55,16 @@ static nde_array *times_sigmoid_slope(nde_scope *s, nde_array *factor, nde_array
     return nde_multiply(s, factor, nde_multiply(s, nde_sigmoid(s, x), nde_sigmoid(s, nde_negative(s, x))));
 }
 
+/* Side by side in the weights' order. */
+static nde_array *joined_gates(const pass *p, nde_array *const *parts)
+{
+    const int32_t count = p->own.is_lstm ? LSTM_GATES : GRU_GATES;
+    nde_array *placed[LSTM_GATES] = {0};
+    for (int32_t i = 0; i < count; i++)
+        placed[place_of(&p->own, i)] = parts[i];
+    return nde_concat(p->own.call->scope, placed, count, -1);
+}
+
 static slopes lstm_slopes(const pass *p, nde_array *from_hidden, nde_array *cells)
 {
     nde_scope *s = p->own.call->scope;
@@ -66,7 +76,7 @@ static slopes lstm_slopes(const pass *p, nde_array *from_hidden, nde_array *cell
                           times_sigmoid_slope(s, cells, gate(p, gates, 1)),
                           nde_multiply(s, admitted, nde_tanh_slope(s, gate(p, gates, 2))),
                           times_sigmoid_slope(s, nde_tanh(s, next), gate(p, gates, 3))};
-    nde_array *all = nde_concat(s, parts, LSTM_GATES, -1);
+    nde_array *all = joined_gates(p, parts);
     return (slopes){all, all, kept, nde_multiply(s, nde_sigmoid(s, gate(p, gates, 3)), nde_tanh_slope(s, next))};
 }
 
@@ -80,9 +90,9 @@ static slopes gru_slopes(const pass *p, nde_array *from_hidden, nde_array *state
     nde_array *of_sum = nde_multiply(s, nde_sigmoid(s, nde_negative(s, gate(p, gates, 1))), nde_tanh_slope(s, sum));
     nde_array *parts[] = {times_sigmoid_slope(s, nde_multiply(s, of_sum, gate(p, from_hidden, 2)), gate(p, gates, 0)),
                           times_sigmoid_slope(s, nde_subtract(s, states, nde_tanh(s, sum)), gate(p, gates, 1)), of_sum};
-    nde_array *of_input = nde_concat(s, parts, GRU_GATES, -1);
+    nde_array *of_input = joined_gates(p, parts);
     parts[2] = nde_multiply(s, of_sum, reset);
-    return (slopes){of_input, nde_concat(s, parts, GRU_GATES, -1), nde_sigmoid(s, gate(p, gates, 1)), NULL};
+    return (slopes){of_input, joined_gates(p, parts), nde_sigmoid(s, gate(p, gates, 1)), NULL};
 }
 
 /* The gradients that a step hands back: those of its gates, and those of the states before it. */
@@ -96,8 +106,7 @@ static void step_back(const pass *p, const slopes *by, int64_t step, nde_array *
     nde_array *hidden = nde_add(s, carried[HIDDEN_STATE], at(s, of_outputs, step)), *made[N_CARRIED];
     nde_array *state =
         is_lstm ? nde_add(s, carried[CELL_STATE], nde_multiply(s, hidden, at(s, by->of_cell, step))) : hidden;
-    nde_array *spread =
-        nde_concat(s, (nde_array *[]){state, state, state, hidden}, is_lstm ? LSTM_GATES : GRU_GATES, -1);
+    nde_array *spread = joined_gates(p, (nde_array *[]){state, state, state, hidden});
     made[INPUT_GATES] = nde_multiply(s, spread, at(s, by->of_input, step));
     made[HIDDEN_GATES] = nde_multiply(s, spread, at(s, by->of_hidden, step));
     made[HIDDEN_STATE] = nde_matmul(s, made[HIDDEN_GATES], p->own.in[HIDDEN_WEIGHTS]);
@@ -132,7 +141,7 @@ static void through_time(const layer *l, int64_t direction, nde_array *of_output
     nde_array *from_hidden = nde_tensordot(s, states, p.recurrent, NDE_AXES(2), NDE_AXES(0));
     const slopes by =
         l->is_lstm ? lstm_slopes(&p, from_hidden, nde_stack(s, second, steps, 0)) : gru_slopes(&p, from_hidden, states);
-    of_outputs = gate(&p, of_outputs, direction);
+    of_outputs = nde_slice(s, of_outputs, -1, direction * l->size, (direction + 1) * l->size, 1);
     for (int32_t i = steps - 1; i >= 0 && nde_scope_is_ok(s); i--) {
         const int64_t step = step_at(l, direction, i);
         step_back(&p, &by, step, of_outputs, carried);

@@ -8,22 +8,15 @@
 #include <math.h>
 #include <ndengine/ndengine.h>
 
-typedef struct resize_attributes {
-    nde_integers axes, sizes;
-    const double *scales;
-    int32_t n_scales;
-    int64_t mode, coordinates, rounding, edges;
-    double cubic_coefficient; /* NaN for the default */
-    bool antialias;
-} resize_attributes;
-
-#define A_CHOICE(member) NDE_OPTIONAL(resize_attributes, member, #member, INT, .integer = 0)
+#define A_CHOICE(member) NDE_OPTIONAL(nde_resize_attributes, member, #member, INT, .integer = 0)
 #define TAKES_RESIZING                                                                                                 \
-    NDE_TAKES(resize_attributes, NDE_AXES_OR_ALL(resize_attributes),                                                   \
-              NDE_OPTIONAL(resize_attributes, sizes, "sizes", INTS, .count = 0),                                       \
-              NDE_OPTIONAL(resize_attributes, scales, "scales", FLOATS, .count = 0), A_CHOICE(mode),                   \
-              A_CHOICE(coordinates), A_CHOICE(rounding), A_CHOICE(edges), NDE_A_FLAG(resize_attributes, antialias),    \
-              NDE_OPTIONAL(resize_attributes, cubic_coefficient, "cubic_coefficient", FLOAT, .real = NAN))
+    NDE_TAKES(nde_resize_attributes, NDE_AXES_OR_ALL(nde_resize_attributes),                                           \
+              NDE_OPTIONAL(nde_resize_attributes, sizes, "sizes", INTS, .count = 0),                                   \
+              NDE_OPTIONAL(nde_resize_attributes, scales, "scales", FLOATS, .count = 0), A_CHOICE(mode),               \
+              A_CHOICE(coordinates), A_CHOICE(rounding), A_CHOICE(edges),                                              \
+              NDE_A_FLAG(nde_resize_attributes, antialias),                                                            \
+              NDE_OPTIONAL(nde_resize_attributes, cubic_coefficient, "cubic_coefficient", FLOAT, .real = NAN),         \
+              NDE_OPTIONAL(nde_resize_attributes, lines, "lines", FLOATS, .count = 0))
 
 /* ---- Checks ---- */
 
@@ -35,7 +28,7 @@ static bool check_choice(const nde_application *call, const char *name, int64_t 
 
 static bool check_filter(const nde_application *call)
 {
-    const resize_attributes *given = call->attributes;
+    const nde_resize_attributes *given = call->attributes;
     if (!check_choice(call, "mode", given->mode, NDE_RESIZE_CUBIC) ||
         !check_choice(call, "coordinates", given->coordinates, NDE_COORDINATES_HALF_PIXEL_SYMMETRIC) ||
         !check_choice(call, "rounding", given->rounding, NDE_NEAREST_HALF_UP) ||
@@ -50,13 +43,13 @@ static bool check_filter(const nde_application *call)
 
 static int32_t count_axes(const nde_application *call)
 {
-    const resize_attributes *given = call->attributes;
+    const nde_resize_attributes *given = call->attributes;
     return given->axes.count < 0 ? call->ndim : given->axes.count;
 }
 
 static bool check_targets(const nde_application *call)
 {
-    const resize_attributes *given = call->attributes;
+    const nde_resize_attributes *given = call->attributes;
     const bool scales = given->n_scales != 0;
     const char *name = scales ? "scales" : "sizes";
     const int32_t count = scales ? given->n_scales : given->sizes.count;
@@ -75,56 +68,76 @@ static bool check_targets(const nde_application *call)
     return true;
 }
 
+static bool check_lines(const nde_application *call)
+{
+    const nde_resize_attributes *given = call->attributes;
+    if (given->n_lines != 0 && (given->n_lines != NDE_NUMBERS_OF_A_LINE * count_axes(call) || !given->lines))
+        return nde_refuse(call, NDE_ERROR_ARGUMENT, "the lines do not have 3 numbers for each axis");
+    for (int32_t i = 0; i < given->n_lines; i++)
+        if (!(fabs(given->lines[i]) <= 0x1p40))
+            return nde_refuse(call, NDE_ERROR_ARGUMENT, "a coordinate or a step is %g", given->lines[i]);
+    return true;
+}
+
 /* ---- One axis ---- */
 
 typedef struct resized_axis {
-    const resize_attributes *given;
+    const nde_resize_attributes *given;
     int32_t axis;
     int64_t in, out;
-    double step; /* in the input, between two positions of the result */
+    nde_resize_line line;
 } resized_axis;
+
+/* `step` is the inverse of the scale. */
+static nde_resize_line line_of(const resized_axis *r, double step)
+{
+    const nde_resize_attributes *given = r->given;
+    const double corners = r->out > 1 ? (double)(r->in - 1) / (double)(r->out - 1) : 0, half_pixel = step / 2 - 0.5;
+    if (given->coordinates <= NDE_COORDINATES_DEFAULT_ALIGNED && r->in == r->out &&
+        (given->mode == NDE_RESIZE_LINEAR || given->antialias))
+        return (nde_resize_line){0, 1, 1};
+    switch (given->coordinates) {
+    case NDE_COORDINATES_DEFAULT:
+        return (nde_resize_line){given->mode == NDE_RESIZE_NEAREST ? 0 : half_pixel, step, step};
+    case NDE_COORDINATES_DEFAULT_ALIGNED:
+        return (nde_resize_line){given->antialias ? corners / 2 - 0.5 : 0, corners, corners};
+    case NDE_COORDINATES_PYTORCH_HALF_PIXEL:
+        return (nde_resize_line){r->out > 1 ? half_pixel : 0, step, step};
+    case NDE_COORDINATES_ALIGN_CORNERS:
+        return (nde_resize_line){0, corners, step};
+    case NDE_COORDINATES_ASYMMETRIC:
+        return (nde_resize_line){0, step, step};
+    case NDE_COORDINATES_HALF_PIXEL_SYMMETRIC:
+        return (nde_resize_line){half_pixel + ((double)r->in - (double)r->out * step) / 2, step, step};
+    default:
+        return (nde_resize_line){half_pixel, step, step};
+    }
+}
 
 /* For entry i of the list of axes. */
 static resized_axis resizing_of(const nde_application *call, int32_t i)
 {
-    const resize_attributes *given = call->attributes;
+    const nde_resize_attributes *given = call->attributes;
     const int32_t axis = given->axes.count < 0 ? i : (int32_t)(given->axes.items[i] + call->ndim) % call->ndim;
     resized_axis r = {.given = given, .axis = axis, .in = call->inputs[0]->shape[axis]};
     if (given->n_scales == 0) {
         r.out = given->sizes.items[given->sizes.count == 1 ? 0 : i];
-        r.step = (double)r.in / (double)nde_larger(r.out, 1);
-        return r;
+        r.line = line_of(&r, (double)r.in / (double)nde_larger(r.out, 1));
+    } else {
+        const double scale = given->scales[given->n_scales == 1 ? 0 : i], extent = (double)r.in * scale;
+        r.out = r.in == NDE_OPEN ? NDE_OPEN : extent < 0x1p62 ? (int64_t)extent : INT64_MAX;
+        r.line = line_of(&r, 1 / scale);
     }
-    const double scale = given->scales[given->n_scales == 1 ? 0 : i];
-    r.out = r.in == NDE_OPEN ? NDE_OPEN : (double)r.in * scale < 0x1p62 ? (int64_t)((double)r.in * scale) : INT64_MAX;
-    r.step = 1 / scale;
+    if (given->n_lines > 0) {
+        const double *own = given->lines + (int64_t)i * NDE_NUMBERS_OF_A_LINE;
+        r.line = (nde_resize_line){own[0], own[1], own[2]};
+    }
     return r;
-}
-
-static double corner_step(const resized_axis *r)
-{
-    return r->out > 1 ? (double)(r->in - 1) / (double)(r->out - 1) : 0;
 }
 
 static double coordinate_of(const resized_axis *r, double i)
 {
-    const double half_pixel = (i + 0.5) * r->step - 0.5;
-    switch (r->given->coordinates) {
-    case NDE_COORDINATES_DEFAULT:
-        return r->given->mode == NDE_RESIZE_NEAREST ? i * r->step : half_pixel;
-    case NDE_COORDINATES_DEFAULT_ALIGNED:
-        return r->given->antialias ? (i + 0.5) * corner_step(r) - 0.5 : i * corner_step(r);
-    case NDE_COORDINATES_PYTORCH_HALF_PIXEL:
-        return r->out > 1 ? half_pixel : 0;
-    case NDE_COORDINATES_ALIGN_CORNERS:
-        return i * corner_step(r);
-    case NDE_COORDINATES_ASYMMETRIC:
-        return i * r->step;
-    case NDE_COORDINATES_HALF_PIXEL_SYMMETRIC:
-        return half_pixel + ((double)r->in - (double)r->out * r->step) / 2;
-    default:
-        return half_pixel;
-    }
+    return fmin(fmax(r->line.origin + i * r->line.step, -0x1p60), 0x1p60);
 }
 
 static double nearest_tap(const void *context, int64_t position, const nde_tap_column *column)
@@ -145,8 +158,7 @@ static double nearest_tap(const void *context, int64_t position, const nde_tap_c
 /* How much wider antialiasing makes the filter. */
 static double stretch_of(const resized_axis *r)
 {
-    const double step = r->given->coordinates == NDE_COORDINATES_DEFAULT_ALIGNED ? corner_step(r) : r->step;
-    return r->given->antialias ? fmax(step, 1) : 1;
+    return r->given->antialias ? fmax(r->line.stretch, 1) : 1;
 }
 
 static double radius_of(const resized_axis *r)
@@ -155,7 +167,7 @@ static double radius_of(const resized_axis *r)
 }
 
 /* A triangle, or Keys's cubic. */
-static double filter_at(const resize_attributes *given, double d)
+static double filter_at(const nde_resize_attributes *given, double d)
 {
     if (given->mode == NDE_RESIZE_LINEAR)
         return fmax(1 - d, 0);
@@ -166,7 +178,7 @@ static double filter_at(const resize_attributes *given, double d)
 static double filter_taps(const void *context, int64_t position, const nde_tap_column *column)
 {
     const resized_axis *r = context;
-    const resize_attributes *given = r->given;
+    const nde_resize_attributes *given = r->given;
     const bool excludes = given->edges == NDE_EDGES_DEFAULT ? given->antialias : given->edges == NDE_EDGES_EXCLUDE;
     const double x = coordinate_of(r, (double)position), stretch = stretch_of(r);
     const int64_t first = (int64_t)floor(x - radius_of(r)) + 1;
@@ -178,7 +190,7 @@ static double filter_taps(const void *context, int64_t position, const nde_tap_c
             excludes && index != at ? 0 : filter_at(given, fabs((double)at - x) / stretch);
         total += column->weights[j * column->step];
     }
-    for (int64_t j = 0; (excludes || given->antialias) && j < column->count; j++)
+    for (int64_t j = 0; (excludes || given->antialias) && total != 0 && j < column->count; j++)
         column->weights[j * column->step] /= total;
     return 1;
 }
@@ -192,9 +204,7 @@ static nde_taps taps_of(const resized_axis *r)
 
 static bool is_copied(const resized_axis *r)
 {
-    const resize_attributes *given = r->given;
-    const bool is_default = given->coordinates <= NDE_COORDINATES_DEFAULT_ALIGNED;
-    return r->in == r->out && (r->step == 1 || (is_default && (given->mode == NDE_RESIZE_LINEAR || given->antialias)));
+    return r->in == r->out && r->line.origin == 0 && (r->line.step == 1 || r->in == 1) && stretch_of(r) == 1;
 }
 
 /* ---- The operators ---- */
@@ -202,7 +212,7 @@ static bool is_copied(const resized_axis *r)
 static bool infer_resize(nde_application *call)
 {
     if (!check_filter(call) || !nde_infer_same(call) || !nde_resolve_axes_or_all(call, call->ndim) ||
-        !check_targets(call))
+        !check_targets(call) || !check_lines(call))
         return false;
     for (int32_t i = 0; i < count_axes(call); i++) {
         const resized_axis r = resizing_of(call, i);
@@ -219,7 +229,7 @@ static nde_array *run_resize(const nde_application *call)
     nde_scope *s = call->scope;
     if (nde_extent_over(call->shape, call->ndim, UINT64_MAX) == 0 || !nde_check_storable(call))
         return nde_constant_result(call, 0);
-    const bool is_nearest = ((const resize_attributes *)call->attributes)->mode == NDE_RESIZE_NEAREST;
+    const bool is_nearest = ((const nde_resize_attributes *)call->attributes)->mode == NDE_RESIZE_NEAREST;
     nde_array *x = nde_in_dtype(s, call->inputs[0], is_nearest ? call->dtype : nde_without_halves(call->dtype));
     /* Axes that shrink go first. A gather costs most on the last axis, so that one meets the smallest array. */
     for (int32_t count = count_axes(call), turn = 0; turn < 2 * count; turn++) {
@@ -243,16 +253,18 @@ nde_array *nde_resize(nde_scope *s, nde_array *x, const int64_t *axes, int32_t n
                               "resize: the options' size is %zu; start from NDE_RESIZE_OPTIONS_INIT", options->size);
     const nde_resize_options o = options ? *options : (nde_resize_options)NDE_RESIZE_OPTIONS_INIT;
     return nde_apply(s, &nde_resize_op, &x,
-                     &(resize_attributes){{axes, n_axes},
-                                          {sizes, n_sizes},
-                                          scales,
-                                          n_scales,
-                                          o.mode,
-                                          o.coordinates,
-                                          o.rounding,
-                                          o.edges,
-                                          o.has_cubic_coefficient ? o.cubic_coefficient : NAN,
-                                          o.antialias});
+                     &(nde_resize_attributes){{axes, n_axes},
+                                              {sizes, n_sizes},
+                                              scales,
+                                              n_scales,
+                                              o.mode,
+                                              o.coordinates,
+                                              o.rounding,
+                                              o.edges,
+                                              o.has_cubic_coefficient ? o.cubic_coefficient : NAN,
+                                              o.antialias,
+                                              NULL,
+                                              0});
 }
 
 static bool infer_resize_adjoint(nde_application *call)
