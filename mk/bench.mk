@@ -39,6 +39,22 @@ bench-scaling: bench-package
 bench-layers: bench-package
 	@$(BENCH_PYTHON) bench/layers.py $(BENCH_ARGS)
 
+# The exporters pin their own versions, so they have an environment apart. With the models made, NumPy and onnxruntime do.
+BENCH_OWN_MODELS_VENV := $(BUILD)/bench/models-venv
+BENCH_MODELS_VENV ?= $(BENCH_OWN_MODELS_VENV)
+BENCH_MODELS ?= $(BUILD)/bench/models
+
+$(BENCH_OWN_MODELS_VENV)/installed: bench/requirements-models.txt | $(AFTER_DEPS)
+	$(call step,VENV,$(@D))$(PYTHON) -m venv $(@D)
+	$(call step,PIP,$<)$(@D)/bin/pip install --quiet --disable-pip-version-check -r $<
+	@touch $@
+
+.PHONY: bench-models
+bench-models: $(BUILD)/nde $(if $(filter $(BENCH_OWN_MODELS_VENV),$(BENCH_MODELS_VENV)),$(BENCH_OWN_MODELS_VENV)/installed)
+	@$(MAKE) --no-print-directory python PYTHON=$(BENCH_MODELS_VENV)/bin/python
+	@$(BENCH_MODELS_VENV)/bin/python bench/export_models.py $(BENCH_MODELS) $(BENCH_ARGS) >&2
+	@PYTHONPATH=$(dir $(PYTHON_SITE)) $(BENCH_MODELS_VENV)/bin/python bench/models.py $(BENCH_MODELS) --nde $< $(BENCH_ARGS)
+
 # Each has a make of its own, since timings must not run side by side.
 LATER_BENCHES = $(if $(filter --only% --device% --check-only,$(BENCH_ARGS)),,bench-layers bench-scaling bench-files bench-programs bench-python)
 

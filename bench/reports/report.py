@@ -32,7 +32,7 @@ class Table:
 
     def heading(self) -> str:
         rules = ["-" * self.widths[0], *("-" * (width - 1) + ":" for width in self.widths[1:])]
-        return self._join(["row", *self.columns, *self.titles]) + "\n" + self._join(rules)
+        return self.join(["row", *self.columns, *self.titles]) + "\n" + self.join(rules)
 
     def line(self, measurement: Measurement) -> str:
         ratios = [
@@ -43,9 +43,9 @@ class Table:
     def line_with(self, measurement: Measurement, figures: list[str]) -> str:
         """A figure for each title but the last, which is the spread."""
         times = [format_seconds(measurement.seconds(column)) for column in self.columns]
-        return self._join([measurement.row["label"], *times, *figures, f"{measurement.spread(OURS):.0%}"])
+        return self.join([measurement.row["label"], *times, *figures, f"{measurement.spread(OURS):.0%}"])
 
-    def _join(self, cells: list[str]) -> str:
+    def join(self, cells: list[str]) -> str:
         numbers = (cell.rjust(width) for cell, width in zip(cells[1:], self.widths[1:], strict=True))
         return "| " + " | ".join([cells[0].ljust(self.widths[0]), *numbers]) + " |"
 

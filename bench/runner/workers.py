@@ -50,8 +50,11 @@ class Worker:
         return np.frombuffer(data, result.dtype).reshape(result.shape), notes
 
     def seconds(self, command: str) -> float:
+        return float(self.ask(command))
+
+    def ask(self, command: str) -> Any:
         with self._turn():
-            return float(self._ask(command))
+            return self._ask(command)
 
     @contextmanager
     def _turn(self) -> Iterator[None]:
