@@ -23,6 +23,10 @@ nde_array *nde_pack(nde_scope *s, nde_array *w, int32_t bits);
 /* The weights that a packed handle stands for, in float32. */
 nde_array *nde_unpack(nde_scope *s, nde_array *packed);
 
+/* nde_take on axis 0 of those, which reads only the rows that it gives. So one packed matrix can be both a language
+ * model's embedding and its output layer. */
+nde_array *nde_unpack_rows(nde_scope *s, nde_array *packed, nde_array *indices);
+
 /* softmax(q @ k.T * scale + mask) @ v, on (..., heads, steps, depth), in memory linear in the steps. A scale of NAN
  * means 1 / sqrt(depth). k and v may have fewer heads, of which each serves a group of neighbouring ones, and v another
  * depth.

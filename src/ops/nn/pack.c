@@ -5,7 +5,7 @@
 #include <inttypes.h>
 #include <ndengine/ndengine.h>
 
-enum { WEIGHTS, SCALES };
+enum { WEIGHTS, SCALES, INDICES };
 
 typedef struct pack_attributes {
     int64_t bits;
@@ -182,6 +182,13 @@ static bool infer_unpack(nde_application *call)
     return nde_check_packed(call, 0);
 }
 
+/* From words whose lowest bits are the levels. */
+static nde_array *weights_of(nde_scope *s, nde_array *words, nde_array *scales, int64_t bits)
+{
+    nde_array *levels = nde_astype(s, nde_bitwise_and(s, words, nde_int(s, (1 << bits) - 1)), NDE_FLOAT32);
+    return nde_multiply(s, nde_subtract(s, levels, nde_int(s, (1 << bits) / 2)), scales);
+}
+
 static nde_array *run_unpack(const nde_application *call)
 {
     nde_scope *s = call->scope;
@@ -191,9 +198,8 @@ static nde_array *run_unpack(const nde_application *call)
     if (p->bits) {
         w = nde_bitwise_right_shift(s, nde_reshape(s, w, NDE_SHAPE(strips, NDE_STRIP_ROWS, blocks, p->bits, 1)),
                                     shifts_of(s, p->bits));
-        w = nde_astype(s, nde_bitwise_and(s, w, nde_int(s, (1 << p->bits) - 1)), NDE_FLOAT32);
-        w = nde_multiply(s, nde_subtract(s, w, nde_int(s, (1 << p->bits) / 2)),
-                         nde_expand_dims(s, nde_matrix_transpose(s, call->inputs[SCALES]), NDE_AXES(-2, -1)));
+        w = weights_of(s, w, nde_expand_dims(s, nde_matrix_transpose(s, call->inputs[SCALES]), NDE_AXES(-2, -1)),
+                       p->bits);
     }
     w = nde_reshape(s, nde_astype(s, w, NDE_FLOAT32),
                     NDE_SHAPE(strips * NDE_STRIP_ROWS, p->bits ? blocks * NDE_BLOCK_WEIGHTS : p->in));
@@ -216,4 +222,58 @@ nde_array *nde_unpack(nde_scope *s, nde_array *packed)
     return nde_unpack_parts(s, packed->object->parts, &((const nde_packed_weights *)packed->object)->packing);
 }
 
-const nde_op *const nde_pack_ops[] = {&pack_op, &unpack_op, NULL};
+/* Of a part with its strips joined: for each row, the element at each of `places` along it. */
+static nde_array *along_rows(nde_scope *s, nde_array *part, nde_array *rows, nde_array *places)
+{
+    nde_array *width = nde_int(s, NDE_STRIP_ROWS);
+    nde_array *starts =
+        nde_add(s, nde_multiply(s, nde_floor_divide(s, rows, width), nde_int(s, part->shape[1] * NDE_STRIP_ROWS)),
+                nde_remainder(s, rows, width));
+    return nde_take(s, nde_reshape(s, part, NDE_SHAPE(part->size)), nde_add(s, starts, nde_multiply(s, places, width)),
+                    0);
+}
+
+static bool infer_unpack_rows(nde_application *call)
+{
+    const nde_array *indices = call->inputs[INDICES];
+    if (!nde_is_integer(indices->dtype))
+        return nde_refuse(call, NDE_ERROR_DTYPE, "the indices are %s, not integers", nde_dtype_name(indices->dtype));
+    if (indices->ndim == NDE_MAX_NDIM)
+        return nde_refuse(call, NDE_ERROR_SHAPE, "the result would have more than %d axes", NDE_MAX_NDIM);
+    call->dtype = NDE_FLOAT32;
+    nde_set_shape(call, indices->shape, indices->ndim);
+    call->shape[call->ndim++] = ((const nde_packing_attributes *)call->attributes)->in;
+    return nde_check_packed(call, 0);
+}
+
+static nde_array *run_unpack_rows(const nde_application *call)
+{
+    nde_scope *s = call->scope;
+    const nde_packing_attributes *p = call->attributes;
+    nde_array *const *in = call->inputs, *columns = nde_arange(s, 0, p->in, 1, NDE_INT64);
+    /* Taking zeros checks the indices, which could otherwise reach the last strip's padding. */
+    nde_array *zeros = nde_broadcast_to(s, nde_zeros(s, NDE_INT64, NDE_SHAPE(1)), NDE_SHAPE(p->out));
+    nde_array *rows = nde_add(s, nde_take(s, zeros, in[INDICES], 0), nde_astype(s, in[INDICES], NDE_INT64));
+    rows = nde_expand_dims(s, nde_remainder(s, rows, nde_int(s, nde_larger(p->out, 1))), NDE_AXES(-1));
+    if (!p->bits)
+        return nde_in_dtype(s, along_rows(s, in[WEIGHTS], rows, columns), NDE_FLOAT32);
+    nde_array *a_word = nde_int(s, 32 / p->bits), *a_block = nde_int(s, NDE_BLOCK_WEIGHTS);
+    nde_array *words = along_rows(s, in[WEIGHTS], rows, nde_floor_divide(s, columns, a_word));
+    words = nde_bitwise_right_shift(s, words, nde_multiply(s, nde_remainder(s, columns, a_word), nde_int(s, p->bits)));
+    return weights_of(s, words, along_rows(s, in[SCALES], rows, nde_floor_divide(s, columns, a_block)), p->bits);
+}
+
+static const nde_op unpack_rows_op = {
+    NDE_OPERATOR("unpack_rows", 3, "weights, scales, indices", "Some rows of unpack_weights, reading no others."),
+    NDE_PACKING_ATTRIBUTES, .infer = infer_unpack_rows, .run = run_unpack_rows};
+
+nde_array *nde_unpack_rows(nde_scope *s, nde_array *packed, nde_array *indices)
+{
+    if (!nde_is_object(packed, NDE_PACKED_WEIGHTS))
+        return nde_scope_fail(s, NDE_ERROR_ARGUMENT, "unpack_rows: the handle is not from nde_pack");
+    nde_array *const *parts = packed->object->parts;
+    return nde_apply(s, &unpack_rows_op, (nde_array *[]){parts[WEIGHTS], parts[SCALES], indices},
+                     &((const nde_packed_weights *)packed->object)->packing);
+}
+
+const nde_op *const nde_pack_ops[] = {&pack_op, &unpack_op, &unpack_rows_op, NULL};
