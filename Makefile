@@ -70,6 +70,7 @@ $(EXAMPLES): %: %.o $(EXAMPLE_PARTS) $(LIBRARY)
 	$(call step,LINK)$(LINK) $^ $(LIBS) -o $@
 
 $(BUILD)/examples/word2vec: LIBS += -lunistring
+$(BUILD)/examples/generate: LIBS += -lpcre2-8 -lunistring
 $(BUILD)/examples/mlp $(BUILD)/tests/examples/test_mlp: LIBS += -lz
 
 lint-layers: $(EXAMPLE_PART_OBJECTS)

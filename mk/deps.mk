@@ -1,7 +1,7 @@
 PACKAGES := gcc g++ libc6-dev pkg-config libopenblas-pthread-dev libdlpack-dev check python3 python3-venv $(EXTRA_PACKAGES)
 PACKAGES += libjansson-dev libzip-dev
 PACKAGES += python3-dev
-PACKAGES += libunistring-dev zlib1g-dev
+PACKAGES += libpcre2-dev libunistring-dev zlib1g-dev
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 
 # Under make -j, nothing may compile before the packages are there.

@@ -18,7 +18,7 @@ NOT_EMULATED += engine/test_ending engine/test_manners
 
 $(ARM_SYSROOT)/unpacked:
 	tools/make_sysroot.sh $(@D) arm64 libc6-dev libopenblas-pthread-dev libdlpack-dev libjansson-dev libzip-dev check \
-	    libunistring-dev zlib1g-dev
+	    libpcre2-dev libunistring-dev zlib1g-dev
 	@touch $@
 
 # One process for each program, since qemu translates the code again in every process.

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <math.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -49,15 +50,41 @@ static bool parse_device(const char *name, device *chosen)
     return true;
 }
 
+static bool check_choice(const argument *a, const char *value)
+{
+    char listed[128] = "";
+    for (const char *const *choice = a->choices; *choice; choice++) {
+        if (strcmp(*choice, value) == 0)
+            return true;
+        const size_t used = strlen(listed);
+        snprintf(listed + used, sizeof listed - used, "%s%s", !used ? "" : choice[1] ? ", " : " or ", *choice);
+    }
+    return complain("%s must be %s, not '%s'", a->name, listed, value);
+}
+
+static bool parse_real(const argument *a, const char *value)
+{
+    char *end = NULL;
+    *a->real = strtod(value, &end);
+    if (end == value || *end || !isfinite(*a->real) || *a->real < 0 || (*a->real == 0 && !a->may_be_zero))
+        return complain("%s must be a number %s 0, not '%s'", a->name, a->may_be_zero ? "of at least" : "above", value);
+    return !a->most || *a->real <= (double)a->most || complain("%s must be at most %" PRId64, a->name, a->most);
+}
+
 static bool parse_value(const argument *a, const char *value)
 {
+    if (a->choices && !check_choice(a, value))
+        return false;
+    if (a->real)
+        return parse_real(a, value);
     if (a->text) {
         *a->text = value;
         return true;
     }
     *a->count = parse_count(value);
-    if (*a->count < 1)
-        return complain("%s must be a whole number of at least 1, not '%s'", a->name, value);
+    const int least = a->may_be_zero ? 0 : 1;
+    if (*a->count < least)
+        return complain("%s must be a whole number of at least %d, not '%s'", a->name, least, value);
     return !a->most || *a->count <= a->most || complain("%s must be at most %" PRId64, a->name, a->most);
 }
 
@@ -73,12 +100,19 @@ static const argument *next_positional(const argument *a)
     return a;
 }
 
-static bool parse_option(const argument *a, const char *name, const char *value, device *chosen)
+/* Moves on to the option's value, if it has one. */
+static bool parse_option(const argument *a, char ***words, device *chosen)
 {
+    const char *name = **words;
     while (a->name && strcmp(a->name, name) != 0)
         a++;
     if (!a->name && strcmp(name, "--device") != 0)
         return complain("unknown option '%s'", name);
+    if (a->flag) {
+        *a->flag = true;
+        return true;
+    }
+    const char *value = *++*words;
     if (!value)
         return complain("%s needs a value", name);
     return a->name ? parse_value(a, value) : parse_device(value, chosen);
@@ -87,11 +121,12 @@ static bool parse_option(const argument *a, const char *name, const char *value,
 static bool parse_arguments(const argument *arguments, char **words, device *chosen)
 {
     const argument *wanted = next_positional(arguments);
-    for (; *words; words++) {
-        if (is_option(*words)) {
-            if (!parse_option(arguments, words[0], words[1], chosen))
+    for (bool takes_options = true; *words; words++) {
+        if (takes_options && strcmp(*words, "--") == 0) {
+            takes_options = false;
+        } else if (takes_options && is_option(*words)) {
+            if (!parse_option(arguments, &words, chosen))
                 return false;
-            words++;
         } else if (!wanted->name) {
             return complain("unexpected argument '%s'", *words);
         } else if (parse_value(wanted, *words)) {
@@ -110,7 +145,7 @@ static void print_usage(FILE *stream, const command *c)
 
 int run_command(const command *c, int argc, char **argv)
 {
-    for (int i = 1; i < argc; i++) {
+    for (int i = 1; i < argc && strcmp(argv[i], "--") != 0; i++) {
         if (strcmp(argv[i], "--help") == 0 || strcmp(argv[i], "-h") == 0) {
             print_usage(stdout, c);
             printf("\n%s", c->help);

@@ -8,8 +8,12 @@
 typedef struct argument {
     const char *name;
     const char **text; /* receives the value, or else */
-    int64_t *count;    /* receives a whole number of at least 1 */
+    int64_t *count;    /* receives a whole number of at least 1, or else */
+    double *real;      /* receives a finite number above 0, or else */
+    bool *flag;        /* is set by an option that has no value */
     int64_t most;      /* 0: any */
+    bool may_be_zero;
+    const char *const *choices; /* NULL for any value, or a list that ends with NULL */
 } argument;
 
 typedef struct command {
@@ -20,7 +24,8 @@ typedef struct command {
     bool (*run)(nde_scope *s, nde_scope *scratch, const void *settings);
 } command;
 
-/* Adds --help and --device. Returns the exit status: 2 for a bad command line, and 1 for any other failure. */
+/* Adds --help, --device, and -- to end the options. Returns the exit status: 2 for a bad command line, and 1 for any
+ * other failure. */
 int run_command(const command *c, int argc, char **argv);
 
 /* Returns false, for the caller to return. */
