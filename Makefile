@@ -36,7 +36,7 @@ LANGUAGE := -std=c11 -D_GNU_SOURCE -ffp-contract=off -Iinclude
 COMPILE = $(CC) $(LANGUAGE) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) $(SANITIZE_$(SANITIZE)) -MMD -MP
 LINK = $(CC) $(CFLAGS) $(SANITIZE_$(SANITIZE)) $(LDFLAGS)
 FILE_LIBS := -lzip -ljansson
-LIBS := $(FILE_LIBS) -lopenblas -lm -lpthread -ldl
+LIBS := $(FILE_LIBS) -lm -lpthread -ldl
 
 LIBRARY := $(BUILD)/libndengine.a
 EXAMPLES := $(patsubst %.c,$(BUILD)/%,$(wildcard examples/*.c))

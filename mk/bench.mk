@@ -6,7 +6,7 @@ BENCH_OWN_VENV := $(BUILD)/bench/venv
 BENCH_VENV ?= $(BENCH_OWN_VENV)
 
 $(BENCH): $(BENCH_OBJECTS) $(LIBRARY)
-	$(call step,LINK)$(LINK) $^ $(LIBS) -o $@
+	$(call step,LINK)$(LINK) $^ -lopenblas $(LIBS) -o $@
 
 lint-layers: $(BENCH_OBJECTS)
 

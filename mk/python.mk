@@ -14,7 +14,7 @@ ASK_PYTHON_INCLUDE = $(PYTHON) -c 'import sysconfig; print(sysconfig.get_path("i
 .PHONY: python python-env test-python has-python-libraries
 
 # Each header, and the Debian package that has it.
-NEEDED_HEADERS := Python.h:python3-dev cblas.h:libopenblas-pthread-dev dlpack/dlpack.h:libdlpack-dev \
+NEEDED_HEADERS := Python.h:python3-dev dlpack/dlpack.h:libdlpack-dev \
     jansson.h:libjansson-dev zip.h:libzip-dev
 
 has-python-libraries: $(PYTHON_INCLUDE_FILE)

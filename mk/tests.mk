@@ -21,6 +21,10 @@ $(BUILD)/tests/ops/test_rows $(BUILD)/tests/graph/test_recording $(BUILD)/tests/
 
 $(BUILD)/tests/ops/core/test_own_operator: TEST_LINK_FLAGS := -Wl,--wrap=nde_gradient_rule_of
 
+# These stand for a program that uses OpenBLAS itself.
+$(addprefix $(BUILD)/tests/,cpu/gemm/test_host_blas cpu/test_tight_limits engine/test_config): \
+    TEST_LINK_FLAGS := -Wl,--no-as-needed -lopenblas
+
 ALLOCATORS := malloc calloc realloc posix_memalign aligned_alloc mmap
 $(BUILD)/tests/ndarray/test_allocation: TEST_LINK_FLAGS := $(ALLOCATORS:%=-Wl,--wrap=%)
 

@@ -20,6 +20,6 @@ map/step_loops where_32 b(sl|it|if)\sv
 map/step_loops own_exp fmul\sv[0-9]+\.4s
 simd/cast_loops int32_to_float32 scvtf\sv[0-9]+\.4s
 reduce/fold_loops sum_float32_rows fadd\sv[0-9]+\.2d
-gemm/product_loops product_float32_many fmla\sv[0-9]+\.4s
+gemm/product_loops block_float32 fmla\sv[0-9]+\.4s
 nn/norm_loops softmax_rows_f32 fmul\sv[0-9]+\.4s
 END

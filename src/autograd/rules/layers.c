@@ -1,7 +1,6 @@
 /* The gradients of linear layers, convolutions and attention. */
-#include "ops/nn/layers.h"
-
 #include "autograd/rules/rule.h"
+#include "ops/nn/attention.h"
 
 #include <ndengine/ndengine.h>
 
@@ -77,34 +76,62 @@ static nde_array *weight_adjoint_gradient(nde_scope *s, const nde_backward *b)
                            : forward(s, b, in[0], b->upstream);
 }
 
-/* ---- Attention. Unlike the operator, its gradient stores the weights. ---- */
+/* ---- Attention. Only a mask's gradient, and second gradients, store the weights. ---- */
+
+static nde_attention_parts parts_of(nde_scope *s, const nde_backward *b)
+{
+    nde_application call = *b->call;
+    call.scope = s;
+    return nde_attention_parts_of(&call, call.n_inputs > call.op->n_inputs ? call.inputs[call.op->n_inputs] : NULL);
+}
 
 static nde_array *attention_gradient(nde_scope *s, const nde_backward *b)
 {
-    enum { Q, K, V, MASK, HEADS = -3 };
     const nde_application *call = b->call;
-    const nde_attention_attributes *given = call->attributes;
-    const nde_dtype wide = nde_without_halves(call->dtype);
-    nde_array *in[MASK], *heads = nde_shared_heads(s, call->inputs[Q], call->inputs[K]),
-                         *upstream = nde_in_dtype(s, b->upstream, wide);
-    for (int i = Q; i <= V; i++)
-        in[i] = nde_in_dtype(s, heads && i != Q ? nde_take(s, call->inputs[i], heads, HEADS) : call->inputs[i], wide);
-    nde_array *weights =
-                  nde_attention_weights(s, in[Q], in[K], call->n_inputs > MASK ? call->inputs[MASK] : NULL, given),
-              *gradient;
-    if (b->input == V) {
-        gradient = nde_matmul(s, nde_matrix_transpose(s, weights), upstream);
-    } else {
-        nde_array *terms = nde_matmul(s, upstream, nde_matrix_transpose(s, in[V]));
-        gradient = nde_multiply(
-            s, weights, nde_subtract(s, terms, nde_sum(s, nde_multiply(s, weights, terms), NDE_AXES(-1), true)));
-        if (b->input == MASK)
-            return gradient;
-        gradient =
-            b->input == Q ? nde_matmul(s, gradient, in[K]) : nde_matmul(s, nde_matrix_transpose(s, gradient), in[Q]);
-        gradient = nde_multiply(s, gradient, nde_attention_scale(s, in[Q], given->scale));
+    if (b->input == NDE_MASK) {
+        const nde_attention_parts p = parts_of(s, b);
+        nde_array *weights = nde_attention_weights(s, &p);
+        return nde_multiply(s, weights, nde_centred(s, weights, nde_times_turned(s, b->upstream, p.v)));
     }
-    return heads && b->input != Q ? nde_take_adjoint(s, b->x, heads, gradient, HEADS) : gradient;
+    nde_array *inputs[] = {call->inputs[NDE_Q], call->inputs[NDE_K], call->inputs[NDE_V], b->upstream,
+                           call->n_inputs > NDE_MASK ? call->inputs[NDE_MASK] : NULL};
+    if (!b->progress->shared[0])
+        nde_expand(s, &nde_attention_adjoint_op, inputs, call->n_inputs + 1, call->attributes, b->progress->shared,
+                   NDE_MASK);
+    return b->progress->shared[b->input];
+}
+
+static nde_array *attention_adjoint_gradient(nde_scope *s, const nde_backward *b)
+{
+    enum { UPSTREAM = NDE_V + 1 };
+    const nde_attention_parts p = parts_of(s, b);
+    nde_array *of[NDE_MASK], *upstream = b->call->inputs[UPSTREAM], *weights = nde_attention_weights(s, &p);
+    for (int i = NDE_Q; i <= NDE_V; i++) {
+        of[i] = b->upstreams[i] ? b->upstreams[i] : nde_zeros_like(s, b->results[i], NDE_DEFAULT_DTYPE);
+        of[i] = i == NDE_Q ? of[i] : nde_for_each_head(s, &p, of[i]);
+    }
+    nde_array *terms = nde_centred(s, weights, nde_times_turned(s, upstream, p.v));
+    nde_array *of_slopes = nde_centred(
+        s, weights,
+        nde_multiply(s, nde_add(s, nde_times_turned(s, of[NDE_Q], p.k), nde_times_turned(s, p.q, of[NDE_K])), p.scale));
+    nde_array *of_terms = nde_multiply(s, weights, of_slopes), *slopes = nde_multiply(s, weights, terms);
+    nde_array *of_weights = nde_add(s, nde_times_turned(s, upstream, of[NDE_V]), nde_multiply(s, terms, of_slopes));
+    nde_array *of_scores = nde_multiply(s, weights, nde_centred(s, weights, of_weights));
+    switch (b->input) {
+    case NDE_Q:
+        return nde_multiply(s, nde_add(s, nde_matmul(s, of_scores, p.k), nde_matmul(s, slopes, of[NDE_K])), p.scale);
+    case NDE_K:
+        return nde_for_shared_heads(
+            s, &p, b->x,
+            nde_multiply(s, nde_add(s, nde_turned_times(s, of_scores, p.q), nde_turned_times(s, slopes, of[NDE_Q])),
+                         p.scale));
+    case NDE_V:
+        return nde_for_shared_heads(s, &p, b->x, nde_turned_times(s, of_terms, upstream));
+    case UPSTREAM:
+        return nde_add(s, nde_matmul(s, of_terms, p.v), nde_matmul(s, weights, of[NDE_V]));
+    default:
+        return of_scores;
+    }
 }
 
 const nde_gradient_rule nde_layer_gradients[] = {
@@ -115,5 +142,6 @@ const nde_gradient_rule nde_layer_gradients[] = {
     {"conv_input_adjoint", input_adjoint_gradient, NDE_FLOW_UNKNOWN},
     {"conv_weight_adjoint", weight_adjoint_gradient, NDE_FLOW_UNKNOWN},
     {"attention", attention_gradient, NDE_FLOW_UNKNOWN},
+    {"attention_adjoint", attention_adjoint_gradient, NDE_FLOW_UNKNOWN},
     {0},
 };

@@ -2,7 +2,7 @@
 #ifndef NDE_BACKEND_PRIMITIVES_LINEAR_H
 #define NDE_BACKEND_PRIMITIVES_LINEAR_H
 
-#include "backend/primitive.h"
+#include "backend/primitives/epilogue.h"
 
 /* Packed weights lie in strips of this many rows, with zeros after the last row. Each strip has its rows side by side:
  *
@@ -14,7 +14,8 @@ enum { NDE_STRIP_ROWS = 16, NDE_BLOCK_WEIGHTS = 32 };
 
 typedef struct nde_weight_format {
     bool is_packed;
-    int32_t bits; /* 8 or 4 for blocks, or else 0 */
+    int32_t bits;          /* 8 or 4 for blocks, or else 0 */
+    nde_epilogue epilogue; /* of a linear layer */
 } nde_weight_format;
 
 static inline const nde_weight_format *nde_weight_format_of(const nde_call *call)
@@ -22,8 +23,8 @@ static inline const nde_weight_format *nde_weight_format_of(const nde_call *call
     return NDE_PARAMETERS(call, nde_weight_format);
 }
 
-/* out = x @ w.T + bias, on a shape of (rows, out, in). The operands are x, w, any scales, and any bias. All but the
- * weights are contiguous float32. Unpacked weights are float32 or 16-bit floats, with unit stride along `in`. */
+/* out = x @ w.T + bias, on a shape of (rows, out, in). The operands are x, w, any scales, and the epilogue's. All but
+ * the weights are contiguous float32. Unpacked weights are float32 or 16-bit floats, with unit stride along `in`. */
 extern const nde_primitive nde_linear_primitive;
 nde_kernel nde_cpu_linear;
 

@@ -50,6 +50,7 @@ __attribute__((noinline)) static void run_transposed(const nde_gemm *g, nde_bloc
         part.a = is_whole ? rows : from;
         part.a_depth_stride = is_whole ? LINE_BYTES : whole->a_depth_stride;
         part.c = whole->c + row * whole->c_stride;
+        part.residual = whole->residual ? whole->residual + row * whole->c_stride : NULL;
         part.rows = nde_lesser(at_once, whole->rows - row);
         part.row_bias = whole->row_bias ? (const char *)whole->row_bias + row * size : NULL;
         loop(&part);
@@ -79,7 +80,7 @@ static void find_strips(const nde_gemm *g, nde_block *block, char *space, int64_
 
 void nde_run_gemm(const nde_gemm *g, nde_space space)
 {
-    enum { MANY_ROWS = 24 };
+    enum { MANY_ROWS = 24, DEEP = 96 };
     const nde_block_loop loop = nde_block_loop_of(g->cpu, g->dtype);
     const int64_t size = nde_itemsize(g->dtype), width = NDE_STRIP_BYTES >> __builtin_ctzll((uint64_t)size);
     const int64_t depth = depth_of_blocks(g->k, g->depth_unit);
@@ -98,9 +99,12 @@ void nde_run_gemm(const nde_gemm *g, nde_space space)
                                .cols = nde_lesser(at_once, g->n - col),
                                .row_bias = p ? NULL : g->row_bias,
                                .col_bias = p || !g->col_bias ? NULL : (const char *)g->col_bias + col * size,
+                               .residual = p || !g->residual ? NULL : (const char *)(g->residual + col),
+                               .bounds = p + depth < g->k ? NULL : g->bounds,
                                .adds = p > 0,
-                               .may_spill = !p && !g->col_bias && g->n <= width && g->c.row_stride == g->n,
-                               .fetches_rows = g->m > MANY_ROWS && depth > NDE_PRODUCT_DEPTH / 2};
+                               .may_spill =
+                                   !p && !g->col_bias && !g->residual && g->n <= width && g->c.row_stride == g->n,
+                               .fetches_rows = g->m > MANY_ROWS && depth >= DEEP};
             find_strips(g, &block, space.data, p, col);
             if (g->a.row_stride == 1 && g->a.col_stride * size > (int64_t)2 * NDE_CACHE_LINE &&
                 block.cols > 2 * width && depth <= NDE_PRODUCT_DEPTH)

@@ -18,13 +18,15 @@ typedef struct nde_gemm nde_gemm;
  * block describes, up to their ends; or it points the block at strips that exist already. */
 typedef void (*nde_packer)(const nde_gemm *gemm, nde_block *block, char *to, int64_t first, int64_t col);
 
-/* c = a @ b + bias, for an m x k and a k x n matrix. c has unit column stride. */
+/* c = clip(a @ b + bias + residual), for an m x k and a k x n matrix. c has unit column stride. */
 struct nde_gemm {
     const nde_cpu *cpu;
     nde_dtype dtype;
     int64_t m, n, k;
     nde_panel c, a;
     const void *row_bias, *col_bias; /* a number for each row, or for each column; either may be NULL */
+    const float *residual;           /* with c's strides; for float32 alone, and NULL if there is none */
+    const nde_bounds *bounds;        /* likewise */
 
     /* b has any strides, or else a packer, whose blocks start on multiples of `depth_unit`. */
     nde_panel b;

@@ -2,6 +2,7 @@
 #ifndef NDE_CPU_GEMM_LOOPS_H
 #define NDE_CPU_GEMM_LOOPS_H
 
+#include "backend/primitives/epilogue.h"
 #include "backend/primitives/matmul.h"
 #include "cpu/simd/loops.h"
 
@@ -12,7 +13,7 @@ typedef struct nde_space {
 
 /* A product packs this many rows of b at a time, in strips that are a cache line wide. */
 enum {
-    NDE_PRODUCT_DEPTH = 256,
+    NDE_PRODUCT_DEPTH = 384,
     NDE_STRIP_BYTES = NDE_CACHE_LINE,
     NDE_LEAST_PRODUCT_SPACE = NDE_PRODUCT_DEPTH * NDE_STRIP_BYTES
 };
@@ -24,8 +25,11 @@ typedef struct nde_block {
     int64_t c_stride, a_row_stride, a_depth_stride, b_depth_stride, b_strip_stride;
     int64_t rows, depth, cols;
     const void *row_bias, *col_bias; /* added if not NULL; the second not with `adds` */
+    const char *residual;            /* for float32 alone, and NULL if there is none: added too, with c's stride */
+    const nde_bounds *bounds;        /* likewise: applied last */
+    const char *next_b;              /* strips like b's, to be fetched meanwhile; may be NULL */
     bool adds;                       /* to what c has */
-    bool may_spill;                  /* c is packed and one tile wide, so a row may be stored as whole vectors */
+    bool may_spill;                  /* c is packed, so a row of one tile may be stored as whole vectors */
     bool fetches_rows;               /* of a, ahead of their use */
 } nde_block;
 

@@ -1,48 +1,10 @@
-/* The matmul primitive: panels of the result on our own threads, by our kernels or by OpenBLAS. */
+/* The matmul primitive: panels of the result on our own threads. */
 #include "cpu/gemm/matmul.h"
 
-#include "cpu/gemm/blas_guard.h"
-#include "cpu/gemm/serial_blas.h"
+#include "cpu/gemm/host_blas.h"
 #include "cpu/index/loops.h"
 
-#include <cblas.h>
 #include <string.h>
-
-/* y = matrix @ x, where `matrix` is rows x cols. */
-static void blas_vector_product(nde_dtype dtype, bool by_columns, int rows, int cols, const void *matrix, int leading,
-                                const void *x, int x_stride, void *y, int y_stride)
-{
-    enum CBLAS_ORDER order = by_columns ? CblasColMajor : CblasRowMajor;
-    if (dtype == NDE_FLOAT32)
-        cblas_sgemv(order, CblasNoTrans, rows, cols, 1, matrix, leading, x, x_stride, 1, y, y_stride);
-    else
-        cblas_dgemv(order, CblasNoTrans, rows, cols, 1, matrix, leading, x, x_stride, 1, y, y_stride);
-}
-
-static void blas_product(const nde_matmul_plan *plan, const nde_panel *c, const nde_panel *a, const nde_panel *b, int m,
-                         int n, int k)
-{
-    nde_dtype dtype = plan->call->out.dtype;
-    int lda = plan->leading[NDE_LEFT], ldb = plan->leading[NDE_RIGHT], ldc = plan->leading[NDE_OUT];
-    bool turn_a = plan->by_columns[NDE_LEFT], turn_b = plan->by_columns[NDE_RIGHT];
-    if (m == 1 || n == 1) {
-        /* Given a beta of 0, some versions of gemv multiply by it, which keeps an old NaN. */
-        nde_scalar zero = {0};
-        plan->cpu->loops->moves->copy[nde_itemsize(dtype)](c, &(nde_panel){(char *)&zero, 0, 0}, m, n);
-    }
-    enum CBLAS_TRANSPOSE op_a = turn_a ? CblasTrans : CblasNoTrans, op_b = turn_b ? CblasTrans : CblasNoTrans;
-
-    if (n == 1)
-        blas_vector_product(dtype, turn_a, m, k, a->data, lda, b->data, turn_b ? 1 : ldb, c->data, ldc);
-    else if (m == 1)
-        blas_vector_product(dtype, !turn_b, n, k, b->data, ldb, a->data, turn_a ? lda : 1, c->data, 1);
-    else if (dtype == NDE_FLOAT32)
-        cblas_sgemm(CblasRowMajor, op_a, op_b, m, n, k, 1, (float *)a->data, lda, (float *)b->data, ldb, 0,
-                    (float *)c->data, ldc);
-    else
-        cblas_dgemm(CblasRowMajor, op_a, op_b, m, n, k, 1, (double *)a->data, lda, (double *)b->data, ldb, 0,
-                    (double *)c->data, ldc);
-}
 
 static nde_panel turned(const nde_panel *panel)
 {
@@ -145,12 +107,7 @@ static void run_panels(void *context, int64_t first, int64_t end)
             dot_products(plan, &c, &a, &b, m, n, k);
         } else if (plan->method == NDE_AS_VECTOR) {
             vector_product(plan, &c, &a, &b, m, n, k);
-        } else if (plan->method == NDE_BY_SERIAL_BLAS && room.data && !nde_cpu_is_exiting) {
-            nde_serial_blas(plan, &c, &a, &b, m, n, k, room.data);
-        } else if (plan->method == NDE_BY_THREADED_BLAS && nde_blas_enter()) {
-            blas_product(plan, &c, &a, &b, (int)m, (int)n, (int)k);
-            nde_blas_leave();
-        } else {
+        } else if (plan->method == NDE_BY_KERNEL || !nde_blas_product(plan, &c, &a, &b, (int)m, (int)n, (int)k)) {
             own_product(plan, &c, &a, &b, m, n, k, room.data);
         }
     }

@@ -10,7 +10,7 @@ typedef struct nde_matmul_plan {
     const nde_call *call;
     /* Unless the matrices are tiny, its batch ends with the blocks of the inner axis, the rows and the columns. */
     nde_product product;
-    enum { NDE_AS_TINY, NDE_BY_KERNEL, NDE_BY_DOTS, NDE_AS_VECTOR, NDE_BY_SERIAL_BLAS, NDE_BY_THREADED_BLAS } method;
+    enum { NDE_AS_TINY, NDE_BY_KERNEL, NDE_BY_DOTS, NDE_AS_VECTOR, NDE_BY_THREADED_BLAS } method;
     int64_t block_rows, block_cols, block_depth, panel_cost;
     int64_t space_bytes; /* for a panel to pack into */
     nde_room partials;   /* a result for each block of the inner axis, if that is divided; the caller gives it back */

@@ -1,31 +1,16 @@
 /* Which kernel a matmul suits, and how it is cut into panels. */
 #include "cpu/gemm/matmul.h"
 
-#include "cpu/gemm/blas_guard.h"
-#include "cpu/gemm/serial_blas.h"
+#include "cpu/gemm/host_blas.h"
 
 #include <limits.h>
-#include <stdlib.h>
-
-/* In multiply-adds. Below this, OpenBLAS spends longer on locking and packing than on arithmetic.
- * But our own kernel pads its rows, which does not suit a vector, or a small result with a deep inner axis. */
-enum { LEAST_FOR_BLAS = 48 * 48 * 48, LEAST_FOR_THIN_BLAS = 256, DEEP = 128 };
-
-/* With vectors as wide, our kernel stays ahead, by packing less, until every extent is this large. */
-enum { LARGE = 512 };
-
-/* About this many multiply-adds take as long as one element of a plain add. */
-enum { PRODUCTS_AN_ELEMENT = 4 };
 
 /* Panels start on multiples of this, which suits the widths of the kernels. */
 enum { PANEL_MULTIPLE = 16 };
 
-/* Dot products beat BLAS while one side has few vectors, which fit the second-level cache, and are long enough to
+/* Dot products beat the GEMM while one side has few vectors, which fit the second-level cache, and are long enough to
  * pay for adding up their lanes. */
 enum { MOST_FEW = 128, MOST_FEW_BYTES = 512 << 10, DEPTH_FOR_EACH_FEW = 4, LEAST_DEPTH = 32 };
-
-/* Half of a small second-level cache. */
-enum { MOST_PACKED_BYTES = 256 << 10 };
 
 static bool is_tiny(const nde_matmul_plan *plan)
 {
@@ -46,48 +31,34 @@ static bool suits_dots(const nde_product *p, nde_dtype dtype)
            k <= MOST_FEW_BYTES / (few * nde_itemsize(dtype));
 }
 
-/* BLAS packs all of a tall left side, which costs more than multiplying it by a few columns. Our kernel reads it where
- * it lies. */
-static bool is_tall_and_narrow(const nde_product *p, nde_dtype dtype)
+static bool suits_host_blas(const nde_matmul_plan *plan)
 {
-    enum { TALL = 64, NARROW_BYTES = 64 };
-    return p->m.extent >= TALL && p->n.extent > 1 && p->n.extent <= NARROW_BYTES / nde_itemsize(dtype) &&
-           p->k.strides[NDE_LEFT] == 1;
-}
-
-static bool uses_blas_threads(const nde_matmul_plan *plan)
-{
-    return plan->cpu->keep_blas_threads && nde_blas_has_threads();
-}
-
-static bool suits_blas(const nde_matmul_plan *plan)
-{
+    enum { LEAST_MULTIPLY_ADDS = 64 * 64 * 64 };
     const nde_product *p = &plan->product;
-    const nde_dtype dtype = plan->call->out.dtype;
-    const bool has_vector = p->n.extent == 1 || p->m.extent == 1;
-    const int64_t least = has_vector || p->k.extent > DEEP ? LEAST_FOR_THIN_BLAS : LEAST_FOR_BLAS;
-    const bool is_large = nde_lesser(nde_lesser(p->m.extent, p->n.extent), p->k.extent) >= LARGE;
-    const bool kernel_is_better = !has_vector && (!is_large || getenv("OWN"));
-    return nde_is_float(dtype) && !kernel_is_better && !is_tall_and_narrow(p, dtype) &&
-           nde_saturating_product(p->m.extent * p->n.extent, p->k.extent) >= least;
+    return plan->cpu->keep_blas_threads && nde_blas_has_threads() &&
+           nde_saturating_product(p->m.extent * p->n.extent, p->k.extent) >= LEAST_MULTIPLY_ADDS &&
+           nde_larger(p->m.extent, nde_larger(p->n.extent, p->k.extent)) <= INT_MAX;
 }
 
+/* The GEMM pads its rows, which does not suit any but the shortest vectors. */
 static void choose_method(nde_matmul_plan *plan)
 {
+    enum { LEAST_AS_VECTOR = 256 };
     const nde_product *p = &plan->product;
-    plan->method = suits_dots(p, plan->call->out.dtype) ? NDE_BY_DOTS : NDE_BY_KERNEL;
-    if (plan->method == NDE_BY_DOTS || !suits_blas(plan))
+    const nde_dtype dtype = plan->call->out.dtype;
+    plan->method = suits_dots(p, dtype) ? NDE_BY_DOTS : NDE_BY_KERNEL;
+    if (plan->method == NDE_BY_DOTS || !nde_is_float(dtype))
+        return;
+    if ((p->m.extent == 1 || p->n.extent == 1) &&
+        nde_saturating_product(p->m.extent * p->n.extent, p->k.extent) >= LEAST_AS_VECTOR)
+        plan->method = NDE_AS_VECTOR;
+    if (!suits_host_blas(plan))
         return;
     const int64_t left = nde_product_leading_stride(p, NDE_LEFT, &plan->by_columns[NDE_LEFT]);
     const int64_t right = nde_product_leading_stride(p, NDE_RIGHT, &plan->by_columns[NDE_RIGHT]);
-    if (nde_larger(nde_larger(left, right), nde_larger(p->m.extent, nde_larger(p->n.extent, p->k.extent))) > INT_MAX)
+    if (nde_larger(left, right) > INT_MAX)
         return;
-    if (uses_blas_threads(plan))
-        plan->method = NDE_BY_THREADED_BLAS;
-    else if (p->m.extent == 1 || p->n.extent == 1)
-        plan->method = NDE_AS_VECTOR;
-    else if (nde_has_serial_blas())
-        plan->method = NDE_BY_SERIAL_BLAS;
+    plan->method = NDE_BY_THREADED_BLAS;
     plan->leading[NDE_OUT] = (int)p->n.extent;
     plan->leading[NDE_LEFT] = (int)left;
     plan->leading[NDE_RIGHT] = (int)right;
@@ -96,7 +67,7 @@ static void choose_method(nde_matmul_plan *plan)
 /* The arithmetic, and reading the operands once. */
 static int64_t cost_of_product(int64_t m, int64_t n, int64_t k)
 {
-    return nde_saturating_product(m * n, k) / PRODUCTS_AN_ELEMENT + (m + n) * k;
+    return nde_saturating_product(m * n, k) / NDE_PRODUCTS_AN_ELEMENT + (m + n) * k;
 }
 
 /* Of the ways to make `panels`, the number of them down the result that leaves the least to pack. */
@@ -155,16 +126,6 @@ static bool divide_depth(nde_matmul_plan *plan)
     return true;
 }
 
-static int64_t space_for_a_panel(const nde_matmul_plan *plan)
-{
-    const nde_dtype dtype = plan->call->out.dtype;
-    if (plan->method == NDE_BY_SERIAL_BLAS)
-        return nde_serial_blas_bytes(dtype, plan->block_rows, plan->block_cols, plan->block_depth);
-    const int64_t packed = nde_round_up(nde_lesser(plan->block_cols, MOST_PACKED_BYTES), NDE_LANES) *
-                           nde_lesser(plan->block_depth, NDE_PRODUCT_DEPTH);
-    return plan->method == NDE_BY_KERNEL ? nde_lesser(packed * nde_itemsize(dtype), MOST_PACKED_BYTES) : 0;
-}
-
 void nde_plan_matmul(nde_matmul_plan *plan, nde_cpu *cpu, const nde_call *call)
 {
     nde_product *p = &plan->product;
@@ -174,7 +135,7 @@ void nde_plan_matmul(nde_matmul_plan *plan, nde_cpu *cpu, const nde_call *call)
     nde_product_of_call(p, call);
     if (is_tiny(plan)) {
         plan->method = NDE_AS_TINY;
-        plan->panel_cost = PRODUCTS_AN_ELEMENT * (p->m.extent + 1) * p->k.extent;
+        plan->panel_cost = NDE_PRODUCTS_AN_ELEMENT * (p->m.extent + 1) * p->k.extent;
         return;
     }
     choose_method(plan);
@@ -182,7 +143,8 @@ void nde_plan_matmul(nde_matmul_plan *plan, nde_cpu *cpu, const nde_call *call)
     plan->block_cols = p->n.extent;
     if (!divide_depth(plan))
         choose_panels(plan);
-    plan->space_bytes = space_for_a_panel(plan);
+    plan->space_bytes =
+        plan->method == NDE_BY_KERNEL ? nde_gemm_space(call->out.dtype, plan->block_depth, plan->block_cols, 0) : 0;
     plan->panel_cost = cost_of_product(plan->block_rows, plan->block_cols, plan->block_depth);
     nde_layout_append_blocks(&p->batch, &p->k, plan->block_depth);
     p->batch.axes[p->batch.ndim - 1].strides[NDE_OUT] = p->m.extent * p->n.extent;

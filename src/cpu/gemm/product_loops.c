@@ -15,6 +15,7 @@
 #define TILE_NAME block_float32
 #define TILE_TYPE float
 #define TILE_ADD_PRODUCT(sum, a, b) NDE_ADD_PRODUCT("ps", sum, a, b)
+#define TILE_CLIP clip_f32
 #include "cpu/gemm/tile.h"
 
 #define TILE_NAME block_float64

@@ -4,6 +4,7 @@
  *     TILE_TYPE, TILE_VECTOR_BYTES     the elements, and how many bytes of them make a vector
  *     TILE_ROWS, TILE_VECTORS          the sums that stay in registers: up to 6 rows, of 2 or 4 vectors
  *     TILE_ADD_PRODUCT(sum, a, b)
+ *     TILE_CLIP(x, low, high)          for float32, which alone has residuals and bounds
  *
  * A few rows of a, read where they lie, stay in the first-level cache while every strip of b passes. */
 #include "base/integers.h"
@@ -24,12 +25,17 @@ NDE_ONE_COPY static void OWN(store_edge)(const nde_block *t, const TILE_TYPE *su
         TILE_TYPE *out = (TILE_TYPE *)(t->c + row * t->c_stride) + col;
         const TILE_TYPE *earlier = t->adds ? out : t->col_bias ? (const TILE_TYPE *)t->col_bias + col : NULL;
         NDE_ROLLED for (int64_t i = 0; i < count; i++) out[i] = sums[i] + (earlier ? earlier[i] : 0);
+#ifdef TILE_CLIP
+        const float *residual = t->residual ? (const float *)(t->residual + row * t->c_stride) + col : NULL;
+        for (int64_t i = 0; (residual || t->bounds) && i < count; i++)
+            out[i] = nde_within(residual ? out[i] + residual[i] : out[i], t->bounds);
+#endif
     }
 }
 
 NDE_INLINE void OWN(store)(const nde_block *t, OWN(vector) sums[][TILE_VECTORS], int64_t col, int rows, int vectors)
 {
-    if (col + vectors * OWN(LANES) > t->cols && !t->may_spill) {
+    if (col + vectors * OWN(LANES) > t->cols && !(t->may_spill && col == 0)) {
         OWN(vector) edge[TILE_ROWS][TILE_VECTORS];
         TILE_EACH(row, rows) TILE_EACH(v, vectors) edge[row][v] = sums[row][v];
         OWN(store_edge)(t, (const TILE_TYPE *)edge, rows, col);
@@ -42,6 +48,16 @@ NDE_INLINE void OWN(store)(const nde_block *t, OWN(vector) sums[][TILE_VECTORS],
         const int64_t step = t->adds ? stride : 0;
         TILE_EACH(row, rows) TILE_EACH(v, vectors) sums[row][v] += ((const OWN(vector) *)(earlier + row * step))[v];
     }
+#ifdef TILE_CLIP
+    if (t->residual) {
+        const char *residual = t->residual + col * (int64_t)sizeof(TILE_TYPE);
+        TILE_EACH(row, rows) TILE_EACH(v, vectors) sums[row][v] += ((const OWN(vector) *)(residual + row * stride))[v];
+    }
+    if (t->bounds) {
+        const OWN(vector) low = t->bounds->low - (OWN(vector)){0}, high = t->bounds->high - (OWN(vector)){0};
+        TILE_EACH(row, rows) TILE_EACH(v, vectors) sums[row][v] = TILE_CLIP(sums[row][v], low, high);
+    }
+#endif
     TILE_EACH(row, rows) TILE_EACH(v, vectors)((OWN(vector) *)(c + row * stride))[v] = sums[row][v];
 }
 
@@ -72,12 +88,23 @@ NDE_INLINE void OWN(tile)(const nde_block *t, int64_t col, int rows, int vectors
     OWN(store)(t, sums, col, rows, vectors);
 }
 
-NDE_INLINE void OWN(band)(const nde_block *t, int rows)
+NDE_INLINE void OWN(band)(const nde_block *t, int64_t b_share, int rows)
 {
     enum { WIDTH = TILE_VECTORS * OWN(LANES) };
+    /* Each tile fetches a share of the next rows: all at once, they would hold up the loads. */
+    const int64_t row_bytes = t->fetches_rows ? t->depth * (int64_t)sizeof(TILE_TYPE) : 0;
+    const int64_t share = t->fetches_rows ? nde_pieces(row_bytes, nde_larger(t->cols / WIDTH, 1)) : 0;
     int64_t col = 0;
-    for (; t->cols - col > WIDTH - OWN(LANES); col += WIDTH) {
-        TILE_EACH(row, rows) nde_fetch(t->c, row * t->c_stride + (col + WIDTH) * (int64_t)sizeof(TILE_TYPE) - 1);
+    for (int64_t fetched = 0, due = share; t->cols - col > WIDTH - OWN(LANES); col += WIDTH, due += share) {
+        for (; fetched < due; fetched += NDE_CACHE_LINE)
+            TILE_EACH(row, rows) nde_fetch(t->a, (rows + row) * t->a_row_stride + fetched);
+        const int64_t last_byte = (col + WIDTH) * (int64_t)sizeof(TILE_TYPE) - 1;
+        TILE_EACH(row, rows) nde_fetch(t->c, row * t->c_stride + last_byte);
+        if (t->residual)
+            TILE_EACH(row, rows) nde_fetch(t->residual, row * t->c_stride + last_byte);
+        for (int64_t line = 0; line < b_share; line++)
+            TILE_EACH(strip, (WIDTH * (int)sizeof(TILE_TYPE) + NDE_STRIP_BYTES - 1) / NDE_STRIP_BYTES)
+        nde_fetch(t->next_b, (last_byte / NDE_STRIP_BYTES - strip) * t->b_strip_stride + line * NDE_STRIP_BYTES);
         OWN(tile)(t, col, rows, TILE_VECTORS);
     }
     if (TILE_VECTORS > 2 && t->cols - col > OWN(LANES)) {
@@ -90,24 +117,24 @@ NDE_INLINE void OWN(band)(const nde_block *t, int rows)
 
 static void TILE_NAME(const nde_block *block)
 {
-    const bool fetches = block->a_depth_stride == sizeof(TILE_TYPE) && block->fetches_rows;
+    const int64_t b_share = block->next_b ? nde_pieces(block->depth, nde_pieces(block->rows, TILE_ROWS)) : 0;
     nde_block t = *block;
+    t.fetches_rows &= block->a_depth_stride == sizeof(TILE_TYPE);
     for (int64_t left = block->rows, rows; left > 0; left -= rows) {
         /* Few rows leave the multipliers waiting, so the last two bands share what remains. */
         rows = left >= 2 * TILE_ROWS ? TILE_ROWS : left > TILE_ROWS ? (left + 1) / 2 : left;
         rows = TILE_ROWS < 6 && rows < TILE_ROWS ? 1 : rows;
         /* Into the next rows, which are written later. */
         t.may_spill = block->may_spill && (left - rows) * t.c_stride >= TILE_VECTORS * TILE_VECTOR_BYTES;
-        for (int64_t next = rows; fetches && next < 2 * rows; next++)
-            for (int64_t at = 0; at < t.depth * (int64_t)sizeof(TILE_TYPE); at += NDE_CACHE_LINE)
-                nde_fetch(t.a, next * t.a_row_stride + at);
         if (rows == TILE_ROWS)
-            OWN(band)(&t, TILE_ROWS);
+            OWN(band)(&t, b_share, TILE_ROWS);
         else if (TILE_ROWS < 6 || rows == 1)
-            OWN(band)(&t, 1);
+            OWN(band)(&t, b_share, 1);
         else
-            TILE_EACH(i, TILE_ROWS - 2) if (rows == i + 2) OWN(band)(&t, i + 2);
+            TILE_EACH(i, TILE_ROWS - 2) if (rows == i + 2) OWN(band)(&t, b_share, i + 2);
         t.c += rows * t.c_stride;
+        t.residual = t.residual ? t.residual + rows * t.c_stride : NULL;
+        t.next_b = t.next_b ? t.next_b + b_share * NDE_STRIP_BYTES : NULL;
         t.a += rows * t.a_row_stride;
         t.row_bias = t.row_bias ? (const TILE_TYPE *)t.row_bias + rows : NULL;
     }
@@ -118,3 +145,4 @@ static void TILE_NAME(const nde_block *block)
 #undef TILE_NAME
 #undef TILE_TYPE
 #undef TILE_ADD_PRODUCT
+#undef TILE_CLIP

@@ -2,12 +2,15 @@
 #include "cpu/gemm/loops.h"
 
 #ifdef __x86_64__
+#include <immintrin.h>
+
 #define TILE_VECTOR_BYTES 64
 #define TILE_VECTORS 4
 #define TILE_ROWS 6
 
 #define TILE_NAME wide_float32
 #define TILE_TYPE float
+#define TILE_CLIP(x, low, high) _mm512_min_ps(high, _mm512_max_ps(low, x))
 #define TILE_ADD_PRODUCT(sum, a, b) ((sum) += (a) * (b))
 #include "cpu/gemm/tile.h"
 

@@ -25,6 +25,7 @@ static void run_gemms(void *context, int64_t first, int64_t end)
 {
     const by_gemm *g = context;
     nde_conv_plan *plan = g->plan;
+    const nde_epilogue_data *e = &plan->epilogue;
     const int64_t bytes = nde_gemm_space(NDE_FLOAT32, g->depth, g->task_cols, plan->taps);
     nde_room room;
     if (!nde_cpu_take_room(plan->cpu, &room, bytes)) {
@@ -34,21 +35,23 @@ static void run_gemms(void *context, int64_t first, int64_t end)
     for (int64_t task = first; task < end; task++) {
         const int64_t row = task % g->down * g->task_rows, col = task / g->down % g->across * g->task_cols;
         const int64_t part = task / g->down / g->across, channel = part % plan->groups * g->rows + row;
+        const int64_t at = (part * g->rows + row) * plan->out_plane + col;
         const patches source = {plan, plan->x + part * (plan->in_channels / plan->groups) * plan->in_plane};
-        const nde_gemm gemm = {
-            plan->cpu,
-            NDE_FLOAT32,
-            nde_lesser(g->task_rows, g->rows - row),
-            nde_lesser(g->task_cols, plan->out_plane - col),
-            g->depth,
-            .c = {(char *)(plan->out + (part * g->rows + row) * plan->out_plane + col), plan->out_plane, 1},
-            .a = {(char *)(plan->w + channel * g->depth), g->depth, 1},
-            .row_bias = plan->bias ? plan->bias + channel : NULL,
-            .b = {(char *)(source.x + (g->is_pointwise ? col : 0)), plan->in_plane, 1},
-            .pack = g->is_pointwise ? NULL : pack_patches,
-            .source = &source,
-            .first_col = col,
-            .depth_unit = plan->taps};
+        const nde_gemm gemm = {plan->cpu,
+                               NDE_FLOAT32,
+                               nde_lesser(g->task_rows, g->rows - row),
+                               nde_lesser(g->task_cols, plan->out_plane - col),
+                               g->depth,
+                               .c = {(char *)(plan->out + at), plan->out_plane, 1},
+                               .a = {(char *)(plan->w + channel * g->depth), g->depth, 1},
+                               .row_bias = e->bias ? e->bias + channel : NULL,
+                               .residual = e->residual ? e->residual + at : NULL,
+                               .bounds = e->bounds,
+                               .b = {(char *)(source.x + (g->is_pointwise ? col : 0)), plan->in_plane, 1},
+                               .pack = g->is_pointwise ? NULL : pack_patches,
+                               .source = &source,
+                               .first_col = col,
+                               .depth_unit = plan->taps};
         nde_run_gemm(&gemm, (nde_space){room.data, bytes});
     }
     nde_cpu_give_room(plan->cpu, &room);
@@ -96,7 +99,7 @@ nde_status nde_cpu_convolution(nde_backend *backend, const nde_call *call, nde_w
                           .taps = NDE_WINDOW_PRODUCT(&given->window, kernel),
                           .x = (const float *)nde_view_data(&call->operands[0]),
                           .w = (const float *)nde_view_data(&call->operands[1]),
-                          .bias = call->n_operands > 2 ? (const float *)nde_view_data(&call->operands[2]) : NULL,
+                          .epilogue = nde_epilogue_of(call, &given->epilogue),
                           .out = (float *)nde_view_data(&call->out)};
     if (!nde_convolve_depthwise(&plan) && !nde_convolve_by_winograd(&plan))
         convolve_by_gemm(&plan);

@@ -11,7 +11,8 @@ typedef struct nde_conv_plan {
     const nde_window *window;
     int64_t batch, in_channels, out_channels, groups;
     int64_t in_plane, out_plane, taps;
-    const float *x, *w, *bias;
+    const float *x, *w;
+    nde_epilogue_data epilogue;
     float *out;
     atomic_bool lacked_room;
 } nde_conv_plan;
@@ -34,9 +35,10 @@ typedef struct nde_conv_loops {
     void (*pack_patches)(float *to, const nde_conv_plan *plan, const float *x, int64_t channels, int64_t col,
                          int64_t cols);
 
-    /* The first gives zeros outside the image, and the second leaves that part out. */
+    /* The first gives zeros outside the image, and the second leaves that part out. The second writes the plan's
+     * result, with its residual and bounds. */
     void (*read_box)(float *pixels, const nde_box *box);
-    void (*write_box)(const nde_box *box, const float *pixels);
+    void (*write_box)(const nde_conv_plan *plan, const nde_box *box, const float *pixels);
 
     /* For `rows` x `cols` results. Each tap has a vector of weights, and an offset in vectors, as the steps are. */
     void (*depthwise)(float *out, const float *pixels, const float *weights, const int64_t *offsets, int64_t taps,
@@ -60,7 +62,7 @@ bool nde_convolve_by_winograd(nde_conv_plan *plan);
 static inline void nde_biases_from(float *lanes, const nde_conv_plan *plan, int64_t channel)
 {
     for (int64_t i = 0; i < plan->loops->lanes; i++)
-        lanes[i] = plan->bias && channel + i < plan->out_channels ? plan->bias[channel + i] : 0;
+        lanes[i] = plan->epilogue.bias && channel + i < plan->out_channels ? plan->epilogue.bias[channel + i] : 0;
 }
 
 #endif

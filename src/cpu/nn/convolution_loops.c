@@ -3,6 +3,8 @@
 #include "cpu/nn/winograd_transforms.h"
 #include "cpu/simd/transpose.h"
 
+#include <math.h>
+
 #define EACH(i, end) _Pragma("GCC unroll 8") for (int i = 0; i < (end); i++)
 
 enum { TURNED = 4 };
@@ -25,7 +27,8 @@ NDE_INLINE void read_row(float *pixels, const float *row, int64_t plane, int64_t
         lane < channels ? row[lane * plane + x] : 0;
 }
 
-NDE_INLINE void write_row(float *row, const float *pixels, int64_t plane, int64_t channels, int64_t count)
+NDE_INLINE void write_row(float *row, const float *pixels, int64_t plane, int64_t channels, int64_t count,
+                          const float *residual, nde_bounds bounds)
 {
 #ifdef __AVX2__
     if (channels == LANES_f32 && count >= TURNED) {
@@ -36,13 +39,22 @@ NDE_INLINE void write_row(float *row, const float *pixels, int64_t plane, int64_
             const __m256 low23 = _mm256_unpacklo_ps(in[2], in[3]), high23 = _mm256_unpackhi_ps(in[2], in[3]);
             const __m256 pairs[] = {_mm256_shuffle_ps(low01, low23, 0x44), _mm256_shuffle_ps(low01, low23, 0xee),
                                     _mm256_shuffle_ps(high01, high23, 0x44), _mm256_shuffle_ps(high01, high23, 0xee)};
-            EACH(i, TURNED) _mm256_storeu2_m128(row + (i + TURNED) * plane + x, row + i * plane + x, pairs[i]);
+            EACH(i, TURNED)
+            {
+                const int64_t near = i * plane + x, far = near + TURNED * plane;
+                __m256 sum = pairs[i];
+                if (residual)
+                    sum += _mm256_loadu2_m128(residual + far, residual + near);
+                _mm256_storeu2_m128(row + far, row + near,
+                                    clip_f32(sum, spread_f32(bounds.low), spread_f32(bounds.high)));
+            }
         }
         return;
     }
 #endif
     for (int64_t lane = 0; lane < channels; lane++)
-        NDE_ROLLED for (int64_t x = 0; x < count; x++) row[lane * plane + x] = pixels[x * LANES_f32 + lane];
+        NDE_ROLLED for (int64_t x = 0; x < count; x++) row[lane * plane + x] =
+            nde_within(pixels[x * LANES_f32 + lane] + (residual ? residual[lane * plane + x] : 0), &bounds);
 }
 
 NDE_INLINE void clear_pixels(float *pixels, int64_t count)
@@ -69,14 +81,18 @@ static void read_box(float *pixels, const nde_box *box)
     }
 }
 
-static void write_box(const nde_box *box, const float *pixels)
+static void write_box(const nde_conv_plan *plan, const nde_box *box, const float *pixels)
 {
     const int64_t rows = nde_lesser(box->rows, box->height - box->top),
                   count = nde_lesser(box->cols, box->width - box->left);
     const bool is_one_run = box->cols == box->width && box->left == 0;
-    for (int64_t y = 0; y < (is_one_run ? 1 : rows) && count > 0; y++)
-        write_row(box->image + (box->top + y) * box->width + box->left, pixels + y * box->cols * LANES_f32, box->plane,
-                  box->channels, is_one_run ? rows * count : count);
+    const nde_epilogue_data *e = &plan->epilogue;
+    const nde_bounds bounds = e->bounds ? *e->bounds : (nde_bounds){-INFINITY, INFINITY};
+    for (int64_t y = 0; y < (is_one_run ? 1 : rows) && count > 0; y++) {
+        float *row = box->image + (box->top + y) * box->width + box->left;
+        write_row(row, pixels + y * box->cols * LANES_f32, box->plane, box->channels, is_one_run ? rows * count : count,
+                  e->residual ? e->residual + (row - plan->out) : NULL, bounds);
+    }
 }
 
 NDE_INLINE void add_taps(float *out, const float *pixels, const float *weights, const int64_t *offsets, int64_t taps,

@@ -54,7 +54,7 @@ static void run_box(const depthwise *d, const buffers *b, int64_t first_plane, i
                          x,
                          rows,
                          d->cols};
-    plan->loops->write_box(&box, b->results);
+    plan->loops->write_box(plan, &box, b->results);
 }
 
 static void list_offsets(const depthwise *d, int64_t *offsets)

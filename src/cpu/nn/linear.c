@@ -9,7 +9,8 @@ typedef struct linear_plan {
     nde_cpu *cpu;
     const nde_linear_loops *loops;
     int64_t m, n, k;
-    const float *x, *bias;
+    const float *x;
+    nde_epilogue_data epilogue;
     float *out;
     const char *weights;
     const uint16_t *scales;
@@ -30,11 +31,19 @@ static nde_strip strip_at(const linear_plan *plan, int64_t col, int64_t first)
     return (nde_strip){plan->weights + block * (NDE_BLOCK_WEIGHTS / 8) * bits, plan->scales + block};
 }
 
-static void add_bias(const linear_plan *plan, int64_t first_col, int64_t end_col)
+/* For the paths without the GEMM. */
+static void run_epilogue(const linear_plan *plan, int64_t first_col, int64_t end_col)
 {
-    for (int64_t row = 0; plan->bias && row < plan->m; row++)
-        for (int64_t col = first_col; col < end_col; col++)
-            plan->out[row * plan->n + col] += plan->bias[col];
+    const nde_epilogue_data *e = &plan->epilogue;
+    for (int64_t row = 0; row < plan->m; row++) {
+        float *out = plan->out + row * plan->n;
+        for (int64_t col = first_col; e->bias && col < end_col; col++)
+            out[col] += e->bias[col];
+        for (int64_t col = first_col; e->residual && col < end_col; col++)
+            out[col] += e->residual[row * plan->n + col];
+        for (int64_t col = first_col; e->bounds && col < end_col; col++)
+            out[col] = nde_within(out[col], e->bounds);
+    }
 }
 
 static void times_strip_pairs(void *context, int64_t first, int64_t end)
@@ -63,7 +72,7 @@ static void times_strip_pairs(void *context, int64_t first, int64_t end)
                        (size_t)nde_lesser(NDE_STRIP_ROWS, end_col - cols[i]) * sizeof(float));
         }
     }
-    add_bias(plan, first * PAIR, end_col);
+    run_epilogue(plan, first * PAIR, end_col);
     nde_cpu_give_room(plan->cpu, &room);
 }
 
@@ -99,7 +108,7 @@ static void dot_with_rows(void *context, int64_t first, int64_t end)
             ->of[NDE_FLOAT32](&(nde_panel){(char *)(plan->out + col), plan->n, 1},
                               &(nde_panel){(char *)plan->x, plan->k, 1}, &rows, plan->m, cols, plan->k);
     }
-    add_bias(plan, first * PAIR, end_col);
+    run_epilogue(plan, first * PAIR, end_col);
     nde_cpu_give_room(plan->cpu, &room);
 }
 
@@ -116,10 +125,15 @@ static void pack_rows(const nde_gemm *gemm, nde_block *block, char *to, int64_t 
 
 static void widen_strips(const nde_gemm *gemm, nde_block *block, char *to, int64_t first, int64_t col)
 {
+    enum { LEAST_TO_FETCH = 48 };
     const linear_plan *plan = gemm->source;
     if (plan->encoding == NDE_IN_FLOAT32) {
         block->b = strip_at(plan, col, first).weights;
         block->b_strip_stride = plan->k * NDE_STRIP_BYTES;
+        const bool is_last = first + block->depth == plan->k;
+        if (block->rows >= LEAST_TO_FETCH && (!is_last || col + block->cols < plan->n))
+            block->next_b =
+                strip_at(plan, is_last ? col + block->cols : col, is_last ? 0 : first + block->depth).weights;
         return;
     }
     const int64_t depth = plan->format.bits ? nde_round_up(block->depth, NDE_BLOCK_WEIGHTS) : block->depth;
@@ -139,6 +153,7 @@ static void run_gemms(void *context, int64_t first, int64_t end)
         plan->lacked_room = true;
         return;
     }
+    const nde_epilogue_data *e = &plan->epilogue;
     for (int64_t task = first; task < end; task++) {
         const int64_t row = task / across * plan->task_rows, col = task % across * plan->task_cols;
         const nde_gemm gemm = {plan->cpu,
@@ -148,7 +163,9 @@ static void run_gemms(void *context, int64_t first, int64_t end)
                                plan->k,
                                .c = {(char *)(plan->out + row * plan->n + col), plan->n, 1},
                                .a = {(char *)(plan->x + row * plan->k), plan->k, 1},
-                               .col_bias = plan->bias ? plan->bias + col : NULL,
+                               .col_bias = e->bias ? e->bias + col : NULL,
+                               .residual = e->residual ? e->residual + row * plan->n + col : NULL,
+                               .bounds = e->bounds,
                                .pack = plan->format.is_packed ? widen_strips : pack_rows,
                                .source = plan,
                                .first_col = col,
@@ -178,7 +195,6 @@ nde_status nde_cpu_linear(nde_backend *backend, const nde_call *call, nde_work *
     (void)work;
     const nde_weight_format format = *nde_weight_format_of(call);
     const nde_view *w = &call->operands[1];
-    const int32_t bias_at = format.bits ? 3 : 2;
     nde_cpu *cpu = (nde_cpu *)backend;
     linear_plan plan = {cpu,
                         NDE_LOOPS(cpu->loops, nde_linear_loops),
@@ -186,8 +202,7 @@ nde_status nde_cpu_linear(nde_backend *backend, const nde_call *call, nde_work *
                         call->shape[1],
                         call->shape[2],
                         .x = (const float *)nde_view_data(&call->operands[0]),
-                        .bias =
-                            call->n_operands > bias_at ? (const float *)nde_view_data(&call->operands[bias_at]) : NULL,
+                        .epilogue = nde_epilogue_of(call, &nde_weight_format_of(call)->epilogue),
                         .out = (float *)nde_view_data(&call->out),
                         .weights = nde_view_data(w),
                         .scales = format.bits ? (const uint16_t *)nde_view_data(&call->operands[2]) : NULL,

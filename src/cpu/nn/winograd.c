@@ -99,7 +99,7 @@ static void write_results(winograd *w, const float *sums, int64_t first_run, int
             if (!plan->loops->transform_back(pixels, sums + run * w->run * STRIP + i, bias, w->run, STRIP, w->sum_gap))
                 w->is_spoilt = true;
             const nde_box box = box_of_run(w, first_run + run, channel + i, true);
-            plan->loops->write_box(&box, pixels);
+            plan->loops->write_box(plan, &box, pixels);
         }
     }
 }

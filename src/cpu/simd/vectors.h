@@ -48,6 +48,18 @@ enum { LANES_f32 = NDE_VECTOR_BYTES / 4, LANES_f64 = NDE_VECTOR_BYTES / 8 };
 VECTOR_FUNCTIONS(f32, float, ps)
 VECTOR_FUNCTIONS(f64, double, pd)
 
+/* A NaN in x passes through. */
+NDE_INLINE vector_f32 clip_f32(vector_f32 x, vector_f32 low, vector_f32 high)
+{
+#ifdef __AVX2__
+    return _mm256_min_ps(high, _mm256_max_ps(low, x));
+#else
+    typedef int32_t bits __attribute__((vector_size(NDE_VECTOR_BYTES)));
+    const bits under = x<low, over = x> high;
+    return (vector_f32)((under & (bits)low) | (over & (bits)high) | (~(under | over) & (bits)x));
+#endif
+}
+
 #define NDE_VECTOR(compute, T, array) load_##compute((const T *)(array) + i)
 
 /* A step loop, from the vector that starts at element i. */

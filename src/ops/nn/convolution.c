@@ -97,9 +97,11 @@ static bool infer_conv(nde_application *call)
 static nde_array *run_conv(const nde_application *call)
 {
     const nde_window window = forward_window(call);
+    const nde_sequel *sequel = ((const nde_conv_attributes *)call->attributes)->sequel;
     if (is_trivial(call))
-        return nde_add_to_channels(call->scope, nde_constant_result(call, 0), bias_of(call));
-    return nde_convolve(call, call->inputs[0], call->inputs[1], bias_of(call), &window, groups_of(call));
+        return nde_run_sequel(call->scope,
+                              nde_add_to_channels(call->scope, nde_constant_result(call, 0), bias_of(call)), sequel);
+    return nde_convolve(call, call->inputs[0], call->inputs[1], bias_of(call), &window, groups_of(call), sequel);
 }
 
 const nde_op nde_conv_op = {NDE_OPERATOR("conv", 2, "x, w, [bias]", "A convolution over 1 to 3 axes."),
@@ -113,6 +115,14 @@ nde_array *nde_conv(nde_scope *s, nde_array *x, nde_array *w, nde_array *bias, c
     return nde_apply_to(
         s, &nde_conv_op, (nde_array *[]){x, w, bias}, bias ? 3 : 2,
         &(nde_conv_attributes){stride, n_stride, padding, n_padding, dilation, n_dilation, .groups = groups});
+}
+
+nde_array *nde_conv_then(nde_scope *s, nde_array *x, nde_array *w, nde_array *bias, const nde_conv_attributes *settings,
+                         const nde_sequel *sequel)
+{
+    nde_conv_attributes all = *settings;
+    all.sequel = sequel;
+    return nde_apply_to(s, &nde_conv_op, (nde_array *[]){x, w, bias}, bias ? 3 : 2, &all);
 }
 
 /* ---- conv_transpose ---- */
@@ -179,7 +189,7 @@ nde_array *nde_conv_transpose(nde_scope *s, nde_array *x, nde_array *w, nde_arra
 {
     return nde_apply_to(s, &conv_transpose_op, (nde_array *[]){x, w, bias}, bias ? 3 : 2,
                         &(nde_conv_attributes){stride, n_stride, padding, n_padding, dilation, n_dilation,
-                                               output_padding, n_output_padding, groups});
+                                               output_padding, n_output_padding, .groups = groups});
 }
 
 /* ---- The adjoints ---- */

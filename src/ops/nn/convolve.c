@@ -70,7 +70,7 @@ static bool suits_kernel(const nde_application *call, const nde_window *window)
 }
 
 nde_array *nde_convolve(const nde_application *call, nde_array *x, nde_array *w, nde_array *bias,
-                        const nde_window *window, int64_t groups)
+                        const nde_window *window, int64_t groups, const nde_sequel *sequel)
 {
     nde_scope *s = call->scope;
     const int64_t batch = x->shape[0], channels = w->shape[0], positions = NDE_WINDOW_PRODUCT(window, out);
@@ -80,23 +80,22 @@ nde_array *nde_convolve(const nde_application *call, nde_array *x, nde_array *w,
         shape[axis] = window->axes[axis + NDE_WINDOW_AXES - ndim].out;
     if (!suits_kernel(call, window)) {
         w = nde_reshape(s, nde_in_dtype(s, w, call->dtype), NDE_SHAPE(groups, channels / groups, -1));
-        return nde_add_to_channels(
-            s, nde_reshape(s, nde_matmul(s, w, patches_of(call, x, window, groups)), shape, ndim), bias);
+        nde_array *y = nde_reshape(s, nde_matmul(s, w, patches_of(call, x, window, groups)), shape, ndim);
+        return nde_run_sequel(s, nde_add_to_channels(s, y, bias), sequel);
     }
-    nde_array *operands[] = {nde_packed(call, x, NDE_FLOAT32), nde_packed(call, w, NDE_FLOAT32),
-                             nde_packed(call, bias, NDE_FLOAT32)};
+    x = nde_packed(call, x, NDE_FLOAT32);
+    w = nde_packed(call, w, NDE_FLOAT32);
+    const nde_epilogue_plan plan = nde_plan_epilogue(call, bias, sequel);
     nde_array *result =
         nde_scope_is_ok(s) ? nde_array_new(s, call->op->name, call->device, NDE_FLOAT32, shape, ndim) : NULL;
     if (!result)
         return NULL;
     nde_job job;
     nde_begin_job(&job, call, &nde_convolution_primitive, NDE_SHAPE(batch, channels, positions));
-    NDE_SET_PARAMETERS(&job.call, nde_convolving, *window, x->shape[1], groups);
-    for (int i = 0; i < (bias ? 3 : 2); i++)
-        nde_job_add_operand(&job, operands[i]);
-    nde_job_set_result(&job, result);
-    nde_job_submit(&job);
-    return nde_in_dtype(s, result, call->dtype);
+    NDE_SET_PARAMETERS(&job.call, nde_convolving, *window, x->shape[1], (int32_t)groups, plan.epilogue);
+    nde_job_add_operand(&job, x);
+    nde_job_add_operand(&job, w);
+    return nde_submit_layer(&job, call, &plan, result);
 }
 
 nde_array *nde_correlate(const nde_application *call, nde_array *x, nde_array *y, const nde_window *window,
@@ -172,7 +171,8 @@ static nde_array *run_phase(const nde_application *call, nde_array *whole, nde_a
         whole = whole ? nde_slice(s, whole, 2 + i, first, NDE_NONE, axis->stride) : NULL;
     }
     w = nde_flip(s, w, NDE_AXES(2, 3, 4));
-    nde_array *part = w && NDE_WINDOW_PRODUCT(&phase, out) > 0 ? nde_convolve(call, y, w, NULL, &phase, groups) : NULL;
+    nde_array *part =
+        w && NDE_WINDOW_PRODUCT(&phase, out) > 0 ? nde_convolve(call, y, w, NULL, &phase, groups, NULL) : NULL;
     if (whole && part)
         nde_assign(s, whole, part);
     return part;

@@ -3,6 +3,7 @@
 #define NDE_OPS_NN_LAYERS_H
 
 #include "backend/primitives/linear.h"
+#include "ops/nn/epilogue.h"
 #include "ops/nn/window.h"
 
 /* The promoted dtype of the first `count` inputs, which must be a float. */
@@ -15,7 +16,8 @@ bool nde_check_bias(const nde_application *call, int32_t position, int64_t exten
 
 typedef struct nde_packing_attributes {
     int64_t out, in, bits;
-    nde_dtype dtype; /* of the weights before they were packed */
+    nde_dtype dtype;          /* of the weights before they were packed */
+    const nde_sequel *sequel; /* from nde_linear_then alone */
 } nde_packing_attributes;
 
 #define NDE_PACKING_ATTRIBUTES                                                                                         \
@@ -47,14 +49,15 @@ typedef struct nde_conv_attributes {
     const int64_t *output_padding; /* of conv_transpose alone */
     int32_t n_output_padding;
     int64_t groups;
+    const nde_sequel *sequel; /* from nde_conv_then alone */
 } nde_conv_attributes;
 
 /* The inputs are (x, w), (like x, w, upstream) and (x, like w, upstream). */
 extern const nde_op nde_conv_op, nde_conv_input_adjoint_op, nde_conv_weight_adjoint_op;
 
-/* In the call's dtype. None of the arrays is empty, and the bias may be NULL. */
+/* In the call's dtype. None of the arrays is empty, and the bias and the sequel may be NULL. */
 nde_array *nde_convolve(const nde_application *call, nde_array *x, nde_array *w, nde_array *bias,
-                        const nde_window *window, int64_t groups);
+                        const nde_window *window, int64_t groups, const nde_sequel *sequel);
 nde_array *nde_convolve_back(const nde_application *call, nde_array *y, nde_array *w, const nde_window *window,
                              int64_t groups);
 nde_array *nde_correlate(const nde_application *call, nde_array *x, nde_array *y, const nde_window *window,
@@ -62,21 +65,5 @@ nde_array *nde_correlate(const nde_application *call, nde_array *x, nde_array *y
 
 /* The same bias at every position of an image. */
 nde_array *nde_add_to_channels(nde_scope *s, nde_array *x, nde_array *bias);
-
-/* ---- Attention, as a formula that takes symbols too ---- */
-
-typedef struct nde_attention_attributes {
-    double scale;
-    bool causal;
-} nde_attention_attributes;
-
-/* The head of k or v for each of q's; NULL if they are known to have as many. */
-nde_array *nde_shared_heads(nde_scope *s, nde_array *q, nde_array *k);
-
-nde_array *nde_attention_scale(nde_scope *s, nde_array *q, double scale);
-
-/* The softmax, of (..., heads, queries, keys). k has q's heads and dtype, and the mask may be NULL. */
-nde_array *nde_attention_weights(nde_scope *s, nde_array *q, nde_array *k, nde_array *mask,
-                                 const nde_attention_attributes *given);
 
 #endif

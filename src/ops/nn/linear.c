@@ -54,13 +54,18 @@ static bool suits_kernel(const nde_application *call)
            call->inputs[1]->size > 0;
 }
 
+static const nde_sequel *sequel_of(const nde_application *call)
+{
+    return call->op->attributes ? ((const nde_packing_attributes *)call->attributes)->sequel : NULL;
+}
+
 /* `scales` and `bias` may be NULL. */
 static nde_array *by_kernel(const nde_application *call, nde_weight_format format, nde_array *w, nde_array *scales,
                             nde_array *bias)
 {
     nde_scope *s = call->scope;
     nde_array *x = nde_packed(call, call->inputs[0], NDE_FLOAT32);
-    bias = nde_packed(call, bias, NDE_FLOAT32);
+    const nde_epilogue_plan plan = nde_plan_epilogue(call, bias, sequel_of(call));
     nde_array *result = nde_scope_is_ok(s)
                             ? nde_array_new(s, call->op->name, call->device, NDE_FLOAT32, call->shape, call->ndim)
                             : NULL;
@@ -69,24 +74,20 @@ static nde_array *by_kernel(const nde_application *call, nde_weight_format forma
     const int64_t in = x->shape[x->ndim - 1], out = call->shape[call->ndim - 1];
     nde_job job;
     nde_begin_job(&job, call, &nde_linear_primitive, NDE_SHAPE(x->size / in, out, in));
-    NDE_SET_PARAMETERS(&job.call, nde_weight_format, format.is_packed, format.bits);
+    NDE_SET_PARAMETERS(&job.call, nde_weight_format, format.is_packed, format.bits, plan.epilogue);
     nde_job_add_operand(&job, x);
     nde_job_add_operand(&job, w)->strides[1] = w->strides[0];
     if (scales)
         nde_job_add_operand(&job, scales);
-    if (bias)
-        nde_job_add_operand(&job, bias);
-    nde_job_set_result(&job, result);
-    nde_job_submit(&job);
-    return nde_in_dtype(s, result, call->dtype);
+    return nde_submit_layer(&job, call, &plan, result);
 }
 
 static nde_array *by_formula(const nde_application *call, nde_array *w, nde_array *bias)
 {
     nde_scope *s = call->scope;
     nde_array *y = nde_matmul(s, call->inputs[0], nde_matrix_transpose(s, w));
-    return nde_in_dtype(s, bias && y ? nde_add(s, y, nde_in_dtype(s, bias, nde_without_halves(y->dtype))) : y,
-                        call->dtype);
+    y = bias && y ? nde_add(s, y, nde_in_dtype(s, bias, nde_without_halves(y->dtype))) : y;
+    return nde_run_sequel(s, nde_in_dtype(s, y, call->dtype), sequel_of(call));
 }
 
 static nde_array *run_linear(const nde_application *call)
@@ -115,7 +116,7 @@ static nde_array *run_packed_linear(const nde_application *call)
     nde_array *w = call->inputs[1], *bias = call->n_inputs > 3 ? call->inputs[3] : NULL;
     if (!suits_kernel(call))
         return by_formula(call, nde_unpack_parts(call->scope, call->inputs + 1, given), bias);
-    return by_kernel(call, (nde_weight_format){true, (int32_t)given->bits}, nde_packed(call, w, w->dtype),
+    return by_kernel(call, (nde_weight_format){true, .bits = (int32_t)given->bits}, nde_packed(call, w, w->dtype),
                      given->bits ? nde_packed(call, call->inputs[2], NDE_BFLOAT16) : NULL, bias);
 }
 
@@ -123,12 +124,19 @@ static const nde_op packed_linear_op = {
     NDE_OPERATOR("packed_linear", 3, "x, weights, scales, [bias]", "linear, on the results of pack_weights."),
     NDE_PACKING_ATTRIBUTES, .n_optional = 1, .infer = infer_packed_linear, .run = run_packed_linear};
 
-nde_array *nde_linear(nde_scope *s, nde_array *x, nde_array *w, nde_array *bias)
+nde_array *nde_linear_then(nde_scope *s, nde_array *x, nde_array *w, nde_array *bias, const nde_sequel *sequel)
 {
     if (!nde_is_object(w, NDE_PACKED_WEIGHTS))
-        return nde_apply_to(s, &linear_op, (nde_array *[]){x, w, bias}, bias ? 3 : 2, NULL);
+        return nde_run_sequel(s, nde_apply_to(s, &linear_op, (nde_array *[]){x, w, bias}, bias ? 3 : 2, NULL), sequel);
+    nde_packing_attributes given = ((const nde_packed_weights *)w->object)->packing;
+    given.sequel = sequel;
     return nde_apply_to(s, &packed_linear_op, (nde_array *[]){x, w->object->parts[0], w->object->parts[1], bias},
-                        bias ? 4 : 3, &((const nde_packed_weights *)w->object)->packing);
+                        bias ? 4 : 3, &given);
+}
+
+nde_array *nde_linear(nde_scope *s, nde_array *x, nde_array *w, nde_array *bias)
+{
+    return nde_linear_then(s, x, w, bias, NULL);
 }
 
 const nde_op *const nde_linear_ops[] = {&linear_op, &packed_linear_op, NULL};

@@ -53,7 +53,7 @@ static nde_packing_attributes packing_of(const nde_application *call)
 {
     const nde_array *w = call->inputs[0];
     return (nde_packing_attributes){w->shape[0], w->shape[1], ((const pack_attributes *)call->attributes)->bits,
-                                    w->dtype};
+                                    .dtype = w->dtype};
 }
 
 static void infer_part(nde_application *call, int32_t part)
@@ -136,7 +136,7 @@ static void run_pack(const nde_application *call, nde_array **parts)
         return;
     nde_job job;
     nde_begin_job(&job, call, &nde_pack_primitive, w->shape, 2);
-    NDE_SET_PARAMETERS(&job.call, nde_weight_format, true, (int32_t)packing.bits);
+    NDE_SET_PARAMETERS(&job.call, nde_weight_format, true, .bits = (int32_t)packing.bits);
     nde_job_add_operand(&job, w)->strides[0] = w->strides[0];
     nde_job_set_result(&job, parts[WEIGHTS]);
     if (packing.bits)
@@ -163,7 +163,7 @@ nde_array *nde_pack(nde_scope *s, nde_array *w, int32_t bits)
     if (packed) {
         packed->read_only = true;
         ((nde_packed_weights *)packed->object)->packing =
-            (nde_packing_attributes){w->shape[0], w->shape[1], bits, w->dtype};
+            (nde_packing_attributes){w->shape[0], w->shape[1], bits, .dtype = w->dtype};
         for (int part = WEIGHTS; part <= SCALES; part++) {
             parts[part]->read_only = true;
             packed->object->parts[part] = nde_retain(parts[part]);

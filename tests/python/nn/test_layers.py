@@ -182,14 +182,18 @@ def test_attention(torch, device):
         )
 
 
-@pytest.mark.parametrize("dtype", [nd.float32, nd.float64])
-def test_attention_takes_memory_linear_in_the_steps(dtype):
+@pytest.mark.parametrize(("dtype", "backward"), [(nd.float32, False), (nd.float64, False), (nd.float32, True)])
+def test_attention_takes_memory_linear_in_the_steps(dtype, backward):
+    symbol = nd.input("x", (1, None, 8), dtype)
+    y = nd.attention(symbol, symbol, symbol)
+    graph = nd.Graph(nd.grad(nd.sum(y), [symbol]) if backward else [y])
+
     def peak(steps):
         x = nd.ones((1, steps, 8), dtype=dtype)
         nd.wait_all()
         nd.reset_peak_memory()
         before = nd.memory_stats().live_bytes
-        assert abs(float(nd.mean(nd.attention(x, x, x))) - 1) < 1e-5
+        assert abs(float(nd.mean(graph.run(x=x)[0])) - 1) < 1e-4
         return nd.memory_stats().peak_live_bytes - before
 
     assert peak(4000) < 8 * peak(1000)

@@ -1,0 +1,37 @@
+/* What a layer does to its results before it stores them: clip(y + bias + residual, low, high). */
+#ifndef NDE_BACKEND_PRIMITIVES_EPILOGUE_H
+#define NDE_BACKEND_PRIMITIVES_EPILOGUE_H
+
+#include "backend/primitive.h"
+
+/* A NaN passes through. */
+typedef struct nde_bounds {
+    float low, high;
+} nde_bounds;
+
+/* The bias and the residual are the last operands, in that order. The residual lies as the result does. */
+typedef struct nde_epilogue {
+    bool has_bias, has_residual, clips;
+    nde_bounds bounds;
+} nde_epilogue;
+
+/* The same, for a kernel. Each may be NULL. */
+typedef struct nde_epilogue_data {
+    const float *bias, *residual;
+    const nde_bounds *bounds;
+} nde_epilogue_data;
+
+static inline nde_epilogue_data nde_epilogue_of(const nde_call *call, const nde_epilogue *e)
+{
+    const nde_view *last = &call->operands[call->n_operands - 1];
+    return (nde_epilogue_data){e->has_bias ? (const float *)nde_view_data(last - e->has_residual) : NULL,
+                               e->has_residual ? (const float *)nde_view_data(last) : NULL,
+                               e->clips ? &e->bounds : NULL};
+}
+
+static inline float nde_within(float x, const nde_bounds *bounds)
+{
+    return !bounds ? x : x < bounds->low ? bounds->low : x > bounds->high ? bounds->high : x;
+}
+
+#endif
