@@ -20,7 +20,7 @@ def _given(*operands: Operand | None) -> list[Operand]:
 
 def _sides(x: Operand, padding: Padding) -> Integers:
     """A flat list has one number for each axis, so that it cannot be taken for the sides of half as many."""
-    if not isinstance(padding, Sequence) or len(padding) == 1 and not isinstance(padding[0], Sequence):
+    if not isinstance(padding, Sequence) or (len(padding) == 1 and not isinstance(padding[0], Sequence)):
         return cast(Integers, padding)
     pairs = [tuple(each) if isinstance(each, Sequence) else (each, each) for each in padding]
     if len(pairs) != asarray(x).ndim - 2 or any(len(pair) != 2 for pair in pairs):
