@@ -36,7 +36,7 @@ LANGUAGE := -std=c11 -D_GNU_SOURCE -ffp-contract=off -Iinclude
 COMPILE = $(CC) $(LANGUAGE) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) $(SANITIZE_$(SANITIZE)) -MMD -MP
 LINK = $(CC) $(CFLAGS) $(SANITIZE_$(SANITIZE)) $(LDFLAGS)
 FILE_LIBS := -lzip -ljansson
-LIBS := $(FILE_LIBS) -lopenblas -lm -lpthread -ldl
+LIBS := $(FILE_LIBS) -lm -lpthread -ldl
 
 LIBRARY := $(BUILD)/libndengine.a
 EXAMPLES := $(patsubst %.c,$(BUILD)/%,$(wildcard examples/*.c))
@@ -70,6 +70,7 @@ $(EXAMPLES): %: %.o $(EXAMPLE_PARTS) $(LIBRARY)
 	$(call step,LINK)$(LINK) $^ $(LIBS) -o $@
 
 $(BUILD)/examples/word2vec: LIBS += -lunistring
+$(BUILD)/examples/generate: LIBS += -lpcre2-8 -lunistring
 $(BUILD)/examples/mlp $(BUILD)/tests/examples/test_mlp: LIBS += -lz
 
 lint-layers: $(EXAMPLE_PART_OBJECTS)
