@@ -19,10 +19,10 @@ LAYERS = ("base", "engine", "backend", "cpu cuda", "ndarray", "ops", "graph", "a
 # The same within a folder, where "." stands for its own files.
 SUB_LAYERS = {
     "backend": (".", "primitives"),
-    "cpu": ("simd", "runtime", "map sort index sparse", "reduce gemm", "nn", "."),
+    "cpu": ("simd", "runtime", "map sort index sparse", "reduce gemm", "nn quantized", "."),
     "cuda": ("driver", "jit", "runtime", "kernels"),
     "ndarray": ("exec", "interop"),
-    "ops": ("core", "elementwise", "create", "shape", "reduce", "sort linalg", "index", "nn", "random sparse", "."),
+    "ops": ("core", "elementwise", "create", "shape", "reduce", "sort linalg", "index", "nn", "quantized random sparse", "."),
     "autograd": ("rules", "."),
     "model": ("form", "nodes", "passes", "."),
     "io": ("stream", "arrays", "npy params", "detect npz", "safetensors", ".", "graph onnx mxnet", "model"),

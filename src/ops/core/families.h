@@ -45,6 +45,10 @@
     X(nde_pack_ops) \
     X(nde_convolution_ops) \
     X(nde_attention_ops) \
+    X(nde_quantize_ops) \
+    X(nde_pack_quantized_ops) \
+    X(nde_quantized_matmul_ops) \
+    X(nde_quantized_conv_ops) \
     X(nde_take_ops) \
     X(nde_along_axis_ops) \
     X(nde_getitem_ops) \
