@@ -20,6 +20,7 @@ ROWS := $(patsubst %.c,$(BUILD)/%.o,$(wildcard tests/ops/rows/*.c))
 $(BUILD)/tests/ops/test_rows $(BUILD)/tests/graph/test_recording $(BUILD)/tests/ndarray/test_allocation: $(ROWS)
 
 $(BUILD)/tests/ops/core/test_own_operator: TEST_LINK_FLAGS := -Wl,--wrap=nde_gradient_rule_of
+$(BUILD)/tests/ops/quantized/test_products: TEST_LINK_FLAGS := -Wl,--wrap=nde_suits_level_kernel
 
 # These stand for a program that uses OpenBLAS itself.
 $(addprefix $(BUILD)/tests/,cpu/gemm/test_host_blas cpu/test_tight_limits engine/test_config): \
