@@ -15,6 +15,7 @@ static const struct product_case {
     {"rows in two fours", 2, 14, 33, 41},
     {"narrow, and deeper than a block", 1, 67, 300, 3},
     {"narrow, of two vectors", 1, 31, 17, 13},
+    {"narrow, of several of the baseline's tiles", 1, 9, 3, 11},
     {"wider than a packed block", 1, 9, 257, 530},
     {"panels both ways", 1, 520, 12, 270},
     {"a divided inner axis", 1, 3, 6200, 5},
