@@ -30,6 +30,8 @@
     X(nde_detection_nodes)                                                                                             \
     X(nde_signals_nodes)                                                                                               \
     X(nde_quantized_nodes)                                                                                             \
+    X(nde_quantized_products_nodes)                                                                                    \
+    X(nde_quantized_layers_nodes)                                                                                      \
     X(nde_control_nodes)                                                                                               \
     X(nde_fused_nodes)
 

@@ -17,7 +17,8 @@ static bool has_inputs(const nde_node_call *call, int32_t first, int32_t count)
 static nde_array *floats_at(const nde_node_call *call, int32_t position, bool moves)
 {
     return has_inputs(call, position, 2)
-               ? nde_dequantize_input(call, nde_channels_to_end(call->scope, call->inputs[position], moves), position + 1)
+               ? nde_dequantize_input(call, nde_channels_to_end(call->scope, call->inputs[position], moves),
+                                      position + 1)
                : NULL;
 }
 
@@ -94,24 +95,27 @@ static nde_array *run_global_average_pool(const nde_node_call *call)
 /* Here the result's scale and zero point come first. */
 static nde_array *run_concat(const nde_node_call *call)
 {
+    enum { AT_ONCE = 64 };
     nde_scope *s = call->scope;
-    const int32_t count = nde_pieces(call->n_inputs - 2, TRIPLE), ndim = call->inputs[2]->ndim;
+    const int32_t count = (int32_t)nde_pieces(call->n_inputs - 2, TRIPLE), ndim = call->inputs[2]->ndim;
     const int32_t axis = nde_operand_axis(call, nde_int_setting(call->node, "axis"), ndim);
     const bool moves = axis == 1 && nde_has_channels_last(call->inputs[2]);
-    nde_buffer *scratch = nde_take_scratch(s, count, sizeof(nde_array *));
-    if (!scratch)
-        return NULL;
-    nde_array **parts = (nde_array **)scratch->data;
-    for (int32_t i = 0; i < count; i++)
-        parts[i] = nde_quantize_output(call, floats_at(call, 2 + i * TRIPLE, moves), 0, call->inputs[1]->dtype);
-    nde_array *y = nde_concat(s, parts, count, moves ? -1 : axis);
-    nde_give_back_scratch(s, scratch);
-    return nde_channels_from_end(s, y, moves);
+    nde_array *parts[AT_ONCE];
+    int32_t n_parts = 0;
+    for (int32_t i = 0; i < count; i++) {
+        parts[n_parts++] = nde_quantize_output(call, floats_at(call, 2 + i * TRIPLE, moves), 0, call->inputs[1]->dtype);
+        if (n_parts == AT_ONCE || i == count - 1) {
+            parts[0] = nde_concat(s, parts, n_parts, moves ? -1 : axis);
+            n_parts = 1;
+        }
+    }
+    return n_parts ? nde_channels_from_end(s, parts[0], moves) : NULL;
 }
 
 static nde_array *run_where(const nde_node_call *call)
 {
-    nde_array *y = nde_where(call->scope, call->inputs[0], floats_at(call, 1, false), floats_at(call, 1 + TRIPLE, false));
+    nde_array *y =
+        nde_where(call->scope, call->inputs[0], floats_at(call, 1, false), floats_at(call, 1 + TRIPLE, false));
     return nde_quantize_output(call, y, 1 + 2 * TRIPLE, call->inputs[1]->dtype);
 }
 
@@ -121,7 +125,8 @@ static nde_array *run_where(const nde_node_call *call)
 const nde_node_type nde_quantized_layers_nodes[] = {
     {"com.microsoft.QLinearAdd", 0, 2, 8, .run = run_binary, .binary = nde_add},
     {"com.microsoft.QLinearMul", 0, 2, 8, .run = run_binary, .binary = nde_multiply},
-    {"QuantizedAdd", NDE_OWN_TYPE, 2, 8, .run = run_binary, .binary = nde_add, NDE_SETTINGS(NDE_INT_SETTING("relu", 0))},
+    {"QuantizedAdd", NDE_OWN_TYPE, 2, 8, .run = run_binary, .binary = nde_add,
+     NDE_SETTINGS(NDE_INT_SETTING("relu", 0))},
     {"com.microsoft.QLinearSigmoid", 0, 2, 5, .run = run_activation, .unary = nde_sigmoid},
     {"com.microsoft.QLinearLeakyRelu", 0, 2, 5, .run = run_activation, NDE_SETTINGS(NDE_FLOAT_SETTING("alpha", 0.01F))},
     {"com.microsoft.QLinearSoftmax", 0, 2, 5, .run = run_softmax,

@@ -54,6 +54,5 @@ typedef struct nde_level_matrices {
 
 nde_level_matrices nde_matrices_of_weights(nde_integers shape, int64_t groups);
 bool nde_check_packed_levels(const nde_application *call, const nde_array *packed, nde_integers shape, int64_t groups);
-nde_array *nde_unpack_levels(nde_scope *s, nde_array *packed, nde_integers shape, int64_t groups, nde_dtype dtype);
 
 #endif

@@ -58,6 +58,9 @@ nde_array *nde_quantized_conv(nde_scope *s, const nde_quantized_operands *operan
  * but the result serves on any device. */
 nde_array *nde_pack_quantized(nde_scope *s, nde_array *w, int64_t groups);
 
+/* The weights again, given their shape and dtype. */
+nde_array *nde_unpack_levels(nde_scope *s, nde_array *packed, nde_integers shape, int64_t groups, nde_dtype dtype);
+
 static inline bool nde_is_byte(nde_dtype dtype)
 {
     return dtype == NDE_INT8 || dtype == NDE_UINT8;
