@@ -17,6 +17,7 @@ nde_array *nde_linear(nde_scope *s, nde_array *x, nde_array *w, nde_array *bias)
  *
  * With `bits` 0 the values stay as they are. With 8 or 4, each 32 along a row share a scale, and take 8.5 or 4.5 bits
  * each. On normal weights a product is then off by about 0.5% or 8%. A block with a NaN or an infinity becomes NaN.
+ * The CPU rounds each 32 of x too, to 16 or 8 bits, so a row of x with a NaN or an infinity gives NaN throughout.
  * float64 weights are NDE_ERROR_DTYPE. */
 nde_array *nde_pack(nde_scope *s, nde_array *w, int32_t bits);
 

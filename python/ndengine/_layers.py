@@ -83,8 +83,10 @@ class PackedWeights:
             "dtype": self.dtype,
         }
 
-    def unpack(self) -> Array:
-        """The weights that it stands for, in float32."""
+    def unpack(self, rows: Operand | None = None) -> Array:
+        """The weights that it stands for, in float32: all, or only the rows with those indices."""
+        if rows is not None:
+            return ops.unpack_rows(*self._parts, rows, **self._settings())
         return ops.unpack_weights(*self._parts, **self._settings())
 
 

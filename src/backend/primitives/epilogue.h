@@ -34,4 +34,18 @@ static inline float nde_within(float x, const nde_bounds *bounds)
     return !bounds ? x : x < bounds->low ? bounds->low : x > bounds->high ? bounds->high : x;
 }
 
+/* In a pass of its own, on some columns of a result of (rows, cols) whose bias goes along the rows. */
+static inline void nde_run_epilogue(const nde_epilogue_data *e, float *out, int64_t rows, int64_t cols,
+                                    int64_t first_col, int64_t end_col)
+{
+    for (int64_t row = 0; row < rows; row++, out += cols) {
+        for (int64_t col = first_col; e->bias && col < end_col; col++)
+            out[col] += e->bias[col];
+        for (int64_t col = first_col; e->residual && col < end_col; col++)
+            out[col] += e->residual[row * cols + col];
+        for (int64_t col = first_col; e->bounds && col < end_col; col++)
+            out[col] = nde_within(out[col], e->bounds);
+    }
+}
+
 #endif

@@ -2,6 +2,7 @@
  * GEMM, whose packer widens them a block at a time. */
 #include "cpu/gemm/gemm.h"
 #include "cpu/nn/linear_loops.h"
+#include "cpu/nn/quantized.h"
 
 enum { PAIR = 2 * NDE_STRIP_ROWS };
 
@@ -13,7 +14,6 @@ typedef struct linear_plan {
     nde_epilogue_data epilogue;
     float *out;
     const char *weights;
-    const uint16_t *scales;
     nde_weight_format format;
     nde_encoding encoding;
     int64_t itemsize, row_stride;
@@ -24,56 +24,32 @@ typedef struct linear_plan {
 /* From step `first` of the strip that holds a column. */
 static nde_strip strip_at(const linear_plan *plan, int64_t col, int64_t first)
 {
-    const int64_t bits = plan->format.bits;
-    if (!bits)
-        return (nde_strip){plan->weights + (col * plan->k + first * NDE_STRIP_ROWS) * plan->itemsize, NULL};
-    const int64_t block = col * nde_pieces(plan->k, NDE_BLOCK_WEIGHTS) + first / NDE_BLOCK_WEIGHTS * NDE_STRIP_ROWS;
-    return (nde_strip){plan->weights + block * (NDE_BLOCK_WEIGHTS / 8) * bits, plan->scales + block};
+    return (nde_strip){plan->weights + (col * plan->k + first * NDE_STRIP_ROWS) * plan->itemsize, NULL};
 }
 
 /* For the paths without the GEMM. */
 static void run_epilogue(const linear_plan *plan, int64_t first_col, int64_t end_col)
 {
-    const nde_epilogue_data *e = &plan->epilogue;
-    for (int64_t row = 0; row < plan->m; row++) {
-        float *out = plan->out + row * plan->n;
-        for (int64_t col = first_col; e->bias && col < end_col; col++)
-            out[col] += e->bias[col];
-        for (int64_t col = first_col; e->residual && col < end_col; col++)
-            out[col] += e->residual[row * plan->n + col];
-        for (int64_t col = first_col; e->bounds && col < end_col; col++)
-            out[col] = nde_within(out[col], e->bounds);
-    }
+    nde_run_epilogue(&plan->epilogue, plan->out, plan->m, plan->n, first_col, end_col);
 }
 
 static void times_strip_pairs(void *context, int64_t first, int64_t end)
 {
-    linear_plan *plan = context;
-    const int64_t bits = plan->format.bits;
-    const int64_t stride = bits ? nde_pieces(plan->k, NDE_BLOCK_WEIGHTS) * NDE_PREPARED_BLOCK : plan->k;
-    nde_room room = {0};
-    if (bits && !nde_cpu_take_room(plan->cpu, &room, plan->m * stride * (int64_t)sizeof(float))) {
-        plan->lacked_room = true;
-        return;
-    }
-    for (int64_t row = 0; bits && row < plan->m; row++)
-        plan->loops->prepare((float *)room.data + row * stride, plan->x + row * plan->k, plan->k, (int)bits);
-    const float *x = bits ? (const float *)room.data : plan->x;
+    const linear_plan *plan = context;
     /* The two strips lie far apart, so that each is one long stream from memory. */
     const int64_t end_col = nde_lesser(end * PAIR, plan->n), gap = (end - first) * NDE_STRIP_ROWS;
     for (int64_t col = first * PAIR; col < first * PAIR + gap; col += NDE_STRIP_ROWS) {
         const int64_t cols[] = {col, col + gap < end_col ? col + gap : col};
         for (int64_t row = 0; row < plan->m; row++) {
             float sums[2][NDE_STRIP_ROWS];
-            plan->loops->of[plan->encoding].row_times_strips(sums[0], x + row * stride, strip_at(plan, cols[0], 0),
-                                                             strip_at(plan, cols[1], 0), plan->k);
+            plan->loops->of[plan->encoding].row_times_strips(
+                sums[0], plan->x + row * plan->k, strip_at(plan, cols[0], 0), strip_at(plan, cols[1], 0), plan->k);
             for (int i = 0; i < 2; i++)
                 memcpy(plan->out + row * plan->n + cols[i], sums[i],
                        (size_t)nde_lesser(NDE_STRIP_ROWS, end_col - cols[i]) * sizeof(float));
         }
     }
     run_epilogue(plan, first * PAIR, end_col);
-    nde_cpu_give_room(plan->cpu, &room);
 }
 
 /* Some rows of unpacked weights as float32: themselves, or a copy at `spare`. */
@@ -136,7 +112,7 @@ static void widen_strips(const nde_gemm *gemm, nde_block *block, char *to, int64
                 strip_at(plan, is_last ? col + block->cols : col, is_last ? 0 : first + block->depth).weights;
         return;
     }
-    const int64_t depth = plan->format.bits ? nde_round_up(block->depth, NDE_BLOCK_WEIGHTS) : block->depth;
+    const int64_t depth = block->depth;
     block->b_strip_stride = depth * NDE_STRIP_BYTES;
     for (int64_t i = 0; i < block->cols; i += NDE_STRIP_ROWS, to += block->b_strip_stride)
         plan->loops->of[plan->encoding].widen((float *)to, strip_at(plan, col + i, first), depth * NDE_STRIP_ROWS);
@@ -148,8 +124,7 @@ static void run_gemms(void *context, int64_t first, int64_t end)
     const int64_t across = nde_pieces(plan->n, plan->task_cols),
                   bytes = nde_gemm_space(NDE_FLOAT32, plan->k, plan->task_cols, 0);
     nde_room room;
-    /* Blocks are widened whole, and so may reach past the depth. */
-    if (!nde_cpu_take_room(plan->cpu, &room, bytes + plan->task_cols * NDE_BLOCK_WEIGHTS * (int64_t)sizeof(float))) {
+    if (!nde_cpu_take_room(plan->cpu, &room, bytes)) {
         plan->lacked_room = true;
         return;
     }
@@ -168,8 +143,7 @@ static void run_gemms(void *context, int64_t first, int64_t end)
                                .bounds = e->bounds,
                                .pack = plan->format.is_packed ? widen_strips : pack_rows,
                                .source = plan,
-                               .first_col = col,
-                               .depth_unit = NDE_BLOCK_WEIGHTS};
+                               .first_col = col};
         nde_run_gemm(&gemm, (nde_space){room.data, bytes});
     }
     nde_cpu_give_room(plan->cpu, &room);
@@ -196,6 +170,8 @@ nde_status nde_cpu_linear(nde_backend *backend, const nde_call *call, nde_work *
     const nde_weight_format format = *nde_weight_format_of(call);
     const nde_view *w = &call->operands[1];
     nde_cpu *cpu = (nde_cpu *)backend;
+    if (format.bits)
+        return nde_cpu_quantized_linear(cpu, call, error);
     linear_plan plan = {cpu,
                         NDE_LOOPS(cpu->loops, nde_linear_loops),
                         call->shape[0],
@@ -205,10 +181,8 @@ nde_status nde_cpu_linear(nde_backend *backend, const nde_call *call, nde_work *
                         .epilogue = nde_epilogue_of(call, &nde_weight_format_of(call)->epilogue),
                         .out = (float *)nde_view_data(&call->out),
                         .weights = nde_view_data(w),
-                        .scales = format.bits ? (const uint16_t *)nde_view_data(&call->operands[2]) : NULL,
                         .format = format,
-                        .encoding = format.bits               ? (format.bits == 8 ? NDE_IN_8_BITS : NDE_IN_4_BITS)
-                                    : w->dtype == NDE_FLOAT32 ? NDE_IN_FLOAT32
+                        .encoding = w->dtype == NDE_FLOAT32   ? NDE_IN_FLOAT32
                                     : w->dtype == NDE_FLOAT16 ? NDE_IN_FLOAT16
                                                               : NDE_IN_BFLOAT16,
                         .itemsize = nde_itemsize(w->dtype),

@@ -11,27 +11,16 @@ typedef struct nde_strip {
     const uint16_t *scales;
 } nde_strip;
 
-typedef enum {
-    NDE_IN_FLOAT32,
-    NDE_IN_FLOAT16,
-    NDE_IN_BFLOAT16,
-    NDE_IN_8_BITS,
-    NDE_IN_4_BITS,
-    NDE_N_ENCODINGS
-} nde_encoding;
+typedef enum { NDE_IN_FLOAT32, NDE_IN_FLOAT16, NDE_IN_BFLOAT16, NDE_N_ENCODINGS } nde_encoding;
 
 typedef struct nde_linear_loops {
     struct {
         /* To float32. It serves a plain row of a 16-bit dtype too, which may be of any length. */
         void (*widen)(float *to, nde_strip from, int64_t count);
-        /* One row times two strips, giving 32 sums. With blocks, x is from `prepare`. */
+        /* One row times two strips, giving 32 sums. */
         void (*row_times_strips)(float *sums, const float *x, nde_strip first, nde_strip second, int64_t depth);
     } of[NDE_N_ENCODINGS];
-    /* Writes NDE_PREPARED_BLOCK floats for each block of x. */
-    void (*prepare)(float *to, const float *x, int64_t depth, int bits);
 } nde_linear_loops;
-
-enum { NDE_PREPARED_BLOCK = NDE_BLOCK_WEIGHTS + 1 };
 
 NDE_DECLARE_LOOPS(nde_linear_loops, nde_linear_loops);
 

@@ -112,6 +112,13 @@ def test_linear(torch, device):
         expect_function(torch, device, nd.linear, torch.nn.functional.linear, arrays, gradients=seed % 5 == 0)
 
 
+def rounded_to_blocks(x, bits):
+    top = np.float32(2 ** (bits - 1) - 1)
+    blocks = np.pad(x, [(0, 0), (0, -x.shape[1] % 32)]).reshape(len(x), -1, 32)
+    sizes = np.abs(blocks).max(-1, keepdims=True)
+    return (np.rint(blocks / sizes * top).astype(float) * sizes / top).reshape(len(x), -1)[:, : x.shape[1]]
+
+
 @pytest.mark.parametrize("dtype", ["float32", "float16", "bfloat16"])
 @pytest.mark.parametrize("bits", [False, None, 8, 4])
 def test_weights_in_every_format(dtype, bits):
@@ -122,7 +129,36 @@ def test_weights_in_every_format(dtype, bits):
         w = nd.astype(rng.standard_normal((out, depth)), dtype)
         packed = w if bits is False else nd.pack(w, bits=bits)
         held = np.asarray(nd.astype(packed.unpack() if bits else w, nd.float64))
-        expect_close(nd.linear(x, packed, bias), x @ held.T + bias, 2e-5)
+        seen = rounded_to_blocks(x, 2 * bits) if bits else x
+        expect_close(nd.linear(x, packed, bias), seen @ held.T + bias, 2e-5)
+
+
+@pytest.mark.parametrize("bits", [8, 4])
+def test_blocks_at_the_ends_of_their_range(bits):
+    """The largest sums, more rows than are rounded at once, and rows that are zero, tiny, huge or not finite."""
+    w = np.ones((3, 4096), np.float32)
+    w[1], w[2, ::32] = -1, -1
+    packed = nd.pack(w, bits=bits)
+    x = np.resize(np.float32([1, -1, 0, 1e-30, -1e30]), 63)[:, None] * np.ones(4096, np.float32)
+    want = x.astype(float) @ np.asarray(packed.unpack(), float).T
+    for row, value in [(5, np.inf), (6, -np.inf), (62, np.nan)]:
+        x[row, 77], want[row] = value, np.nan
+    np.testing.assert_allclose(np.asarray(nd.linear(x, packed)), want, rtol=1e-5)
+
+
+@pytest.mark.parametrize("bits", [None, 8, 4])
+def test_rows_of_packed_weights(device, bits):
+    w = nd.astype(np.random.default_rng(0).standard_normal((37, 70)), nd.bfloat16)
+    packed = nd.pack(nd.asarray(w, device=device), bits=bits)
+    whole = np.float32(packed.unpack().tolist())
+    for rows in [np.int8([[36, 0, 16], [-1, -37, 15]]), np.uint64(17), np.int32([])]:
+        got = packed.unpack(nd.asarray(rows, device=device))
+        assert (got.dtype, got.shape, got.tolist()) == (nd.float32, whole[rows].shape, whole[rows].tolist())
+    for row in [37, -38]:
+        with pytest.raises(IndexError, match=str(row)):
+            packed.unpack(nd.asarray([row], device=device)).tolist()
+    with pytest.raises(TypeError, match="not integers"):
+        packed.unpack(nd.asarray([1.0], device=device))
 
 
 @pytest.mark.parametrize(("bits", "limit"), [(None, 1e-6), (8, 0.015), (4, 0.13)])
@@ -142,8 +178,8 @@ def test_packed_weights_are_a_value_that_a_graph_can_save():
     x = nd.input("x", (None, 3), nd.float32)
     y = nd.linear(x, pickle.loads(pickle.dumps(packed)))
     graph = pickle.loads(pickle.dumps(nd.Graph([y, *nd.grad(nd.sum(nd.linear(x, nd.pack(w[:2]))), [x])])))
-    got, slope = graph.run(x=np.array([[1, 2, 3]], np.float32))
-    np.testing.assert_array_equal(got, [[6, 0, np.nan]])
+    got, slope = graph.run(x=np.array([[1, 2, 127]], np.float32))
+    np.testing.assert_array_equal(got, [[254, 0, np.nan]])
     assert slope.tolist() == [[14, 14, 14]]
 
 
