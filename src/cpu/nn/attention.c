@@ -58,11 +58,13 @@ static void apply_mask(const task *t, float *scores, int64_t first_key, int64_t 
     }
 }
 
-static void finish_row(float *out, int64_t depth, float total)
+static void finish_row(const attention_plan *plan, float *out, float total)
 {
-    const float factor = 1 / total;
-    for (int64_t i = 0; i < depth; i++)
-        out[i] = total == 0 ? 0 : out[i] * factor;
+    const nde_blindness blindness = plan->given.blindness;
+    if (total == 0 ? blindness != NDE_NAN_FOR_BOTH : isnan(total) && blindness == NDE_ZEROS_FOR_BOTH)
+        memset(out, 0, (size_t)plan->value_depth * sizeof *out);
+    else
+        plan->loops->scale(out, plan->value_depth, 1 / total);
 }
 
 static void attend_in_tiles(const task *t, float *room)
@@ -78,10 +80,7 @@ static void attend_in_tiles(const task *t, float *room)
     plan->cpu->loops->moves->copy[size](&(nde_panel){(char *)queries, width, 1},
                                         &(nde_panel){(char *)row_of(t, Q, t->first), 1, strides_of(t, Q)[STEP_AXIS]},
                                         depth, t->count);
-    const float scale = (float)plan->given.scale;
-    for (int64_t i = 0; i < depth * width; i += NDE_LANES)
-        for (int lane = 0; lane < NDE_LANES; lane++)
-            queries[i + lane] *= scale;
+    plan->loops->scale(queries, depth * width, (float)plan->given.scale);
     const int64_t at_once = t->n_keys ? nde_round_up(nde_pieces(t->n_keys, nde_pieces(t->n_keys, TILE_KEYS)), 6) : 1;
     for (int64_t key = 0; key < t->n_keys; key += at_once) {
         const int64_t keys = nde_lesser(at_once, t->n_keys - key);
@@ -98,10 +97,11 @@ static void attend_in_tiles(const task *t, float *room)
                               strides_of(t, V)[STEP_AXIS] * size, line, NDE_STRIP_BYTES, .rows = plan->value_depth,
                               .depth = keys, .cols = width, .adds = true});
     }
-    plan->cpu->loops->moves->copy[size](&(nde_panel){(char *)t->out, plan->value_depth, 1},
+    const int64_t out_stride = plan->call->out.strides[STEP_AXIS];
+    plan->cpu->loops->moves->copy[size](&(nde_panel){(char *)t->out, out_stride, 1},
                                         &(nde_panel){(char *)sums, 1, width}, t->count, plan->value_depth);
     for (int64_t i = 0; i < t->count; i++)
-        finish_row(t->out + i * plan->value_depth, plan->value_depth, total[i]);
+        finish_row(plan, t->out + i * out_stride, total[i]);
 }
 
 static void attend_alone(const task *t, float *room)
@@ -129,7 +129,7 @@ static void attend_alone(const task *t, float *room)
         for (int64_t i = 0; i < plan->value_depth; i++)
             t->out[i] = t->out[i] * factor + part[i];
     }
-    finish_row(t->out, plan->value_depth, total);
+    finish_row(plan, t->out, total);
 }
 
 static task task_at(const attention_plan *plan, int64_t number)
@@ -141,7 +141,8 @@ static task task_at(const attention_plan *plan, int64_t number)
     t.count = nde_lesser(plan->at_once, plan->queries - t.first);
     t.first_sees = plan->given.causal ? keys - plan->queries + t.first + 1 : keys;
     t.n_keys = nde_clamp(t.first_sees + t.count - 1, 0, keys);
-    t.out = (float *)nde_view_data(&call->out) + (matrix * plan->queries + t.first) * plan->value_depth;
+    t.out = (float *)nde_view_data(&call->out) + batch * call->out.strides[0] + head * call->out.strides[1] +
+            t.first * call->out.strides[STEP_AXIS];
     for (int view = 0; view < call->n_operands; view++) {
         const nde_view *v = &call->operands[view];
         t.views[view] =

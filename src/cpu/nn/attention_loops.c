@@ -97,4 +97,10 @@ static void hide(float *scores, int64_t count)
         scores[i] = -INFINITY;
 }
 
-const nde_attention_loops NDE_FOR_THIS_ISA(nde_attention_loops) = {weigh_columns, weigh_row, hide};
+static void scale(float *x, int64_t count, float factor)
+{
+    for (int64_t i = 0; i < count; i++)
+        x[i] *= factor;
+}
+
+const nde_attention_loops NDE_FOR_THIS_ISA(nde_attention_loops) = {weigh_columns, weigh_row, hide, scale};

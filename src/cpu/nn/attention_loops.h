@@ -18,6 +18,7 @@ typedef struct nde_attention_loops {
     float (*weigh_row)(float *scores, int64_t keys, nde_running_softmax so_far);
     /* Sets the first `count` scores to -infinity. */
     void (*hide)(float *scores, int64_t count);
+    void (*scale)(float *x, int64_t count, float factor);
 } nde_attention_loops;
 
 NDE_DECLARE_LOOPS(nde_attention_loops, nde_attention_loops);

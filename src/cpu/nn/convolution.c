@@ -57,6 +57,21 @@ static void run_gemms(void *context, int64_t first, int64_t end)
     nde_cpu_give_room(plan->cpu, &room);
 }
 
+/* With one position, as after global pooling, the GEMM's vectors would be all but empty. */
+static void dot_with_weights(void *context, int64_t first, int64_t end)
+{
+    const nde_conv_plan *plan = context;
+    const nde_epilogue_data *e = &plan->epilogue;
+    const int64_t depth = plan->in_channels, width = plan->out_channels;
+    NDE_LOOPS(plan->cpu->loops, nde_dot_loops)
+        ->of[NDE_FLOAT32](&(nde_panel){(char *)(plan->out + first), width, 1}, &(nde_panel){(char *)plan->x, depth, 1},
+                          &(nde_panel){(char *)(plan->w + first * depth), 1, depth}, plan->batch, end - first, depth);
+    for (int64_t row = 0; row < plan->batch * width; row += width)
+        for (int64_t i = first; i < end; i++)
+            plan->out[row + i] = nde_within(
+                plan->out[row + i] + (e->bias ? e->bias[i] : 0) + (e->residual ? e->residual[row + i] : 0), e->bounds);
+}
+
 /* Tasks that divide the positions each read all the weights, and those that divide the weights each pack the patches.
  */
 static void convolve_by_gemm(nde_conv_plan *plan)
@@ -67,6 +82,11 @@ static void convolve_by_gemm(nde_conv_plan *plan)
                  .is_pointwise = plan->taps == 1};
     for (const nde_window_axis *axis = plan->window->axes; axis < plan->window->axes + NDE_WINDOW_AXES; axis++)
         g.is_pointwise &= axis->stride == 1 && axis->before == 0 && axis->in == axis->out;
+    if (g.is_pointwise && plan->out_plane == 1 && plan->groups == 1 && g.depth >= NDE_LEAST_DOT_DEPTH) {
+        nde_cpu_share(plan->cpu, g.rows, nde_pieces(plan->batch, NDE_PRODUCTS_AN_ELEMENT) * g.depth, dot_with_weights,
+                      plan);
+        return;
+    }
     g.across = nde_pieces(plan->out_plane, WIDEST);
     if (parts * g.across < 4 * threads && parts * g.across % threads) {
         if (g.rows >= plan->out_plane)

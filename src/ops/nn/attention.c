@@ -84,21 +84,31 @@ static nde_array *by_kernel(const nde_application *call, nde_array *mask)
         in[i] = with_four_axes(
             s, x->dtype == NDE_FLOAT32 && x->strides[x->ndim - 1] == 1 ? x : nde_packed(call, x, NDE_FLOAT32));
     }
-    nde_array *result = nde_scope_is_ok(s)
-                            ? nde_array_new(s, call->op->name, call->device, NDE_FLOAT32, call->shape, call->ndim)
-                            : NULL;
+    int64_t stored[NDE_MAX_NDIM];
+    memcpy(stored, call->shape, sizeof stored);
+    if (given->steps_lie_first) {
+        stored[call->ndim + HEADS] = call->shape[call->ndim + STEPS];
+        stored[call->ndim + STEPS] = call->shape[call->ndim + HEADS];
+    }
+    nde_array *result =
+        nde_scope_is_ok(s) ? nde_array_new(s, call->op->name, call->device, NDE_FLOAT32, stored, call->ndim) : NULL;
     if (!result)
         return NULL;
     const int64_t *shape = in[Q]->shape;
     nde_job job;
     nde_begin_job(&job, call, &nde_attention_primitive, NDE_SHAPE(shape[0], shape[1], shape[2], in[V]->shape[3]));
     NDE_SET_PARAMETERS(&job.call, nde_attending, in[K]->shape[2], shape[3], shape[1] / in[K]->shape[1],
-                       nde_scale_for(given->scale, shape[3]), given->causal);
+                       nde_scale_for(given->scale, shape[3]), given->causal, given->blindness);
     for (int32_t i = 0; i < call->n_inputs; i++)
         memcpy(nde_job_add_operand(&job, in[i])->strides, in[i]->strides, 4 * sizeof(int64_t));
     nde_job_set_packed_result(&job, result);
+    if (given->steps_lie_first) {
+        job.call.out.strides[1] = job.call.shape[3];
+        job.call.out.strides[2] = job.call.shape[3] * shape[1];
+    }
     nde_job_submit(&job);
-    return nde_in_dtype(s, result, call->dtype);
+    return given->steps_lie_first ? nde_moveaxis(s, result, NDE_AXES(STEPS), NDE_AXES(HEADS))
+                                  : nde_in_dtype(s, result, call->dtype);
 }
 
 /* With the scores' shape, or NULL. */
@@ -127,15 +137,15 @@ static nde_array *run_attention(const nde_application *call)
     NDE_TAKES(nde_attention_attributes, NDE_A_FLAG(nde_attention_attributes, causal),                                  \
               NDE_OPTIONAL(nde_attention_attributes, scale, "scale", FLOAT, .real = NAN))
 
-static const nde_op attention_op = {
+const nde_op nde_attention_op = {
     NDE_OPERATOR("attention", 3, "q, k, v, [mask]", "softmax(q @ k.T * scale + mask) @ v, for each head."), SETTINGS,
     .n_optional = 1, .infer = infer_attention, .run = run_attention};
 
 nde_array *nde_attention(nde_scope *s, nde_array *q, nde_array *k, nde_array *v, nde_array *mask, bool causal,
                          double scale)
 {
-    return nde_apply_to(s, &attention_op, (nde_array *[]){q, k, v, mask}, mask ? 4 : 3,
-                        &(nde_attention_attributes){scale, causal});
+    return nde_apply_to(s, &nde_attention_op, (nde_array *[]){q, k, v, mask}, mask ? 4 : 3,
+                        &(nde_attention_attributes){scale, .causal = causal});
 }
 
 static void infer_gradient(nde_application *call, int32_t input)
@@ -177,4 +187,4 @@ const nde_op nde_attention_adjoint_op = {
     .infer_result = infer_gradient,
     .run_several = run_adjoint};
 
-const nde_op *const nde_attention_ops[] = {&attention_op, &nde_attention_adjoint_op, NULL};
+const nde_op *const nde_attention_ops[] = {&nde_attention_op, &nde_attention_adjoint_op, NULL};

@@ -2,6 +2,7 @@
 #ifndef NDE_SRC_OPS_NN_ATTENTION_H
 #define NDE_SRC_OPS_NN_ATTENTION_H
 
+#include "backend/primitives/attention.h"
 #include "ops/nn/layers.h"
 
 enum { NDE_Q, NDE_K, NDE_V, NDE_MASK };
@@ -9,7 +10,13 @@ enum { NDE_Q, NDE_K, NDE_V, NDE_MASK };
 typedef struct nde_attention_attributes {
     double scale;
     bool causal;
+
+    /* For a model's own use, on float32 arrays of the CPU. */
+    nde_blindness blindness;
+    bool steps_lie_first; /* the result is a view of (..., steps, heads, depth), so joining the heads takes no copy */
 } nde_attention_attributes;
+
+extern const nde_op nde_attention_op;
 
 /* The inputs are (q, k, v, upstream, [mask]), and the results the gradients of the first three. */
 extern const nde_op nde_attention_adjoint_op;

@@ -68,7 +68,8 @@ static void try_convolution(nde_scope *s, uint64_t *state, int round)
         dilation[i] = is_free ? between(state, 1, 2) : 1;
         for (int side = 0; side < 2; side++)
             pads[2 * i + side] = kind == POINTWISE ? 0 : between(state, 0, 2);
-        x_shape[2 + i] = w_shape[2 + i] * dilation[i] + between(state, 0, (int64_t[]){70, 13, 4}[n - 1]);
+        x_shape[2 + i] = w_shape[2 + i] * dilation[i] +
+                         between(state, 0, round % 12 == POINTWISE ? 0 : (int64_t[]){70, 13, 4}[n - 1]);
     }
     nde_array *x = noise(s, state, x_shape, 2 + n), *w = noise(s, state, w_shape, 2 + n);
     nde_array *bias = between(state, 0, 1) ? noise(s, state, w_shape, 1) : NULL;
