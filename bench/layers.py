@@ -3,6 +3,8 @@
 import argparse
 import os
 import re
+import statistics
+import subprocess
 import sys
 from contextlib import ExitStack
 from pathlib import Path
@@ -17,6 +19,7 @@ from runner.other_load import DISTURBING_CORES
 from runner.workers import Worker, WorkerError, start_worker
 
 MEAN_TARGET, WORST_LAYER_TARGET, WORST_PRODUCT_TARGET = 1.3, 0.95, 1.0
+PEAK_TARGET, LEAST_FLOPS_FOR_PEAK = 0.9, 2 * 512**3
 
 
 class Float64Reference:
@@ -34,6 +37,7 @@ class Float64Reference:
 def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
+    parser.add_argument("--program", metavar="PATH", help="the C benchmark, to measure the cores' peak")
     parser.add_argument("--only", metavar="REGEX", default="", help="only the rows whose names match")
     parser.add_argument("--rounds", metavar="N", type=int, default=5, help="the median of N rounds (default: 5)")
     parser.add_argument("--threads", metavar="N", type=int, default=2, help="for each library (default: 2)")
@@ -58,6 +62,11 @@ def start(stack: ExitStack, name: str, options: argparse.Namespace) -> Worker:
     return worker
 
 
+def fma_peak(options: argparse.Namespace) -> float:
+    command = [options.program, "--fma-peak", str(options.threads)]
+    return float(subprocess.run(command, check=True, capture_output=True).stdout)
+
+
 def print_table(layers: list[Layer], workers: list[Worker], options: argparse.Namespace) -> list[Measurement]:
     names = [worker.name for worker in workers]
     table = Table(
@@ -65,12 +74,21 @@ def print_table(layers: list[Layer], workers: list[Worker], options: argparse.Na
     )
     setting = "; ".join(worker.greeting["description"] for worker in workers)
     print(f"\n{setting}; {options.device}; threads: {options.threads}; rounds: {options.rounds}\n\n{table.heading()}")
-    measurements = []
+    measurements, shares, peaks = [], [], []
     for layer in layers:
         m = measure(layer.row(), workers, options.rounds, Float64Reference(layer), with_limit=False)
         rates = [f"{layer.flops / (m.seconds(name) or 1) / 1e9:.1f}" if layer.flops else "" for name in names]
         print(table.line_with(m, [f"{m.speedup:.2f}x", *rates]), flush=True)
         measurements.append(m)
+        if options.program and options.device == "cpu" and layer in PRODUCTS and layer.flops >= LEAST_FLOPS_FOR_PEAK:
+            peaks.append(statistics.median(fma_peak(options) for _ in range(options.rounds)))
+            shares.append(layer.flops / (m.seconds(OURS) or 1) / 1e9 / peaks[-1])
+    if shares:
+        print(
+            f"\nFrom 512 a side, ndengine has {min(shares):.0%} to {max(shares):.0%} of the FMA peak, which is about "
+            f"{statistics.median(peaks):.0f} GFLOP/s; the median is {statistics.median(shares):.0%}, "
+            f"and the target {PEAK_TARGET:.0%}."
+        )
     return measurements
 
 

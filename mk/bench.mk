@@ -36,8 +36,8 @@ bench-scaling: bench-package
 	@$(BENCH_PYTHON) bench/scaling.py
 
 # Named as a goal, it takes BENCH_ARGS. After the main table, which has other options, it takes none.
-bench-layers: bench-package
-	@$(BENCH_PYTHON) bench/layers.py $(BENCH_ARGS)
+bench-layers: $(BENCH) bench-package
+	@$(BENCH_PYTHON) bench/layers.py --program $(BENCH) $(BENCH_ARGS)
 
 # Each has a make of its own, since timings must not run side by side.
 LATER_BENCHES = $(if $(filter --only% --device% --check-only,$(BENCH_ARGS)),,bench-layers bench-scaling bench-files bench-programs bench-python)

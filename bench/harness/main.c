@@ -1,5 +1,6 @@
 /* Times ndengine beside the machine's limit. docs/benchmarks.md gives the method. */
 #include "../limits/blas_alone.h"
+#include "../limits/fma_peak.h"
 #include "serve.h"
 #include "standalone.h"
 
@@ -10,6 +11,8 @@ int main(int argc, char **argv)
 {
     if (argc == 4 && strcmp(argv[1], BLAS_ALONE_FLAG) == 0)
         return blas_alone_main(argv[2], (int)strtol(argv[3], NULL, 10));
+    if (argc == 3 && strcmp(argv[1], FMA_PEAK_FLAG) == 0)
+        return fma_peak_main((int)strtol(argv[2], NULL, 10));
     static bench_plan plan;
     make_plan(&plan, argc, argv);
     if (plan.serve)

@@ -171,6 +171,21 @@ static nde_array *concat_columns(nde_scope *s, nde_array *const *x)
     return nde_concat(s, x, 2, -1);
 }
 
+static nde_array *linear(nde_scope *s, nde_array *const *x)
+{
+    return nde_linear(s, x[0], x[1], x[2]);
+}
+
+static nde_array *convolve(nde_scope *s, nde_array *const *x)
+{
+    return nde_conv(s, x[0], x[1], NULL, NULL, 0, NULL, 0, NULL, 0, 1);
+}
+
+static nde_array *attend(nde_scope *s, nde_array *const *x)
+{
+    return nde_attention(s, x[0], x[1], x[2], NULL, false, 0.125);
+}
+
 static nde_array *softmax(nde_scope *s, nde_array *const *x)
 {
     return nde_softmax(s, x[0], -1);
@@ -315,6 +330,13 @@ static const bench_row rows[] = {
     {"matmul_batched",    KIND_CACHED,    matmul,             ON(F32(512, 32, 32), F32(512, 32, 32)),
                           .tolerance = 2e-5},
     {"matmul_4096",       KIND_MATMUL,    matmul,             ON(F32(4096, 4096), F32(4096, 4096)),
+                          .tolerance = 5e-5, .only_on = NDE_CUDA},
+    {"linear_large",      KIND_CACHED,    linear,             ON(F32(4096, 768), F32(3072, 768), F32(3072)),
+                          .tolerance = 5e-5, .only_on = NDE_CUDA},
+    {"conv_large",        KIND_CACHED,    convolve,           ON(F32(8, 128, 3000), F32(128, 128, 3)),
+                          .tolerance = 5e-5, .only_on = NDE_CUDA},
+    {"attention_large",   KIND_CACHED,    attend,             ON(F32(12, 1024, 64), F32(12, 1024, 64),
+                                                                 F32(12, 1024, 64)),
                           .tolerance = 5e-5, .only_on = NDE_CUDA},
     {"queue_add",         KIND_QUEUEING,  add,                ON(F32(16), F32(16))},
 };

@@ -1,5 +1,5 @@
 /* A matmul row as one call of OpenBLAS on its own threads.
- * That takes a process of its own, since the engine sets OpenBLAS to one thread for the whole of this one. */
+ * It has a process of its own, so that its threads and the engine's never compete. */
 #ifndef BENCH_BLAS_ALONE_H
 #define BENCH_BLAS_ALONE_H
 

@@ -118,5 +118,13 @@ EXPRESSIONS = {
     "matmul_vector": MATMUL,
     "matmul_batched": Spellings(["a @ b"], ["a @ b", "a.bmm(b)"]),
     "matmul_4096": MATMUL,
+    "linear_large": Spellings(["a @ b.T + c"], ["torch.nn.functional.linear(a, b, c)"]),
+    "conv_large": Spellings(
+        ["b[..., 0] @ a[..., :-2] + b[..., 1] @ a[..., 1:-1] + b[..., 2] @ a[..., 2:]"], ["torch.nn.functional.conv1d(a, b)"]
+    ),
+    "attention_large": Spellings(
+        ["(e := np.exp(a @ b.swapaxes(1, 2) / 8)) / e.sum(2, keepdims=True) @ c"],
+        ["torch.nn.functional.scaled_dot_product_attention(a[None], b[None], c[None])[0]"],
+    ),
     "queue_add": ADD,
 }

@@ -20,7 +20,7 @@ typedef struct nde_engine_config {
     /* Every call finishes on the calling thread, unfused (NDE_ENGINE=sync or async). */
     bool synchronous;
 
-    /* A large product is one call on OpenBLAS's threads, and is not split among the engine's
+    /* If the program links OpenBLAS, a large matmul is one call on its threads, and is not split among the engine's
      * (NDE_BLAS_THREADS=keep or single). Neither way changes a setting of OpenBLAS or OpenMP. */
     bool keep_blas_threads;
 

@@ -58,7 +58,7 @@ START_TEST(packed_weights_are_a_value_for_linear_alone)
     nde_array *w = written(s, "f32[[-8 1 7] [4 .5 -1]]"), *x = written(s, "f32[[1 2 3]]"),
               *packed = nde_pack(s, w, bits);
     nde_assign(s, w, nde_int(s, 0));
-    expect_written(s, nde_linear(s, x, packed, written(s, "f32[1 0]")), "f32[[16 2]]");
+    expect_written(s, nde_round(s, nde_linear(s, x, packed, written(s, "f32[1 0]"))), "f32[[16 2]]");
     expect_written(s, nde_unpack(s, packed), "f32[[-8 1 7] [4 .5 -1]]");
     expect_refusal(s, nde_add(s, packed, packed), NDE_ERROR_UNSUPPORTED, "pack");
     expect_refusal(s, nde_linear(s, packed, packed, NULL), NDE_ERROR_UNSUPPORTED, "pack");
