@@ -36,8 +36,8 @@ bench-scaling: bench-package
 	@$(BENCH_PYTHON) bench/scaling.py
 
 # Named as a goal, it takes BENCH_ARGS. After the main table, which has other options, it takes none.
-bench-layers: bench-package
-	@$(BENCH_PYTHON) bench/layers.py $(BENCH_ARGS)
+bench-layers: $(BENCH) bench-package
+	@$(BENCH_PYTHON) bench/layers.py --program $(BENCH) $(BENCH_ARGS)
 
 # The exporters pin their own versions, so they have an environment apart. With the models made, NumPy and onnxruntime do.
 BENCH_OWN_MODELS_VENV := $(BUILD)/bench/models-venv
