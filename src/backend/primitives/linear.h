@@ -28,8 +28,9 @@ static inline const nde_weight_format *nde_weight_format_of(const nde_call *call
 extern const nde_primitive nde_linear_primitive;
 nde_kernel nde_cpu_linear;
 
-/* Packs weights of that kind, on a shape of (out, in). With blocks, a further result gets the scales. A block's scale
- * is its element of the largest size over -2^(bits - 1), rounded; the negative one if two tie. */
+/* Packs weights of that kind, on a shape of (out, in); only blocks need the unit stride. With blocks, a further result
+ * gets the scales. A block's scale is its element of the largest size over -2^(bits - 1), rounded; the negative one if
+ * two tie. */
 extern const nde_primitive nde_pack_primitive;
 nde_kernel nde_cpu_pack;
 

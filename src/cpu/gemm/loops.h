@@ -28,6 +28,7 @@ typedef struct nde_block {
     const char *residual;            /* for float32 alone, and NULL if there is none: added too, with c's stride */
     const nde_bounds *bounds;        /* likewise: applied last */
     const char *next_b;              /* strips like b's, to be fetched meanwhile; may be NULL */
+    int64_t fetch_step;              /* the loop's own: each band of rows fetches a part of those */
     bool adds;                       /* to what c has */
     bool may_spill;                  /* c is packed, so a row of one tile may be stored as whole vectors */
     bool fetches_rows;               /* of a, ahead of their use */

@@ -72,8 +72,11 @@ NDE_INLINE void OWN(tile)(const nde_block *t, int64_t col, int rows, int vectors
                   across = t->b_strip_stride;
     const char *b = t->b + (int64_t)(at / NDE_STRIP_BYTES) * across + at % NDE_STRIP_BYTES;
     const char *upper = t->a, *lower = t->a + (rows > 3 ? 3 * down : 0);
+    const char *later = t->next_b + (int64_t)(at / NDE_STRIP_BYTES) * across;
+    const int64_t fetch_step = t->fetch_step;
 #pragma GCC unroll 2
-    for (int64_t left = t->depth; left > 0; left--, b += step, upper += along, lower += along) {
+    for (int64_t left = t->depth; left > 0; left--, b += step, upper += along, lower += along, later += fetch_step) {
+        nde_fetch(later, 0);
         OWN(vector) line[TILE_VECTORS];
         TILE_EACH(v, vectors)
         line[v] = *(const OWN(vector) *)(b + v * TILE_VECTOR_BYTES / NDE_STRIP_BYTES * across +
@@ -88,7 +91,7 @@ NDE_INLINE void OWN(tile)(const nde_block *t, int64_t col, int rows, int vectors
     OWN(store)(t, sums, col, rows, vectors);
 }
 
-NDE_INLINE void OWN(band)(const nde_block *t, int64_t b_share, int rows)
+NDE_INLINE void OWN(band)(const nde_block *t, int rows)
 {
     enum { WIDTH = TILE_VECTORS * OWN(LANES) };
     /* Each tile fetches a share of the next rows: all at once, they would hold up the loads. */
@@ -102,9 +105,6 @@ NDE_INLINE void OWN(band)(const nde_block *t, int64_t b_share, int rows)
         TILE_EACH(row, rows) nde_fetch(t->c, row * t->c_stride + last_byte);
         if (t->residual)
             TILE_EACH(row, rows) nde_fetch(t->residual, row * t->c_stride + last_byte);
-        for (int64_t line = 0; line < b_share; line++)
-            TILE_EACH(strip, (WIDTH * (int)sizeof(TILE_TYPE) + NDE_STRIP_BYTES - 1) / NDE_STRIP_BYTES)
-        nde_fetch(t->next_b, (last_byte / NDE_STRIP_BYTES - strip) * t->b_strip_stride + line * NDE_STRIP_BYTES);
         OWN(tile)(t, col, rows, TILE_VECTORS);
     }
     if (TILE_VECTORS > 2 && t->cols - col > OWN(LANES)) {
@@ -117,8 +117,9 @@ NDE_INLINE void OWN(band)(const nde_block *t, int64_t b_share, int rows)
 
 static void TILE_NAME(const nde_block *block)
 {
-    const int64_t b_share = block->next_b ? nde_pieces(block->depth, nde_pieces(block->rows, TILE_ROWS)) : 0;
     nde_block t = *block;
+    t.next_b = block->next_b ? block->next_b : block->b;
+    t.fetch_step = block->next_b ? nde_pieces(NDE_STRIP_BYTES, nde_pieces(block->rows, TILE_ROWS)) : 0;
     t.fetches_rows &= block->a_depth_stride == sizeof(TILE_TYPE);
     for (int64_t left = block->rows, rows; left > 0; left -= rows) {
         /* Few rows leave the multipliers waiting, so the last two bands share what remains. */
@@ -127,14 +128,14 @@ static void TILE_NAME(const nde_block *block)
         /* Into the next rows, which are written later. */
         t.may_spill = block->may_spill && (left - rows) * t.c_stride >= TILE_VECTORS * TILE_VECTOR_BYTES;
         if (rows == TILE_ROWS)
-            OWN(band)(&t, b_share, TILE_ROWS);
+            OWN(band)(&t, TILE_ROWS);
         else if (TILE_ROWS < 6 || rows == 1)
-            OWN(band)(&t, b_share, 1);
+            OWN(band)(&t, 1);
         else
-            TILE_EACH(i, TILE_ROWS - 2) if (rows == i + 2) OWN(band)(&t, b_share, i + 2);
+            TILE_EACH(i, TILE_ROWS - 2) if (rows == i + 2) OWN(band)(&t, i + 2);
         t.c += rows * t.c_stride;
         t.residual = t.residual ? t.residual + rows * t.c_stride : NULL;
-        t.next_b = t.next_b ? t.next_b + b_share * NDE_STRIP_BYTES : NULL;
+        t.next_b += t.fetch_step * t.depth;
         t.a += rows * t.a_row_stride;
         t.row_bias = t.row_bias ? (const TILE_TYPE *)t.row_bias + rows : NULL;
     }

@@ -58,6 +58,23 @@ static void apply_mask(const task *t, float *scores, int64_t first_key, int64_t 
     }
 }
 
+/* A float mask that differs from query to query is turned first, so that it adds as vectors. */
+static void mask_tile(const task *t, float *scores, int64_t first_key, int64_t keys, int64_t width)
+{
+    const int64_t down = strides_of(t, MASK)[STEP_AXIS], along = strides_of(t, MASK)[STEP_AXIS + 1];
+    if (down == 0 || t->plan->call->operands[MASK].dtype == NDE_BOOL) {
+        apply_mask(t, scores, first_key, keys, width);
+        return;
+    }
+    float *turned = scores + keys * width;
+    if (t->count < width)
+        memset(turned, 0, (size_t)(keys * width) * sizeof *turned);
+    t->plan->cpu->loops->moves->copy[sizeof(float)](
+        &(nde_panel){(char *)turned, width, 1},
+        &(nde_panel){(char *)(row_of(t, MASK, t->first) + first_key * along), along, down}, keys, t->count);
+    t->plan->loops->add(scores, turned, keys * width);
+}
+
 static void finish_row(const attention_plan *plan, float *out, float total)
 {
     const nde_blindness blindness = plan->given.blindness;
@@ -88,7 +105,7 @@ static void attend_in_tiles(const task *t, float *room)
                               strides_of(t, K)[STEP_AXIS] * size, size, line, NDE_STRIP_BYTES, .rows = keys,
                               .depth = depth, .cols = width});
         if (t->views[MASK])
-            apply_mask(t, scores, key, keys, width);
+            mask_tile(t, scores, key, keys, width);
         for (int64_t i = nde_larger(t->first_sees - key, 0); i < keys; i++)
             plan->loops->hide(scores + i * width, key + i - t->first_sees + 1);
         plan->loops->weigh_columns(scores, keys, width, (nde_running_softmax){largest, total}, sums,
@@ -158,7 +175,7 @@ static void run_tasks(void *context, int64_t first, int64_t end)
     attention_plan *plan = context;
     nde_room room;
     if (!nde_cpu_take_room(plan->cpu, &room,
-                           (plan->given.depth + plan->value_depth + TILE_KEYS) * MOST_QUERIES *
+                           (plan->given.depth + plan->value_depth + (int64_t)2 * TILE_KEYS) * MOST_QUERIES *
                                (int64_t)sizeof(float))) {
         plan->lacked_room = true;
         return;

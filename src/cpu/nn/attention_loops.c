@@ -103,4 +103,10 @@ static void scale(float *x, int64_t count, float factor)
         x[i] *= factor;
 }
 
-const nde_attention_loops NDE_FOR_THIS_ISA(nde_attention_loops) = {weigh_columns, weigh_row, hide, scale};
+static void add(float *x, const float *more, int64_t count)
+{
+    for (int64_t i = 0; i < count; i += LANES_f32)
+        store_f32(x + i, load_f32(x + i) + load_f32(more + i));
+}
+
+const nde_attention_loops NDE_FOR_THIS_ISA(nde_attention_loops) = {weigh_columns, weigh_row, hide, scale, add};

@@ -101,13 +101,13 @@ static void pack_rows(const nde_gemm *gemm, nde_block *block, char *to, int64_t 
 
 static void widen_strips(const nde_gemm *gemm, nde_block *block, char *to, int64_t first, int64_t col)
 {
-    enum { LEAST_TO_FETCH = 48 };
+    enum { ONE_BAND = 6 };
     const linear_plan *plan = gemm->source;
     if (plan->encoding == NDE_IN_FLOAT32) {
         block->b = strip_at(plan, col, first).weights;
         block->b_strip_stride = plan->k * NDE_STRIP_BYTES;
         const bool is_last = first + block->depth == plan->k;
-        if (block->rows >= LEAST_TO_FETCH && (!is_last || col + block->cols < plan->n))
+        if (block->rows > ONE_BAND && (!is_last || col + block->cols < plan->n))
             block->next_b =
                 strip_at(plan, is_last ? col + block->cols : col, is_last ? 0 : first + block->depth).weights;
         return;
@@ -152,8 +152,9 @@ static void run_gemms(void *context, int64_t first, int64_t end)
 /* While x fits the second-level cache, narrow blocks stay in the first. */
 static void share_gemms(linear_plan *plan)
 {
-    enum { CACHED_ELEMENTS = 48 << 10, NARROW = 64, WIDE = 256, LEAST_ROWS = 96 };
-    const int64_t threads = plan->cpu->threads, widest = plan->m * plan->k <= CACHED_ELEMENTS ? NARROW : WIDE;
+    enum { CACHED_ELEMENTS = 48 << 10, WIDE = 256, LEAST_ROWS = 96 };
+    const int64_t narrow = NDE_STRIP_ROWS * (plan->cpu->has_wide_tiles ? 4 : 1);
+    const int64_t threads = plan->cpu->threads, widest = plan->m * plan->k <= CACHED_ELEMENTS ? narrow : WIDE;
     const int64_t across = nde_round_up(nde_pieces(plan->n, widest), threads);
     plan->task_cols = nde_round_up(nde_pieces(plan->n, across), NDE_STRIP_ROWS);
     const int64_t n_across = nde_pieces(plan->n, plan->task_cols);

@@ -128,7 +128,7 @@ static void run_pack(const nde_application *call, nde_array **parts)
         pack_by_formula(call, &packing, parts);
         return;
     }
-    w = w->strides[1] == 1 ? w : nde_packed(call, w, w->dtype);
+    w = w->strides[1] == 1 || !packing.bits ? w : nde_packed(call, w, w->dtype);
     parts[WEIGHTS] = nde_scope_is_ok(call->scope) ? nde_new_result(call) : NULL;
     if (packing.bits && parts[WEIGHTS])
         parts[SCALES] = nde_new_result(&scales);
@@ -137,7 +137,7 @@ static void run_pack(const nde_application *call, nde_array **parts)
     nde_job job;
     nde_begin_job(&job, call, &nde_pack_primitive, w->shape, 2);
     NDE_SET_PARAMETERS(&job.call, nde_weight_format, true, .bits = (int32_t)packing.bits);
-    nde_job_add_operand(&job, w)->strides[0] = w->strides[0];
+    memcpy(nde_job_add_operand(&job, w)->strides, w->strides, 2 * sizeof *w->strides);
     nde_job_set_result(&job, parts[WEIGHTS]);
     if (packing.bits)
         nde_job_add_result(&job, parts[SCALES]);
