@@ -35,7 +35,7 @@ WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvl
 LANGUAGE := -std=c11 -D_GNU_SOURCE -ffp-contract=off -Iinclude
 COMPILE = $(CC) $(LANGUAGE) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) $(SANITIZE_$(SANITIZE)) -MMD -MP
 LINK = $(CC) $(CFLAGS) $(SANITIZE_$(SANITIZE)) $(LDFLAGS)
-FILE_LIBS := -lzip -ljansson
+FILE_LIBS := -lzip -ljansson -lprotobuf-nanopb
 LIBS := $(FILE_LIBS) -lm -lpthread -ldl
 
 LIBRARY := $(BUILD)/libndengine.a

@@ -1,5 +1,6 @@
 PACKAGES := gcc g++ libc6-dev pkg-config libopenblas-pthread-dev libdlpack-dev check python3 python3-venv $(EXTRA_PACKAGES)
 PACKAGES += libjansson-dev libzip-dev
+PACKAGES += nanopb libnanopb-dev libonnx-dev
 PACKAGES += python3-dev
 PACKAGES += libpcre2-dev libunistring-dev zlib1g-dev
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo)

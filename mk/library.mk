@@ -48,6 +48,23 @@ $(BUILD)/src/cpu/gemm/wide_tiles.o: EXTRA_FLAGS += $(if $(word 2,$(ISAS)),$(LOOP
 # gcc would vectorise each fold's tail again, with narrower vectors, which makes the file a quarter larger.
 $(ISAS:%=$(BUILD)/src/cpu/reduce/fold_loops.%.o): LOOP_FLAGS += $(if $(IS_GCC),--param=vect-epilogues-nomask=0)
 
+# nanopb's generator writes the ONNX importer's message descriptors, from the schema in libonnx-dev.
+ONNX_SCHEMA ?= /usr/include/onnx/onnx.proto
+GENERATED := $(BUILD)/src/io/onnx
+GENERATED_FLAGS := -isystem $(GENERATED)
+OBJECTS += $(GENERATED)/onnx.pb.o
+
+$(GENERATED)/%.pb.c $(GENERATED)/%.pb.h: src/io/onnx/%.options src/io/onnx/schema.sed | $(AFTER_DEPS)
+	@mkdir -p $(@D)
+	@sed -zE -f src/io/onnx/schema.sed $(ONNX_SCHEMA) > $(@D)/onnx.proto
+	$(call step,GEN)protoc --proto_path=$(@D) --nanopb_opt=-f$< --nanopb_out=$(@D) onnx.proto
+
+$(GENERATED)/onnx.pb.o: $(GENERATED)/onnx.pb.c
+	$(call step,CC,$<)$(COMPILE) $(EXTRA_FLAGS) -c $< -o $@
+
+$(GENERATED)/%.o: EXTRA_FLAGS := $(LIBRARY_FLAGS) $(GENERATED_FLAGS)
+$(filter $(GENERATED)/%,$(OBJECTS)): $(GENERATED)/onnx.pb.h
+
 define isa_rule
 $$(BUILD)/%.$(1).o: %.c | $$(AFTER_DEPS)
 	@mkdir -p $$(@D)

@@ -53,6 +53,7 @@ TIDY_SOURCES = $(filter-out $(if $(CUDA_TOOLKIT),,tests/cuda/%),$(call files_end
 tidy_flags = $(if $(filter %.cpp,$(1)),-std=c++17 -Iinclude,$(LANGUAGE)) \
     $(if $(filter src/% tests/%,$(1)),-Isrc) \
     $(if $(filter src/cuda/%,$(1)),-DNDE_EMBEDDED=\"$(EMBEDDED)\") \
+    $(if $(filter src/io/onnx/%,$(1)),$(GENERATED_FLAGS)) \
     $(if $(filter bench/programs/%,$(1)),-Iexamples) \
     $(if $(filter src/cpu/%_loops.c,$(1)),-DNDE_ISA=$(lastword $(ISAS)) $(ISA_FLAGS_$(lastword $(ISAS)))) \
     $(if $(filter tests/%,$(1)),-Itests -DBUILD_DIR=\"$(BUILD)\") \
@@ -66,7 +67,7 @@ TIDY_MAX_NODES ?= 15000
 # Path analysis is most of the time, and finds little in code that the sanitizers run in full.
 tidy_options = $(if $(filter tests/%,$(1)),--checks=-clang-analyzer-*)
 
-lint-tidy:
+lint-tidy: $(GENERATED)/onnx.pb.h
 	@echo "clang-tidy$(if $(CUDA_TOOLKIT),, (without tests/cuda: no toolkit in $(CUDA_HOME)))"
 	@printf '%s\n' $(foreach file,$(TIDY_SOURCES), \
 	    '$(strip $(call tidy_options,$(file)) $(file) -- $(call tidy_flags,$(file)))') | \

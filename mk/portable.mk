@@ -18,7 +18,7 @@ NOT_EMULATED += engine/test_ending engine/test_manners
 
 $(ARM_SYSROOT)/unpacked:
 	tools/make_sysroot.sh $(@D) arm64 libc6-dev libopenblas-pthread-dev libdlpack-dev libjansson-dev libzip-dev check \
-	    libpcre2-dev libunistring-dev zlib1g-dev
+	    libpcre2-dev libunistring-dev zlib1g-dev libnanopb-dev
 	@touch $@
 
 # One process for each program, since qemu translates the code again in every process.
@@ -33,8 +33,8 @@ has-neon-loops: $(LIBRARY)
 	@OBJDUMP=$(ARM_TOOLS)objdump tests/install/check_neon.sh $(BUILD)/src/cpu
 
 # make deps EXTRA_PACKAGES="clang libc6-dev-arm64-cross"
-CLANG_CHECK := clang $(LANGUAGE) -Isrc $(EMBEDDED_FLAGS) $(WARNINGS) -Werror -fsyntax-only
-lint-portable: | $(AFTER_DEPS)
+CLANG_CHECK := clang $(LANGUAGE) -Isrc $(EMBEDDED_FLAGS) $(GENERATED_FLAGS) $(WARNINGS) -Werror -fsyntax-only
+lint-portable: $(GENERATED)/onnx.pb.h | $(AFTER_DEPS)
 	$(call step,CLANG,the library)$(CLANG_CHECK) $(SOURCES) $(wildcard cli/*.c)
 	$(call step,CLANG,the loops)$(CLANG_CHECK) -DNDE_ISA=$(lastword $(ISAS)) $(ISA_FLAGS_$(lastword $(ISAS))) $(ISA_SOURCES)
 	$(call step,CLANG,aarch64)$(CLANG_CHECK) --target=aarch64-linux-gnu -isystem /usr/aarch64-linux-gnu/include -DNDE_ISA=baseline \

@@ -15,7 +15,7 @@ ASK_PYTHON_INCLUDE = $(PYTHON) -c 'import sysconfig; print(sysconfig.get_path("i
 
 # Each header, and the Debian package that has it.
 NEEDED_HEADERS := Python.h:python3-dev dlpack/dlpack.h:libdlpack-dev \
-    jansson.h:libjansson-dev zip.h:libzip-dev
+    jansson.h:libjansson-dev zip.h:libzip-dev pb.h:libnanopb-dev
 
 has-python-libraries: $(PYTHON_INCLUDE_FILE)
 	@command -v $(firstword $(CC)) >/dev/null || { echo "ndengine needs a C compiler: apt-get install gcc"; exit 1; }
@@ -23,8 +23,10 @@ has-python-libraries: $(PYTHON_INCLUDE_FILE)
 	    echo "#include <$${pair%:*}>" | $(CC) $(CPPFLAGS) $(CFLAGS) -I"$$(cat $<)" -E -x c - >/dev/null 2>&1 || \
 	        { headers="$$headers $${pair%:*}"; packages="$$packages $${pair#*:}"; }; \
 	done; \
+	[ -f $(ONNX_SCHEMA) ] || { headers="$$headers onnx/onnx.proto"; packages="$$packages libonnx-dev"; }; \
+	command -v protoc-gen-nanopb >/dev/null || { headers="$$headers protoc-gen-nanopb"; packages="$$packages nanopb"; }; \
 	[ -z "$$headers" ] || { \
-	    echo "ndengine cannot be built without these headers:$$headers"; \
+	    echo "ndengine cannot be built without these files:$$headers"; \
 	    echo "On Debian or Ubuntu: apt-get install$$packages"; exit 1; }
 
 # Rewritten only for another Python, which then compiles the extension again.

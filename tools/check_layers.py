@@ -24,7 +24,7 @@ SUB_LAYERS = {
     "ndarray": ("exec", "interop"),
     "ops": ("core", "elementwise", "create", "shape", "reduce", "sort linalg", "index", "nn", "quantized random sparse", "."),
     "autograd": ("rules", "."),
-    "model": ("form", "nodes", "passes", "."),
+    "model": ("form", "run", "nodes", "passes", "."),
     "io": ("stream", "arrays", "npy params", "detect npz", "safetensors", ".", "graph onnx mxnet", "model"),
 }
 # An engine owns its queued work, and that work keeps the engine alive, so these are one layer.

@@ -11,6 +11,12 @@ int ndpy_to_handle(PyObject *object, nde_array **handle)
     return 1;
 }
 
+int ndpy_to_optional_string(PyObject *object, const char **string)
+{
+    *string = NULL;
+    return object == Py_None || PyBytes_AsStringAndSize(object, (char **)string, NULL) == 0;
+}
+
 int ndpy_to_int64(PyObject *object, int64_t *value)
 {
     int overflow;

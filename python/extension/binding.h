@@ -37,6 +37,7 @@
     X(graphs)                                                                                                          \
     X(sequences)                                                                                                       \
     X(values)                                                                                                          \
+    X(models)                                                                                                          \
     X(files)                                                                                                           \
     X(trace)                                                                                                           \
     X(dlpack)
@@ -153,6 +154,7 @@ typedef struct ndpy_shape {
 int ndpy_to_shape(PyObject *object, ndpy_shape *shape);   /* None is an open extent */
 int ndpy_to_handle(PyObject *object, nde_array **handle); /* only an Array */
 int ndpy_to_int64(PyObject *object, int64_t *value);
+int ndpy_to_optional_string(PyObject *object, const char **string); /* bytes without a NUL, or None for NULL */
 int ndpy_to_device(PyObject *object, ndpy_device *device);
 
 /* An integer or a sequence of them. Returns the count, or -1. */

@@ -61,20 +61,13 @@ static bool open_into(open_file *opened, const char *path, PyObject *contents, c
     return ndpy_end(call);
 }
 
-/* Bytes without a NUL, or None for NULL. */
-static int to_optional_string(PyObject *object, const char **string)
-{
-    *string = NULL;
-    return object == Py_None || PyBytes_AsStringAndSize(object, (char **)string, NULL) == 0;
-}
-
 static PyObject *file_open(PyObject *Py_UNUSED(module), PyObject *arguments)
 {
     const char *path;
     PyObject *contents;
     int map, convert_dtypes;
     nde_load_options options = {sizeof options, .progress = check_signals};
-    if (!PyArg_ParseTuple(arguments, "O&OpO&p", to_optional_string, &path, &contents, &map, ndpy_to_int64,
+    if (!PyArg_ParseTuple(arguments, "O&OpO&p", ndpy_to_optional_string, &path, &contents, &map, ndpy_to_int64,
                           &options.max_decompressed_bytes, &convert_dtypes))
         return NULL;
     options.map = map;
@@ -147,8 +140,9 @@ static PyObject *file_load(PyObject *Py_UNUSED(module), PyObject *arguments)
     nde_file *file;
     const char *name;
     PyObject *device;
-    ndpy_call *call =
-        PyArg_ParseTuple(arguments, "O&O&O", to_file, &file, to_optional_string, &name, &device) ? ndpy_begin() : NULL;
+    ndpy_call *call = PyArg_ParseTuple(arguments, "O&O&O", to_file, &file, ndpy_to_optional_string, &name, &device)
+                          ? ndpy_begin()
+                          : NULL;
     if (!call)
         return NULL;
     nde_array *loaded = NULL;
@@ -206,7 +200,7 @@ static PyObject *file_save(PyObject *Py_UNUSED(module), PyObject *arguments)
     const char *path, *extension;
     PyObject *names, *arrays, *keys, *values;
     int compress;
-    if (!PyArg_ParseTuple(arguments, "O&sOO!O!O!p", to_optional_string, &path, &extension, &names, &PyTuple_Type,
+    if (!PyArg_ParseTuple(arguments, "O&sOO!O!O!p", ndpy_to_optional_string, &path, &extension, &names, &PyTuple_Type,
                           &arrays, &PyTuple_Type, &keys, &PyTuple_Type, &values, &compress))
         return NULL;
     ndpy_call *call = ndpy_begin();
@@ -231,8 +225,8 @@ static PyObject *file_save_graph(PyObject *Py_UNUSED(module), PyObject *argument
     const char *path;
     nde_graph *graph;
     PyObject *keys, *values;
-    if (!PyArg_ParseTuple(arguments, "O&O&O!O!", to_optional_string, &path, ndpy_to_graph, &graph, &PyTuple_Type, &keys,
-                          &PyTuple_Type, &values))
+    if (!PyArg_ParseTuple(arguments, "O&O&O!O!", ndpy_to_optional_string, &path, ndpy_to_graph, &graph, &PyTuple_Type,
+                          &keys, &PyTuple_Type, &values))
         return NULL;
     ndpy_call *call = ndpy_begin();
     if (!call)
@@ -263,7 +257,7 @@ static PyObject *file_npy_size(PyObject *Py_UNUSED(module), PyObject *start)
 static PyObject *file_format_for(PyObject *Py_UNUSED(module), PyObject *path)
 {
     const char *text;
-    if (!to_optional_string(path, &text))
+    if (!ndpy_to_optional_string(path, &text))
         return NULL;
     return Py_BuildValue("z", nde_file_format_name(nde_file_format_for_path(text)));
 }

@@ -29,6 +29,7 @@ from ._invoke import *
 from ._layers import *
 from ._manipulation import *
 from ._math import *
+from ._models import *
 from ._neural import *
 from ._reductions import *
 from ._sequences import *

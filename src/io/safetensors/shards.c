@@ -4,57 +4,10 @@
 #include "io/detect/format.h"
 #include "io/safetensors/safetensors.h"
 #include "io/safetensors/shard_index.h"
+#include "io/stream/folder.h"
 
-#include <errno.h>
-#include <limits.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
-
-/* Each folder ends in a slash. */
-typedef struct places {
-    char folder[PATH_MAX]; /* of the index, with links resolved */
-    /* Of the file that the index is a link to. Hugging Face's cache makes every file a link into one other folder. */
-    char linked_folder[PATH_MAX];
-    char given[PATH_MAX], resolved[PATH_MAX];
-} places;
-
-static bool find_folders(places *p, const char *index_path, nde_file_fault *fault)
-{
-    const char *slash = strrchr(index_path, '/');
-    snprintf(p->given, PATH_MAX, "%.*s.", slash ? (int)(slash + 1 - index_path) : 0, index_path);
-    if (!realpath(p->given, p->folder) || !realpath(index_path, p->linked_folder))
-        return nde_file_fail_system(fault, "find its folder");
-    const size_t length = strlen(p->folder);
-    snprintf(p->folder + length, PATH_MAX - length, "%s", length > 1 ? "/" : "");
-    strrchr(p->linked_folder, '/')[1] = '\0';
-    return true;
-}
-
-static bool is_inside(const char *path, const char *folder)
-{
-    return strncmp(path, folder, strlen(folder)) == 0;
-}
-
-static bool leads_up(const char *name)
-{
-    for (const char *dots = name; (dots = strstr(dots, "..")); dots++)
-        if ((dots == name || dots[-1] == '/') && (dots[2] == '/' || !dots[2]))
-            return true;
-    return false;
-}
-
-/* An index comes with a download, so it must not be able to pull in the user's other files. */
-static bool resolve(places *p, const char *name, nde_file_fault *fault)
-{
-    if (*name == '/' || leads_up(name))
-        return nde_file_fail(fault, NDE_ERROR_FORMAT, "it is outside the index's folder");
-    errno = ENAMETOOLONG;
-    if (snprintf(p->given, PATH_MAX, "%s%s", p->folder, name) >= PATH_MAX || !realpath(p->given, p->resolved))
-        return nde_file_fail_system(fault, "open it");
-    return is_inside(p->resolved, p->folder) || is_inside(p->resolved, p->linked_folder) ||
-           nde_file_fail(fault, NDE_ERROR_FORMAT, "it is a link to a file outside the index's folder");
-}
 
 static bool open_shard(nde_shards *shards, const char *path, nde_catalog *listed, nde_file_fault *fault)
 {
@@ -78,7 +31,7 @@ static bool move_entry(nde_entry *to, nde_catalog *listed, int64_t shard, nde_fi
 {
     const int64_t index = nde_name_index_find(&listed->by_name, to->name);
     if (index < 0 || index >= listed->count)
-        return nde_file_fail(fault, NDE_ERROR_FORMAT, "it lacks the array '%s' that the index places there",
+        return nde_file_fail(fault, NDE_ERROR_FORMAT, "it lacks the array '%s' that the index nde_folder there",
                              nde_excerpt_of_name(to->name).text);
     nde_entry *from = &listed->entries[index];
     char *name = to->name;
@@ -90,11 +43,11 @@ static bool move_entry(nde_entry *to, nde_catalog *listed, int64_t shard, nde_fi
 }
 
 /* `group` is the arrays of one shard, by their positions in the catalog. */
-static bool add_shard(nde_shards *shards, places *p, const nde_indexed_name *group, int64_t count, nde_catalog *catalog,
-                      nde_file_fault *fault)
+static bool add_shard(nde_shards *shards, nde_folder *p, const nde_indexed_name *group, int64_t count,
+                      nde_catalog *catalog, nde_file_fault *fault)
 {
     nde_catalog listed = {0};
-    bool ok = resolve(p, group->name, fault) && open_shard(shards, p->resolved, &listed, fault);
+    bool ok = nde_resolve_within(p, group->name, fault) && open_shard(shards, p->resolved, &listed, fault);
     for (int64_t i = 0; ok && i < count; i++)
         ok = move_entry(&catalog->entries[group[i].position], &listed, shards->count - 1, fault);
     for (int64_t i = 0; ok && shards->count == 1 && i < listed.n_metadata; i++) {
@@ -113,12 +66,13 @@ static bool add_shards(nde_shards *shards, const char *path, const nde_catalog *
                              "it is an index of shards, which can be found only from its path");
     if (map->n_metadata == 0)
         return true;
-    places *p = nde_malloc(sizeof *p);
+    nde_folder *p = nde_malloc(sizeof *p);
     if (!p)
         return nde_file_fail_memory(fault);
     nde_name_index by_shard = {0};
-    bool ok = find_folders(p, path, fault) && nde_name_index_sort(&by_shard, (const char *const *)&map->metadata->value,
-                                                                  sizeof *map->metadata, map->n_metadata, fault);
+    bool ok = nde_find_folder_of(p, "index", path, fault) &&
+              nde_name_index_sort(&by_shard, (const char *const *)&map->metadata->value, sizeof *map->metadata,
+                                  map->n_metadata, fault);
     for (int64_t first = 0, end = 0; ok && first < by_shard.count; first = end) {
         while (end < by_shard.count && strcmp(by_shard.sorted[end].name, by_shard.sorted[first].name) == 0)
             end++;

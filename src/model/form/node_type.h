@@ -11,7 +11,7 @@ typedef struct nde_node_call {
     nde_array *const *inputs;
     int32_t n_inputs;
     nde_array **outputs; /* for those after the first; room for the type's most, or the node's if that has no bound */
-    struct nde_model_run *run;
+    struct nde_run *run;
 } nde_node_call;
 
 /* An attribute that a type knows. A node with any other is refused at loading. */
@@ -61,7 +61,8 @@ struct nde_node_type {
     /* A bit for each input that is left on the device where it is, since the host reads it or only its shape counts.
      * The others are brought to one device. */
     uint32_t host_inputs;
-    bool is_random; /* so it is never folded */
+    bool takes_lists; /* its inputs may be ONNX's sequences and optionals too */
+    bool is_random;   /* so it is never folded */
 
     /* For a `run` that serves several types. */
     union {
@@ -110,8 +111,8 @@ static inline bool nde_wants_output(const nde_node_call *call, int32_t position)
     return position < call->node->n_outputs && call->node->outputs[position];
 }
 
-/* Waits for an input, and reads up to `capacity` elements. Gives their number: 0 if it is left out, -1 with an error.
- */
+/* Waits for an input, and reads its elements. Gives their number: 0 if it is left out, and -1 with an error, such as
+ * there being more than `capacity`. */
 int32_t nde_read_integers(const nde_node_call *call, int32_t position, int64_t *items, int32_t capacity);
 int32_t nde_read_reals(const nde_node_call *call, int32_t position, double *items, int32_t capacity);
 

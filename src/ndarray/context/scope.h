@@ -13,6 +13,7 @@ struct nde_scope {
     nde_ledger *ledger;
     nde_array **handles;
     int64_t n_handles, capacity;
+    int64_t most_bytes; /* of a new array, or 0 for no limit */
     nde_spares spare_arrays, spare_storages;
     nde_patience *patience; /* NULL unless its waits can be interrupted */
     nde_patience own_patience;

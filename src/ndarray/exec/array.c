@@ -124,6 +124,8 @@ nde_array *nde_array_new(nde_scope *s, const char *call, nde_device *device, nde
     nde_array *a = new_handle(s, call, dtype, shape, ndim);
     if (!a)
         return NULL;
+    if (s->most_bytes && a->size * nde_itemsize(dtype) > s->most_bytes)
+        return nde_scope_fail(s, NDE_ERROR_MEMORY, "%s: shape %s is too large here", call, NDE_SHAPE_TEXT(a));
     nde_row_major_strides(a->strides, shape, ndim);
     a->storage = nde_storage_create(&s->spare_storages, s->engine, device, a->size * nde_itemsize(dtype));
     return a->storage ? a : nde_scope_fail(s, NDE_ERROR_MEMORY, "%s: out of memory for a handle", call);
@@ -153,7 +155,7 @@ nde_array *nde_object_new(nde_scope *s, const char *call, nde_object_kind kind, 
         nde_free(object);
         return nde_scope_fail(s, NDE_ERROR_MEMORY, "%s: out of memory for a handle", call);
     }
-    *object = (nde_object){kind, NULL, a, n_parts, (nde_array **)((char *)object + parts_at)};
+    *object = (nde_object){kind, NULL, a, n_parts, (nde_array **)((char *)object + parts_at), NULL};
     a->object = object;
     for (int32_t axis = 0; axis < ndim; axis++) {
         a->shape[axis] = shape[axis];
@@ -183,6 +185,8 @@ static void destroy_with_parts(nde_array *dead, nde_scope *s)
                 dead = part;
             }
         }
+        if (a->object && a->object->finish)
+            a->object->finish(a->object);
         nde_free(a->object);
         destroy(a, s);
     }

@@ -8,7 +8,16 @@
 
 #include <ndengine/array.h>
 
-typedef enum { NDE_SPARSE_ARRAY, NDE_SYMBOL, NDE_SEQUENCES, NDE_GRAPH, NDE_PACKED_WEIGHTS } nde_object_kind;
+typedef enum {
+    NDE_SPARSE_ARRAY,
+    NDE_SYMBOL,
+    NDE_SEQUENCES,
+    NDE_GRAPH,
+    NDE_PACKED_WEIGHTS,
+    NDE_MODEL,
+    NDE_ARRAY_LIST,
+    NDE_NO_VALUE
+} nde_object_kind;
 
 /* Finds what an operator does with a sparse input. A sparse object carries it, so no dense program links those rules.
  */
@@ -22,6 +31,7 @@ typedef struct nde_object {
     nde_array *handle;
     int64_t n_parts;
     nde_array **parts; /* a reference to each, which may be NULL; those of a sparse array are dense, values first */
+    void (*finish)(struct nde_object *object); /* may be NULL; lets go of whatever else it holds */
 } nde_object;
 
 struct nde_array {

@@ -1,0 +1,102 @@
+"""The node cases of the `onnx` package whose inputs and outputs are plain numeric tensors.
+
+As a program it prints the counts, and the refusals by cause:  python tests/python/model/onnx_cases.py [WORD...]
+The package takes half a minute to make the cases, so they are kept in NDE_CASES_CACHE, or else under build/.
+"""
+
+import os
+import pickle
+import re
+import sys
+import warnings
+from collections import Counter, defaultdict
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+import ndengine as nd
+import numpy as np
+import onnx
+
+
+class Case(NamedTuple):
+    name: str
+    model: bytes
+    data_sets: list
+    rtol: float
+    atol: float
+
+
+def is_plain(value):
+    return isinstance(value, (np.ndarray, np.generic)) and value.dtype.kind in "biuf" and value.dtype.isbuiltin == 1
+
+
+def generate():
+    from onnx.backend.test.case.node import collect_testcases
+
+    np.random.seed(0)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        made = collect_testcases(None)
+    return [
+        (case.name, case.model.SerializeToString(), case.data_sets, case.rtol, case.atol)
+        for case in made
+        if all(is_plain(value) for data_set in case.data_sets for values in data_set for value in values)
+    ]
+
+
+@cache
+def cases():
+    folder = Path(os.environ.get("NDE_CASES_CACHE") or Path(__file__).parents[3] / "build/python")
+    path = folder / f"onnx-{onnx.__version__}-cases.pickle"
+    if not path.exists():
+        folder.mkdir(parents=True, exist_ok=True)
+        partial = path.with_suffix(f".{os.getpid()}")
+        partial.write_bytes(pickle.dumps(generate()))
+        partial.replace(path)
+    return [Case(*fields) for fields in pickle.loads(path.read_bytes())]
+
+
+def check(case, **options):
+    """Raises NotImplementedError for a refusal, and anything else for a wrong answer."""
+    model = nd.Model.load(case.model, **options)
+    for inputs, expected in case.data_sets:
+        outputs = model.run({tensor.name: value for tensor, value in zip(model.inputs, inputs, strict=True)})
+        for tensor, output, want in zip(model.outputs, outputs, expected, strict=True):
+            got, want = np.asarray(nd.asarray(output, device="cpu")), np.asarray(want)
+            assert (got.dtype, got.shape) == (want.dtype, want.shape), (
+                f"{tensor.name} is {got.dtype} {got.shape}, not {want.dtype} {want.shape}"
+            )
+            if want.dtype.kind == "f":
+                np.testing.assert_allclose(got, want, rtol=case.rtol, atol=case.atol, err_msg=tensor.name)
+            else:
+                np.testing.assert_array_equal(got, want, err_msg=tensor.name)
+
+
+def causes_in(refusal):
+    return {re.sub(r" \(\d+ times\)$", "", cause) for cause in str(refusal).split("not supported: ")[-1].split("; ")}
+
+
+def main(words):
+    counts, refused = Counter(), defaultdict(list)
+    for case in cases():
+        if words and not any(word in case.name for word in words):
+            continue
+        try:
+            check(case)
+            counts["right"] += 1
+        except NotImplementedError as refusal:
+            counts["refused"] += 1
+            for cause in causes_in(refusal):
+                refused[cause].append(case.name)
+        except Exception as error:
+            counts["wrong"] += 1
+            print(f"WRONG {case.name}: {type(error).__name__}: {' '.join(str(error).split())[:240]}")
+    for cause, names in sorted(refused.items(), key=lambda item: -len(item[1])):
+        print(f"{len(names):4} {cause}   ({names[0]})")
+    print(f"{counts.total()} cases: {counts['right']} right, {counts['refused']} refused, {counts['wrong']} wrong")
+    return 1 if counts["wrong"] else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))
