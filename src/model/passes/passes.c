@@ -6,9 +6,17 @@ static const struct {
     nde_rule *rule;
     void (*run)(nde_pass *pass);
 } passes[] = {
-    {"remove_identities", .rule = nde_remove_identity}, {"fold_constants", .run = nde_fold_constants},
-    {"remove_dropouts", .rule = nde_remove_dropout},    {"merge_repeats", .run = nde_merge_repeats},
+    {"remove_identities", .rule = nde_remove_identity},
+    {"fold_constants", .run = nde_fold_constants},
+    {"remove_dropouts", .rule = nde_remove_dropout},
+    {"merge_repeats", .run = nde_merge_repeats},
     {"remove_dead_code", .run = nde_remove_dead_code},
+    {"fuse_gelu", .rule = nde_fuse_gelu},
+    {"fuse_norms", .rule = nde_fuse_norm},
+    {"fuse_attention", .rule = nde_fuse_attention},
+    {"fold_into_convolutions", .rule = nde_fold_into_conv},
+    {"pack_weights", .run = nde_pack_weights},
+    {"attach_epilogues", .rule = nde_attach_epilogue},
 };
 
 enum { N_PASSES = sizeof passes / sizeof passes[0] };
