@@ -10,8 +10,7 @@ enum { NDE_LARGEST_PLANE = 1 << 30 };
 
 typedef struct nde_convolving {
     nde_window window;
-    int64_t in_channels;
-    int32_t groups;
+    int32_t in_channels, groups;
     nde_epilogue epilogue;
 } nde_convolving;
 

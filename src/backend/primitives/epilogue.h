@@ -4,9 +4,10 @@
 
 #include "backend/primitive.h"
 
-/* A NaN passes through. */
+/* A NaN passes through. With `gates` the result is a hard swish: y times clip(y / 6 + 0.5), for bounds of 0 and 1. */
 typedef struct nde_bounds {
     float low, high;
+    bool gates;
 } nde_bounds;
 
 /* The bias and the residual are the last operands, in that order. The residual lies as the result does. */
@@ -31,7 +32,11 @@ static inline nde_epilogue_data nde_epilogue_of(const nde_call *call, const nde_
 
 static inline float nde_within(float x, const nde_bounds *bounds)
 {
-    return !bounds ? x : x < bounds->low ? bounds->low : x > bounds->high ? bounds->high : x;
+    if (!bounds)
+        return x;
+    const float y = bounds->gates ? x * (1.0F / 6) + 0.5F : x;
+    const float clipped = y < bounds->low ? bounds->low : y > bounds->high ? bounds->high : y;
+    return bounds->gates ? x * clipped : clipped;
 }
 
 /* In a pass of its own, on some columns of a result of (rows, cols) whose bias goes along the rows. */

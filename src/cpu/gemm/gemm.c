@@ -16,8 +16,7 @@ void nde_pack_matrix(const nde_cpu *cpu, char *to, nde_panel b, int64_t depth, i
     }
 }
 
-/* Blocks of about equal depth. */
-static int64_t depth_of_blocks(int64_t k, int64_t unit)
+int64_t nde_block_depth(int64_t k, int64_t unit)
 {
     if (k <= NDE_PRODUCT_DEPTH)
         return k;
@@ -32,16 +31,27 @@ int64_t nde_gemm_space(nde_dtype dtype, int64_t k, int64_t n, int64_t depth_unit
     return strip * nde_clamp(NDE_MOST_PACKED_BYTES / strip, 1, nde_pieces(n, NDE_STRIP_BYTES / nde_itemsize(dtype)));
 }
 
+static nde_block rows_of(const nde_block *whole, int64_t first, int64_t most, int64_t size)
+{
+    nde_block part = *whole;
+    part.a += first * whole->a_row_stride;
+    part.c += first * whole->c_stride;
+    part.residual = whole->residual ? whole->residual + first * whole->c_stride : NULL;
+    part.row_bias = whole->row_bias ? (const char *)whole->row_bias + first * size : NULL;
+    part.rows = nde_lesser(most, whole->rows - first);
+    return part;
+}
+
 /* A matrix that is stored by columns would take a cache line for each step, so a few rows at a time are packed too. */
 __attribute__((noinline)) static void run_transposed(const nde_gemm *g, nde_block_loop loop, const nde_block *whole)
 {
     enum { LINE_BYTES = 96 };
     _Alignas(NDE_CACHE_LINE) char rows[NDE_PRODUCT_DEPTH * LINE_BYTES];
     const int64_t size = nde_itemsize(g->dtype), at_once = LINE_BYTES / size;
-    nde_block part = *whole;
     for (int64_t row = 0; row < whole->rows; row += at_once) {
+        nde_block part = rows_of(whole, row, at_once, size);
         const bool is_whole = row + at_once <= whole->rows;
-        const char *from = whole->a + row * size;
+        const char *from = part.a;
         for (int64_t p = 0; is_whole && p < part.depth; p++) {
             nde_fetch(from, p * whole->a_depth_stride + (int64_t)2 * LINE_BYTES - 1);
             nde_fetch(from, p * whole->a_depth_stride + (int64_t)2 * LINE_BYTES - 1 - NDE_CACHE_LINE);
@@ -49,11 +59,48 @@ __attribute__((noinline)) static void run_transposed(const nde_gemm *g, nde_bloc
         }
         part.a = is_whole ? rows : from;
         part.a_depth_stride = is_whole ? LINE_BYTES : whole->a_depth_stride;
-        part.c = whole->c + row * whole->c_stride;
-        part.residual = whole->residual ? whole->residual + row * whole->c_stride : NULL;
-        part.rows = nde_lesser(at_once, whole->rows - row);
-        part.row_bias = whole->row_bias ? (const char *)whole->row_bias + row * size : NULL;
         loop(&part);
+    }
+}
+
+/* A column or two past the last whole strip, as a 7 x 7 image has, would cost most of another. They are dot
+ * products instead, with rows that are still in the cache. */
+enum { MOST_SPARE = 2, ROWS_AT_ONCE = 96 };
+
+static bool has_spare_columns(const nde_gemm *g, const nde_block *block)
+{
+    enum { LEAST_DEPTH = 64, LEAST_ROWS = 24 };
+    const int64_t spare = block->cols % NDE_LANES;
+    return spare > 0 && spare <= MOST_SPARE && g->dtype == NDE_FLOAT32 && g->a.col_stride == 1 && !block->col_bias &&
+           block->rows >= LEAST_ROWS && block->depth >= LEAST_DEPTH && block->depth <= NDE_PRODUCT_DEPTH;
+}
+
+__attribute__((noinline)) static void run_with_spare_columns(const nde_gemm *g, nde_block_loop loop,
+                                                             const nde_block *whole)
+{
+    float columns[MOST_SPARE * NDE_PRODUCT_DEPTH], sums[ROWS_AT_ONCE][MOST_SPARE];
+    const int64_t spare = whole->cols % NDE_LANES, first = whole->cols - spare, stride = g->c.row_stride;
+    const char *strip = whole->b + first / NDE_LANES * whole->b_strip_stride;
+    for (int64_t p = 0; p < whole->depth; p++)
+        for (int64_t i = 0; i < spare; i++)
+            columns[i * NDE_PRODUCT_DEPTH + p] = ((const float *)(strip + p * whole->b_depth_stride))[i];
+    for (int64_t row = 0; row < whole->rows; row += ROWS_AT_ONCE) {
+        nde_block part = rows_of(whole, row, ROWS_AT_ONCE, sizeof(float));
+        part.cols = first;
+        part.may_spill = false;
+        loop(&part);
+        NDE_LOOPS(g->cpu->loops, nde_dot_loops)
+            ->of[NDE_FLOAT32](&(nde_panel){(char *)sums, 1, MOST_SPARE},
+                              &(nde_panel){(char *)columns, NDE_PRODUCT_DEPTH, 1},
+                              &(nde_panel){(char *)part.a, 1, g->a.row_stride}, spare, part.rows, part.depth);
+        for (int64_t i = 0; i < part.rows; i++) {
+            for (int64_t j = 0, at = i * stride + first; j < spare; j++, at++) {
+                const float sum = sums[i][j] + (part.row_bias ? ((const float *)part.row_bias)[i] : 0) +
+                                  (part.adds ? ((float *)part.c)[at] : 0) +
+                                  (part.residual ? ((const float *)part.residual)[at] : 0);
+                ((float *)part.c)[at] = nde_within(sum, part.bounds);
+            }
+        }
     }
 }
 
@@ -83,7 +130,7 @@ void nde_run_gemm(const nde_gemm *g, nde_space space)
     enum { MANY_ROWS = 24, DEEP = 96 };
     const nde_block_loop loop = nde_block_loop_of(g->cpu, g->dtype);
     const int64_t size = nde_itemsize(g->dtype), width = NDE_STRIP_BYTES >> __builtin_ctzll((uint64_t)size);
-    const int64_t depth = depth_of_blocks(g->k, g->depth_unit);
+    const int64_t depth = nde_block_depth(g->k, g->depth_unit);
     const int64_t fit =
         g->n <= width || is_read_in_place(g, size) ? g->n : space.bytes / (depth * NDE_STRIP_BYTES) * width;
     const int64_t at_once = g->n <= fit ? g->n : nde_round_up(nde_pieces(g->n, nde_pieces(g->n, fit)), width);
@@ -109,6 +156,8 @@ void nde_run_gemm(const nde_gemm *g, nde_space space)
             if (g->a.row_stride == 1 && g->a.col_stride * size > (int64_t)2 * NDE_CACHE_LINE &&
                 block.cols > 2 * width && depth <= NDE_PRODUCT_DEPTH)
                 run_transposed(g, loop, &block);
+            else if (has_spare_columns(g, &block))
+                run_with_spare_columns(g, loop, &block);
             else
                 loop(&block);
         }

@@ -6,8 +6,8 @@
 #include "cpu/gemm/loops.h"
 #include "cpu/runtime/cpu.h"
 
-/* Half of a small second-level cache. */
-enum { NDE_MOST_PACKED_BYTES = 256 << 10 };
+/* Under half of a small second-level cache. */
+enum { NDE_MOST_PACKED_BYTES = 192 << 10 };
 
 /* About this many multiply-adds take as long as one element of a plain add. */
 enum { NDE_PRODUCTS_AN_ELEMENT = 4 };
@@ -37,6 +37,9 @@ struct nde_gemm {
 
 /* The space needs room for one strip of the deepest block, and more makes the blocks wider. */
 void nde_run_gemm(const nde_gemm *gemm, nde_space space);
+
+/* That of each block but the last, which may be a little less. */
+int64_t nde_block_depth(int64_t k, int64_t unit);
 
 /* The space that is worth having for a b of k x n. */
 int64_t nde_gemm_space(nde_dtype dtype, int64_t k, int64_t n, int64_t depth_unit);

@@ -1,31 +1,70 @@
 /* The convolution primitive. In general it is the weights, where they lie, times packed patches of the image. */
 #include "cpu/nn/convolution.h"
 
+/* A part is one group of one image. */
 typedef struct by_gemm {
     nde_conv_plan *plan;
     int64_t rows, depth; /* of a group's weights */
-    int64_t task_rows, task_cols, down, across;
     bool is_pointwise;
+    int64_t task_rows, task_cols, down, across; /* if the tasks divide the positions */
+    int64_t part;                               /* or else the current one, */
+    float *strips;                              /* with all its patches, */
+    int64_t slab_channels;                      /* in slabs of so many */
 } by_gemm;
 
 typedef struct patches {
-    const nde_conv_plan *plan;
-    const float *x;
+    const by_gemm *g;
+    int64_t part;
 } patches;
 
-static void pack_patches(const nde_gemm *gemm, nde_block *block, char *to, int64_t first, int64_t col)
+static void pack_patches(const by_gemm *g, float *to, int64_t part, int64_t channel, int64_t channels, int64_t col,
+                         int64_t cols)
 {
-    const patches *from = gemm->source;
-    const nde_conv_plan *plan = from->plan;
-    plan->loops->pack_patches((float *)to, plan, from->x + first / plan->taps * plan->in_plane,
-                              block->depth / plan->taps, col, block->cols);
+    const nde_conv_plan *plan = g->plan;
+    const float *x = plan->x + (part * (plan->in_channels / plan->groups) + channel) * plan->in_plane;
+    if (g->is_pointwise)
+        nde_pack_matrix(plan->cpu, (char *)to, (nde_panel){(char *)(x + col), plan->in_plane, 1}, channels, cols,
+                        sizeof(float));
+    else
+        plan->loops->pack_patches(to, plan, x, channels, col, cols);
 }
 
-static void run_gemms(void *context, int64_t first, int64_t end)
+static void pack_block(const nde_gemm *gemm, nde_block *block, char *to, int64_t first, int64_t col)
+{
+    const patches *from = gemm->source;
+    const int64_t taps = from->g->plan->taps;
+    pack_patches(from->g, (float *)to, from->part, first / taps, block->depth / taps, col, block->cols);
+}
+
+static void multiply(const by_gemm *g, int64_t part, int64_t row, int64_t rows, int64_t col, int64_t cols,
+                     nde_packer pack, nde_space space)
+{
+    const nde_conv_plan *plan = g->plan;
+    const nde_epilogue_data *e = &plan->epilogue;
+    const int64_t channel = part % plan->groups * g->rows + row, at = (part * g->rows + row) * plan->out_plane + col;
+    const nde_gemm gemm = {plan->cpu,
+                           NDE_FLOAT32,
+                           rows,
+                           cols,
+                           g->depth,
+                           .c = {(char *)(plan->out + at), plan->out_plane, 1},
+                           .a = {(char *)(plan->w + channel * g->depth), g->depth, 1},
+                           .row_bias = e->bias ? e->bias + channel : NULL,
+                           .residual = e->residual ? e->residual + at : NULL,
+                           .bounds = e->bounds,
+                           .pack = pack,
+                           .source = &(patches){g, part},
+                           .first_col = col,
+                           .depth_unit = plan->taps};
+    nde_run_gemm(&gemm, space);
+}
+
+/* ---- Many positions: each task packs some, and reads all the weights ---- */
+
+static void run_positions(void *context, int64_t first, int64_t end)
 {
     const by_gemm *g = context;
     nde_conv_plan *plan = g->plan;
-    const nde_epilogue_data *e = &plan->epilogue;
     const int64_t bytes = nde_gemm_space(NDE_FLOAT32, g->depth, g->task_cols, plan->taps);
     nde_room room;
     if (!nde_cpu_take_room(plan->cpu, &room, bytes)) {
@@ -34,27 +73,96 @@ static void run_gemms(void *context, int64_t first, int64_t end)
     }
     for (int64_t task = first; task < end; task++) {
         const int64_t row = task % g->down * g->task_rows, col = task / g->down % g->across * g->task_cols;
-        const int64_t part = task / g->down / g->across, channel = part % plan->groups * g->rows + row;
-        const int64_t at = (part * g->rows + row) * plan->out_plane + col;
-        const patches source = {plan, plan->x + part * (plan->in_channels / plan->groups) * plan->in_plane};
-        const nde_gemm gemm = {plan->cpu,
-                               NDE_FLOAT32,
-                               nde_lesser(g->task_rows, g->rows - row),
-                               nde_lesser(g->task_cols, plan->out_plane - col),
-                               g->depth,
-                               .c = {(char *)(plan->out + at), plan->out_plane, 1},
-                               .a = {(char *)(plan->w + channel * g->depth), g->depth, 1},
-                               .row_bias = e->bias ? e->bias + channel : NULL,
-                               .residual = e->residual ? e->residual + at : NULL,
-                               .bounds = e->bounds,
-                               .b = {(char *)(source.x + (g->is_pointwise ? col : 0)), plan->in_plane, 1},
-                               .pack = g->is_pointwise ? NULL : pack_patches,
-                               .source = &source,
-                               .first_col = col,
-                               .depth_unit = plan->taps};
-        nde_run_gemm(&gemm, (nde_space){room.data, bytes});
+        multiply(g, task / g->down / g->across, row, nde_lesser(g->task_rows, g->rows - row), col,
+                 nde_lesser(g->task_cols, plan->out_plane - col), pack_block, (nde_space){room.data, bytes});
     }
     nde_cpu_give_room(plan->cpu, &room);
+}
+
+static void divide_positions(by_gemm *g)
+{
+    enum { WIDEST = 256, LEAST_ROWS = 24 };
+    const nde_conv_plan *plan = g->plan;
+    const int64_t parts = plan->batch * plan->groups, threads = plan->cpu->threads;
+    g->down = 1;
+    g->across = nde_pieces(plan->out_plane, WIDEST);
+    if (parts * g->across < 4 * threads && parts * g->across % threads) {
+        if (g->rows >= plan->out_plane)
+            g->down = nde_clamp(g->rows / LEAST_ROWS, 1, threads);
+        else
+            g->across = nde_round_up(g->across, threads);
+    }
+    g->task_rows = nde_round_up(nde_pieces(g->rows, g->down), 6);
+    g->task_cols = nde_round_up(nde_pieces(plan->out_plane, g->across), NDE_LANES);
+    g->down = nde_pieces(g->rows, g->task_rows);
+    g->across = nde_pieces(plan->out_plane, g->task_cols);
+    nde_cpu_share(plan->cpu, parts * g->down * g->across,
+                  nde_saturating_product(g->task_rows * g->task_cols, g->depth) / NDE_PRODUCTS_AN_ELEMENT,
+                  run_positions, g);
+}
+
+/* ---- Few positions: all are packed once, and the tasks divide the weights ---- */
+
+enum { TASK_ROWS = 24 };
+
+static float *slab_at(const by_gemm *g, int64_t first)
+{
+    return g->strips + first * nde_round_up(g->plan->out_plane, NDE_LANES);
+}
+
+/* An item is one strip of one slab. */
+static void pack_slabs(void *context, int64_t first, int64_t end)
+{
+    const by_gemm *g = context;
+    const nde_conv_plan *plan = g->plan;
+    const int64_t strips = nde_pieces(plan->out_plane, NDE_LANES);
+    for (int64_t count; first < end; first += count) {
+        const int64_t channel = first / strips * g->slab_channels, col = first % strips * NDE_LANES;
+        const int64_t channels = nde_lesser(g->slab_channels, g->depth / plan->taps - channel);
+        count = nde_lesser(end - first, strips - first % strips);
+        pack_patches(g, slab_at(g, channel * plan->taps) + col * channels * plan->taps, g->part, channel, channels, col,
+                     nde_lesser(count * NDE_LANES, plan->out_plane - col));
+    }
+}
+
+static void find_slab(const nde_gemm *gemm, nde_block *block, char *to, int64_t first, int64_t col)
+{
+    (void)to;
+    const by_gemm *g = ((const patches *)gemm->source)->g;
+    const int64_t next = first + block->depth;
+    block->b = (const char *)(slab_at(g, first) + col * block->depth);
+    block->next_b = next < g->depth ? (const char *)(slab_at(g, next) + col * block->depth) : NULL;
+}
+
+static void run_weights(void *context, int64_t first, int64_t end)
+{
+    const by_gemm *g = context;
+    const int64_t row = first * TASK_ROWS, cols = g->plan->out_plane;
+    multiply(g, g->part, row, nde_lesser(end * TASK_ROWS, g->rows) - row, 0, cols, find_slab,
+             (nde_space){NULL, nde_gemm_space(NDE_FLOAT32, g->depth, cols, g->plan->taps)});
+}
+
+static bool divide_weights(by_gemm *g)
+{
+    enum { MOST_BYTES = 4 << 20, FEW_POSITIONS = 256 };
+    const nde_conv_plan *plan = g->plan;
+    const int64_t parts = plan->batch * plan->groups, strips = nde_pieces(plan->out_plane, NDE_LANES),
+                  threads = plan->cpu->threads;
+    const int64_t bytes = nde_saturating_product(strips * NDE_STRIP_BYTES, g->depth);
+    nde_room room;
+    if (threads == 1 || parts * plan->out_plane > threads * FEW_POSITIONS || g->rows < threads * TASK_ROWS ||
+        g->is_pointwise || bytes > MOST_BYTES || !nde_cpu_take_room(plan->cpu, &room, bytes))
+        return false;
+    const int64_t slab_depth = nde_block_depth(g->depth, plan->taps);
+    g->strips = (float *)room.data;
+    g->slab_channels = slab_depth / plan->taps;
+    for (; g->part < parts; g->part++) {
+        nde_cpu_share(plan->cpu, nde_pieces(g->depth, slab_depth) * strips, 2 * slab_depth * NDE_LANES, pack_slabs, g);
+        nde_cpu_share(plan->cpu, nde_pieces(g->rows, TASK_ROWS),
+                      TASK_ROWS * plan->out_plane * g->depth / NDE_PRODUCTS_AN_ELEMENT, run_weights, g);
+    }
+    nde_cpu_give_room(plan->cpu, &room);
+    return true;
 }
 
 /* With one position, as after global pooling, the GEMM's vectors would be all but empty. */
@@ -72,34 +180,17 @@ static void dot_with_weights(void *context, int64_t first, int64_t end)
                 plan->out[row + i] + (e->bias ? e->bias[i] : 0) + (e->residual ? e->residual[row + i] : 0), e->bounds);
 }
 
-/* Tasks that divide the positions each read all the weights, and those that divide the weights each pack the patches.
- */
 static void convolve_by_gemm(nde_conv_plan *plan)
 {
-    enum { WIDEST = 256, LEAST_ROWS = 24 };
-    const int64_t parts = plan->batch * plan->groups, threads = plan->cpu->threads;
-    by_gemm g = {plan, plan->out_channels / plan->groups, plan->in_channels / plan->groups * plan->taps, .down = 1,
+    by_gemm g = {plan, plan->out_channels / plan->groups, plan->in_channels / plan->groups * plan->taps,
                  .is_pointwise = plan->taps == 1};
     for (const nde_window_axis *axis = plan->window->axes; axis < plan->window->axes + NDE_WINDOW_AXES; axis++)
         g.is_pointwise &= axis->stride == 1 && axis->before == 0 && axis->in == axis->out;
-    if (g.is_pointwise && plan->out_plane == 1 && plan->groups == 1 && g.depth >= NDE_LEAST_DOT_DEPTH) {
+    if (g.is_pointwise && plan->out_plane == 1 && plan->groups == 1 && g.depth >= NDE_LEAST_DOT_DEPTH)
         nde_cpu_share(plan->cpu, g.rows, nde_pieces(plan->batch, NDE_PRODUCTS_AN_ELEMENT) * g.depth, dot_with_weights,
                       plan);
-        return;
-    }
-    g.across = nde_pieces(plan->out_plane, WIDEST);
-    if (parts * g.across < 4 * threads && parts * g.across % threads) {
-        if (g.rows >= plan->out_plane)
-            g.down = nde_clamp(g.rows / LEAST_ROWS, 1, threads);
-        else
-            g.across = nde_round_up(g.across, threads);
-    }
-    g.task_rows = nde_round_up(nde_pieces(g.rows, g.down), 6);
-    g.task_cols = nde_round_up(nde_pieces(plan->out_plane, g.across), NDE_LANES);
-    g.down = nde_pieces(g.rows, g.task_rows);
-    g.across = nde_pieces(plan->out_plane, g.task_cols);
-    nde_cpu_share(plan->cpu, parts * g.down * g.across,
-                  nde_saturating_product(g.task_rows * g.task_cols, g.depth) / NDE_PRODUCTS_AN_ELEMENT, run_gemms, &g);
+    else if (!divide_weights(&g))
+        divide_positions(&g);
 }
 
 nde_status nde_cpu_convolution(nde_backend *backend, const nde_call *call, nde_work *work, nde_error *error)

@@ -45,8 +45,12 @@ NDE_INLINE void write_row(float *row, const float *pixels, int64_t plane, int64_
                 __m256 sum = pairs[i];
                 if (residual)
                     sum += _mm256_loadu2_m128(residual + far, residual + near);
-                _mm256_storeu2_m128(row + far, row + near,
-                                    clip_f32(sum, spread_f32(bounds.low), spread_f32(bounds.high)));
+                const vector_f32 low = spread_f32(bounds.low), high = spread_f32(bounds.high);
+                if (bounds.gates)
+                    sum *= clip_f32(sum * (1.0F / 6) + 0.5F, low, high);
+                else
+                    sum = clip_f32(sum, low, high);
+                _mm256_storeu2_m128(row + far, row + near, sum);
             }
         }
         return;
@@ -87,7 +91,7 @@ static void write_box(const nde_conv_plan *plan, const nde_box *box, const float
                   count = nde_lesser(box->cols, box->width - box->left);
     const bool is_one_run = box->cols == box->width && box->left == 0;
     const nde_epilogue_data *e = &plan->epilogue;
-    const nde_bounds bounds = e->bounds ? *e->bounds : (nde_bounds){-INFINITY, INFINITY};
+    const nde_bounds bounds = e->bounds ? *e->bounds : (nde_bounds){-INFINITY, INFINITY, false};
     for (int64_t y = 0; y < (is_one_run ? 1 : rows) && count > 0; y++) {
         float *row = box->image + (box->top + y) * box->width + box->left;
         write_row(row, pixels + y * box->cols * LANES_f32, box->plane, box->channels, is_one_run ? rows * count : count,

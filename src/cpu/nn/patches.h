@@ -10,8 +10,17 @@ typedef int32_t lanes_i32 __attribute__((vector_size(NDE_VECTOR_BYTES)));
 /* Where a vector's worth of windows begin. */
 typedef struct corners {
     lanes_i32 at[NDE_WINDOW_AXES], offsets, exist;
-    int step; /* 1 or 2 if the offsets that exist go up by that, or else 0 */
+    /* If the offsets that exist go up by 1 or 2, but for one jump to another row; or else 0. */
+    int step;
+    int64_t jump;
+    lanes_i32 after_jump;
 } corners;
+
+static void advance(int64_t *place, const nde_window_axis *axes)
+{
+    for (int axis = NDE_WINDOW_AXES - 1; ++place[axis] == axes[axis].out && axis > 0; axis--)
+        place[axis] = 0;
+}
 
 static void find_corners(corners *c, const nde_conv_plan *plan, int64_t *place, int64_t count)
 {
@@ -25,12 +34,17 @@ static void find_corners(corners *c, const nde_conv_plan *plan, int64_t *place, 
         }
         offsets[lane] = (int32_t)offset;
         exist[lane] = -1;
-        for (int axis = NDE_WINDOW_AXES - 1; ++place[axis] == axes[axis].out && axis > 0; axis--)
-            place[axis] = 0;
+        advance(place, axes);
     }
     c->step = axes[2].stride <= 2 ? (int)axes[2].stride : 0;
-    for (int lane = 1; lane < LANES_f32 && lane < count; lane++)
-        c->step = offsets[lane] == offsets[0] + lane * c->step ? c->step : 0;
+    c->jump = 0;
+    c->after_jump = (lanes_i32){0};
+    for (int lane = 1; lane < LANES_f32 && lane < count; lane++) {
+        const int64_t jump = (int64_t)offsets[lane] - offsets[0] - lane * c->step;
+        c->step = c->jump && jump != c->jump ? 0 : c->step;
+        c->jump = jump;
+        c->after_jump[lane] = jump ? -1 : 0;
+    }
     memcpy(c->at, at, sizeof at);
     memcpy(&c->offsets, offsets, sizeof offsets);
     memcpy(&c->exist, exist, sizeof exist);
@@ -52,13 +66,21 @@ NDE_INLINE void pack_tap(float *to, const nde_conv_plan *plan, const float *x, i
 {
     const int64_t plane = plan->in_plane, gap = plan->taps * NDE_LANES, first = c->offsets[0] + offset;
     const int64_t start = x - plan->x + first, size = plan->batch * plan->in_channels * plane;
-    const int step = start >= 0 && start + (channels - 1) * plane + (int64_t)c->step * LANES_f32 <= size ? c->step : 0;
-    if (step == 1) {
+    const int64_t end = start + nde_larger(c->jump, 0) + (channels - 1) * plane + (int64_t)c->step * LANES_f32;
+    const int step = start + nde_lesser(c->jump, 0) >= 0 && end <= size ? c->step : 0;
+    if (step == 1 && !c->jump) {
         for (int64_t i = 0; i < channels; i++, to += gap, x += plane)
             store_f32(to, (vector_f32)((lanes_i32)load_f32(x + first) & inside));
-    } else if (step == 2) {
+    } else if (step == 2 && !c->jump) {
         for (int64_t i = 0; i < channels; i++, to += gap, x += plane)
             store_f32(to, (vector_f32)((lanes_i32)load_even(x + first) & inside));
+    } else if (step) {
+        const lanes_i32 early = inside & ~c->after_jump, late = inside & c->after_jump;
+        for (int64_t i = 0; i < channels; i++, to += gap, x += plane) {
+            const vector_f32 before = step == 1 ? load_f32(x + first) : load_even(x + first);
+            const vector_f32 after = step == 1 ? load_f32(x + first + c->jump) : load_even(x + first + c->jump);
+            store_f32(to, (vector_f32)(((lanes_i32)before & early) | ((lanes_i32)after & late)));
+        }
     } else {
         const lanes_i32 at = (c->offsets + offset) & inside;
         for (int64_t i = 0; i < channels; i++, to += gap, x += plane) {
@@ -75,15 +97,64 @@ NDE_INLINE lanes_i32 lies_within(const corners *c, const nde_window_axis *axes, 
     return (at >= 0) & (at < (int32_t)axes[axis].in);
 }
 
+/* How many strips from a place on lie in its row, with no tap in the padding at either end. */
+static int64_t count_inner_strips(const nde_window_axis *axis, int64_t place, int64_t cols)
+{
+    const int64_t first = place * axis->stride - axis->before, room = axis->in - first - (nde_window_span(axis) - 1);
+    return axis->stride > 2 || first < 0 || room < 0
+               ? 0
+               : nde_lesser(nde_lesser(cols, axis->out - place), room / axis->stride) / NDE_LANES;
+}
+
+/* Those are plain copies, which read each row of the image in order. */
+NDE_INLINE void pack_inner_strips(float *to, const nde_conv_plan *plan, const float *x, int64_t channels,
+                                  const int64_t *place, int64_t strips, int64_t stride)
+{
+    const nde_window_axis *axes = plan->window->axes;
+    const int64_t gap = channels * plan->taps * NDE_LANES, taps = axes[2].kernel, dilation = axes[2].dilation;
+    for (int64_t channel = 0; channel < channels; channel++, x += plan->in_plane) {
+        for (int64_t z = 0; z < axes[0].kernel; z++) {
+            for (int64_t y = 0; y < axes[1].kernel; y++, to += taps * NDE_LANES) {
+                const int64_t in_z = place[0] * axes[0].stride - axes[0].before + z * axes[0].dilation;
+                const int64_t in_y = place[1] * axes[1].stride - axes[1].before + y * axes[1].dilation;
+                const bool is_inside = in_z >= 0 && in_z < axes[0].in && in_y >= 0 && in_y < axes[1].in;
+                const int64_t start = (in_z * axes[1].in + in_y) * axes[2].in + place[2] * stride - axes[2].before;
+                for (int64_t strip = 0; strip < strips; strip++) {
+                    nde_fetch(x, (2 * plan->in_plane + start + strip * NDE_LANES * stride) * (int64_t)sizeof *x);
+                    NDE_ROLLED for (int64_t tap = 0; tap < taps; tap++)
+                        _Pragma("GCC unroll 4") for (int64_t i = 0; i < NDE_LANES; i += LANES_f32)
+                    {
+                        const int64_t at = start + (strip * NDE_LANES + i) * stride + tap * dilation;
+                        store_f32(to + strip * gap + tap * NDE_LANES + i, !is_inside    ? (vector_f32){0}
+                                                                          : stride == 1 ? load_f32(x + at)
+                                                                                        : load_even(x + at));
+                    }
+                }
+            }
+        }
+    }
+}
+
 static void pack_patches(float *to, const nde_conv_plan *plan, const float *x, int64_t channels, int64_t col,
                          int64_t cols)
 {
     const nde_window_axis *axes = plan->window->axes;
     int64_t place[] = {col / axes[2].out / axes[1].out, col / axes[2].out % axes[1].out, col % axes[2].out};
     for (int64_t i = 0; i < nde_round_up(cols, NDE_LANES); i += LANES_f32) {
+        float *row = to + (i & -(int64_t)NDE_LANES) * channels * plan->taps + i % NDE_LANES;
+        const int64_t strips = i % NDE_LANES ? 0 : count_inner_strips(&axes[2], place[2], cols - i);
+        if (strips > 1) {
+            if (axes[2].stride == 1)
+                pack_inner_strips(row, plan, x, channels, place, strips, 1);
+            else
+                pack_inner_strips(row, plan, x, channels, place, strips, 2);
+            i += strips * NDE_LANES - LANES_f32;
+            place[2] += strips * NDE_LANES - 1;
+            advance(place, axes);
+            continue;
+        }
         corners c;
         find_corners(&c, plan, place, cols - i);
-        float *row = to + (i & -(int64_t)NDE_LANES) * channels * plan->taps + i % NDE_LANES;
         for (int64_t z = 0; z < axes[0].kernel; z++) {
             for (int64_t y = 0; y < axes[1].kernel; y++) {
                 const lanes_i32 inside = c.exist & lies_within(&c, axes, 0, z) & lies_within(&c, axes, 1, y);

@@ -129,8 +129,15 @@ static void multiply_strips(void *context, int64_t first, int64_t end)
                                      nde_round_up(nde_lesser(STRIP, plan->out_channels - channel), plan->loops->lanes),
                                  .adds = chunk > 0,
                                  .fetches_rows = true};
+            /* A chunk of a channel's kernels is as many cache lines as there are points, so each fetches one of the
+             * next. */
+            const int64_t next = chunk + 1 < w->chunks ? channel * plan->in_channels + (chunk + 1) * CHUNK
+                                                       : (channel + STRIP) * plan->in_channels;
             transform_strip(plan, kernels, channel, chunk * CHUNK, product.depth);
             for (int64_t point = 0; point < NDE_POINTS; point++) {
+                for (int64_t i = 0; i < STRIP; i++)
+                    nde_fetch(plan->w,
+                              (next + i * plan->in_channels) * 9 * (int64_t)sizeof(float) + point * NDE_CACHE_LINE);
                 product.c = (char *)(sums + point * w->sum_gap);
                 product.a = (const char *)(tiles_of(w, block, chunk) + point * w->tile_gap);
                 product.b = (const char *)(kernels + point * KERNEL_GAP);

@@ -72,6 +72,17 @@ static inline void nde_fetch(const void *base, int64_t bytes_on)
     __builtin_prefetch((const void *)((uintptr_t)base + (uintptr_t)bytes_on)); /* NOLINT(performance-no-int-to-ptr) */
 }
 
+/* The same, and takes it from any other core that has it. Processors without the instruction pass over it. */
+static inline void nde_fetch_to_write(const void *base, int64_t bytes_on)
+{
+#ifdef __x86_64__
+    __asm__("prefetchw (%0, %1)" : : "r"(base), "r"(bytes_on));
+#else
+    __builtin_prefetch((const void *)((uintptr_t)base + (uintptr_t)bytes_on),
+                       1); /* NOLINT(performance-no-int-to-ptr) */
+#endif
+}
+
 /* Bools are 0 or 1, and so can use the loops of uint8. */
 static inline nde_dtype nde_loop_dtype(nde_dtype dtype)
 {

@@ -11,8 +11,9 @@ static nde_parameter_value value_of(nde_scope *s, nde_parameter_store *store, co
     nde_parameter_value value = store->values[tensor->parameter - 1];
     nde_array *held = nde_retain(value.array);
     nde_unlock(&store->lock);
-    value.array =
-        value.restore ? nde_reshape(s, value.restore(s, held), tensor->shape, tensor->ndim) : nde_scope_hold(s, held);
+    value.array = value.restore ? nde_reshape(s, nde_in_dtype(s, value.restore(s, held), tensor->dtype), tensor->shape,
+                                              tensor->ndim)
+                                : nde_scope_hold(s, held);
     nde_release(held);
     return value;
 }

@@ -5,7 +5,8 @@
 
 #include "model/form/form.h"
 
-/* Gives a parameter's elements, exactly and in row-major order, from what was made of them. Any shape will do. */
+/* Gives a parameter's elements, exactly and in row-major order, from what was made of them. Any shape and dtype will
+ * do. */
 typedef nde_array *nde_restore_fn(nde_scope *s, nde_array *packed);
 
 typedef struct nde_parameter_value {

@@ -9,7 +9,7 @@
 static nde_sequel sequel_of(const nde_node_call *call)
 {
     const nde_bounds bounds = {(float)nde_float_setting(call->node, "low"),
-                               (float)nde_float_setting(call->node, "high")};
+                               (float)nde_float_setting(call->node, "high"), nde_int_setting(call->node, "gates")};
     return (nde_sequel){nde_input_at(call, NDE_LAYER_RESIDUAL), nde_has_setting(call->node, "low"), bounds};
 }
 
@@ -60,7 +60,7 @@ static nde_array *run_normalize(const nde_node_call *call)
     return nde_plus_any(s, scale ? nde_multiply(s, y, scale) : y, shift);
 }
 
-#define BOUNDS NDE_FLOAT_SETTING("low", -INFINITY), NDE_FLOAT_SETTING("high", INFINITY)
+#define BOUNDS NDE_FLOAT_SETTING("low", -INFINITY), NDE_FLOAT_SETTING("high", INFINITY), NDE_INT_SETTING("gates", 0)
 
 const nde_node_type nde_fused_nodes[] = {
     {"FusedConv", NDE_OWN_TYPE, 2, NDE_LAYER_INPUTS, .run = run_conv, NDE_SETTINGS(NDE_CONV_SETTINGS, BOUNDS)},

@@ -4,7 +4,8 @@
 
 #include "model/nodes/layer_inputs.h"
 
-/* FusedConv and Linear: clip(layer(x, weights) + bias + residual, low, high). Linear's weights are packed. */
+/* FusedConv and Linear: clip(layer(x, weights) + bias + residual, low, high), or with `gates` a hard swish in
+ * the place of the clip. Linear's weights are packed. */
 enum { NDE_LAYER_WEIGHTS = 1, NDE_LAYER_BIAS, NDE_LAYER_RESIDUAL, NDE_LAYER_INPUTS };
 
 /* FusedAttention:

@@ -1,4 +1,4 @@
-/* GELU and the norms, where an exporter spelled them out. */
+/* GELU, hard swish and the norms, where an exporter spelled them out. */
 #include "model/passes/patterns.h"
 
 /* ---- GELU: x * 0.5 * (1 + gate(x)), in any order ---- */
@@ -38,9 +38,21 @@ static bool try_factors(nde_pass *pass, nde_model_node *node, nde_tensor *const 
     return false;
 }
 
-void nde_fuse_gelu(nde_pass *pass, nde_model_node *node)
+/* Operator sets before 14 have no hard swish. */
+static bool is_hard_gate(const nde_tensor *gate, const nde_tensor *x)
+{
+    const nde_model_node *node = nde_producer(gate, "HardSigmoid");
+    return node && node->inputs[0] == x && (float)nde_float_setting(node, "alpha") == 1.0F / 6 &&
+           nde_float_setting(node, "beta") == 0.5;
+}
+
+void nde_fuse_activation(nde_pass *pass, nde_model_node *node)
 {
     for (int side = 0; side < 2 && nde_node_is(node, "Mul"); side++) {
+        if (is_hard_gate(node->inputs[side], node->inputs[!side])) {
+            nde_replace_node(pass, node, "HardSwish", &node->inputs[!side], 1, NULL, 0);
+            return;
+        }
         const nde_model_node *inner = nde_producer(node->inputs[side], "Mul");
         if (inner && try_factors(pass, node, (nde_tensor *[]){inner->inputs[0], inner->inputs[1], node->inputs[!side]}))
             return;

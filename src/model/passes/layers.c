@@ -9,14 +9,28 @@
 
 /* ---- Packing ---- */
 
-static nde_array *restore_rows(nde_scope *s, nde_array *packed)
-{
-    return nde_in_dtype(s, nde_unpack(s, packed), packed->dtype);
-}
-
 static nde_array *restore_columns(nde_scope *s, nde_array *packed)
 {
-    return nde_copy(s, nde_matrix_transpose(s, restore_rows(s, packed)));
+    return nde_copy(s, nde_matrix_transpose(s, nde_unpack(s, packed)));
+}
+
+static bool survives(nde_scope *s, nde_array *w, nde_dtype dtype)
+{
+    bool all = false;
+    nde_read(s, nde_all(s, nde_equal(s, nde_astype(s, nde_astype(s, w, dtype), w->dtype), w), NDE_ALL_AXES, false),
+             &all, 1, NDE_BOOL);
+    return all;
+}
+
+/* Many float32 files were trained or stored in 16 bits. Such weights lose nothing in half the memory, and a few rows
+ * against them take half the time. One row rules out any others. */
+static nde_array *narrowest(nde_scope *s, nde_array *w)
+{
+    static const nde_dtype halves[] = {NDE_BFLOAT16, NDE_FLOAT16};
+    for (int i = 0; i < 2 && w->dtype == NDE_FLOAT32; i++)
+        if (survives(s, nde_slice(s, w, 0, 0, 1, 1), halves[i]) && survives(s, w, halves[i]))
+            return nde_astype(s, w, halves[i]);
+    return w;
 }
 
 /* The pass's state has two for each tensor, so that shared weights are packed once. */
@@ -25,19 +39,20 @@ static nde_tensor *packed_weights(nde_pass *pass, const nde_tensor *weights, boo
     nde_scope *s = pass->scope;
     nde_tensor **made = (nde_tensor **)pass->state + 2 * (int64_t)weights->id + by_columns;
     if (!*made) {
-        nde_array *packed = nde_pack(s, by_columns ? nde_matrix_transpose(s, weights->constant) : weights->constant, 0);
+        nde_array *w = narrowest(s, weights->constant),
+                  *packed = nde_pack(s, by_columns ? nde_matrix_transpose(s, w) : w, 0);
         /* One at a time, so that each original is freed before the next copy is made. */
         if (packed && nde_wait(s, packed->object->parts[0]) == NDE_OK)
-            nde_release_original(pass, weights, packed, by_columns ? restore_columns : restore_rows);
+            nde_release_original(pass, weights, packed, by_columns ? restore_columns : nde_unpack);
         *made = nde_new_constant(pass, packed);
     }
     return *made;
 }
 
-static bool is_bias(const nde_tensor *tensor, int64_t count, nde_dtype dtype)
+static bool is_bias(const nde_tensor *tensor, int64_t count)
 {
     const nde_array *x = nde_float_constant(tensor);
-    return x && x->dtype == dtype && nde_shapes_agree(x->shape, x->ndim, &count, 1);
+    return x && x->dtype != NDE_FLOAT64 && nde_shapes_agree(x->shape, x->ndim, &count, 1);
 }
 
 static void pack_product(nde_pass *pass, nde_model_node *node)
@@ -52,7 +67,7 @@ static void pack_product(nde_pass *pass, nde_model_node *node)
                     (added && nde_float_setting(node, "beta") != 1)))
         return;
     nde_tensor *inputs[NDE_LAYER_INPUTS] = {node->inputs[0]};
-    inputs[is_bias(added, w->shape[by_columns], w->dtype) ? NDE_LAYER_BIAS : NDE_LAYER_RESIDUAL] = added;
+    inputs[is_bias(added, w->shape[by_columns]) ? NDE_LAYER_BIAS : NDE_LAYER_RESIDUAL] = added;
     inputs[NDE_LAYER_WEIGHTS] = packed_weights(pass, node->inputs[1], by_columns);
     nde_replace_node(pass, node, "Linear", inputs, NDE_LAYER_INPUTS, NULL, 0);
 }
@@ -92,17 +107,18 @@ static void extend_layer(nde_pass *pass, nde_model_node *node, const nde_model_n
         inputs[i] = nde_operand_of(layer, i);
     const nde_array *w = inputs[NDE_LAYER_WEIGHTS]->constant;
     if (added)
-        inputs[is_linear && !inputs[NDE_LAYER_BIAS] && is_bias(added, w->shape[0], w->dtype) ? NDE_LAYER_BIAS
-                                                                                             : NDE_LAYER_RESIDUAL] =
-            added;
+        inputs[is_linear && !inputs[NDE_LAYER_BIAS] && is_bias(added, w->shape[0]) ? NDE_LAYER_BIAS
+                                                                                   : NDE_LAYER_RESIDUAL] = added;
     int32_t count = layer->n_settings;
-    nde_setting *settings = nde_form_allocate(pass->scope, pass->form, count + 2, sizeof *settings);
+    nde_setting *settings = nde_form_allocate(pass->scope, pass->form, count + 3, sizeof *settings);
     if (!settings)
         return;
     for (int32_t i = 0; i < count; i++)
         settings[i] = layer->settings[i];
     for (int i = 0; bounds && i < 2; i++)
         settings[count++] = (nde_setting){i ? "high" : "low", NDE_SETTING_FLOAT, .real = bounds[i]};
+    if (nde_node_is(node, "HardSwish"))
+        settings[count++] = (nde_setting){"gates", NDE_SETTING_INT, .integer = 1};
     nde_replace_node(pass, node, is_linear ? "Linear" : "FusedConv", inputs, NDE_LAYER_INPUTS, settings, count);
 }
 
@@ -110,8 +126,8 @@ static void extend_layer(nde_pass *pass, nde_model_node *node, const nde_model_n
 static bool find_bounds(nde_pass *pass, const nde_model_node *node, double *bounds)
 {
     enum { FIRST_WITH_INPUTS = 11 };
-    bounds[0] = nde_node_is(node, "Relu") ? 0 : -INFINITY;
-    bounds[1] = INFINITY;
+    bounds[0] = nde_node_is(node, "Clip") ? -INFINITY : 0;
+    bounds[1] = nde_node_is(node, "HardSwish") ? 1 : INFINITY;
     for (int i = 0; i < 2 && nde_node_is(node, "Clip"); i++) {
         if (node->opset < FIRST_WITH_INPUTS)
             bounds[i] = nde_float_setting(node, i ? "max" : "min");
@@ -126,8 +142,8 @@ static bool find_bounds(nde_pass *pass, const nde_model_node *node, double *boun
 void nde_attach_epilogue(nde_pass *pass, nde_model_node *node)
 {
     double bounds[2];
-    if ((nde_node_is(node, "Relu") || nde_node_is(node, "Clip")) && layer_behind(node->inputs[0]) &&
-        find_bounds(pass, node, bounds)) {
+    if ((nde_node_is(node, "Relu") || nde_node_is(node, "Clip") || nde_node_is(node, "HardSwish")) &&
+        layer_behind(node->inputs[0]) && find_bounds(pass, node, bounds)) {
         extend_layer(pass, node, layer_behind(node->inputs[0]), NULL, bounds);
         return;
     }

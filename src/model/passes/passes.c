@@ -11,7 +11,7 @@ static const struct {
     {"remove_dropouts", .rule = nde_remove_dropout},
     {"merge_repeats", .run = nde_merge_repeats},
     {"remove_dead_code", .run = nde_remove_dead_code},
-    {"fuse_gelu", .rule = nde_fuse_gelu},
+    {"fuse_activations", .rule = nde_fuse_activation},
     {"fuse_norms", .rule = nde_fuse_norm},
     {"fuse_attention", .rule = nde_fuse_attention},
     {"fold_into_convolutions", .rule = nde_fold_into_conv},

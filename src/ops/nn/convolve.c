@@ -78,7 +78,7 @@ nde_array *nde_convolve(const nde_application *call, nde_array *x, nde_array *w,
     int64_t shape[RANK] = {batch, channels};
     for (int32_t axis = 2; axis < ndim; axis++)
         shape[axis] = window->axes[axis + NDE_WINDOW_AXES - ndim].out;
-    if (!suits_kernel(call, window)) {
+    if (!suits_kernel(call, window) || x->shape[1] > INT32_MAX) {
         w = nde_reshape(s, nde_in_dtype(s, w, call->dtype), NDE_SHAPE(groups, channels / groups, -1));
         nde_array *y = nde_reshape(s, nde_matmul(s, w, patches_of(call, x, window, groups)), shape, ndim);
         return nde_run_sequel(s, nde_add_to_channels(s, y, bias), sequel);
@@ -92,7 +92,7 @@ nde_array *nde_convolve(const nde_application *call, nde_array *x, nde_array *w,
         return NULL;
     nde_job job;
     nde_begin_job(&job, call, &nde_convolution_primitive, NDE_SHAPE(batch, channels, positions));
-    NDE_SET_PARAMETERS(&job.call, nde_convolving, *window, x->shape[1], (int32_t)groups, plan.epilogue);
+    NDE_SET_PARAMETERS(&job.call, nde_convolving, *window, (int32_t)x->shape[1], (int32_t)groups, plan.epilogue);
     nde_job_add_operand(&job, x);
     nde_job_add_operand(&job, w);
     return nde_submit_layer(&job, call, &plan, result);

@@ -9,6 +9,8 @@ nde_array *nde_run_sequel(nde_scope *s, nde_array *y, const nde_sequel *sequel)
 {
     if (sequel && sequel->residual)
         y = nde_add(s, y, sequel->residual);
+    if (sequel && sequel->clips && sequel->bounds.gates)
+        return nde_hard_swish(s, y);
     if (sequel && sequel->clips && sequel->bounds.low > -INFINITY)
         y = nde_maximum(s, y, nde_float(s, sequel->bounds.low));
     if (sequel && sequel->clips && sequel->bounds.high < INFINITY)

@@ -56,7 +56,7 @@ START_TEST(every_edge_is_right)
             (_i ? as_neon : as_avx512)(&(nde_block){
                 (char *)c, (char *)a, (char *)b, sizeof c[0], sizeof a[0], sizeof(float), NDE_STRIP_BYTES, sizeof b[0],
                 rows, DEPTH, cols, of_row, adds ? NULL : of_col, .residual = has_epilogue ? (char *)residual : NULL,
-                .bounds = has_epilogue ? &(nde_bounds){-9, UNTOUCHED + 9} : NULL, .adds = adds});
+                .bounds = has_epilogue ? &(nde_bounds){-9, UNTOUCHED + 9, false} : NULL, .adds = adds});
             for (int i = 0; i < ROWS * COLS; i++) {
                 const int row = i / COLS, col = i % COLS;
                 float want = of_row[row] + (adds ? UNTOUCHED : of_col[col]);

@@ -41,6 +41,8 @@ static nde_array *choose_sequel(nde_scope *s, uint64_t *state, nde_sequel *seque
 {
     ck_assert_msg(y, "%s", nde_scope_message(s));
     *sequel = (nde_sequel){.clips = between(state, 0, 1), .bounds = {-0.5F, between(state, 0, 1) ? 2 : INFINITY}};
+    if (between(state, 0, 2) == 0)
+        sequel->bounds = (nde_bounds){0, 1, true};
     const int64_t kind = between(state, 0, 3), skipped = kind == 1 ? y->ndim - 1 : 0;
     if (kind > 0) {
         sequel->residual = noise(s, state, y->shape + skipped, y->ndim - (int32_t)skipped);
@@ -48,6 +50,8 @@ static nde_array *choose_sequel(nde_scope *s, uint64_t *state, nde_sequel *seque
             nde_assign(s, nde_slice(s, sequel->residual, -1, 0, 1, 1), nde_float(s, NAN));
         y = nde_add(s, y, sequel->residual);
     }
+    if (sequel->clips && sequel->bounds.gates)
+        return nde_hard_swish(s, y);
     return sequel->clips ? nde_clip(s, y, nde_float(s, sequel->bounds.low), nde_float(s, sequel->bounds.high)) : y;
 }
 
@@ -59,7 +63,7 @@ static void try_convolution(nde_scope *s, uint64_t *state, int round)
     const int64_t groups = kind == DEPTHWISE ? between(state, 3, 19) : kind == PLAIN ? between(state, 1, 2) : 1;
     const int64_t least = kind == WINOGRAD ? 16 : 1, most = (int64_t[]){20, 420, 1, 70}[kind];
     int64_t x_shape[5] = {between(state, 1, 2)}, w_shape[5], stride[3], dilation[3], pads[6];
-    w_shape[0] = groups * between(state, least, nde_lesser(most, 30));
+    w_shape[0] = groups * between(state, least, round % 12 == PLAIN ? 100 : nde_lesser(most, 30));
     x_shape[1] = groups * (w_shape[1] = between(state, least, most));
     for (int i = 0; i < n; i++) {
         const bool is_free = kind == PLAIN || kind == DEPTHWISE;
@@ -68,8 +72,11 @@ static void try_convolution(nde_scope *s, uint64_t *state, int round)
         dilation[i] = is_free ? between(state, 1, 2) : 1;
         for (int side = 0; side < 2; side++)
             pads[2 * i + side] = kind == POINTWISE ? 0 : between(state, 0, 2);
-        x_shape[2 + i] = w_shape[2 + i] * dilation[i] +
-                         between(state, 0, round % 12 == POINTWISE ? 0 : (int64_t[]){70, 13, 4}[n - 1]);
+        x_shape[2 + i] = w_shape[2 + i] * dilation[i] + between(state, 0,
+                                                                round % 12 == POINTWISE ? 0
+                                                                : n == 2 && i == 1 && round % 8 == PLAIN
+                                                                    ? 90
+                                                                    : (int64_t[]){150, 13, 4}[n - 1]);
     }
     nde_array *x = noise(s, state, x_shape, 2 + n), *w = noise(s, state, w_shape, 2 + n);
     nde_array *bias = between(state, 0, 1) ? noise(s, state, w_shape, 1) : NULL;
