@@ -3,8 +3,9 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 
-enum { WIDEST_COLUMN = 72, LONGEST_SHOWN_VALUE = 200 };
+enum { LONGEST_SHOWN_VALUE = 200 };
 
 int64_t stored_bytes(const nde_file *file, int64_t index)
 {
@@ -15,17 +16,14 @@ int64_t stored_bytes(const nde_file *file, int64_t index)
 static int widest_name(const nde_file *file)
 {
     int widest = 0;
-    for (int64_t i = 0; i < nde_file_count(file); i++) {
-        int width = print_escaped(NULL, nde_file_name(file, i), SIZE_MAX);
-        widest = width > widest && width <= WIDEST_COLUMN ? width : widest;
-    }
+    for (int64_t i = 0; i < nde_file_count(file); i++)
+        widest = widen_column(widest, nde_file_name(file, i));
     return widest;
 }
 
 static void print_row(const nde_file *file, int64_t index, int name_width)
 {
-    int width = print_escaped(stdout, nde_file_name(file, index), SIZE_MAX);
-    printf("%*s  ", width < name_width ? name_width - width : 0, "");
+    print_column(nde_file_name(file, index), name_width);
     if (nde_file_refusal(file, index))
         printf("cannot be loaded: %s\n", nde_file_refusal(file, index));
     else
@@ -48,12 +46,8 @@ static void print_metadata(const nde_file *file)
     }
 }
 
-int list_arrays(const invocation *call)
+static void list_arrays(const nde_file *file)
 {
-    nde_load_options options = {sizeof options, .convert_dtypes = call->convert_dtypes};
-    nde_file *file = nde_file_open(call->scope, call->operands[0], &options);
-    if (!file)
-        return EXIT_FAILURE;
     int name_width = widest_name(file);
     int64_t count = nde_file_count(file), bytes = 0;
     for (int64_t i = 0; i < count; i++) {
@@ -65,6 +59,44 @@ int list_arrays(const invocation *call)
         puts("These are the parts of a SciPy sparse array, which show and convert take whole unless one is named.");
     printf("%s: %" PRId64 " array%s, %s\n", nde_file_format_name(nde_file_format_of(file)), count,
            count == 1 ? "" : "s", spell_bytes(bytes).text);
+}
+
+static bool ends_with(const char *text, const char *ending)
+{
+    return strlen(text) >= strlen(ending) && strcasecmp(text + strlen(text) - strlen(ending), ending) == 0;
+}
+
+/* The content decides what a file is. Its name only decides whose error is shown, if it is neither. */
+static int list_as_model(const invocation *call)
+{
+    nde_scope *s = call->scope;
+    const char *path = call->operands[0];
+    char as_arrays[2048];
+    snprintf(as_arrays, sizeof as_arrays, "%s", nde_scope_message(s));
+    nde_scope_clear_error(s);
+    nde_model *model = load_model(call);
+    if (model)
+        return list_model(call, model);
+    if (nde_scope_status(s) != NDE_ERROR_FORMAT)
+        return EXIT_FAILURE;
+    if (nde_file_format_for_path(path) || ends_with(path, ".index.json"))
+        nde_scope_clear_error(s);
+    else if (ends_with(path, ".onnx") || ends_with(path, ".json"))
+        return EXIT_FAILURE;
+    return complain("%s", as_arrays);
+}
+
+int list_file(const invocation *call)
+{
+    nde_load_options options = {sizeof options, .convert_dtypes = call->convert_dtypes};
+    nde_file *file = nde_file_open(call->scope, call->operands[0], &options);
+    if (!file)
+        return nde_scope_status(call->scope) == NDE_ERROR_FORMAT ? list_as_model(call) : EXIT_FAILURE;
+    int status = EXIT_SUCCESS;
+    if (call->params || call->lists_nodes)
+        status = complain("%s holds arrays, and --params and --nodes are for a model", call->operands[0]);
+    else
+        list_arrays(file);
     nde_file_close(file);
-    return EXIT_SUCCESS;
+    return status;
 }

@@ -4,7 +4,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-static bool print_array(nde_scope *s, const char *label, nde_array *a)
+bool print_array(nde_scope *s, const char *label, nde_array *a)
 {
     int64_t length = nde_format(s, a, NULL, 0);
     char *text = length >= 0 ? malloc((size_t)length + 1) : NULL;
@@ -62,11 +62,16 @@ static nde_array *print_structure(nde_scope *s, nde_array *a)
     return ok && puts("stored values:") >= 0 ? values : NULL;
 }
 
-static bool describe(nde_scope *s, const char *name, nde_array *a)
+void print_heading(const char *name, const nde_array *a)
 {
     print_escaped(stdout, name, SIZE_MAX);
     printf("  %s  %s%s\n", nde_dtype_name(nde_dtype_of(a)), spell_shape(nde_shape(a), nde_ndim(a)).text,
            spell_layout(nde_layout_of(a)));
+}
+
+static bool describe(nde_scope *s, const char *name, nde_array *a)
+{
+    print_heading(name, a);
     a = nde_is_sparse(a) ? print_structure(s, a) : a;
     if (!a || !print_array(s, "", a))
         return false;

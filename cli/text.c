@@ -44,10 +44,23 @@ int print_escaped(FILE *stream, const char *text, size_t most)
     return escape(stream, text, most, true);
 }
 
+int widen_column(int width, const char *name)
+{
+    enum { WIDEST_COLUMN = 72 };
+    int needed = print_escaped(NULL, name, SIZE_MAX);
+    return needed > width && needed <= WIDEST_COLUMN ? needed : width;
+}
+
+void print_column(const char *name, int width)
+{
+    int used = print_escaped(stdout, name, SIZE_MAX);
+    printf("%*s  ", used < width ? width - used : 0, "");
+}
+
 /* The library's messages have their names escaped already, but not their paths. */
 int complain(const char *format, ...)
 {
-    char text[2048];
+    char text[1 << 13];
     va_list values;
     va_start(values, format);
     vsnprintf(text, sizeof text, format, values);
@@ -56,6 +69,12 @@ int complain(const char *format, ...)
     escape(stderr, text, SIZE_MAX, false);
     fputc('\n', stderr);
     return EXIT_FAILURE;
+}
+
+int64_t parse_number(const char *text, size_t length)
+{
+    enum { MOST_DIGITS = 18 };
+    return length > 0 && length <= MOST_DIGITS && strspn(text, "0123456789") == length ? strtoll(text, NULL, 10) : -1;
 }
 
 short_text spell_shape(const int64_t *shape, int32_t ndim)
@@ -80,6 +99,15 @@ short_text spell_bytes(int64_t bytes)
         snprintf(out.text, sizeof out.text, "%" PRId64 " B", bytes);
     else
         snprintf(out.text, sizeof out.text, "%.1f %ciB", amount, prefixes[n_steps - 1]);
+    return out;
+}
+
+short_text spell_seconds(double seconds)
+{
+    const char *unit = seconds < 999.5e-6 ? "us" : seconds < 999.5e-3 ? "ms" : "s";
+    double amount = seconds * (*unit == 'u' ? 1e6 : *unit == 'm' ? 1e3 : 1);
+    short_text out;
+    snprintf(out.text, sizeof out.text, "%.*f %s", amount < 9.995 ? 2 : amount < 99.95 ? 1 : 0, amount, unit);
     return out;
 }
 

@@ -12,7 +12,7 @@ $(BUILD)/examples/kmeans: LIBS := $(filter-out $(FILE_LIBS),$(LIBS))
 
 lint-layers: $(CLI_OBJECTS)
 
-$(BUILD)/tests/io/test_cli: | $(CLI)
+$(BUILD)/tests/io/test_cli $(BUILD)/tests/io/test_cli_models: | $(CLI)
 FAULTY_CALLS := malloc realloc mmap pread pwrite fsync openat renameat
 $(BUILD)/tests/io/test_file_faults: TEST_LINK_FLAGS := $(FAULTY_CALLS:%=-Wl,--wrap=%)
 

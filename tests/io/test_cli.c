@@ -1,26 +1,5 @@
-/* The nde command, run as a user runs it. */
-#include "io/file_bytes.h"
-
-#include <limits.h>
-#include <sys/wait.h>
-#include <unistd.h>
-
-static temp_file folder;
-
-/* In the folder, with both of its streams caught. */
-static void expect_run(const char *arguments, int status, const char *want, bool is_whole)
-{
-    char program[PATH_MAX], command[2 * PATH_MAX], output[2000];
-    ck_assert_ptr_nonnull(realpath(BUILD_DIR "/nde", program));
-    snprintf(command, sizeof command, "cd '%s' && LC_ALL=C '%s' 2>&1 %s", folder.path, program, arguments);
-    FILE *stream = popen(command, "r");
-    ck_assert_ptr_nonnull(stream);
-    output[fread(output, 1, sizeof output - 1, stream)] = '\0';
-    int outcome = pclose(stream);
-    ck_assert_msg(WIFEXITED(outcome) && WEXITSTATUS(outcome) == status, "nde %s: %d: %s", arguments, outcome, output);
-    ck_assert_msg(is_whole ? strcmp(output, want) == 0 : strstr(output, want) != NULL, "nde %s:\n%s", arguments,
-                  output);
-}
+/* The nde command, on files of arrays. */
+#include "io/running_nde.h"
 
 static void make_model(void)
 {
@@ -33,13 +12,6 @@ static void make_model(void)
     nde_save(s, path_in(&folder, "model", "safetensors").path, (const char *[]){"arg:w", "\xc3\xa9", "\x1b[\xc2\x9b\\"},
              arrays, 3, &options);
     close_scope(s);
-}
-
-static void remove_folder(void)
-{
-    char command[300];
-    snprintf(command, sizeof command, "rm -r '%s'", folder.path);
-    ck_assert_int_eq(system(command), 0);
 }
 
 #define ROWS                                                                                                           \
@@ -140,6 +112,7 @@ START_TEST(says_what_is_wrong)
     expect_run("--help >&-", 1, "cannot write the output", false);
     expect_run("", 2, "usage:", false);
     expect_run("print x", 2, "'print' is not a command", false);
+    expect_run("list -c x", 2, "list does not take --compress", false);
     expect_run("convert x", 2, "too few arguments", false);
     expect_run("list 'a\x1b.npy'", 1, "a\\x1b.npy: cannot open it: No such file or directory\n", false);
     expect_run("show model.safetensors", 1, "has 3 arrays: name one", false);
