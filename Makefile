@@ -1,6 +1,6 @@
 # make        the static and shared libraries, the nde command and the examples
 # make deps   the system packages (Debian or Ubuntu)
-# make run    k-means on the digits
+# make run    k-means on the digits, and an ONNX network that classifies them
 # make test   the tests; SANITIZE=address or SANITIZE=thread builds them apart
 # make python the Python package, and make test-python its tests; see mk/python.mk
 # make lint   formatting, linters, type checks and layering
@@ -71,12 +71,15 @@ $(EXAMPLES): %: %.o $(EXAMPLE_PARTS) $(LIBRARY)
 
 $(BUILD)/examples/word2vec: LIBS += -lunistring
 $(BUILD)/examples/generate: LIBS += -lpcre2-8 -lunistring
+$(BUILD)/examples/classify: LIBS += -lunistring -ljpeg -lexif
+$(BUILD)/tests/examples/test_classify: LIBS += -ljpeg
 $(BUILD)/examples/mlp $(BUILD)/tests/examples/test_mlp: LIBS += -lz
 
 lint-layers: $(EXAMPLE_PART_OBJECTS)
 
-run: $(BUILD)/examples/kmeans
-	$< examples/data/digits.npy 10
+run: $(BUILD)/examples/kmeans $(BUILD)/examples/digits
+	$(BUILD)/examples/kmeans examples/data/digits.npy 10
+	$(BUILD)/examples/digits examples/data/digits.onnx examples/data/digits.npy examples/data/digit_labels.npy
 
 clean:
 	rm -rf build

@@ -12,13 +12,13 @@ ARM_TOOLS := aarch64-linux-gnu-
 ARM_SYSROOT ?= $(abspath $(BUILD))/sysroot
 ARM_EMULATOR := qemu-aarch64 -cpu cortex-a72 -L $(ARM_SYSROOT)
 # The first two start other ARM programs, which qemu-user cannot. It aborts when a forked child starts threads.
-NOT_EMULATED := examples/% io/test_cli engine/test_fork
+NOT_EMULATED := examples/% io/test_cli% engine/test_fork
 # These fork beside other threads or inspect them in /proc, where the emulator's own threads would show.
 NOT_EMULATED += engine/test_ending engine/test_manners
 
 $(ARM_SYSROOT)/unpacked:
 	tools/make_sysroot.sh $(@D) arm64 libc6-dev libopenblas-pthread-dev libdlpack-dev libjansson-dev libzip-dev check \
-	    libpcre2-dev libunistring-dev zlib1g-dev libnanopb-dev
+	    libpcre2-dev libunistring-dev zlib1g-dev libnanopb-dev libjpeg-dev libexif-dev
 	@touch $@
 
 # One process for each program, since qemu translates the code again in every process.
