@@ -102,9 +102,8 @@ static void read_shape(nde_onnx_importer *in, nde_tensor *tensor, const nde_wire
     tensor->ndim = ndim;
 }
 
-/* An output that is an input or a weight too keeps what it has. */
 static void read_type(nde_onnx_importer *in, const nde_onnx_place *place, nde_tensor *tensor,
-                      const nde_onnx_TypeProto *type, bool declares)
+                      const nde_onnx_TypeProto *type)
 {
     const char *other = type->has_map_type                                   ? "maps"
                         : type->has_sparse_tensor_type                       ? "sparse tensors"
@@ -113,11 +112,7 @@ static void read_type(nde_onnx_importer *in, const nde_onnx_place *place, nde_te
                                                                              : NULL;
     if (other)
         nde_add_refusal(&in->refusals, "%s as inputs or outputs", other);
-    const nde_dtype dtype =
-        type->tensor_type.elem_type ? nde_onnx_dtype(in, type->tensor_type.elem_type) : NDE_DEFAULT_DTYPE;
-    if (!declares)
-        return;
-    tensor->dtype = dtype;
+    tensor->dtype = type->tensor_type.elem_type ? nde_onnx_dtype(in, type->tensor_type.elem_type) : NDE_DEFAULT_DTYPE;
     if (type->tensor_type.has_shape)
         read_shape(in, tensor, &type->tensor_type.shape.dim);
 }
@@ -135,7 +130,7 @@ static void read_inputs(nde_onnx_importer *in, nde_onnx_place *place, const nde_
             tensor->is_overridable = !form->outer && !tensor->stored_bits;
         } else if ((tensor = nde_onnx_define(in, place, name, NULL))) {
             form->inputs[form->n_inputs++] = tensor;
-            read_type(in, place, tensor, &info.type, true);
+            read_type(in, place, tensor, &info.type);
         }
     }
 }
@@ -145,6 +140,8 @@ static void read_outputs(nde_onnx_importer *in, nde_onnx_place *place, const nde
     nde_form *form = place->form;
     nde_onnx_ValueInfoProto info;
     form->outputs = (nde_tensor **)nde_form_allocate(in->scope, form, outputs->count, sizeof(nde_tensor *));
+    nde_tensor *declared = nde_form_allocate(in->scope, form, outputs->count, sizeof *declared);
+    form->declared_outputs = declared;
     for (const nde_wire_span *span = outputs->first; span && NDE_DECODE(&in->wire, span, ValueInfoProto, &info);
          span = span->next) {
         nde_tensor *tensor = nde_onnx_find(in, place, nde_wire_string(&in->wire, info.name.last));
@@ -152,9 +149,18 @@ static void read_outputs(nde_onnx_importer *in, nde_onnx_place *place, const nde
             nde_scope_fail(in->scope, NDE_ERROR_FORMAT, "a graph's output is a function's input that was left out");
             return;
         }
+        nde_tensor *type = &declared[form->n_outputs];
         form->outputs[form->n_outputs++] = tensor;
         nde_onnx_check_width(in, tensor, "an output");
-        read_type(in, place, tensor, &info.type, tensor->producer && tensor->form == form);
+        *type = (nde_tensor){.name = tensor->name, .form = form, .ndim = -1};
+        read_type(in, place, type, &info.type);
+        /* One that is an input or a weight too keeps what it has. */
+        if (tensor->producer && tensor->form == form) {
+            tensor->dtype = type->dtype;
+            tensor->ndim = type->ndim;
+            tensor->shape = type->shape;
+            tensor->extent_names = type->extent_names;
+        }
     }
 }
 

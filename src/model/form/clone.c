@@ -27,6 +27,7 @@ static void copy_form(nde_scope *s, nde_form *copy, const nde_form *form)
         return;
     copy->inputs = twins(s, copy, form->inputs, copy->n_inputs = form->n_inputs, true);
     copy->outputs = twins(s, copy, form->outputs, copy->n_outputs = form->n_outputs, false);
+    copy->declared_outputs = form->declared_outputs;
     for (const nde_model_node *node = form->first; node && nde_scope_is_ok(s); node = node->next) {
         nde_model_node pattern = *node;
         pattern.inputs = twins(s, copy, node->inputs, node->n_inputs, false);

@@ -86,6 +86,7 @@ struct nde_form {
     nde_model_node *first, *last;
     nde_tensor **inputs, **outputs;
     int32_t n_inputs, n_outputs;
+    const nde_tensor *declared_outputs; /* may be NULL; the dtype and shape that the file gives each */
     struct nde_form_memory *memory;
 
     /* A run's slots: its tensors, then room for one node's inputs and for its outputs. */

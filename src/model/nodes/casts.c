@@ -53,7 +53,7 @@ static nde_array *run_bit_cast(const nde_node_call *call)
 #define FLOAT8_SETTINGS NDE_INT_SETTING("saturate", 1), NDE_CHOICE_SETTING("round_mode", "up", "up down nearest")
 
 const nde_node_type nde_casts_nodes[] = {
-    {NDE_ARRAY_NODE("Identity", 1, 1, run_identity)},
+    {NDE_ARRAY_NODE("Identity", 1, 1, run_identity), .host_inputs = 1, .takes_lists = true},
     {NDE_ARRAY_NODE("Dropout", 1, 1, run_dropout), .most_outputs = 2, NDE_SETTINGS(NDE_FLOAT_SETTING("ratio", 0.5))},
     {NDE_ARRAY_NODE("Dropout", 1, 3, run_dropout), .since = 12, .most_outputs = 2, .host_inputs = 1 << 1 | 1 << 2,
      NDE_SETTINGS(NDE_OPTIONAL_SETTING("seed", INT))},

@@ -32,6 +32,7 @@
     X(nde_quantized_nodes)                                                                                             \
     X(nde_quantized_products_nodes)                                                                                    \
     X(nde_quantized_layers_nodes)                                                                                      \
+    X(nde_lists_nodes)                                                                                                 \
     X(nde_control_nodes)                                                                                               \
     X(nde_fused_nodes)
 

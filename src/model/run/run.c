@@ -28,6 +28,15 @@ nde_array *nde_on_device(nde_scope *s, nde_array *x, nde_device *device)
     return !x || !x->storage || x->storage->device == device ? x : nde_to_device(s, x, device->type, device->id);
 }
 
+void nde_to_one_device(const nde_run *run, nde_array **arrays, int64_t count)
+{
+    bool is_any_off_host = false;
+    for (int64_t i = 0; i < count; i++)
+        is_any_off_host |= arrays[i]->storage && arrays[i]->storage->device->type != NDE_CPU;
+    for (int64_t i = 0; is_any_off_host && i < count; i++)
+        arrays[i] = nde_on_device(run->scope, arrays[i], run->device);
+}
+
 /* Shape arithmetic stays on the CPU, where the nodes that need its results can read them without waiting for a GPU. */
 static nde_device *bring_together(const nde_run *run, const nde_model_node *node, nde_array **inputs)
 {

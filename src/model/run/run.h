@@ -45,6 +45,9 @@ void nde_give_back_scratch(nde_scope *s, nde_buffer *scratch); /* accepts NULL *
 /* x itself if it is there already, or is no dense array. Passes NULL on. */
 nde_array *nde_on_device(nde_scope *s, nde_array *x, nde_device *device);
 
+/* Moves them all to the model's device, unless they are all on the CPU. */
+void nde_to_one_device(const nde_run *run, nde_array **arrays, int64_t count);
+
 /* One node on the given values, which it may replace with copies on another device. It leaves its temporaries in the
  * scope. An output may be one of the inputs, which the scope then need not hold. */
 void nde_run_node(nde_run *run, const nde_model_node *node, nde_array **inputs, nde_array **outputs);

@@ -23,6 +23,8 @@ void nde_refuse_array(nde_scope *s, const char *call, const nde_array *a)
         nde_scope_fail(s, NDE_ERROR_UNSUPPORTED, "%s: " NDE_NOT_FOR_SPARSE, call);
     else if (nde_is_object(a, NDE_PACKED_WEIGHTS))
         nde_scope_fail(s, NDE_ERROR_UNSUPPORTED, "%s: only nde_linear and nde_unpack take packed weights", call);
+    else if (nde_is_object(a, NDE_ARRAY_LIST) || nde_is_object(a, NDE_NO_VALUE))
+        nde_scope_fail(s, NDE_ERROR_DTYPE, "%s: a sequence or an empty optional is not a tensor", call);
     else if (nde_is_object(a, NDE_SYMBOL))
         nde_scope_fail(s, NDE_ERROR_ARGUMENT, "%s: a symbol has no elements; run its graph, or use nde_value", call);
     else

@@ -1,4 +1,6 @@
-"""The node cases of the `onnx` package whose inputs and outputs are plain numeric tensors.
+"""The node cases of the `onnx` package whose inputs and outputs are plain numeric tensors: 1,930 in onnx 1.24.
+
+Those that draw random numbers, which no other generator can match, and those that decode image files are not counted.
 
 As a program it prints the counts, and the refusals by cause:  python tests/python/model/onnx_cases.py [WORD...]
 The package takes half a minute to make the cases, so they are kept in NDE_CASES_CACHE, or else under build/.
@@ -31,6 +33,15 @@ def is_plain(value):
     return isinstance(value, (np.ndarray, np.generic)) and value.dtype.kind in "biuf" and value.dtype.isbuiltin == 1
 
 
+def is_counted(case):
+    graph = case.model.graph
+    return (
+        not re.search("bernoulli|training_dropout|image_decoder", case.name)
+        and all(value.type.HasField("tensor_type") for value in (*graph.input, *graph.output))
+        and all(is_plain(value) for data_set in case.data_sets for values in data_set for value in values)
+    )
+
+
 def generate():
     from onnx.backend.test.case.node import collect_testcases
 
@@ -41,14 +52,14 @@ def generate():
     return [
         (case.name, case.model.SerializeToString(), case.data_sets, case.rtol, case.atol)
         for case in made
-        if all(is_plain(value) for data_set in case.data_sets for values in data_set for value in values)
+        if is_counted(case)
     ]
 
 
 @cache
 def cases():
     folder = Path(os.environ.get("NDE_CASES_CACHE") or Path(__file__).parents[3] / "build/python")
-    path = folder / f"onnx-{onnx.__version__}-cases.pickle"
+    path = folder / f"onnx-{onnx.__version__}-node-cases.pickle"
     if not path.exists():
         folder.mkdir(parents=True, exist_ok=True)
         partial = path.with_suffix(f".{os.getpid()}")
