@@ -2,6 +2,7 @@
 #include "ops/shape/joining.h"
 #include "backend/primitives/join.h"
 #include "ndarray/exec/fusion.h"
+#include "ndarray/exec/small.h"
 #include "ops/core/families.h"
 #include "ops/core/promote.h"
 #include "ops/core/shapes.h"
@@ -101,11 +102,26 @@ static nde_array *join_rows(const nde_application *call, nde_array *result)
     return result;
 }
 
+/* A few elements that lie end to end in the result, as a shape's extents do, need no job. */
+static bool join_small(const nde_application *call, const nde_array *result)
+{
+    char bytes[512];
+    const int64_t itemsize = nde_itemsize(call->dtype);
+    if (result->size * itemsize > (int64_t)sizeof bytes || nde_extent_over(call->shape, call->axis, UINT64_MAX) != 1)
+        return false;
+    for (int64_t i = 0, at = 0; i < call->n_inputs; at += call->inputs[i++]->size * itemsize)
+        if (call->inputs[i]->dtype != call->dtype || !nde_small_read(call->inputs[i], bytes + at))
+            return false;
+    return nde_small_from_host(result, bytes);
+}
+
 /* The parts go into a draft that is not cleared first. The result takes it over only if all of them are written. */
 static nde_array *run_concat(const nde_application *call)
 {
     nde_scope *s = call->scope;
     nde_array *result = nde_new_result(call);
+    if (result && join_small(call, result))
+        return result;
     if (result && suits_join(call, result))
         return join_rows(call, result);
     nde_array *draft = result ? nde_new_result(call) : NULL;
