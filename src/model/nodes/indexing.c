@@ -126,10 +126,35 @@ static void scatter_combined(nde_scope *s, nde_array *dst, const nde_index *item
     nde_put(s, matrix, places, combine(s, nde_take(s, matrix, places, 0), updates), 0);
 }
 
+static nde_array *with_added(nde_scope *s, nde_array *sums, const nde_index *items, int32_t count, nde_array *updates)
+{
+    nde_add_at(s, sums, items, count, updates);
+    return sums;
+}
+
+/* Of each element and its updates. Integers round down, and are divided before they are added, so none overflows. */
+static nde_array *scatter_mean(const nde_node_call *call, const nde_index *items, int32_t count)
+{
+    nde_scope *s = call->scope;
+    nde_array *x = call->inputs[0], *updates = call->inputs[2];
+    const nde_dtype wide = nde_is_float(x->dtype) ? NDE_FLOAT64 : x->dtype == NDE_UINT64 ? NDE_UINT64 : NDE_INT64;
+    if (!nde_operand_is(call, 0, NDE_NUMBER_KINDS))
+        return NULL;
+    nde_array *n = with_added(s, nde_ones_like(s, x, wide), items, count, nde_int(s, 1));
+    if (wide == NDE_FLOAT64)
+        return nde_astype(s, nde_divide(s, with_added(s, nde_astype(s, x, wide), items, count, updates), n), x->dtype);
+    nde_array *each = nde_getitem(s, n, items, count);
+    nde_array *wholes = with_added(s, nde_floor_divide(s, x, n), items, count, nde_floor_divide(s, updates, each));
+    nde_array *rests = with_added(s, nde_remainder(s, x, n), items, count, nde_remainder(s, updates, each));
+    return nde_astype(s, nde_add(s, wholes, nde_floor_divide(s, rests, n)), x->dtype);
+}
+
 static nde_array *scatter(const nde_node_call *call, const nde_index *items, int32_t count)
 {
     nde_scope *s = call->scope;
     const nde_model_node *node = call->node;
+    if (nde_setting_is(node, "reduction", "mean"))
+        return scatter_mean(call, items, count);
     nde_array *result = nde_copy(s, call->inputs[0]), *updates = call->inputs[2];
     if (!result)
         return NULL;
@@ -211,7 +236,7 @@ static nde_array *run_tensor_scatter(const nde_node_call *call)
     return result;
 }
 
-#define REDUCTION NDE_CHOICE_SETTING("reduction", "none", "none add mul max min")
+#define REDUCTION NDE_CHOICE_SETTING("reduction", "none", "none add mul max min mean")
 
 const nde_node_type nde_indexing_nodes[] = {
     {NDE_ARRAY_NODE("Gather", 2, 2, run_gather), NDE_SETTINGS(NDE_INT_SETTING("axis", 0))},
