@@ -29,6 +29,7 @@
     X(nde_losses_nodes)                                                                                                \
     X(nde_detection_nodes)                                                                                             \
     X(nde_signals_nodes)                                                                                               \
+    X(nde_training_nodes)                                                                                              \
     X(nde_quantized_nodes)                                                                                             \
     X(nde_quantized_products_nodes)                                                                                    \
     X(nde_quantized_layers_nodes)                                                                                      \
