@@ -10,6 +10,8 @@ static const struct {
     {"fold_constants", .run = nde_fold_constants},
     {"remove_dropouts", .rule = nde_remove_dropout},
     {"merge_repeats", .run = nde_merge_repeats},
+    {"fuse_quantization", .rule = nde_fuse_quantization},
+    {"prepare_quantized_weights", .rule = nde_prepare_quantized_weights},
     {"remove_dead_code", .run = nde_remove_dead_code},
     {"fuse_gelu", .rule = nde_fuse_gelu},
     {"fuse_norms", .rule = nde_fuse_norm},

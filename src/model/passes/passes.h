@@ -83,6 +83,8 @@ void nde_remove_identity(nde_pass *pass, nde_model_node *node);
 void nde_remove_dropout(nde_pass *pass, nde_model_node *node);
 void nde_fold_constants(nde_pass *pass);
 void nde_merge_repeats(nde_pass *pass);
+void nde_fuse_quantization(nde_pass *pass, nde_model_node *node);
+void nde_prepare_quantized_weights(nde_pass *pass, nde_model_node *node);
 void nde_remove_dead_code(nde_pass *pass);
 void nde_fuse_gelu(nde_pass *pass, nde_model_node *node);
 void nde_fuse_norm(nde_pass *pass, nde_model_node *node);

@@ -166,8 +166,11 @@ static nde_array *pool_formula(const nde_application *call, const nde_pooling *p
 {
     nde_scope *s = call->scope;
     nde_array *positions = pooling->kind == NDE_POOL_INDICES ? nde_positions_like(s, x) : NULL;
-    for (int32_t axis = call->ndim - 1; axis >= 2; axis--) {
-        const pooled_axis pooled = {window_on(pooling, call, axis), pooling->counts_padding};
+    /* An image whose channels are last in memory, as integer convolutions leave it, stays so. */
+    const bool moves = pooling->kind == NDE_POOL_MAX && x && x->shape[1] > 1 && x->strides[1] == 1;
+    x = moves ? nde_moveaxis(s, x, NDE_AXES(1), NDE_AXES(-1)) : x;
+    for (int32_t axis = call->ndim - 1 - moves; axis >= 2 - moves; axis--) {
+        const pooled_axis pooled = {window_on(pooling, call, axis + moves), pooling->counts_padding};
         const nde_taps taps = taps_of(&pooled);
         if (pooling->kind == NDE_POOL_AVERAGE) {
             x = nde_weigh_taps(call, &taps, x, axis);
@@ -181,7 +184,7 @@ static nde_array *pool_formula(const nde_application *call, const nde_pooling *p
         }
         x = nde_max(s, windows, NDE_AXES(axis), false);
     }
-    return pooling->kind == NDE_POOL_INDICES ? positions : x;
+    return pooling->kind == NDE_POOL_INDICES ? positions : moves ? nde_moveaxis(s, x, NDE_AXES(-1), NDE_AXES(1)) : x;
 }
 
 /* ---- Running ---- */
