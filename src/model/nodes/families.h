@@ -29,9 +29,11 @@
     X(nde_losses_nodes)                                                                                                \
     X(nde_detection_nodes)                                                                                             \
     X(nde_signals_nodes)                                                                                               \
+    X(nde_training_nodes)                                                                                              \
     X(nde_quantized_nodes)                                                                                             \
     X(nde_quantized_products_nodes)                                                                                    \
     X(nde_quantized_layers_nodes)                                                                                      \
+    X(nde_lists_nodes)                                                                                                 \
     X(nde_control_nodes)                                                                                               \
     X(nde_fused_nodes)
 
