@@ -138,7 +138,11 @@ NDE_INLINE void multiply(float *out, const char *x, const nde_strip *strips, int
     const uint32_t even = bits == 4 ? 0x0F0F0F0F : 0x00FF00FF;
     const words *word[] = {strips[0].weights, strips[n_strips - 1].weights};
     const uint16_t *scales[] = {strips[0].scales, strips[n_strips - 1].scales};
-    memset(out, 0, (size_t)(rows * across) * sizeof(vector_f32));
+    vector_f32 zero = {0};
+#ifdef __AVX2__
+    __asm__("" : "+x"(zero)); /* or gcc clears them with a string instruction, which is slow to start */
+#endif
+    EACH(i, rows * across) store_f32(out + i * LANES_f32, zero);
     for (const char *end = x + row_bytes; x < end; x += nde_rounded_block_bytes(bits)) {
         const nde_rounded_block *block[NDE_QUANTIZED_TILE_ROWS];
         words sums[MOST_SUMS];
