@@ -159,14 +159,6 @@ static bool stream_answer(session *g, int64_t most)
     return true;
 }
 
-static void print_memory(session *g)
-{
-    nde_memory_stats stats = {.size = sizeof stats};
-    nde_scope_reset(g->scratch);
-    nde_get_memory_stats(g->s, &stats);
-    fprintf(stderr, "weights and cache: %" PRId64 " bytes\n", stats.live_bytes);
-}
-
 static bool answer(session *g)
 {
     const options *o = g->o;
@@ -187,7 +179,8 @@ static bool answer(session *g)
     if (!stream_answer(g, most))
         return false;
     if (o->stats)
-        print_memory(g);
+        fprintf(stderr, "weights: %" PRId64 " bytes\ncache: %" PRId64 " bytes\n", g->model.weight_bytes,
+                g->model.cache_bytes);
     return true;
 }
 

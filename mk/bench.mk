@@ -26,7 +26,7 @@ $(BENCH_OWN_MXNET_VENV)/installed: bench/requirements-mxnet.txt | $(AFTER_DEPS)
 
 BENCH_PYTHON = PYTHONPATH=$(dir $(PYTHON_SITE)) $(BENCH_VENV)/bin/python
 
-.PHONY: bench bench-program bench-package bench-scaling bench-layers
+.PHONY: bench bench-program bench-package bench-scaling bench-layers bench-generate
 bench-program: $(BENCH)
 
 bench-package: $(LIBRARY) $(if $(filter $(BENCH_OWN_VENV),$(BENCH_VENV)),$(BENCH_OWN_VENV)/installed)
@@ -39,8 +39,13 @@ bench-scaling: bench-package
 bench-layers: $(BENCH) bench-package
 	@$(BENCH_PYTHON) bench/layers.py --program $(BENCH) $(BENCH_ARGS)
 
+# The script's --help says how to name the model and llama.cpp. Without a model, it skips.
+GENERATE_BENCH_ARGS ?=
+bench-generate: $(BENCH) $(BUILD)/examples/generate $(if $(filter $(BENCH_OWN_VENV),$(BENCH_VENV)),$(BENCH_OWN_VENV)/installed)
+	@$(BENCH_VENV)/bin/python -B bench/generate.py --build $(BUILD) $(GENERATE_BENCH_ARGS)
+
 # Each has a make of its own, since timings must not run side by side.
-LATER_BENCHES = $(if $(filter --only% --device% --check-only,$(BENCH_ARGS)),,bench-layers bench-scaling bench-files bench-programs bench-python)
+LATER_BENCHES = $(if $(filter --only% --device% --check-only,$(BENCH_ARGS)),,bench-layers bench-scaling bench-files bench-programs bench-generate bench-python)
 
 bench: $(BENCH) bench-package $(if $(filter $(BENCH_OWN_MXNET_VENV),$(BENCH_MXNET_VENV)),$(BENCH_OWN_MXNET_VENV)/installed)
 	@$(BENCH_PYTHON) bench/compare.py --program $(BENCH) $(BENCH_MXNET_VENV:%=--mxnet-python %/bin/python) $(BENCH_ARGS)

@@ -25,6 +25,7 @@ typedef struct llama {
     nde_array *embedding, *frequencies, *norm, *output;
     llama_layer layers[LLAMA_MAX_LAYERS];
     int64_t n_steps; /* in the cache; set it to 0 to begin a new text */
+    int64_t weight_bytes, cache_bytes;
 } llama;
 
 /* These two complain if they fail. The second follows the first, and makes a cache for `capacity` steps. `bits` is 8 or

@@ -4,6 +4,7 @@
 #include "llama.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 #include <string.h>
 
 enum { NAME_BYTES = 128, MOST_JOINED = 3 };
@@ -13,7 +14,8 @@ typedef struct reader {
     nde_file *file;
     const char *path;
     char prefix[32];
-    bool refused; /* and has complained */
+    int64_t bytes; /* of the matrices so far */
+    bool refused;  /* and has complained */
 } reader;
 
 /* A module, and its number of outputs. */
@@ -63,6 +65,9 @@ static nde_array *read_matrix(reader *r, int32_t bits, int64_t cols, const part 
     nde_array *packed = nde_pack(r->s, joined, bits);
     if (!packed)
         return NULL;
+    /* Each 32 weights in a block share a scale of 16 bits. */
+    r->bytes += bits ? nde_size(joined) * (2 * bits + 1) / 16
+                     : nde_size(joined) * (nde_dtype_of(joined) == NDE_FLOAT32 ? 4 : 2);
     for (int32_t i = 0; count > 1 && i < count; i++)
         nde_drop(r->s, stored[i]);
     nde_drop(r->s, joined);
@@ -96,12 +101,15 @@ static void read_vocabulary(reader *r, llama *model, int32_t bits)
     nde_empty_cache(r->s);
 }
 
-static bool check_no_bias(const reader *r)
+/* A bias or a further layer would otherwise be left out in silence. */
+static bool check_nothing_more(const reader *r, const llama_config *c)
 {
+    static const char layers[] = "model.layers.";
     for (int64_t i = 0; i < nde_file_count(r->file); i++) {
         const char *name = nde_file_name(r->file, i), *member = strrchr(name, '.');
-        if (member && strcmp(member, ".bias") == 0)
-            return complain("%s: %s: biases are not implemented", r->path, name);
+        if ((member && strcmp(member, ".bias") == 0) ||
+            (strncmp(name, layers, strlen(layers)) == 0 && strtoll(name + strlen(layers), NULL, 10) >= c->n_layers))
+            return complain("%s: %s is not part of the model that config.json describes", r->path, name);
     }
     return true;
 }
@@ -112,8 +120,8 @@ bool llama_load(nde_scope *s, llama *model, const char *folder, int32_t bits, in
     const llama_config *c = &model->config;
     const file_path path =
         path_in_folder(folder, !folder_has(folder, whole) && folder_has(folder, shards) ? shards : whole);
-    reader r = {s, nde_file_open(s, path.text, NULL), path.text, "", false};
-    r.refused = !check_no_bias(&r);
+    reader r = {s, nde_file_open(s, path.text, NULL), path.text, "", 0, false};
+    r.refused = !check_nothing_more(&r, c);
     read_vocabulary(&r, model, bits);
     model->norm = read_norm(&r, "model.norm", c->width);
     model->frequencies = NDE_FROM_HOST(s, c->frequencies, c->depth / 2, NDE_SHAPE(c->depth / 2));
@@ -128,5 +136,7 @@ bool llama_load(nde_scope *s, llama *model, const char *folder, int32_t bits, in
         model->layers[i].values = nde_zeros(s, NDE_FLOAT32, NDE_SHAPE(1, c->n_kv_heads, capacity, c->depth));
     }
     model->n_steps = 0;
+    model->weight_bytes = r.bytes;
+    model->cache_bytes = 2 * c->n_layers * nde_size(model->layers[0].keys) * (int64_t)sizeof(float);
     return !r.refused && succeeded(s);
 }
