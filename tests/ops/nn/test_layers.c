@@ -51,6 +51,19 @@ START_TEST(linear_and_attention_as_worked_by_hand)
 }
 END_TEST
 
+START_TEST(rows_of_packed_weights)
+{
+    nde_scope *s = open_scope(NULL);
+    nde_array *w = written(s, "f32[[-8 1 7] [4 .5 -1]]"), *packed = nde_pack(s, w, (int32_t[]){0, 8, 4}[_i]);
+    expect_written(s, nde_unpack_rows(s, packed, written(s, "i8[[-1] [0]]")), "f32[[[4 .5 -1]] [[-8 1 7]]]");
+    nde_wait(s, nde_unpack_rows(s, packed, written(s, "i64[2]")));
+    expect_error(s, NDE_ERROR_INDEX, "2");
+    expect_refusal(s, nde_unpack_rows(s, packed, w), NDE_ERROR_DTYPE, "not integers");
+    expect_refusal(s, nde_unpack_rows(s, w, w), NDE_ERROR_ARGUMENT, "not from nde_pack");
+    close_scope(s);
+}
+END_TEST
+
 START_TEST(packed_weights_are_a_value_for_linear_alone)
 {
     const int32_t bits = (int32_t[]){0, 8, 4}[_i];
@@ -166,6 +179,7 @@ void add_tests(TCase *tc)
 {
     tcase_add_loop_test(tc, convolves_as_worked_by_hand, 0, COUNT(floats));
     tcase_add_loop_test(tc, linear_and_attention_as_worked_by_hand, 0, COUNT(floats));
+    tcase_add_loop_test(tc, rows_of_packed_weights, 0, 3);
     tcase_add_loop_test(tc, packed_weights_are_a_value_for_linear_alone, 0, 3);
     tcase_add_test(tc, empty_arrays_give_their_shapes);
     tcase_add_test(tc, refuses_bad_settings_at_the_call);
