@@ -33,23 +33,23 @@ static void run_epilogue(const linear_plan *plan, int64_t first_col, int64_t end
     nde_run_epilogue(&plan->epilogue, plan->out, plan->m, plan->n, first_col, end_col);
 }
 
-static void times_strip_pairs(void *context, int64_t first, int64_t end)
+static void times_strips(void *context, int64_t first, int64_t end)
 {
     const linear_plan *plan = context;
-    /* The two strips lie far apart, so that each is one long stream from memory. */
-    const int64_t end_col = nde_lesser(end * PAIR, plan->n), gap = (end - first) * NDE_STRIP_ROWS;
-    for (int64_t col = first * PAIR; col < first * PAIR + gap; col += NDE_STRIP_ROWS) {
-        const int64_t cols[] = {col, col + gap < end_col ? col + gap : col};
+    const int64_t first_col = first * NDE_STREAMED_COLS, gap = (end - first) * NDE_STRIP_ROWS;
+    for (int64_t col = first_col; col < first_col + gap; col += NDE_STRIP_ROWS) {
+        nde_strip strips[NDE_STREAMS];
+        for (int64_t s = 0; s < NDE_STREAMS; s++)
+            strips[s] = strip_at(plan, col + s * gap < plan->n ? col + s * gap : col, 0);
         for (int64_t row = 0; row < plan->m; row++) {
-            float sums[2][NDE_STRIP_ROWS];
-            plan->loops->of[plan->encoding].row_times_strips(
-                sums[0], plan->x + row * plan->k, strip_at(plan, cols[0], 0), strip_at(plan, cols[1], 0), plan->k);
-            for (int i = 0; i < 2; i++)
-                memcpy(plan->out + row * plan->n + cols[i], sums[i],
-                       (size_t)nde_lesser(NDE_STRIP_ROWS, end_col - cols[i]) * sizeof(float));
+            float sums[NDE_STREAMS][NDE_STRIP_ROWS];
+            plan->loops->of[plan->encoding].row_times_strips(sums[0], plan->x + row * plan->k, strips, plan->k);
+            for (int64_t s = 0, at = col; s < NDE_STREAMS && at < plan->n; s++, at += gap)
+                memcpy(plan->out + row * plan->n + at, sums[s],
+                       (size_t)nde_lesser(NDE_STRIP_ROWS, plan->n - at) * sizeof(float));
         }
     }
-    run_epilogue(plan, first * PAIR, end_col);
+    run_epilogue(plan, first_col, nde_lesser(end * NDE_STREAMED_COLS, plan->n));
 }
 
 /* Some rows of unpacked weights as float32: themselves, or a copy at `spare`. */
@@ -190,7 +190,7 @@ nde_status nde_cpu_linear(nde_backend *backend, const nde_call *call, nde_work *
     const int64_t pairs = nde_pieces(plan.n, PAIR),
                   cost = PAIR * plan.k * nde_pieces(plan.m, NDE_PRODUCTS_AN_ELEMENT) / 2;
     if (format.is_packed && plan.m <= MOST_FOR_STRIPS)
-        nde_cpu_share(cpu, pairs, cost, times_strip_pairs, &plan);
+        nde_cpu_share(cpu, nde_pieces(plan.n, NDE_STREAMED_COLS), cost * NDE_STREAMED_COLS / PAIR, times_strips, &plan);
     else if (!format.is_packed && plan.m <= MOST_FOR_DOTS && plan.k >= plan.m * DEPTH_FOR_EACH_ROW)
         nde_cpu_share(cpu, pairs, cost, dot_with_rows, &plan);
     else

@@ -4,9 +4,9 @@
 #include "backend/casts.h"
 #include "cpu/simd/vectors.h"
 
-#define EACH(i, end) _Pragma("GCC unroll 8") for (int i = 0; i < (end); i++)
+#define EACH(i, end) _Pragma("GCC unroll 16") for (int i = 0; i < (end); i++)
 
-enum { ACROSS = NDE_STRIP_ROWS / LANES_f32, BOTH = 2 * ACROSS };
+enum { ACROSS = NDE_STRIP_ROWS / LANES_f32, SUMS = NDE_STREAMS * ACROSS };
 
 NDE_INLINE float widened(uint16_t x, nde_encoding encoding)
 {
@@ -43,26 +43,26 @@ NDE_INLINE void widen_halves(float *to, const uint16_t *from, int64_t count, nde
     }
 }
 
-NDE_INLINE void times_floats(float *out, const float *x, const void *const *strips, int64_t depth,
-                             nde_encoding encoding)
+NDE_INLINE void times_floats(float *out, const float *x, const nde_strip *strips, int64_t depth, nde_encoding encoding)
 {
     const int64_t line = NDE_STRIP_ROWS * (encoding == NDE_IN_FLOAT32 ? 4 : 2);
-    vector_f32 sums[BOTH] = {0};
-#pragma GCC unroll 2
-    for (int64_t p = 0; p < depth; p++) {
+    vector_f32 sums[SUMS] = {0};
+    NDE_ROLLED for (int64_t p = 0; p < depth; p++)
+    {
         const vector_f32 factor = spread_f32(x[p]);
-        EACH(s, 2) nde_fetch(strips[s], p * line + NDE_FETCH_AHEAD);
-        EACH(v, BOTH)
+        EACH(s, NDE_STREAMS) nde_fetch(strips[s].weights, p * line + NDE_FETCH_AHEAD_TOGETHER);
+        EACH(v, SUMS)
         sums[v] = multiply_add_f32(
-            load_floats(strips[v / ACROSS], p * NDE_STRIP_ROWS + v % ACROSS * LANES_f32, encoding), factor, sums[v]);
+            load_floats(strips[v / ACROSS].weights, p * NDE_STRIP_ROWS + v % ACROSS * LANES_f32, encoding), factor,
+            sums[v]);
     }
-    EACH(v, BOTH) store_f32(out + v * LANES_f32, sums[v]);
+    EACH(v, SUMS) store_f32(out + v * LANES_f32, sums[v]);
 }
 
 #define OF_FLOATS(name, encoding)                                                                                      \
-    static void times_##name(float *sums, const float *x, nde_strip first, nde_strip second, int64_t depth)            \
+    static void times_##name(float *sums, const float *x, const nde_strip *strips, int64_t depth)                      \
     {                                                                                                                  \
-        times_floats(sums, x, (const void *[]){first.weights, second.weights}, depth, encoding);                       \
+        times_floats(sums, x, strips, depth, encoding);                                                                \
     }
 #define OF_HALVES(name, encoding)                                                                                      \
     OF_FLOATS(name, encoding)                                                                                          \

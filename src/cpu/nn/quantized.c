@@ -5,7 +5,7 @@
 #include "cpu/nn/quantized_loops.h"
 
 enum { X, WEIGHTS, SCALES };
-enum { PAIR = 2 * NDE_STRIP_ROWS, TILE = NDE_QUANTIZED_TILE_ROWS };
+enum { TILE = NDE_QUANTIZED_TILE_ROWS };
 
 /* Of the rows that are rounded at once, which then pass through every strip; they should fit the second-level cache. */
 enum { MOST_ROUNDED_BYTES = 192 << 10 };
@@ -44,29 +44,31 @@ static inline void store_sums(const quantized_plan *plan, const float *sums, int
         memcpy(out, sums, (size_t)count * sizeof *out);
 }
 
-static void times_strip_pairs(void *context, int64_t first, int64_t end)
+static void times_strips(void *context, int64_t first, int64_t end)
 {
     const quantized_plan *plan = context;
-    /* The two strips lie far apart, so that each is one long stream from memory. */
-    const int64_t gap = (end - first) * NDE_STRIP_ROWS, tiled = plan->rows / TILE * TILE;
-    for (int64_t col = first * PAIR; col < first * PAIR + gap; col += NDE_STRIP_ROWS) {
-        const int count = col + gap < plan->n ? 2 : 1;
-        const nde_strip strips[] = {strip_at(plan, col), strip_at(plan, col + (count - 1) * gap)};
-        _Alignas(NDE_CACHE_LINE) float sums[TILE * NDE_STRIP_ROWS];
-        for (int64_t row = 0; row < tiled; row += TILE) {
-            for (int s = 0; s < count; s++) {
-                plan->loops->tile_times_strip(sums, plan->rounded + row * plan->row_bytes, &strips[s], plan->blocks);
+    const int64_t first_col = first * NDE_STREAMED_COLS, gap = (end - first) * NDE_STRIP_ROWS,
+                  tiled = plan->rows / TILE * TILE;
+    for (int64_t col = first_col; col < first_col + gap; col += NDE_STRIP_ROWS) {
+        _Alignas(NDE_CACHE_LINE) float sums[TILE + NDE_STREAMS][NDE_STRIP_ROWS];
+        nde_strip strips[NDE_STREAMS];
+        for (int64_t s = 0; s < NDE_STREAMS; s++)
+            strips[s] = strip_at(plan, col + s * gap < plan->n ? col + s * gap : col);
+        for (int64_t s = 0, at = col; s < NDE_STREAMS && at < plan->n; s++, at += gap) {
+            for (int64_t row = 0; row < tiled; row += TILE) {
+                plan->loops->tile_times_strip(sums[0], plan->rounded + row * plan->row_bytes, &strips[s], plan->blocks);
                 for (int64_t i = 0; i < TILE; i++)
-                    store_sums(plan, sums + i * NDE_STRIP_ROWS, row + i, col + s * gap);
+                    store_sums(plan, sums[i], row + i, at);
             }
         }
         for (int64_t row = tiled; row < plan->rows; row++) {
-            plan->loops->row_times_strips(sums, plan->rounded + row * plan->row_bytes, strips, plan->blocks);
-            for (int64_t s = 0; s < count; s++)
-                store_sums(plan, sums + s * NDE_STRIP_ROWS, row, col + s * gap);
+            plan->loops->row_times_strips(sums[0], plan->rounded + row * plan->row_bytes, strips, plan->blocks);
+            for (int64_t s = 0, at = col; s < NDE_STREAMS && at < plan->n; s++, at += gap)
+                store_sums(plan, sums[s], row, at);
         }
     }
-    nde_run_epilogue(&plan->epilogue, plan->out, plan->rows, plan->n, first * PAIR, nde_lesser(end * PAIR, plan->n));
+    nde_run_epilogue(&plan->epilogue, plan->out, plan->rows, plan->n, first_col,
+                     nde_lesser(end * NDE_STREAMED_COLS, plan->n));
 }
 
 nde_status nde_cpu_quantized_linear(nde_cpu *cpu, const nde_call *call, nde_error *error)
@@ -93,8 +95,8 @@ nde_status nde_cpu_quantized_linear(nde_cpu *cpu, const nde_call *call, nde_erro
         plan.x = (const float *)nde_view_data(&call->operands[X]) + first * plan.k;
         plan.out = (float *)nde_view_data(&call->out) + first * plan.n;
         nde_cpu_share(cpu, plan.rows, 2 * plan.k, round_rows, &plan);
-        nde_cpu_share(cpu, nde_pieces(plan.n, PAIR), NDE_STRIP_ROWS * plan.k * nde_pieces(plan.rows, TILE),
-                      times_strip_pairs, &plan);
+        nde_cpu_share(cpu, nde_pieces(plan.n, NDE_STREAMED_COLS),
+                      NDE_STREAMED_COLS / 2 * plan.k * nde_pieces(plan.rows, TILE), times_strips, &plan);
         if (plan.epilogue.residual)
             plan.epilogue.residual += plan.rows * plan.n;
     }

@@ -5,9 +5,10 @@
 #include "backend/casts.h"
 #include "cpu/simd/vectors.h"
 
-#define EACH(i, end) _Pragma("GCC unroll 8") for (int i = 0; i < (end); i++)
+#define EACH(i, end) _Pragma("GCC unroll 16") for (int i = 0; i < (end); i++)
 
 enum { ACROSS = NDE_STRIP_ROWS / LANES_f32, MOST_SUMS = NDE_QUANTIZED_TILE_ROWS * ACROSS };
+_Static_assert((int)NDE_STREAMS <= (int)NDE_QUANTIZED_TILE_ROWS, "a row has no more sums than a tile");
 
 typedef uint32_t words __attribute__((vector_size(NDE_VECTOR_BYTES), aligned(4), may_alias));
 typedef int32_t integers __attribute__((vector_size(NDE_VECTOR_BYTES)));
@@ -136,8 +137,10 @@ NDE_INLINE void multiply(float *out, const char *x, const nde_strip *strips, int
     const int across = n_strips * ACROSS;
     const int64_t row_bytes = blocks * nde_rounded_block_bytes(bits);
     const uint32_t even = bits == 4 ? 0x0F0F0F0F : 0x00FF00FF;
-    const words *word[] = {strips[0].weights, strips[n_strips - 1].weights};
-    const uint16_t *scales[] = {strips[0].scales, strips[n_strips - 1].scales};
+    const words *word[NDE_STREAMS];
+    const uint16_t *scales[NDE_STREAMS];
+    EACH(s, n_strips) word[s] = strips[s].weights;
+    EACH(s, n_strips) scales[s] = strips[s].scales;
     vector_f32 zero = {0};
 #ifdef __AVX2__
     __asm__("" : "+x"(zero)); /* or gcc clears them with a string instruction, which is slow to start */
@@ -150,10 +153,10 @@ NDE_INLINE void multiply(float *out, const char *x, const nde_strip *strips, int
         EACH(r, rows) EACH(v, across) sums[r * across + v] = (words){0} + block[r]->start;
         NDE_ROLLED for (int64_t w = 0; w < bits; w++)
         {
-            EACH(s, n_strips) nde_fetch(word[s], NDE_FETCH_AHEAD);
+            EACH(s, n_strips) nde_fetch(word[s], NDE_FETCH_AHEAD_TOGETHER);
             EACH(odd, 2)
             {
-                words levels[2 * ACROSS];
+                words levels[MOST_SUMS];
                 EACH(v, across) levels[v] = word[v / ACROSS][v % ACROSS] >> odd * bits & even;
                 EACH(r, rows)
                 {
@@ -177,7 +180,7 @@ NDE_INLINE void multiply(float *out, const char *x, const nde_strip *strips, int
         }
         EACH(s, n_strips)
         {
-            nde_fetch(scales[s], NDE_FETCH_AHEAD / 4);
+            nde_fetch(scales[s], NDE_FETCH_AHEAD_TOGETHER / 2);
             scales[s] += NDE_STRIP_ROWS;
         }
     }
@@ -190,7 +193,7 @@ NDE_INLINE void multiply(float *out, const char *x, const nde_strip *strips, int
     }                                                                                                                  \
     static void row_times_strips_##bits(float *sums, const char *x, const nde_strip *strips, int64_t blocks)           \
     {                                                                                                                  \
-        multiply(sums, x, strips, blocks, 1, 2, bits);                                                                 \
+        multiply(sums, x, strips, blocks, 1, NDE_STREAMS, bits);                                                       \
     }                                                                                                                  \
     static void tile_times_strip_##bits(float *sums, const char *x, const nde_strip *strip, int64_t blocks)            \
     {                                                                                                                  \

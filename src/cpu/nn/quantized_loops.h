@@ -22,7 +22,7 @@ enum { NDE_QUANTIZED_TILE_ROWS = 4 };
 typedef struct nde_quantized_loops {
     struct nde_quantized_width {
         void (*round_row)(char *to, const float *x, int64_t depth);
-        /* One row times two strips, or a tile of rows that lie end to end times one strip: 16 sums for each. */
+        /* One row times NDE_STREAMS strips, or a tile of rows that lie end to end times one strip: 16 sums for each. */
         void (*row_times_strips)(float *sums, const char *x, const nde_strip *strips, int64_t blocks);
         void (*tile_times_strip)(float *sums, const char *x, const nde_strip *strip, int64_t blocks);
     } of_8_bits, of_4_bits;
