@@ -1,4 +1,4 @@
-/* GELU and the norms, where an exporter spelled them out. */
+/* GELU, the norms and log softmax, where an exporter spelled them out. */
 #include "model/passes/patterns.h"
 
 /* ---- GELU: x * 0.5 * (1 + gate(x)), in any order ---- */
@@ -49,17 +49,22 @@ void nde_fuse_gelu(nde_pass *pass, nde_model_node *node)
 
 /* ---- Norms: x / sqrt(mean(x * x) + epsilon), where x may have had its mean taken off ---- */
 
-/* x, if the tensor is its mean along one axis, which is kept. */
-static nde_tensor *averaged(nde_pass *pass, const nde_tensor *tensor, int64_t *axis)
+/* x, if the tensor is that reduction of it along one axis, which is kept. */
+static nde_tensor *reduced(nde_pass *pass, const nde_tensor *tensor, const char *type_name, int64_t *axis)
 {
-    const nde_model_node *mean = nde_producer(tensor, "ReduceMean");
-    if (!mean || !nde_int_setting(mean, "keepdims"))
+    const nde_model_node *node = nde_producer(tensor, type_name);
+    if (!node || !nde_int_setting(node, "keepdims"))
         return NULL;
-    const nde_integers axes = nde_ints_setting(mean, "axes");
+    const nde_integers axes = nde_ints_setting(node, "axes");
     if (axes.count == 1)
         *axis = axes.items[0];
-    return axes.count == 1 || nde_constant_integers(pass, nde_operand_of(mean, 1), axis, 1) == 1 ? mean->inputs[0]
+    return axes.count == 1 || nde_constant_integers(pass, nde_operand_of(node, 1), axis, 1) == 1 ? node->inputs[0]
                                                                                                  : NULL;
+}
+
+static nde_tensor *averaged(nde_pass *pass, const nde_tensor *tensor, int64_t *axis)
+{
+    return reduced(pass, tensor, "ReduceMean", axis);
 }
 
 static bool is_square_of(nde_pass *pass, const nde_tensor *tensor, const nde_tensor *x)
@@ -118,4 +123,19 @@ void nde_fuse_norm(nde_pass *pass, nde_model_node *node)
             (nde_node_is(node, "Mul") && try_norm(pass, node, x, inverted(pass, other))))
             return;
     }
+}
+
+/* ---- Log softmax: y - log(sum(exp(y))), where y is x - max(x). Spelled out, it rounds results near 0 to 0. ---- */
+
+void nde_fuse_log_softmax(nde_pass *pass, nde_model_node *node)
+{
+    const nde_model_node *shift = nde_node_is(node, "Sub") ? nde_producer(node->inputs[0], "Sub") : NULL;
+    int64_t axis = 0, summed_axis = 0;
+    if (!shift || reduced(pass, shift->inputs[1], "ReduceMax", &axis) != shift->inputs[0])
+        return;
+    const nde_tensor *terms = reduced(pass, nde_argument_of(node->inputs[1], "Log"), "ReduceSum", &summed_axis);
+    /* Before operator set 13, LogSoftmax takes in the later axes too. */
+    if (nde_argument_of(terms, "Exp") == node->inputs[0] && summed_axis == axis && (node->opset >= 13 || axis == -1))
+        nde_replace_node(pass, node, "LogSoftmax", shift->inputs, 1,
+                         &(nde_setting){"axis", NDE_SETTING_INT, .integer = axis}, 1);
 }

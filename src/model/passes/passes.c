@@ -15,6 +15,7 @@ static const struct {
     {"remove_dead_code", .run = nde_remove_dead_code},
     {"fuse_gelu", .rule = nde_fuse_gelu},
     {"fuse_norms", .rule = nde_fuse_norm},
+    {"fuse_log_softmax", .rule = nde_fuse_log_softmax},
     {"fuse_attention", .rule = nde_fuse_attention},
     {"fold_into_convolutions", .rule = nde_fold_into_conv},
     {"pack_weights", .run = nde_pack_weights},

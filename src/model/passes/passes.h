@@ -88,6 +88,7 @@ void nde_prepare_quantized_weights(nde_pass *pass, nde_model_node *node);
 void nde_remove_dead_code(nde_pass *pass);
 void nde_fuse_gelu(nde_pass *pass, nde_model_node *node);
 void nde_fuse_norm(nde_pass *pass, nde_model_node *node);
+void nde_fuse_log_softmax(nde_pass *pass, nde_model_node *node);
 void nde_fuse_attention(nde_pass *pass, nde_model_node *node);
 void nde_fold_into_conv(nde_pass *pass, nde_model_node *node);
 void nde_pack_weights(nde_pass *pass);
