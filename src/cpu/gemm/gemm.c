@@ -46,7 +46,7 @@ static nde_block rows_of(const nde_block *whole, int64_t first, int64_t most, in
 __attribute__((noinline)) static void run_transposed(const nde_gemm *g, nde_block_loop loop, const nde_block *whole)
 {
     enum { LINE_BYTES = 96 };
-    _Alignas(NDE_CACHE_LINE) char rows[NDE_PRODUCT_DEPTH * LINE_BYTES];
+    _Alignas(NDE_CACHE_LINE) char rows[NDE_PRODUCT_DEPTH / 2 * LINE_BYTES];
     const int64_t size = nde_itemsize(g->dtype), at_once = LINE_BYTES / size;
     for (int64_t row = 0; row < whole->rows; row += at_once) {
         nde_block part = rows_of(whole, row, at_once, size);
@@ -130,7 +130,10 @@ void nde_run_gemm(const nde_gemm *g, nde_space space)
     enum { MANY_ROWS = 24, DEEP = 96 };
     const nde_block_loop loop = nde_block_loop_of(g->cpu, g->dtype);
     const int64_t size = nde_itemsize(g->dtype), width = NDE_STRIP_BYTES >> __builtin_ctzll((uint64_t)size);
-    const int64_t depth = nde_block_depth(g->k, g->depth_unit);
+    /* A left side that is packed for each block wants those wide, and so shallow. */
+    const bool is_turned = g->a.row_stride == 1 && g->a.col_stride * size > (int64_t)2 * NDE_CACHE_LINE;
+    const int64_t depth =
+        is_turned ? nde_pieces(g->k, nde_pieces(g->k, NDE_PRODUCT_DEPTH / 2)) : nde_block_depth(g->k, g->depth_unit);
     const int64_t fit =
         g->n <= width || is_read_in_place(g, size) ? g->n : space.bytes / (depth * NDE_STRIP_BYTES) * width;
     const int64_t at_once = g->n <= fit ? g->n : nde_round_up(nde_pieces(g->n, nde_pieces(g->n, fit)), width);
@@ -153,8 +156,7 @@ void nde_run_gemm(const nde_gemm *g, nde_space space)
                                    !p && !g->col_bias && !g->residual && g->n <= width && g->c.row_stride == g->n,
                                .fetches_rows = g->m > MANY_ROWS && depth >= DEEP};
             find_strips(g, &block, space.data, p, col);
-            if (g->a.row_stride == 1 && g->a.col_stride * size > (int64_t)2 * NDE_CACHE_LINE &&
-                block.cols > 2 * width && depth <= NDE_PRODUCT_DEPTH)
+            if (is_turned && block.cols > 2 * width)
                 run_transposed(g, loop, &block);
             else if (has_spare_columns(g, &block))
                 run_with_spare_columns(g, loop, &block);

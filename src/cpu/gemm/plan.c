@@ -84,7 +84,7 @@ static int64_t squarest_cut(int64_t m, int64_t n, int64_t panels)
  * just the right side and dot products nothing, and where more panels cost little, they even out the threads. */
 static void choose_panels(nde_matmul_plan *plan)
 {
-    enum { WIDE = 128, TALL = 256, MOST_A_THREAD = 4, KERNEL_ROWS = 6 };
+    enum { WIDE = 128, TALL = 256, MOST_A_THREAD = 16, KERNEL_ROWS = 6 };
     const nde_product *p = &plan->product;
     const int64_t m = p->m.extent, n = p->n.extent, batch = nde_layout_size(&p->batch);
     const int64_t threads = plan->method == NDE_BY_THREADED_BLAS ? 1 : plan->cpu->threads;
@@ -98,7 +98,8 @@ static void choose_panels(nde_matmul_plan *plan)
         down = m <= n ? 1 : most;
         across = most / down;
     }
-    while (plan->method == NDE_BY_KERNEL && 2 * down * across <= most && n >= 2 * across * WIDE)
+    while (plan->method == NDE_BY_KERNEL && 2 * down * across <= most &&
+           n >= 2 * across * WIDE * (p->m.strides[NDE_LEFT] == 1 ? 2 : 1))
         across *= 2;
     while (plan->method == NDE_BY_KERNEL && 2 * down * across <= most && m >= 2 * down * TALL)
         down *= 2;

@@ -6,10 +6,11 @@ typedef struct by_gemm {
     nde_conv_plan *plan;
     int64_t rows, depth; /* of a group's weights */
     bool is_pointwise;
-    int64_t task_rows, task_cols, down, across; /* if the tasks divide the positions */
-    int64_t part;                               /* or else the current one, */
-    float *strips;                              /* with all its patches, */
-    int64_t slab_channels;                      /* in slabs of so many */
+    int64_t task_rows, down, across; /* for tasks that pack for themselves */
+
+    /* Otherwise the current part, and all its patches, in slabs of so many channels. */
+    int64_t part, slab_channels;
+    float *strips;
 } by_gemm;
 
 typedef struct patches {
@@ -59,51 +60,50 @@ static void multiply(const by_gemm *g, int64_t part, int64_t row, int64_t rows, 
     nde_run_gemm(&gemm, space);
 }
 
-/* ---- Many positions: each task packs some, and reads all the weights ---- */
+/* ---- Each task packs its own positions ---- */
 
+enum { TASK_COLS = 32, TASK_ROWS = 24 };
+
+/* Tasks are narrow, so that the threads end together, and neighbours run as one. The last of a row takes what is left.
+ */
 static void run_positions(void *context, int64_t first, int64_t end)
 {
     const by_gemm *g = context;
     nde_conv_plan *plan = g->plan;
-    const int64_t bytes = nde_gemm_space(NDE_FLOAT32, g->depth, g->task_cols, plan->taps);
+    const int64_t bytes = nde_gemm_space(NDE_FLOAT32, g->depth, nde_lesser(plan->out_plane, 8 * TASK_COLS), plan->taps);
     nde_room room;
     if (!nde_cpu_take_room(plan->cpu, &room, bytes)) {
         plan->lacked_room = true;
         return;
     }
-    for (int64_t task = first; task < end; task++) {
-        const int64_t row = task % g->down * g->task_rows, col = task / g->down % g->across * g->task_cols;
-        multiply(g, task / g->down / g->across, row, nde_lesser(g->task_rows, g->rows - row), col,
-                 nde_lesser(g->task_cols, plan->out_plane - col), pack_block, (nde_space){room.data, bytes});
+    for (int64_t count; first < end; first += count) {
+        const int64_t task = first % g->across, col = task * TASK_COLS,
+                      row = first / g->across % g->down * g->task_rows;
+        count = nde_lesser(end - first, g->across - task);
+        multiply(g, first / g->across / g->down, row, nde_lesser(g->task_rows, g->rows - row), col,
+                 task + count == g->across ? plan->out_plane - col : count * TASK_COLS, pack_block,
+                 (nde_space){room.data, bytes});
     }
     nde_cpu_give_room(plan->cpu, &room);
 }
 
+/* A small image with many channels is cheaper to pack on each thread than the weights are to read on each. */
 static void divide_positions(by_gemm *g)
 {
-    enum { WIDEST = 256, LEAST_ROWS = 24 };
     const nde_conv_plan *plan = g->plan;
     const int64_t parts = plan->batch * plan->groups, threads = plan->cpu->threads;
-    g->down = 1;
-    g->across = nde_pieces(plan->out_plane, WIDEST);
-    if (parts * g->across < 4 * threads && parts * g->across % threads) {
-        if (g->rows >= plan->out_plane)
-            g->down = nde_clamp(g->rows / LEAST_ROWS, 1, threads);
-        else
-            g->across = nde_round_up(g->across, threads);
-    }
-    g->task_rows = nde_round_up(nde_pieces(g->rows, g->down), 6);
-    g->task_cols = nde_round_up(nde_pieces(plan->out_plane, g->across), NDE_LANES);
+    const bool is_small = g->rows >= plan->out_plane && plan->out_plane <= threads * 4 * TASK_COLS;
+    g->task_rows = nde_round_up(
+        nde_pieces(g->rows, is_small && parts % threads ? nde_clamp(g->rows / TASK_ROWS, 1, threads) : 1), 6);
     g->down = nde_pieces(g->rows, g->task_rows);
-    g->across = nde_pieces(plan->out_plane, g->task_cols);
+    g->across = is_small ? 1 : nde_larger(plan->out_plane / TASK_COLS, 1);
     nde_cpu_share(plan->cpu, parts * g->down * g->across,
-                  nde_saturating_product(g->task_rows * g->task_cols, g->depth) / NDE_PRODUCTS_AN_ELEMENT,
+                  nde_saturating_product(g->task_rows * (plan->out_plane / g->across), g->depth) /
+                      NDE_PRODUCTS_AN_ELEMENT,
                   run_positions, g);
 }
 
-/* ---- Few positions: all are packed once, and the tasks divide the weights ---- */
-
-enum { TASK_ROWS = 24 };
+/* ---- A few patches are packed once, and the tasks divide the weights ---- */
 
 static float *slab_at(const by_gemm *g, int64_t first)
 {

@@ -17,7 +17,8 @@ typedef struct linear_plan {
     nde_weight_format format;
     nde_encoding encoding;
     int64_t itemsize, row_stride;
-    int64_t task_cols, task_rows;
+    int64_t task_cols, task_rows, down, across;
+    bool by_rows; /* neighbouring tasks share their rows, and not their columns */
     atomic_bool lacked_room;
 } linear_plan;
 
@@ -118,49 +119,68 @@ static void widen_strips(const nde_gemm *gemm, nde_block *block, char *to, int64
         plan->loops->of[plan->encoding].widen((float *)to, strip_at(plan, col + i, first), depth * NDE_STRIP_ROWS);
 }
 
+static void multiply(const linear_plan *plan, int64_t row, int64_t rows, int64_t col, int64_t cols, nde_space space)
+{
+    const nde_epilogue_data *e = &plan->epilogue;
+    const nde_gemm gemm = {plan->cpu,
+                           NDE_FLOAT32,
+                           nde_lesser(rows, plan->m - row),
+                           nde_lesser(cols, plan->n - col),
+                           plan->k,
+                           .c = {(char *)(plan->out + row * plan->n + col), plan->n, 1},
+                           .a = {(char *)(plan->x + row * plan->k), plan->k, 1},
+                           .col_bias = e->bias ? e->bias + col : NULL,
+                           .residual = e->residual ? e->residual + row * plan->n + col : NULL,
+                           .bounds = e->bounds,
+                           .pack = plan->format.is_packed ? widen_strips : pack_rows,
+                           .source = plan,
+                           .first_col = col};
+    nde_run_gemm(&gemm, space);
+}
+
+/* While x fits the second-level cache, narrow blocks stay in the first. */
+static int64_t block_cols(const linear_plan *plan)
+{
+    enum { CACHED_ELEMENTS = 48 << 10 };
+    return plan->m * plan->k <= CACHED_ELEMENTS ? NDE_STRIP_ROWS * (plan->cpu->has_wide_tiles ? 4 : 1) : plan->n;
+}
+
+/* Tasks are small, so that the threads end together. Those that make a rectangle run as one. */
 static void run_gemms(void *context, int64_t first, int64_t end)
 {
     linear_plan *plan = context;
-    const int64_t across = nde_pieces(plan->n, plan->task_cols),
-                  bytes = nde_gemm_space(NDE_FLOAT32, plan->k, plan->task_cols, 0);
+    const int64_t bytes = nde_gemm_space(NDE_FLOAT32, plan->k, block_cols(plan), 0);
     nde_room room;
     if (!nde_cpu_take_room(plan->cpu, &room, bytes)) {
         plan->lacked_room = true;
         return;
     }
-    const nde_epilogue_data *e = &plan->epilogue;
-    for (int64_t task = first; task < end; task++) {
-        const int64_t row = task / across * plan->task_rows, col = task % across * plan->task_cols;
-        const nde_gemm gemm = {plan->cpu,
-                               NDE_FLOAT32,
-                               nde_lesser(plan->task_rows, plan->m - row),
-                               nde_lesser(plan->task_cols, plan->n - col),
-                               plan->k,
-                               .c = {(char *)(plan->out + row * plan->n + col), plan->n, 1},
-                               .a = {(char *)(plan->x + row * plan->k), plan->k, 1},
-                               .col_bias = e->bias ? e->bias + col : NULL,
-                               .residual = e->residual ? e->residual + row * plan->n + col : NULL,
-                               .bounds = e->bounds,
-                               .pack = plan->format.is_packed ? widen_strips : pack_rows,
-                               .source = plan,
-                               .first_col = col};
-        nde_run_gemm(&gemm, (nde_space){room.data, bytes});
+    const int64_t line = plan->by_rows ? plan->across : plan->down;
+    for (int64_t outer, inner; first < end; first += outer * inner) {
+        inner = nde_lesser(line - first % line, end - first);
+        outer = inner == line ? (end - first) / line : 1;
+        multiply(plan, (plan->by_rows ? first / line : first % line) * plan->task_rows,
+                 (plan->by_rows ? outer : inner) * plan->task_rows,
+                 (plan->by_rows ? first % line : first / line) * plan->task_cols,
+                 (plan->by_rows ? inner : outer) * plan->task_cols, (nde_space){room.data, bytes});
     }
     nde_cpu_give_room(plan->cpu, &room);
 }
 
-/* While x fits the second-level cache, narrow blocks stay in the first. */
+/* Dividing the rows costs packing the weights again, unless they are used as they lie. */
 static void share_gemms(linear_plan *plan)
 {
-    enum { CACHED_ELEMENTS = 48 << 10, WIDE = 256, LEAST_ROWS = 96 };
-    const int64_t narrow = NDE_STRIP_ROWS * (plan->cpu->has_wide_tiles ? 4 : 1);
-    const int64_t threads = plan->cpu->threads, widest = plan->m * plan->k <= CACHED_ELEMENTS ? narrow : WIDE;
-    const int64_t across = nde_round_up(nde_pieces(plan->n, widest), threads);
-    plan->task_cols = nde_round_up(nde_pieces(plan->n, across), NDE_STRIP_ROWS);
-    const int64_t n_across = nde_pieces(plan->n, plan->task_cols);
-    const int64_t down = nde_clamp(plan->m / LEAST_ROWS, 1, nde_pieces(2 * threads, n_across));
-    plan->task_rows = nde_round_up(nde_pieces(plan->m, down), 6);
-    nde_cpu_share(plan->cpu, n_across * nde_pieces(plan->m, plan->task_rows),
+    enum { TASK_COLS = 64, BAND = 6, FEW_ROWS = 48, MANY_ROWS = 192, TASKS_A_THREAD = 4 };
+    const bool is_in_place = plan->format.is_packed && plan->encoding == NDE_IN_FLOAT32;
+    plan->task_cols = nde_lesser(block_cols(plan), TASK_COLS);
+    plan->across = nde_pieces(plan->n, plan->task_cols);
+    const int64_t most = nde_larger(plan->m / (is_in_place ? FEW_ROWS : MANY_ROWS), 1);
+    const int64_t down =
+        is_in_place ? most : nde_lesser(most, nde_pieces(TASKS_A_THREAD * plan->cpu->threads, plan->across));
+    plan->task_rows = nde_round_up(nde_pieces(plan->m, down), BAND);
+    plan->down = nde_pieces(plan->m, plan->task_rows);
+    plan->by_rows = is_in_place && plan->m > plan->n;
+    nde_cpu_share(plan->cpu, plan->down * plan->across,
                   plan->task_rows * plan->task_cols * plan->k / NDE_PRODUCTS_AN_ELEMENT, run_gemms, plan);
 }
 

@@ -1,4 +1,4 @@
-/* GELU, hard swish and the norms, where an exporter spelled them out. */
+/* GELU, hard swish, the norms and log softmax, where an exporter spelled them out. */
 #include "model/passes/patterns.h"
 
 /* ---- GELU: x * 0.5 * (1 + gate(x)), in any order ---- */
