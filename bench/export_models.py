@@ -12,7 +12,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from peers.model_rows import DETR_SIDES, LSTM_FEATURES, MODELS
+from peers.model_rows import BY_NAME, DETR_SIDES, LSTM_FEATURES, MODELS
 
 Exporter = Callable[[Path], None]  # given an empty folder
 PIPER_VOICE = "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"
@@ -108,7 +108,9 @@ def main() -> None:
     parser.add_argument("folder", type=Path)
     parser.add_argument("--only", metavar="REGEX", default="", help="only what the rows whose names match need")
     options, _ = parser.parse_known_args()  # the rest are for models.py
-    needed = {Path(model.file).parent.name for model in MODELS if re.search(options.only, model.name)}
+    chosen = [model for model in MODELS if re.search(options.only, model.name)]
+    chosen += [BY_NAME[model.unquantised] for model in chosen if model.unquantised]
+    needed = {Path(model.file).parent.name for model in chosen}
     options.folder.mkdir(parents=True, exist_ok=True)
     warnings.simplefilter("ignore")  # tracing warns of every branch that it passes
     for name, export in EXPORTERS.items():

@@ -14,7 +14,7 @@ from pathlib import Path
 
 import numpy as np
 from peers.inputs import Array
-from peers.model_rows import MODELS, PEER, Model
+from peers.model_rows import BY_NAME, MODELS, PEER, Model
 from peers.rows import Row
 from reports.report import Table, format_seconds, format_verdict
 from reports.targets import Verdict, geometric_mean, speedup_verdict
@@ -26,6 +26,7 @@ LIBRARIES = [OURS, PEER]
 MEAN_TARGET, WORST_TARGET = 1.2, 0.95
 MOST_CALLS_FOR_NEW_LENGTH = 2
 FRESH_PROCESSES = 3
+MOST_QUANTISING_ERROR = 1.05  # of the peer's
 
 
 @dataclass
@@ -72,22 +73,42 @@ def relative_difference(ours: Array, theirs: Array) -> float:
     return math.inf if math.isnan(difference) else difference
 
 
-def check(model: Model, scratch: Path) -> float:
-    """The largest difference between the answers that the workers saved."""
-    with np.load(scratch / f"{OURS}.npz") as ours, np.load(scratch / f"{PEER}.npz") as theirs:
-        if ours.files != theirs.files:
-            raise WrongResultError(f"there are {len(ours.files)} outputs, not {len(theirs.files)}")
-        difference = max(relative_difference(ours[name], theirs[name]) for name in theirs.files)
-    if difference > model.tolerance:
-        raise WrongResultError(f"the answers differ by {difference:.2g} of the largest output")
-    return difference
-
-
 def start(stack: ExitStack, library: str, model: Model, options: argparse.Namespace) -> Worker:
     command = [sys.executable, str(Path(__file__).with_name("model_peer.py")), library, str(options.folder), model.name]
     command += ["--threads", str(options.threads)] + ["--check-only"] * options.check_only
     # Neither library uses NumPy's threads, which would spin for a while after its import.
     return stack.enter_context(start_worker(library, command, threads=1))
+
+
+def read_answers(path: Path) -> list[Array]:
+    with np.load(path) as answers:
+        return list(answers.values())
+
+
+def check_quantised(model: Model, ours: Array, theirs: Array, scratch: Path, options: argparse.Namespace) -> None:
+    """Each layer rounds its input to 8 bits, so a float's last bit can grow into as much as the rounding's own error.
+
+    Two right answers may thus be far apart, but they are equally far from the unquantised model's.
+    """
+    with ExitStack() as stack:
+        start(stack, PEER, BY_NAME[model.unquantised], options).ask(f"first {scratch / 'unquantised.npz'}")
+    exact = read_answers(scratch / "unquantised.npz")[0]
+    ratio = np.linalg.norm(ours - exact) / np.linalg.norm(theirs - exact)
+    if not ratio <= MOST_QUANTISING_ERROR:
+        raise WrongResultError(f"the answer is {ratio:.2f} times as far from the unquantised one as {PEER}'s")
+
+
+def check(model: Model, scratch: Path, options: argparse.Namespace) -> float:
+    """The largest difference between the answers that the workers saved."""
+    ours, theirs = (read_answers(scratch / f"{library}.npz") for library in LIBRARIES)
+    if len(ours) != len(theirs):
+        raise WrongResultError(f"there are {len(ours)} outputs, not {len(theirs)}")
+    difference = max(map(relative_difference, ours, theirs))
+    if model.unquantised:
+        check_quantised(model, ours[0], theirs[0], scratch, options)
+    elif difference > model.tolerance:
+        raise WrongResultError(f"the answers differ by {difference:.2g} of the largest output")
+    return difference
 
 
 def start_fresh(stack: ExitStack, result: Result, scratch: Path, options: argparse.Namespace) -> list[Worker]:
@@ -118,7 +139,7 @@ def measure(model: Model, scratch: Path, options: argparse.Namespace) -> Result:
     with ExitStack() as stack:
         workers = start_fresh(stack, result, scratch, options)
         result.timing.notes = {worker.name: worker.greeting for worker in workers}
-        result.difference = check(model, scratch)
+        result.difference = check(model, scratch, options)
         if options.check_only:
             return result
         other_load = OtherLoad([worker.pid for worker in workers])

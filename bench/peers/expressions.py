@@ -120,7 +120,8 @@ EXPRESSIONS = {
     "matmul_4096": MATMUL,
     "linear_large": Spellings(["a @ b.T + c"], ["torch.nn.functional.linear(a, b, c)"]),
     "conv_large": Spellings(
-        ["b[..., 0] @ a[..., :-2] + b[..., 1] @ a[..., 1:-1] + b[..., 2] @ a[..., 2:]"], ["torch.nn.functional.conv1d(a, b)"]
+        ["b[..., 0] @ a[..., :-2] + b[..., 1] @ a[..., 1:-1] + b[..., 2] @ a[..., 2:]"],
+        ["torch.nn.functional.conv1d(a, b)"],
     ),
     "attention_large": Spellings(
         ["(e := np.exp(a @ b.swapaxes(1, 2) / 8)) / e.sum(2, keepdims=True) @ c"],

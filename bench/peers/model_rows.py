@@ -22,6 +22,7 @@ class Model:
     make_inputs: Callable[[int], Feed]  # given a length
     length: int = 0  # of the axis that varies from call to call in real use, or 0 if none does
     tolerance: float = 2e-4  # as a share of an output's largest magnitude
+    unquantised: str = ""  # the row that a quantised one is judged by, in place of the tolerance
 
     def inputs(self, longer_by: int = 0) -> Feed:
         return self.make_inputs(self.length + longer_by)
@@ -79,8 +80,8 @@ def phonemes(length: int) -> Feed:
     return {"input": ids, "input_lengths": np.array([length]), "scales": np.array([0, 1, 0], np.float32)}
 
 
-# Each layer rounds its input to 8 bits, so a difference in the last bit of a float can grow to a whole step.
-QUANTISED_TOLERANCE = 0.1
+# A change in the last bit of its phonemes' embeddings moves onnxruntime's own answer by 3e-4.
+PIPER_TOLERANCE = 2e-3
 
 MODELS = [
     Model("resnet18", "ResNet-18", "resnet18/model.onnx", partial(image, "image")),
@@ -97,7 +98,7 @@ MODELS = [
         "minilm_int8/model.onnx",
         partial(sentences, 1),
         12,
-        QUANTISED_TOLERANCE,
+        unquantised="minilm_1x12",
     ),
     Model(
         "minilm_int8_32x128",
@@ -105,7 +106,7 @@ MODELS = [
         "minilm_int8/model.onnx",
         partial(sentences, 32),
         128,
-        QUANTISED_TOLERANCE,
+        unquantised="minilm_32x128",
     ),
     Model("distilgpt2_prompt", "DistilGPT-2, prompt of 64", "distilgpt2/model.onnx", partial(gpt2, past=0), 64),
     Model("distilgpt2_step", "DistilGPT-2, step after 64", "distilgpt2/model.onnx", partial(gpt2, 1), 64),
@@ -116,7 +117,7 @@ MODELS = [
         lambda _: {"input_features": normal(1, 80, 3000)},
     ),
     Model("whisper_step", "Whisper tiny, step after 32", "whisper/decoder_with_past_model.onnx", whisper_step, 32),
-    Model("piper", "Piper, 100 phonemes", "piper/model.onnx", phonemes, 100),
+    Model("piper", "Piper, 100 phonemes", "piper/model.onnx", phonemes, 100, PIPER_TOLERANCE),
     Model("lstm", "LSTM, 100 steps", "lstm/model.onnx", lambda n: {"features": normal(1, n, LSTM_FEATURES)}, 100),
 ]
 BY_NAME = {model.name: model for model in MODELS}
