@@ -52,6 +52,9 @@ nde_model *nde_model_load(nde_scope *s, const char *path, const nde_model_option
 /* The same for a file's bytes, which are free again on return. */
 nde_model *nde_model_from_memory(nde_scope *s, const void *bytes, size_t size, const nde_model_options *options);
 
+/* It copies the graph's parameters and constants as they are at the call, so later writes to them do not reach it: see
+ * nde_model_parameter. An output without a name is "output0", and so on by its position. Two inputs of one name are
+ * NDE_ERROR_AMBIGUOUS. A sparse input or result stays sparse. */
 nde_model *nde_model_from_graph(nde_scope *s, nde_graph *graph, const nde_model_options *options);
 
 /* A model with the same weights, whose outputs are the named tensors, or else the first outputs of the named nodes.

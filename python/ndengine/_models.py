@@ -9,7 +9,7 @@ from . import _core
 from ._conversion import weak_items
 from ._core import Array, DType, asarray
 from ._devices import Device
-from ._files import Path, Source, decode, encode
+from ._files import Path, Source, decode, encode, open_file
 from ._graphs import Graph
 
 __all__ = ["Model", "ModelNode", "ModelTensor"]
@@ -51,6 +51,14 @@ def _path_or_contents(source: Source | None) -> tuple[bytes | None, bytes | byte
     return None, contents
 
 
+def _holds_graph(source: Source) -> bool:
+    try:
+        with open_file(source) as file:
+            return "ndengine.graph" in file.metadata
+    except ValueError:
+        return False
+
+
 class _Parameters(Mapping[str, Array]):
     """Taking an array changes how the model is optimised, so none is taken until it is asked for."""
 
@@ -82,6 +90,7 @@ class Model:
     passes: ClassVar[tuple[str, ...]] = _core.model_passes()
 
     def __init__(self, graph: Graph, /, *, device: str | None = None, disabled_passes: Iterable[str] = ()) -> None:
+        """It has copies of the graph's parameters and constants, so later writes to those do not reach it."""
         if not isinstance(graph, Graph):
             raise TypeError(f"Model takes a Graph, not {type(graph).__name__}; Model.load takes a file")
         device = device or graph._device
@@ -107,16 +116,24 @@ class Model:
         weights_folder: Path | None = None,
         disabled_passes: Iterable[str] = (),
     ) -> "Model":
-        """An ONNX or MXNet model, from a path, bytes or a binary file.
+        """An ONNX or MXNet model or a saved graph, from a path, bytes or a binary file.
 
         `params` is MXNet's .params, and `weights_folder` has ONNX's external weights; by default both are beside the
         model. `disabled_passes` are some of `Model.passes`, or "all". A model that needs what the library lacks raises
         NotImplementedError, which lists all of it.
         """
         folder = None if weights_folder is None else os.fsencode(weights_folder)
-        handle = _core.model_load(
-            *_path_or_contents(source), *_path_or_contents(params), folder, device, _names(disabled_passes)
-        )
+        path, contents = _path_or_contents(source)
+        try:
+            handle = _core.model_load(
+                path, contents, *_path_or_contents(params), folder, device, _names(disabled_passes)
+            )
+        except ValueError:
+            # The library leaves these to its caller, since loading a graph links every operator.
+            saved = source if contents is None else contents
+            if not _holds_graph(saved):
+                raise
+            return cls(Graph.load(saved, device=device), device=device, disabled_passes=disabled_passes)
         return cls.__new__(cls)._adopt(handle, device)
 
     @property

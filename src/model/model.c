@@ -74,7 +74,7 @@ static nde_model *end_model(nde_scope *s, int64_t mark, nde_model *model, bool l
 {
     nde_model_program *program = model && nde_scope_is_ok(s) ? nde_take_program(s, model) : NULL;
     for (int32_t i = 0; program && i < program->form->n_inputs; i++)
-        if (lists_every_input || program->needs_input[i])
+        if ((lists_every_input && !program->form->inputs[i]->is_label) || program->needs_input[i])
             model->inputs[model->n_inputs++] = model->source->inputs[i];
     nde_scope_keep_only(s, mark, program ? model->object.handle : NULL);
     model = program ? model : NULL;

@@ -54,14 +54,17 @@ static nde_array *from_weak(nde_scope *s, nde_array *value, nde_dtype dtype)
 }
 
 /* The value as the nodes will see it. */
-static nde_array *check_value(const request *r, const nde_model_tensor_info *info, nde_array *value)
+static nde_array *check_value(const request *r, const nde_model_port *port, nde_array *value)
 {
+    const nde_model_tensor_info *info = &port->info;
     nde_scope *s = r->scope;
     nde_device *device = r->model->source->device;
     char subject[160];
-    if (!value || value->object || (value->storage && value->storage->engine != s->engine)) {
+    const nde_array *dense =
+        port->tensor->is_sparse && nde_is_object(value, NDE_SPARSE_ARRAY) ? value->object->parts[0] : value;
+    if (!value || dense->object || (dense->storage && dense->storage->engine != s->engine)) {
         snprintf(subject, sizeof subject, "input \"%.120s\"", info->name);
-        nde_refuse_array(s, subject, value);
+        nde_refuse_array(s, subject, dense);
         return NULL;
     }
     if (nde_is_weak(value) && !(value = from_weak(s, value, info->dtype)))
@@ -71,8 +74,10 @@ static nde_array *check_value(const request *r, const nde_model_tensor_info *inf
         return nde_scope_fail(s, has_dtype ? NDE_ERROR_SHAPE : NDE_ERROR_DTYPE,
                               "input \"%.120s\" must be %s, not %s %s", info->name, NDE_PORT_TEXT(info),
                               nde_dtype_name(value->dtype), NDE_SHAPE_TEXT(value));
-    if (value->storage->device == device)
+    if (nde_storage_of(value)->device == device)
         return value;
+    if (value->object)
+        return nde_to_device(s, value, device->type, device->id);
     if (value->storage->device->type != NDE_CPU)
         return nde_scope_fail(s, NDE_ERROR_DEVICE, "input \"%.120s\" is on %s, and the model on %s", info->name,
                               NDE_DEVICE_TEXT(value->storage->device), NDE_DEVICE_TEXT(device));
@@ -100,7 +105,7 @@ static void take_values(const request *r, nde_array **given, named_extent *exten
     nde_model_source *source = r->model->source;
     for (int32_t i = 0; i < r->n_values && nde_scope_is_ok(s); i++) {
         const nde_model_port *port = port_for(r, i);
-        nde_array *value = port ? check_value(r, &port->info, r->values[i]) : NULL;
+        nde_array *value = port ? check_value(r, port, r->values[i]) : NULL;
         if (!value)
             return;
         const int32_t parameter = port->tensor->parameter;
@@ -130,7 +135,9 @@ static void hand_over(const request *r, nde_array **outputs)
     nde_scope *s = r->scope;
     nde_device *device = r->model->source->device;
     for (int32_t i = 0; i < r->model->n_outputs && nde_scope_is_ok(s); i++)
-        if (!outputs[i]->storage)
+        if (nde_is_object(outputs[i], NDE_SPARSE_ARRAY))
+            outputs[i] = nde_to_device(s, outputs[i], device->type, device->id);
+        else if (!outputs[i]->storage)
             nde_scope_fail(s, NDE_ERROR_UNSUPPORTED, "output \"%.120s\" is not a tensor",
                            r->model->outputs[i].info.name);
         else if (outputs[i]->storage->device != device)

@@ -126,6 +126,59 @@ def write_scipy(path, format, parts):
             archive.writestr(zipfile.ZipInfo(name), content)
 
 
+def symbol(operator, inputs, attributes):
+    """Its inputs are "x", zeros "z", and the weights that fuzz_mxnet.c has."""
+    names = "x1234rz"
+    nodes = [{"op": "null", "name": name} for name in names]
+    nodes[-1] = {"op": "_zeros", "name": "z", "param": {"shape": "(1,0,2)"}}
+    given = dict(pair.split("=") for pair in attributes.split())
+    nodes.append({"op": operator, "name": "y", "attrs": given, "inputs": [[names.index(i), 0] for i in inputs]})
+    whole = {"nodes": nodes, "heads": [[len(names), 0, 0]], "attrs": {"mxnet_version": ["int", 1]}}
+    return json.dumps(whole, separators=(",", ":")).encode()
+
+
+WINDOW = "kernel=(2,2) stride=(1,2) pad=(1,0)"
+MXNET_CALLS = [
+    ("FullyConnected", "x21", "num_hidden=2 flatten=False"),
+    ("Convolution", "x41", f"{WINDOW} num_filter=2 num_group=1 dilate=(1,1)"),
+    ("Deconvolution", "x4", f"{WINDOW} num_filter=2 adj=(0,1) target_shape=(0,0)"),
+    ("Pooling", "x", f"{WINDOW} pool_type=avg pooling_convention=full global_pool=0"),
+    ("UpSampling", "x", "scale=2 sample_type=nearest num_filter=2"),
+    ("_contrib_BilinearResize2D", "x", "height=3 width=1"),
+    ("_contrib_AdaptiveAvgPooling2D", "x", "output_size=(1,3)"),
+    ("BatchNorm", "x1111", "axis=2 eps=1e-3 fix_gamma=1"),
+    ("LayerNorm", "x11", "axis=0"),
+    ("L2Normalization", "x", "mode=spatial"),
+    ("LRN", "x", "nsize=3"),
+    ("LeakyReLU", "x1", "act_type=prelu"),
+    ("SoftmaxOutput", "xx", "multi_output=0"),
+    ("Embedding", "x2", "input_dim=2 output_dim=2"),
+    ("RNN", "xrz", "mode=gru state_size=2 num_layers=1 state_outputs=1"),
+    ("RNN", "xrz", "mode=rnn_relu state_size=2 num_layers=3 bidirectional=0"),
+    ("Reshape", "x", "shape=(-4,1,-1,0,-3,-2) reverse=0"),
+    ("transpose", "x", "axes=(1,-2)"),
+    ("slice", "x", "begin=(None,1) end=(1,None) step=(1,-1)"),
+    ("slice_like", "x3", "axes=(0,-1)"),
+    ("split", "x", "num_outputs=2 axis=1 squeeze_axis=1"),
+    ("Concat", "x2x", "dim=0"),
+    ("Pad", "x", "mode=edge pad_width=(0,0,1,2)"),
+    ("broadcast_like", "x4", "lhs_axes=(0,) rhs_axes=(3,)"),
+    ("broadcast_axis", "x", "axis=(0,1) size=(2,0)"),
+    ("repeat", "x", "repeats=2 axis=1"),
+    ("take", "3x", "axis=1 mode=wrap"),
+    ("pick", "x2", "axis=1 keepdims=0"),
+    ("one_hot", "x", "depth=3 dtype=int8"),
+    ("SequenceReverse", "x1", "use_sequence_length=1 axis=0"),
+    ("SequenceMask", "x1", "use_sequence_length=1 value=-inf"),
+    ("_arange", "", "start=1 stop=4.5 step=1 repeat=2"),
+    ("_rmod_scalar", "x", "scalar=1e9 is_int=1"),
+    ("where", "1x2", ""),
+    ("sum", "x", "axis=(0,-1) exclude=1"),
+    ("dot", "x3", "transpose_b=1"),
+]
+SEEDS["mxnet"] = [symbol(*call) for call in MXNET_CALLS]
+
+
 def main():
     root = Path(sys.argv[1])
     for kind, seeds in SEEDS.items():

@@ -13,36 +13,7 @@
 typedef struct reader {
     nde_catalog *catalog, *places;
     bool has_map;
-    int depth;
 } reader;
-
-static bool skip_value(nde_json_text *text, void *context);
-
-static bool skip_member(nde_json_text *text, const json_t *key, void *context)
-{
-    (void)key;
-    return skip_value(text, context);
-}
-
-/* Piece by piece: a quantised model's settings can be as long as its map. */
-static bool skip_value(nde_json_text *text, void *context)
-{
-    reader *r = context;
-    /* Not JSON, but Python's json module writes and reads them. */
-    if (nde_json_accept(text, "NaN") || nde_json_accept(text, "Infinity") || nde_json_accept(text, "-Infinity"))
-        return true;
-    const char first = nde_json_peek(text);
-    if (first != '{' && first != '[') {
-        json_t *value = nde_json_take_value(text);
-        json_decref(value);
-        return value;
-    }
-    if (++r->depth > NDE_MAX_JSON_DEPTH)
-        return nde_json_fail_depth(text);
-    const bool ok = first == '{' ? nde_json_walk_object(text, skip_member, r) : nde_json_walk_list(text, skip_value, r);
-    r->depth--;
-    return ok;
-}
 
 static bool take_place(nde_json_text *text, const json_t *key, void *context)
 {
@@ -65,7 +36,7 @@ static bool take_section(nde_json_text *text, const json_t *key, void *context)
 {
     reader *r = context;
     if (json_string_length(key) != strlen(WEIGHT_MAP) || strcmp(json_string_value(key), WEIGHT_MAP) != 0)
-        return skip_value(text, r);
+        return nde_json_skip_value(text);
     r->has_map = true;
     return nde_json_walk_object(text, take_place, r);
 }

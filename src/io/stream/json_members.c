@@ -139,3 +139,36 @@ bool nde_json_walk_list(nde_json_text *text, bool (*visit)(nde_json_text *text, 
     } while (nde_json_accept(text, ","));
     return nde_json_accept(text, "]") || expected(text, "a comma or a closing bracket");
 }
+
+static bool skip_value(nde_json_text *text, void *context);
+
+static bool skip_member(nde_json_text *text, const json_t *key, void *context)
+{
+    (void)key;
+    return skip_value(text, context);
+}
+
+static bool skip_value(nde_json_text *text, void *context)
+{
+    int *depth = context;
+    /* Not JSON, but Python's json module writes and reads them. */
+    if (nde_json_accept(text, "NaN") || nde_json_accept(text, "Infinity") || nde_json_accept(text, "-Infinity"))
+        return true;
+    const char first = nde_json_peek(text);
+    if (first != '{' && first != '[') {
+        json_t *value = nde_json_take_value(text);
+        json_decref(value);
+        return value;
+    }
+    if (++*depth > NDE_MAX_JSON_DEPTH)
+        return nde_json_fail_depth(text);
+    const bool ok =
+        first == '{' ? nde_json_walk_object(text, skip_member, depth) : nde_json_walk_list(text, skip_value, depth);
+    --*depth;
+    return ok;
+}
+
+bool nde_json_skip_value(nde_json_text *text)
+{
+    return skip_value(text, &(int){0});
+}

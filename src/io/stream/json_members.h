@@ -26,6 +26,9 @@ bool nde_json_walk_list(nde_json_text *text, bool (*visit)(nde_json_text *text, 
 /* A string of any size, or another value that is small and shallow; for json_decref. NULL with a fault. */
 json_t *nde_json_take_value(nde_json_text *text);
 
+/* Piece by piece, so the value may be of any size. */
+bool nde_json_skip_value(nde_json_text *text);
+
 /* The first character after any blanks, or NUL at the end. */
 char nde_json_peek(nde_json_text *text);
 

@@ -23,6 +23,8 @@ typedef struct nde_tensor {
     nde_array *variable; /* instead of that: an array that its owner may write between runs */
     int32_t stored_bits; /* of integers that were widened to 8 bits at loading; otherwise 0 */
     bool is_overridable; /* a parameter that a run may be given a value for */
+    bool is_label;       /* an input that only training needs: it is not listed, and a value for it is passed over */
+    bool is_sparse;      /* only in a model made from a graph */
     bool is_parameter;   /* a weight that the file stored */
 
     /* What the file declares. Any extent may be NDE_OPEN, and then may have a name. */

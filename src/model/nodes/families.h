@@ -34,6 +34,10 @@
     X(nde_quantized_products_nodes)                                                                                    \
     X(nde_quantized_layers_nodes)                                                                                      \
     X(nde_lists_nodes)                                                                                                 \
+    X(nde_mxnet_arithmetic_nodes)                                                                                      \
+    X(nde_mxnet_shapes_nodes)                                                                                          \
+    X(nde_mxnet_pooling_nodes)                                                                                         \
+    X(nde_mxnet_sequences_nodes)                                                                                       \
     X(nde_control_nodes)                                                                                               \
     X(nde_fused_nodes)
 
