@@ -111,7 +111,9 @@ def report_width(samples: Samples, bits: int) -> tuple[list[str], list[Verdict]]
         speedup_verdict(f"{bits} bits, decoding against llama.cpp", token_speed or None, 1),
         speedup_verdict(f"{bits} bits, the prompt against both peers", prompt_speed if their_prompt else None, 1),
         Verdict(
-            target=f"{bits} bits, memory within {MEMORY_TARGET}x", measured=f"{memory:.2f}x", met=memory <= MEMORY_TARGET
+            target=f"{bits} bits, memory within {MEMORY_TARGET}x",
+            measured=f"{memory:.2f}x",
+            met=memory <= MEMORY_TARGET,
         ),
     ]
     if bits == WIDTHS[0]:

@@ -14,8 +14,10 @@ enum { REQUIRED = 0, MOST_EXTENT = 1 << 24 };
 static bool read_count(const json_t *object, const char *key, int64_t otherwise, int64_t most, int64_t *count)
 {
     *count = setting(object, key) ? json_integer_value(setting(object, key)) : otherwise;
-    return (*count >= 1 && *count <= most) ||
-           complain(FILE_NAME ": %s must be a whole number from 1 to %" PRId64, key, most);
+    if (*count >= 1 && *count <= most)
+        return true;
+    complain(FILE_NAME ": %s must be a whole number from 1 to %" PRId64, key, most);
+    return false;
 }
 
 static bool read_real(const json_t *object, const char *key, double otherwise, double *real)

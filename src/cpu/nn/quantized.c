@@ -85,7 +85,7 @@ nde_status nde_cpu_quantized_linear(nde_cpu *cpu, const nde_call *call, nde_erro
                            .epilogue = nde_epilogue_of(call, &nde_weight_format_of(call)->epilogue),
                            .weights = nde_view_data(&call->operands[WEIGHTS]),
                            .scales = (const uint16_t *)nde_view_data(&call->operands[SCALES])};
-    const int64_t at_once = nde_round_up(nde_pieces(m, nde_pieces(m * plan.row_bytes, MOST_ROUNDED_BYTES)), TILE);
+    const int64_t at_once = nde_round_up(nde_pieces(m, 1 + m * plan.row_bytes / MOST_ROUNDED_BYTES), TILE);
     nde_room room;
     if (!nde_cpu_take_room(cpu, &room, nde_lesser(at_once, m) * plan.row_bytes))
         return nde_cpu_lacked_room(error);
