@@ -26,7 +26,12 @@ static inline int64_t nde_magnitude(int64_t value)
 /* How many pieces of `size` cover `total`. */
 static inline int64_t nde_pieces(int64_t total, int64_t size)
 {
+#ifdef __clang_analyzer__
+    /* The short cut would have it suppose that any total may be 0. */
+    return (total + size - 1) / size;
+#else
     return total <= size ? total > 0 : (total - 1) / size + 1;
+#endif
 }
 
 static inline int64_t nde_round_up(int64_t value, int64_t multiple)

@@ -85,7 +85,7 @@ static bool enter(void)
 
 static void leave(void)
 {
-    if (own_openmp_threads)
+    if (own_openmp_threads && omp_set_num_threads)
         omp_set_num_threads(own_openmp_threads);
     int at_once = n_calls, known = n_buffers;
     if (at_once > known)

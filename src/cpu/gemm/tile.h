@@ -31,7 +31,7 @@ NDE_ONE_COPY static void OWN(store_edge)(const nde_block *t, const TILE_TYPE *su
             TILE_TYPE sum = sums[i] + (earlier ? earlier[i] : 0) + (residual ? residual[i] : 0);
 #ifdef TILE_CLIP
             if (bounds) {
-                const OWN(vector) x = (bounds->gates ? sum * (1.0F / 6) + 0.5F : sum) - (OWN(vector)){0};
+                OWN(vector) x = (bounds->gates ? sum * (1.0F / 6) + 0.5F : sum) - (OWN(vector)){0};
                 const float clipped = TILE_CLIP(x, bounds->low - (OWN(vector)){0}, bounds->high - (OWN(vector)){0})[0];
                 sum = bounds->gates ? sum * clipped : clipped;
             }
@@ -66,9 +66,8 @@ NDE_INLINE void OWN(store)(const nde_block *t, OWN(vector) sums[][TILE_VECTORS],
         const OWN(vector) low = t->bounds->low - (OWN(vector)){0}, high = t->bounds->high - (OWN(vector)){0};
         if (t->bounds->gates)
             TILE_EACH(row, rows)
-            TILE_EACH(v, vectors) sums[row][v] *= TILE_CLIP(sums[row][v] * (1.0F / 6) + 0.5F, low, high);
-        else
-            TILE_EACH(row, rows) TILE_EACH(v, vectors) sums[row][v] = TILE_CLIP(sums[row][v], low, high);
+        TILE_EACH(v, vectors) sums[row][v] *= TILE_CLIP(sums[row][v] * (1.0F / 6) + 0.5F, low, high);
+        else TILE_EACH(row, rows) TILE_EACH(v, vectors) sums[row][v] = TILE_CLIP(sums[row][v], low, high);
     }
 #endif
     TILE_EACH(row, rows) TILE_EACH(v, vectors)((OWN(vector) *)(c + row * stride))[v] = sums[row][v];

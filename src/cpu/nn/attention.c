@@ -158,7 +158,7 @@ static task task_at(const attention_plan *plan, int64_t number)
     t.count = nde_lesser(plan->at_once, plan->queries - t.first);
     t.first_sees = plan->given.causal ? keys - plan->queries + t.first + 1 : keys;
     t.n_keys = nde_clamp(t.first_sees + t.count - 1, 0, keys);
-    t.out = (float *)nde_view_data(&call->out) + batch * call->out.strides[0] + head * call->out.strides[1] +
+    t.out = (float *)call->out.buffer->data + batch * call->out.strides[0] + head * call->out.strides[1] +
             t.first * call->out.strides[STEP_AXIS];
     for (int view = 0; view < call->n_operands; view++) {
         const nde_view *v = &call->operands[view];

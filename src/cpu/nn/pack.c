@@ -18,7 +18,7 @@ static void turn_strips(void *context, int64_t first, int64_t end)
     const int64_t size = nde_itemsize(w->dtype), depth = call->shape[1], bytes = depth * NDE_STRIP_ROWS * size;
     for (int64_t strip = first; strip < end; strip++) {
         const int64_t rows = nde_lesser(NDE_STRIP_ROWS, call->shape[0] - strip * NDE_STRIP_ROWS);
-        const nde_panel to = {nde_view_data(&call->out) + strip * bytes, NDE_STRIP_ROWS, 1};
+        const nde_panel to = {call->out.buffer->data + strip * bytes, NDE_STRIP_ROWS, 1};
         const nde_panel from = {nde_view_data(w) + strip * NDE_STRIP_ROWS * w->strides[0] * size, w->strides[1],
                                 w->strides[0]};
         if (rows < NDE_STRIP_ROWS)

@@ -99,7 +99,7 @@ static nde_array *by_kernel(const nde_application *call, nde_array *mask)
     nde_begin_job(&job, call, &nde_attention_primitive, NDE_SHAPE(shape[0], shape[1], shape[2], in[V]->shape[3]));
     NDE_SET_PARAMETERS(&job.call, nde_attending, in[K]->shape[2], shape[3], shape[1] / in[K]->shape[1],
                        nde_scale_for(given->scale, shape[3]), given->causal, given->blindness);
-    for (int32_t i = 0; i < call->n_inputs; i++)
+    for (int32_t i = 0; i <= MASK && in[i]; i++)
         memcpy(nde_job_add_operand(&job, in[i])->strides, in[i]->strides, 4 * sizeof(int64_t));
     nde_job_set_packed_result(&job, result);
     if (given->steps_lie_first) {
