@@ -1,14 +1,14 @@
 /* The micro-kernel in the shapes of AVX-512 and NEON, on whatever vectors this machine has. */
-#include "cpu/kernels.h"
-
-#include <math.h>
+#include "cpu/runtime/cpu.h"
+#include "ndarray/context/context.h"
+#include "ops/nn/trials.h"
 
 #define CLIPPED(x, low, high)                                                                                          \
     ({                                                                                                                 \
-        __typeof__(x) clipped = (x);                                                                                   \
-        for (size_t lane = 0; lane < sizeof clipped / sizeof(float); lane++)                                           \
-            clipped[lane] = fminf(fmaxf(clipped[lane], (low)[lane]), (high)[lane]);                                    \
-        clipped;                                                                                                       \
+        __typeof__(x) held = (x);                                                                                      \
+        for (size_t lane = 0; lane < sizeof held / sizeof(float); lane++)                                              \
+            held[lane] = nde_within(held[lane], &(nde_bounds){(low)[lane], (high)[lane], false});                      \
+        held;                                                                                                          \
     })
 
 #define TILE_VECTORS 4
@@ -71,8 +71,22 @@ START_TEST(every_edge_is_right)
 }
 END_TEST
 
+/* In the place of the library's own. */
+const nde_block_loop nde_wide_blocks[NDE_N_DTYPES] = {[NDE_FLOAT32] = as_avx512};
+
+START_TEST(layers_are_right_on_wide_tiles)
+{
+    nde_scope *s = open_setup(1);
+    ((nde_cpu *)s->engine->cpu.backend)->has_wide_tiles = true;
+    try_layer(s, _i, 512);
+    close_scope(s);
+}
+END_TEST
+
 void add_tests(TCase *tc)
 {
-    if (test_device() == NDE_CPU)
-        tcase_add_loop_test(tc, every_edge_is_right, 0, 2);
+    if (test_device() != NDE_CPU)
+        return;
+    tcase_add_loop_test(tc, every_edge_is_right, 0, 2);
+    tcase_add_loop_test(tc, layers_are_right_on_wide_tiles, 0, N_LAYERS);
 }
