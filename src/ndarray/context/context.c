@@ -108,6 +108,8 @@ __attribute__((noinline)) static void destroy(nde_engine *engine)
     }
     nde_scheduler_destroy(engine->scheduler);
     nde_tracing_end(engine);
+    nde_spares_free(&engine->spare_jobs);
+    nde_spares_free(&(nde_spares){.first = engine->spare_storages.first});
     release_allocator(&engine->config);
     nde_free(engine);
 }
@@ -133,15 +135,27 @@ static void release_stranded_imports(void *engine)
     nde_release_stranded_imports(engine);
 }
 
+static void let_go_after_work(nde_engine *engine)
+{
+    if (nde_has_stranded_imports(engine))
+        nde_call_out(engine, release_stranded_imports, engine);
+    nde_engine_release_locked(engine);
+}
+
 void nde_engine_free_task(nde_engine *engine, nde_work *work, void (*free_payload)(void *), void *payload)
 {
     nde_ledger_release(work->ledger);
     nde_free(work);
     if (free_payload)
         nde_call_out(engine, free_payload, payload);
-    if (nde_has_stranded_imports(engine))
-        nde_call_out(engine, release_stranded_imports, engine);
-    nde_engine_release_locked(engine);
+    let_go_after_work(engine);
+}
+
+void nde_engine_recycle_job(nde_engine *engine, nde_work *work, size_t size)
+{
+    nde_ledger_release(work->ledger);
+    nde_spares_give_up_to(&engine->spare_jobs, work, size, NDE_MAX_ENGINE_SPARES);
+    let_go_after_work(engine);
 }
 
 void nde_engine_free_work(nde_engine *engine, nde_work *work)

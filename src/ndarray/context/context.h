@@ -2,6 +2,7 @@
 #ifndef NDE_NDARRAY_CONTEXT_CONTEXT_H
 #define NDE_NDARRAY_CONTEXT_CONTEXT_H
 
+#include "base/spares.h"
 #include "ndarray/context/cache.h"
 #include "ndarray/exec/claim.h"
 
@@ -46,12 +47,15 @@ struct nde_engine {
     } pins;                    /* see pins.h */
     nde_variable memory_order; /* see ration.h */
     nde_link callouts;         /* see nde_call_out */
+    nde_spares spare_jobs;
     nde_trace *trace;
     char *trace_path; /* from NDE_TRACE */
 
     /* Written with that lock, and read without it. */
     atomic_bool is_tracing;
     _Atomic int64_t most_small; /* elements of a step that needs no job */
+
+    nde_returned_spares spare_storages; /* those that outlived their handles, for a scope to take */
 
     nde_link in_process;
     bool is_orphan; /* its one reference belonged to a thread that a fork left behind */
@@ -80,11 +84,14 @@ static inline nde_status nde_starve_or_fail(const nde_engine *engine, const nde_
 /* As nde_cache_take, for a caller that is outside any work and may wait for the queue. */
 nde_buffer *nde_device_take_buffer(nde_device *device, int64_t bytes, nde_error *error);
 
-/* The next three need the lock, and something that keeps the scheduler alive. They may let go of the lock meanwhile. */
+/* The next four need the lock, and something that keeps the scheduler alive. They may let go of the lock meanwhile. */
 void nde_engine_release_locked(nde_engine *engine);
 
 /* Frees queued work that begins its own block, and drops its references to its ledger and its engine. */
 void nde_engine_free_work(nde_engine *engine, nde_work *work);
+
+/* The same for a job, whose block it keeps. */
+void nde_engine_recycle_job(nde_engine *engine, nde_work *work, size_t size);
 
 /* The same, and calls free_payload(payload), unless that is NULL, while the engine still lives. */
 void nde_engine_free_task(nde_engine *engine, nde_work *work, void (*free_payload)(void *), void *payload);
@@ -101,6 +108,9 @@ typedef struct nde_device_text {
 } nde_device_text;
 const char *nde_spell_device(nde_device_text *out, const nde_device *device);
 #define NDE_DEVICE_TEXT(device) nde_spell_device(&(nde_device_text){{0}}, device)
+
+/* Of jobs and of storages: enough for a whole network to be queued again without an allocation. */
+enum { NDE_MAX_ENGINE_SPARES = 1024 };
 
 /* See small.h. */
 enum { NDE_MOST_SMALL = 1024 };

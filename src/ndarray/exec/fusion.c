@@ -52,7 +52,7 @@ void nde_fusion_discard(nde_storage *storage)
     nde_job *fusion = detach(storage);
     nde_job_release_inputs(fusion, 0);
     nde_ledger_release(fusion->work.ledger);
-    nde_free(fusion);
+    nde_spares_give_up_to(&storage->engine->spare_jobs, fusion, sizeof *fusion, NDE_MAX_ENGINE_SPARES);
 }
 
 void nde_fusion_launch(nde_storage *storage)

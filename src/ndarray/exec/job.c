@@ -276,7 +276,7 @@ static void retire_from_heap(nde_work *work, bool succeeded)
 
 static void dispose(nde_work *work)
 {
-    nde_engine_free_work(((nde_job *)work)->engine, work);
+    nde_engine_recycle_job(((nde_job *)work)->engine, work, sizeof(nde_job));
 }
 
 static inline void plan(nde_job *job, bool is_queued)
@@ -333,7 +333,7 @@ static void list_accesses(nde_job *job, const nde_work_type *type)
 
 nde_job *nde_job_to_heap(const nde_job *job)
 {
-    nde_job *copy = nde_malloc(sizeof *copy);
+    nde_job *copy = nde_spares_take(&job->engine->spare_jobs, sizeof *copy);
     if (!copy)
         return NULL;
     memcpy(copy, job, offsetof(nde_job, pending));

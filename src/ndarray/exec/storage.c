@@ -8,6 +8,8 @@
 
 nde_storage *nde_storage_create(nde_spares *spares, nde_engine *engine, nde_device *device, int64_t bytes)
 {
+    if (spares)
+        nde_spares_refill(spares, &engine->spare_storages);
     nde_storage *storage = nde_spares_take(spares, sizeof *storage);
     if (!storage)
         return NULL;
@@ -26,7 +28,10 @@ static void destroy(nde_storage *storage, nde_spares *spares)
         nde_failure_release(storage->var.failure);
     if (storage->speculation)
         nde_speculation_free(storage->speculation);
-    nde_spares_give(spares, storage, sizeof *storage);
+    if (spares && spares->count < NDE_MAX_SPARES)
+        nde_spares_give(spares, storage, sizeof *storage);
+    else
+        nde_spares_return(&engine->spare_storages, storage, sizeof *storage, NDE_MAX_ENGINE_SPARES);
     nde_engine_release(engine);
 }
 
