@@ -28,6 +28,8 @@ $(addprefix $(BUILD)/tests/,cpu/gemm/test_host_blas cpu/test_tight_limits engine
 
 ALLOCATORS := malloc calloc realloc posix_memalign aligned_alloc mmap
 $(BUILD)/tests/ndarray/test_allocation: TEST_LINK_FLAGS := $(ALLOCATORS:%=-Wl,--wrap=%)
+$(BUILD)/tests/model/test_running: TEST_LINK_FLAGS := -Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=posix_memalign,--wrap=mmap
+$(BUILD)/tests/model/test_loading: TEST_LINK_FLAGS := -Wl,--wrap=pread
 
 # Tests ask for more memory than there is, and expect an error.
 export ASAN_OPTIONS ?= allocator_may_return_null=1

@@ -81,7 +81,7 @@ class _Parameters(Mapping[str, Array]):
         return len(self._tensors)
 
     def __repr__(self) -> str:
-        return f"<parameters {({name: tensor.shape for name, tensor in self._tensors.items()})}>"
+        return f"<parameters { ({name: tensor.shape for name, tensor in self._tensors.items()}) }>"
 
 
 class Model:

@@ -6,6 +6,8 @@ import sys
 import zipfile
 from pathlib import Path
 
+from onnx_seeds import MODELS
+
 V1, V2, V3 = 0xF993FAC8, 0xF993FAC9, 0xF993FACA
 
 
@@ -92,6 +94,7 @@ SEEDS = {
         safetensors({"__metadata__": None, "e": tensor("F64", [0], 0, 0), "f": tensor("F8_E5M2", [1], 0, 1)}, 1),
     ],
     "npz": [],
+    "onnx": MODELS,
 }
 
 

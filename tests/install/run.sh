@@ -7,7 +7,7 @@ version=$1 checkout=$PWD
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 stage=$work/stage prefix=$work/prefix lib=$work/prefix/lib
-largest_program=$((5 * 1024 * 1024 / 4))
+largest_program=$((5 * 1024 * 1024 / 4)) largest_model_program=$((4 * 1024 * 1024))
 
 fail() {
     echo "FAILED: $*"
@@ -88,6 +88,17 @@ links_only_what_it_uses() {
     ((size <= largest_program)) || fail "it is too large"
 }
 
+runs_a_model_in_a_small_program() {
+    $CC -O2 -I"$prefix/include" model.c "$lib/libndengine.a" -Wl,--as-needed -lzip -ljansson -lprotobuf-nanopb \
+        -lm -lpthread -ldl -s -o model
+    ./model "$checkout/examples/data/digits.onnx" || fail "it does not run"
+    [[ $(readelf --dynamic model) != *blas* ]] || fail "it needs BLAS"
+    local size
+    size=$(stat --format=%s model)
+    echo "A stripped program that runs any model has $size bytes, of $largest_model_program allowed."
+    ((size <= largest_model_program)) || fail "it is too large"
+}
+
 builds_with_cmake_after_a_move() {
     mv "$prefix" "$work/moved here"
     { cmake -B cmake -DCMAKE_PREFIX_PATH="$work/moved here" -DWANTED="$version" && cmake --build cmake; } &>cmake.log ||
@@ -113,7 +124,7 @@ has_a_source_archive() {
 cp -r tests/install/consumer "$work"
 cd "$work/consumer"
 for check in stages_and_uninstalls has_only_its_own_symbols builds_with_pkg_config links_only_what_it_uses \
-    builds_with_cmake_after_a_move has_a_source_archive; do
+    runs_a_model_in_a_small_program builds_with_cmake_after_a_move has_a_source_archive; do
     $check
     echo "passed: ${check//_/ }"
 done

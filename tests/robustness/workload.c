@@ -152,6 +152,7 @@ const chapter chapters[] = {
     {"graph", use_graph, false},
     {"embedding gradient", use_embedding_gradient, false},
     {"sequence graph", use_sequence_graph, false},
+    {"model", use_model, false},
     {"npy", use_npy, true},
     {"npz", use_npz, true},
     {"safetensors", use_safetensors, true},

@@ -54,6 +54,8 @@ void use_graph(trial *t);
 void use_embedding_gradient(trial *t);
 void use_sequence_graph(trial *t);
 
+void use_model(trial *t);
+
 void use_npy(trial *t);
 void use_npz(trial *t);
 void use_safetensors(trial *t);

@@ -141,7 +141,8 @@ static void end_loop(loop *l, int32_t first, nde_array **results, int32_t count)
                          : stack_kept(l, stacked, item_or_zero(axes, stacked), item_or_zero(directions, stacked));
     }
     for (int32_t i = 0; i < l->n_carried; i++)
-        nde_release(l->carried[i]);
+        if (l->carried[i])
+            nde_array_release(l->carried[i], s);
     nde_give_back_scratch(s, l->scratch);
 }
 

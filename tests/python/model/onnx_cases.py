@@ -3,6 +3,7 @@
 Those that draw random numbers, which no other generator can match, and those that decode image files are not counted.
 
 As a program it prints the counts, and the refusals by cause:  python tests/python/model/onnx_cases.py [WORD...]
+With --seeds FOLDER it writes the small ones there, for the fuzzer.
 The package takes half a minute to make the cases, so they are kept in NDE_CASES_CACHE, or else under build/.
 """
 
@@ -73,8 +74,8 @@ def check(case, **options):
     model = nd.Model.load(case.model, **options)
     for inputs, expected in case.data_sets:
         outputs = model.run({tensor.name: value for tensor, value in zip(model.inputs, inputs, strict=True)})
-        for tensor, output, want in zip(model.outputs, outputs, expected, strict=True):
-            got, want = np.asarray(nd.asarray(output, device="cpu")), np.asarray(want)
+        for tensor, output, reference in zip(model.outputs, outputs, expected, strict=True):
+            got, want = np.asarray(nd.asarray(output, device="cpu")), np.asarray(reference)
             assert (got.dtype, got.shape) == (want.dtype, want.shape), (
                 f"{tensor.name} is {got.dtype} {got.shape}, not {want.dtype} {want.shape}"
             )
@@ -88,7 +89,21 @@ def causes_in(refusal):
     return {re.sub(r" \(\d+ times\)$", "", cause) for cause in str(refusal).split("not supported: ")[-1].split("; ")}
 
 
+def write_seeds(folder):
+    """Small integer inputs are stored, since they are shapes and axes, which a fuzzer should change."""
+    folder.mkdir(parents=True, exist_ok=True)
+    for case in cases():
+        model = onnx.load_from_string(case.model)
+        for declared, value in zip(model.graph.input, case.data_sets[0][0], strict=True):
+            if value.size <= 8 or (value.dtype.kind != "f" and value.size <= 64):
+                model.graph.initializer.append(onnx.numpy_helper.from_array(np.asarray(value), declared.name))
+        if model.ByteSize() <= 4096:
+            (folder / case.name).write_bytes(model.SerializeToString())
+
+
 def main(words):
+    if words[:1] == ["--seeds"]:
+        return write_seeds(Path(words[1]))
     counts, refused = Counter(), defaultdict(list)
     for case in cases():
         if words and not any(word in case.name for word in words):

@@ -98,9 +98,7 @@ def test_an_endless_loop_that_keeps_values_fails():
 
 def scan_body():
     nodes = [node("Add", ["state", "a"], ["next"]), node("Mul", ["next", "b"], ["out"])]
-    inputs, outputs = (
-        [value(name, FLOAT, None) for name in names] for names in (("state", "a", "b"), ("next", "out"))
-    )
+    inputs, outputs = ([value(name, FLOAT, None) for name in names] for names in (("state", "a", "b"), ("next", "out")))
     return make_graph(nodes, inputs, outputs)
 
 

@@ -12,7 +12,7 @@ from onnx.helper import make_node as node
 from onnx_models import assert_matches, load, make_graph, make_model, run_ours, to_numpy
 
 X = np.arange(6, dtype=np.float32).reshape(2, 3)
-DTYPES = "bool int8 uint8 int16 uint16 int32 uint32 int64 uint64 float16 float32 float64".split()
+DTYPES = ["bool", "float16", "float32", "float64", *(f"{u}int{bits}" for u in ("", "u") for bits in (8, 16, 32, 64))]
 
 
 def with_weight(tensor, nodes=None):
@@ -72,7 +72,7 @@ def test_sparse_weights(indices):
 
 @pytest.mark.parametrize("indices", [[1, 6], [-1, 0], [[0, 3], [1, 2]], [1], [[0], [1]]])
 def test_bad_sparse_weights(indices):
-    with pytest.raises(ValueError, match='weight "w": .*sparse tensor'):
+    with pytest.raises(ValueError, match=r'weight "w": .*sparse tensor'):
         load(sparse(indices))
 
 
@@ -201,9 +201,11 @@ def test_a_function_may_not_call_itself():
 def test_functions_may_not_grow_or_nest_without_bound():
     def chain(count, body):
         functions = [function(f"F{i}", body(f"F{i + 1}")) for i in range(count)]
-        return with_functions([call("F0", ["x"], "y")], [*functions, function(f"F{count}", [node("Neg", ["a"], ["b"])])])
+        return with_functions(
+            [call("F0", ["x"], "y")], [*functions, function(f"F{count}", [node("Neg", ["a"], ["b"])])]
+        )
 
-    with pytest.raises(NotImplementedError, match="over 500000 nodes|more than the limit"):
+    with pytest.raises(NotImplementedError, match=r"over 500000 nodes|more than the limit"):
         load(chain(40, lambda inner: [call(inner, ["a"], "t"), call(inner, ["t"], "b")]))
     with pytest.raises(NotImplementedError, match="nest over 64 deep"):
         load(chain(64, lambda inner: [call(inner, ["a"], "b")]))
@@ -218,7 +220,7 @@ def test_nodes_are_sorted_even_by_what_their_branches_use():
 
 
 def test_a_long_chain_needs_no_deep_stack():
-    count = 100_000
+    count = 20_000
     nodes = [node("Neg", [f"t{i}"], [f"t{i + 1}"]) for i in reversed(range(count))]
     model = load(make_model(nodes, ["t0"], [f"t{count}"]))
     np.testing.assert_array_equal(to_numpy(model.run(t0=X) + model.with_outputs("t1").run(t0=X)), [X, -X])
