@@ -17,7 +17,8 @@ extern "C" {
 /* ---- Pooling, of (batch, channels) and 1 to 3 more axes ----
  *
  * The stride defaults to the kernel. Each window must fit in the padded input, and hold an element of x. With
- * `ceil_mode`, one more window may hang over the end, unless it would start in the padding there. */
+ * `ceil_mode`, the last window may hang over the end by less than a stride, unless it would start in the padding there.
+ */
 
 /* Padding is never chosen, and a NaN always is. The gradient goes to a window's first maximum, or first NaN, in
  * row-major order. */

@@ -1,4 +1,6 @@
-/* NumPy's pad: a crop, and then a constant around what is left, or a gather on each axis. */
+/* NumPy's pad: a crop, and then a constant around what is left, or a gather on each axis. A kernel
+ * does either in one pass. */
+#include "backend/primitives/pad.h"
 #include "ops/core/families.h"
 #include "ops/index/adjoints.h"
 #include "ops/nn/images.h"
@@ -6,6 +8,8 @@
 
 #include <inttypes.h>
 #include <ndengine/ndengine.h>
+
+const nde_primitive nde_pad_primitive = {.name = "pad", .cpu = nde_cpu_pad, .element_cost = 1};
 
 typedef struct pad_attributes {
     nde_integers widths;
@@ -81,20 +85,10 @@ static bool infer_pad(nde_application *call)
     return infer_padded_shape(call) && nde_check_weak_fits(call->scope, call->op->name, value, call->dtype);
 }
 
-static int64_t source_of(const padded_axis *padding, int64_t i)
-{
-    const int64_t n = padding->kept;
-    if (padding->mode == NDE_PAD_EDGE || n == 1 || (i >= 0 && i < n))
-        return nde_clamp(i, 0, n - 1);
-    const int64_t period = padding->mode == NDE_PAD_WRAP ? n : padding->mode == NDE_PAD_REFLECT ? 2 * n - 2 : 2 * n;
-    const int64_t phase = (i % period + period) % period;
-    return phase < n ? phase : period - phase - (padding->mode == NDE_PAD_SYMMETRIC);
-}
-
 static double padding_tap(const void *context, int64_t position, const nde_tap_column *column)
 {
     const padded_axis *padding = context;
-    column->indices[0] = source_of(padding, position - padding->before);
+    column->indices[0] = nde_padding_source((nde_pad_mode)padding->mode, padding->kept, position - padding->before);
     return column->weights[0] = 1;
 }
 
@@ -124,11 +118,55 @@ static nde_array *surrounded(const nde_application *call, nde_array *part, nde_a
     return result;
 }
 
+/* The last axis that grows, if the others that do are close enough for the kernel. Otherwise -1. */
+static int32_t last_for_kernel(const nde_application *call, const nde_array *kept)
+{
+    if (!kept || kept->size == 0 || !nde_has_kernel(call, &nde_pad_primitive))
+        return -1;
+    int32_t first = -1, last = -1;
+    for (int32_t axis = 0; axis < call->ndim; axis++) {
+        last = call->shape[axis] > kept->shape[axis] ? axis : last;
+        first = first < 0 ? last : first;
+    }
+    return last - first < NDE_PADDED_AXES ? last : -1;
+}
+
+static nde_array *pad_by_kernel(const nde_application *call, nde_array *kept, int32_t last)
+{
+    nde_padding padding = {.mode = (nde_pad_mode)((const pad_attributes *)call->attributes)->mode};
+    int64_t shape[NDE_PADDED_AXES + 2] = {
+        nde_extent_over(call->shape, (int32_t)nde_larger(last + 1 - NDE_PADDED_AXES, 0), UINT64_MAX),
+        [NDE_PADDED_AXES + 1] = nde_extent_over(call->shape + last + 1, call->ndim - last - 1, UINT64_MAX)};
+    for (int32_t i = 0, axis = last + 1 - NDE_PADDED_AXES; i < NDE_PADDED_AXES; i++, axis++) {
+        padding.in[i] = axis < 0 ? 1 : kept->shape[axis];
+        padding.before[i] = axis < 0 ? 0 : padding_on(call, axis).before;
+        shape[1 + i] = axis < 0 ? 1 : call->shape[axis];
+    }
+    nde_array *x = nde_packed(call, kept, call->dtype);
+    nde_array *value =
+        padding.mode == NDE_PAD_CONSTANT ? nde_full(call->scope, call->inputs[1], call->dtype, NDE_SCALAR) : NULL;
+    nde_array *result = nde_scope_is_ok(call->scope) ? nde_new_result(call) : NULL;
+    if (!result)
+        return NULL;
+    nde_job job;
+    nde_begin_job(&job, call, &nde_pad_primitive, shape, NDE_PADDED_AXES + 2);
+    memcpy(job.call.parameters, &padding, sizeof padding);
+    nde_job_add_operand(&job, x);
+    if (value)
+        nde_job_add_operand(&job, value);
+    nde_job_set_packed_result(&job, result);
+    nde_job_submit(&job);
+    return result;
+}
+
 static nde_array *run_pad(const nde_application *call)
 {
     if (nde_extent_over(call->shape, call->ndim, UINT64_MAX) == 0 || !nde_check_storable(call))
         return nde_constant_result(call, 0);
     nde_array *kept = shared_part(call, call->inputs[0], true), *x = kept;
+    const int32_t last = last_for_kernel(call, kept);
+    if (last >= 0)
+        return pad_by_kernel(call, kept, last);
     if (((const pad_attributes *)call->attributes)->mode == NDE_PAD_CONSTANT)
         return surrounded(call, kept, call->inputs[1], false);
     for (int32_t axis = call->ndim - 1; axis >= 0; axis--) {

@@ -169,7 +169,15 @@ static nde_array *pool_formula(const nde_application *call, const nde_pooling *p
     /* An image whose channels are last in memory, as integer convolutions leave it, stays so. */
     const bool moves = pooling->kind == NDE_POOL_MAX && x && x->shape[1] > 1 && x->strides[1] == 1;
     x = moves ? nde_moveaxis(s, x, NDE_AXES(1), NDE_AXES(-1)) : x;
-    for (int32_t axis = call->ndim - 1 - moves; axis >= 2 - moves; axis--) {
+    int32_t axis = call->ndim - 1 - moves;
+    if (pooling->kind == NDE_POOL_AVERAGE && nde_can_resample_plane(call, x, true)) {
+        const pooled_axis last[] = {{&pooling->window.axes[1], pooling->counts_padding},
+                                    {&pooling->window.axes[2], pooling->counts_padding}};
+        const nde_taps taps[] = {taps_of(&last[0]), taps_of(&last[1])};
+        x = nde_resample_plane(call, x, axis > 2 ? &taps[0] : NULL, &taps[1], true);
+        axis -= 2;
+    }
+    for (; axis >= 2 - moves; axis--) {
         const pooled_axis pooled = {window_on(pooling, call, axis + moves), pooling->counts_padding};
         const nde_taps taps = taps_of(&pooled);
         if (pooling->kind == NDE_POOL_AVERAGE) {

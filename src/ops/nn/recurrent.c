@@ -1,5 +1,5 @@
 /* LSTM and GRU. Each is a formula that is written out step by step, so its gradients are those of its parts. Where a
- * graph cannot write it out, it records one node, whose run is the same formula. */
+ * graph cannot write it out, it records one node. On arrays, a kernel stands in for the formula where there is one. */
 #include "ops/nn/recurrent.h"
 #include "ops/core/families.h"
 #include "ops/core/promote.h"
@@ -87,18 +87,33 @@ static nde_array *plus(nde_scope *s, nde_array *x, nde_array *optional)
     return optional ? nde_add(s, x, optional) : x;
 }
 
+layer nde_one_direction(const layer *l, int64_t direction)
+{
+    const recurrent_attributes *given = l->call->attributes;
+    nde_scope *s = l->call->scope;
+    layer own = *l;
+    for (int role = 0; role < N_ROLES; role++) {
+        nde_array *x = own.in[role];
+        if (x && role != LENGTHS)
+            own.in[role] =
+                nde_in_dtype(s, given->bidirectional && role != X ? at(s, x, direction) : x, l->call->operand_dtype);
+    }
+    return own;
+}
+
+/* x, of (batch, any), which a run refuses unless it has the batch of `like`. A batch of 1 would broadcast instead. */
+static nde_array *in_batch_of(nde_scope *s, nde_array *x, nde_array *like)
+{
+    if (!x || !like || (x->shape[0] != NDE_OPEN && like->shape[0] != NDE_OPEN))
+        return x;
+    return nde_concat(s, (nde_array *[]){x, nde_zeros_like(s, nde_slice(s, like, 1, 0, 0, 1), x->dtype)}, 2, 1);
+}
+
 pass nde_begin_pass(const layer *l, int64_t direction)
 {
-    const nde_application *call = l->call;
-    const recurrent_attributes *given = call->attributes;
-    nde_scope *s = call->scope;
-    pass p = {.own = *l};
+    nde_scope *s = l->call->scope;
+    pass p = {.own = nde_one_direction(l, direction)};
     nde_array **in = p.own.in;
-    for (int role = 0; role < N_ROLES; role++) {
-        if (in[role] && role != LENGTHS)
-            in[role] = nde_in_dtype(s, given->bidirectional && role != X ? at(s, in[role], direction) : in[role],
-                                    call->operand_dtype);
-    }
     p.projected = plus(s, nde_tensordot(s, in[X], in[INPUT_WEIGHTS], NDE_AXES(2), NDE_AXES(1)), in[INPUT_BIAS]);
     /* A GRU's is scaled by the reset gate. */
     if (l->is_lstm)
@@ -108,9 +123,9 @@ pass nde_begin_pass(const layer *l, int64_t direction)
     nde_array *zeros = nde_sum(s, gate(&p, nde_slice(s, p.projected, 0, 0, 0, 1), 0), NDE_AXES(0), false);
     zeros = nde_zeros_like(s, zeros, NDE_DEFAULT_DTYPE);
     for (int role = HIDDEN; role <= CELL; role++)
-        in[role] = in[role] ? in[role] : zeros;
+        in[role] = in[role] ? in_batch_of(s, in[role], zeros) : zeros;
     if (in[LENGTHS])
-        in[LENGTHS] = nde_expand_dims(s, in[LENGTHS], NDE_AXES(1));
+        in[LENGTHS] = in_batch_of(s, nde_expand_dims(s, in[LENGTHS], NDE_AXES(1)), zeros);
     return p;
 }
 
@@ -195,7 +210,7 @@ static void run_recurrent(const nde_application *call, nde_array **outputs)
     const layer l = nde_recurrent_layer_of(call);
     nde_array *results[2][LSTM_OUTPUTS] = {0};
     for (int direction = 0; direction <= given->bidirectional; direction++)
-        run_pass(&l, direction, results[direction]);
+        (nde_suits_recurrent_kernel(&l) ? nde_run_recurrent_kernel : run_pass)(&l, direction, results[direction]);
     for (int32_t i = 0; i < call->op->n_outputs; i++) {
         nde_array *both[] = {results[0][i], results[1][i]};
         nde_array *joined = !given->bidirectional ? both[0]

@@ -2,12 +2,13 @@
 #ifndef NDE_OPS_NN_RECURRENT_H
 #define NDE_OPS_NN_RECURRENT_H
 
+#include "backend/primitives/recur.h"
 #include "ops/core/op.h"
 
 #include <ndengine/ndengine.h>
 
 enum { X, INPUT_WEIGHTS, HIDDEN_WEIGHTS, INPUT_BIAS, HIDDEN_BIAS, LENGTHS, HIDDEN, CELL, N_ROLES };
-enum { LSTM_GATES = 4, GRU_GATES = 3 };
+enum { LSTM_GATES = NDE_LSTM_GATES, GRU_GATES = NDE_GRU_GATES };
 
 typedef struct recurrent_attributes {
     bool has[N_ROLES]; /* of the optional inputs, which follow the others in this order */
@@ -38,6 +39,14 @@ typedef struct pass {
 } pass;
 
 layer nde_recurrent_layer_of(const nde_application *call);
+
+/* With that direction's weights and states, in the dtype of the arithmetic. */
+layer nde_one_direction(const layer *l, int64_t direction);
+
+/* The second gives the outputs and the last states. */
+bool nde_suits_recurrent_kernel(const layer *l);
+void nde_run_recurrent_kernel(const layer *l, int64_t direction, nde_array **results);
+
 pass nde_begin_pass(const layer *l, int64_t direction);
 
 /* Moves the states on, and returns the step's output. */

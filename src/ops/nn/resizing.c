@@ -224,6 +224,27 @@ static bool infer_resize(nde_application *call)
     return true;
 }
 
+/* Resamples the last axis, and the one before it, if the kernel can. Returns a bit for each that it did. */
+static uint64_t resize_plane(const nde_application *call, nde_array **x, bool weighs)
+{
+    resized_axis last[2] = {0};
+    nde_taps taps[2] = {0};
+    uint64_t done = 0;
+    for (int32_t i = 0; i < count_axes(call); i++) {
+        const resized_axis r = resizing_of(call, i);
+        const int32_t which = r.axis - (call->ndim - 2);
+        if (which < 0 || is_copied(&r))
+            continue;
+        last[which] = r;
+        taps[which] = taps_of(&last[which]);
+        done |= UINT64_C(1) << r.axis;
+    }
+    if (!taps[1].rule || !nde_can_resample_plane(call, *x, weighs))
+        return 0;
+    *x = nde_resample_plane(call, *x, taps[0].rule ? &taps[0] : NULL, &taps[1], weighs);
+    return done;
+}
+
 static nde_array *run_resize(const nde_application *call)
 {
     nde_scope *s = call->scope;
@@ -231,10 +252,11 @@ static nde_array *run_resize(const nde_application *call)
         return nde_constant_result(call, 0);
     const bool is_nearest = ((const nde_resize_attributes *)call->attributes)->mode == NDE_RESIZE_NEAREST;
     nde_array *x = nde_in_dtype(s, call->inputs[0], is_nearest ? call->dtype : nde_without_halves(call->dtype));
+    const uint64_t done = resize_plane(call, &x, !is_nearest);
     /* Axes that shrink go first. A gather costs most on the last axis, so that one meets the smallest array. */
     for (int32_t count = count_axes(call), turn = 0; turn < 2 * count; turn++) {
         const resized_axis r = resizing_of(call, turn < count ? turn : 2 * count - 1 - turn);
-        if (is_copied(&r) || (r.out < r.in) != (turn < count))
+        if (done >> r.axis & 1 || is_copied(&r) || (r.out < r.in) != (turn < count))
             continue;
         const nde_taps taps = taps_of(&r);
         x = is_nearest ? nde_take(s, x, nde_single_taps(call, &taps), r.axis) : nde_weigh_taps(call, &taps, x, r.axis);

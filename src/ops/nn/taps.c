@@ -1,5 +1,6 @@
 #include "ops/nn/taps.h"
 
+#include "backend/primitives/resample.h"
 #include "ops/index/adjoints.h"
 
 #include <inttypes.h>
@@ -107,6 +108,60 @@ nde_array *nde_weigh_taps(const nde_application *call, const nde_taps *taps, nde
     const tables t = make_tables(call, taps, x->dtype);
     nde_array *sums = weighted_sums(s, around_axis(s, x, axis), &t, taps->count);
     return shaped_as(s, t.divisors ? nde_divide(s, sums, t.divisors) : sums, x, axis, taps->out);
+}
+
+static int64_t resampling_cost(const nde_call *call)
+{
+    const nde_resampling *sizes = NDE_PARAMETERS(call, nde_resampling);
+    const int64_t rows_read = nde_lesser(nde_pieces(sizes->in[0], call->shape[1]), sizes->n_taps[0]);
+    return nde_saturating_product(nde_call_size(call), nde_saturating_product(rows_read, sizes->n_taps[1]));
+}
+
+const nde_primitive nde_resample_primitive = {.name = "resample", .cpu = nde_cpu_resample, .cost = resampling_cost};
+
+bool nde_can_resample_plane(const nde_application *call, const nde_array *x, bool weighs)
+{
+    return x && x->ndim > 0 && x->shape[x->ndim - 1] <= INT32_MAX && nde_has_kernel(call, &nde_resample_primitive) &&
+           (weighs ? x->dtype == NDE_FLOAT32 : nde_itemsize(x->dtype) == 4);
+}
+
+static double same_tap(const void *context, int64_t position, const nde_tap_column *column)
+{
+    (void)context, (void)position;
+    column->indices[0] = 0;
+    return column->weights[0] = 1;
+}
+
+nde_array *nde_resample_plane(const nde_application *call, nde_array *x, const nde_taps *rows, const nde_taps *columns,
+                              bool weighs)
+{
+    nde_scope *s = call->scope;
+    const nde_taps *taps[] = {rows ? rows : &(nde_taps){same_tap, NULL, 1, 1, 1}, columns};
+    int64_t shape[NDE_MAX_NDIM];
+    memcpy(shape, x->shape, (size_t)x->ndim * sizeof *shape);
+    shape[x->ndim - 1] = columns->out;
+    if (rows)
+        shape[x->ndim - 2] = rows->out;
+    tables t[2];
+    for (int i = 0; i < 2; i++) {
+        t[i] = make_tables(call, taps[i], weighs ? NDE_FLOAT32 : NDE_DEFAULT_DTYPE);
+        t[i].weights = t[i].divisors ? nde_divide(s, t[i].weights, t[i].divisors) : t[i].weights;
+    }
+    nde_array *packed = nde_packed(call, x, x->dtype);
+    nde_array *result =
+        nde_scope_is_ok(s) ? nde_array_new(s, call->op->name, call->device, x->dtype, shape, x->ndim) : NULL;
+    if (!result)
+        return NULL;
+    nde_job job;
+    nde_begin_job(&job, call, &nde_resample_primitive,
+                  NDE_SHAPE(x->size / taps[0]->in / columns->in, taps[0]->out, columns->out));
+    NDE_SET_PARAMETERS(&job.call, nde_resampling, {taps[0]->in, columns->in}, {taps[0]->count, columns->count});
+    nde_job_add_operand(&job, packed);
+    for (int i = 0; i < (weighs ? 4 : 2); i++)
+        nde_job_add_operand(&job, i < 2 ? t[i].indices : t[i - 2].weights);
+    nde_job_set_packed_result(&job, result);
+    nde_job_submit(&job);
+    return result;
 }
 
 nde_array *nde_spread_taps(const nde_application *call, const nde_taps *taps, nde_array *y, int32_t axis)

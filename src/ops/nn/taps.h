@@ -28,7 +28,14 @@ nde_array *nde_single_taps(const nde_application *call, const nde_taps *taps);
 /* The weighted sums along an axis of x, which is float32 or float64 and not empty. A weight of 0 hides even a NaN. */
 nde_array *nde_weigh_taps(const nde_application *call, const nde_taps *taps, nde_array *x, int32_t axis);
 
-/* The transpose of that, from an extent of `out` back to one of `in`. */
+/* Whether the kernel can take the last two axes of x at once. `weighs` is false for single taps that only copy. */
+bool nde_can_resample_plane(const nde_application *call, const nde_array *x, bool weighs);
+
+/* `rows` is NULL to leave that axis alone, as a vector must. */
+nde_array *nde_resample_plane(const nde_application *call, nde_array *x, const nde_taps *rows, const nde_taps *columns,
+                              bool weighs);
+
+/* The transpose of nde_weigh_taps, from an extent of `out` back to one of `in`. */
 nde_array *nde_spread_taps(const nde_application *call, const nde_taps *taps, nde_array *y, int32_t axis);
 
 /* The `infer` of an operator of (like, values), once it has described the forward call on `like`. */

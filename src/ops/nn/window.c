@@ -54,11 +54,11 @@ bool nde_count_windows(nde_window *window, const nde_application *call, bool rou
         if (axis->in == NDE_OPEN)
             continue;
         const int64_t padded = nde_saturating_sum(axis->in, axis->before + axis->after), span = nde_window_span(axis);
-        if (span > padded)
+        if (span - padded >= (rounds_up && axis->in > 0 ? axis->stride : 1))
             return nde_refuse(call, NDE_ERROR_SHAPE,
                               "a window of %" PRId64 " is larger than its padded input of %" PRId64, span, padded);
         axis->out = (padded - span) / axis->stride + 1;
-        axis->out += rounds_up && (padded - span) % axis->stride &&
+        axis->out += rounds_up && padded > span && (padded - span) % axis->stride &&
                      nde_saturating_product(axis->out, axis->stride) < padded - axis->after;
     }
     return true;

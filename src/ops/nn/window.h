@@ -19,8 +19,8 @@ bool nde_expand_setting(const nde_application *call, const char *name, nde_integ
 bool nde_describe_window(nde_window *window, const nde_application *call, int32_t n_axes, const int64_t *in,
                          const int64_t *kernel, nde_integers stride, nde_integers padding, nde_integers dilation);
 
-/* Sets each `out`, and refuses a window larger than its padded input. With `rounds_up`, a last window may hang over the
- * end, so long as it starts before the padding there. */
+/* Sets each `out`, and refuses a window larger than its padded input. With `rounds_up`, the last or only window may
+ * hang over the end by less than a stride, so long as it starts before the padding there. */
 bool nde_count_windows(nde_window *window, const nde_application *call, bool rounds_up);
 
 #endif

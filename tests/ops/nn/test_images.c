@@ -194,8 +194,8 @@ START_TEST(a_table_beyond_the_memory_limit_is_never_built)
     nde_engine_config config = NDE_ENGINE_CONFIG_INIT;
     config.max_memory_bytes = 1 << 20;
     nde_scope *s = open_scope_with(&config);
-    expect_refusal(s, nde_pad(s, written(s, "i8[1 2]"), NDE_AXES(1 << 18), NDE_PAD_WRAP, NULL), NDE_ERROR_MEMORY,
-                   "a table");
+    expect_refusal(s, nde_resize(s, written(s, "i8[1 2]"), NDE_ALL_AXES, NDE_AXES(1 << 19), NULL, 0, NULL),
+                   NDE_ERROR_MEMORY, "a table");
     close_scope(s);
 }
 END_TEST

@@ -89,3 +89,26 @@ def test_padding_does_not_reach_the_gradient(steps):
     clean = [gradient.tolist() for gradient in graph.run(x=x)]
     x[1:, 1] = np.nan
     assert [gradient.tolist() for gradient in graph.run(x=x)] == clean
+
+
+@pytest.mark.parametrize("name", ["hidden", "cell", "lengths"])
+def test_one_sequence_does_not_stand_for_an_open_batch(name):
+    weights = nd.ones((4, 1), dtype=nd.float32)
+    given = nd.asarray([2]) if name == "lengths" else nd.ones((1, 1), dtype=nd.float32)
+    graph = nd.Graph(nd.lstm(nd.input("x", (2, None, 1), nd.float32), weights, weights, **{name: given})[0])
+    assert graph.run(x=np.ones((2, 1, 1), np.float32))[0].shape == (2, 1, 1)
+    with pytest.raises(ValueError, match="3"):
+        graph.run(x=np.ones((2, 3, 1), np.float32))
+
+
+@pytest.mark.parametrize(("kind", "order"), [("lstm", [0, 3, 1, 2]), ("gru", [1, 0, 2])])
+def test_gates_in_onnxs_order_have_the_same_gradients(kind, order):
+    g = np.random.default_rng(1)
+    values, weights = normal(g, 3, 2, 2), normal(g, 2, len(order), 2, 2)
+    results = []
+    for onnx_gates in (False, True):
+        x = nd.input("x", (None, 2, 2), nd.float32)
+        both = [nd.asarray(w[order if onnx_gates else slice(None)].reshape(-1, 2)) for w in weights]
+        y = nd.invoke(kind, x, *both, onnx_gates=onnx_gates)[0]
+        results.append([np.asarray(a) for a in nd.Graph([y, nd.grad(nd.sum(y * y), x)]).run(x=values)])
+    np.testing.assert_allclose(*results, atol=1e-6)
