@@ -3,7 +3,9 @@
 #include "cpu/runtime/cpu.h"
 
 typedef struct pad_plan {
-    const nde_call *call;
+    const int64_t *shape;
+    const char *x;
+    char *out;
     nde_padding padding;
     int64_t itemsize;
     uint64_t constant; /* as many copies as fit */
@@ -45,9 +47,8 @@ static void pad_rows(void *context, int64_t first, int64_t end)
 {
     const pad_plan plan = *(const pad_plan *)context;
     const nde_padding *p = &plan.padding;
-    const int64_t *shape = plan.call->shape, width = shape[4] * plan.itemsize, row_bytes = shape[3] * width;
-    const char *x = nde_view_data(&plan.call->operands[0]);
-    char *out = nde_view_data(&plan.call->out) + first * row_bytes;
+    const int64_t *shape = plan.shape, width = shape[4] * plan.itemsize, row_bytes = shape[3] * width;
+    char *out = plan.out + first * row_bytes;
     for (int64_t row = first; row < end;) {
         const int64_t slice = row / shape[2], start = slice * shape[2];
         const int64_t own_slice = nde_padding_source(p->mode, p->in[0], slice % shape[1] - p->before[0]);
@@ -58,7 +59,7 @@ static void pad_rows(void *context, int64_t first, int64_t end)
                 fill(out, row_bytes, plan.constant);
                 continue;
             }
-            const char *from = x + (rows_before + own_row) * p->in[2] * width;
+            const char *from = plan.x + (rows_before + own_row) * p->in[2] * width;
             char *middle = out + p->before[2] * width;
             pad_border(&plan, middle, from, width, -p->before[2], 0);
             memcpy(middle, from, (size_t)(p->in[2] * width));
@@ -70,7 +71,12 @@ static void pad_rows(void *context, int64_t first, int64_t end)
 nde_status nde_cpu_pad(nde_backend *backend, const nde_call *call, nde_work *work, nde_error *error)
 {
     (void)work, (void)error;
-    pad_plan plan = {call, *NDE_PARAMETERS(call, nde_padding), nde_itemsize(call->out.dtype), 0};
+    pad_plan plan = {call->shape,
+                     nde_view_data(&call->operands[0]),
+                     nde_view_data(&call->out),
+                     *NDE_PARAMETERS(call, nde_padding),
+                     nde_itemsize(call->out.dtype),
+                     0};
     for (int64_t at = 0; plan.padding.mode == NDE_PAD_CONSTANT && at < 8; at += plan.itemsize)
         memcpy((char *)&plan.constant + at, nde_view_data(&call->operands[1]), (size_t)plan.itemsize);
     const int64_t row = call->shape[3] * call->shape[4];

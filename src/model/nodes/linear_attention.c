@@ -60,13 +60,13 @@ static bool measure(const nde_node_call *call, extents *e)
 static nde_array *in_matrices(const nde_node_call *call, const extents *e, int input)
 {
     nde_scope *s = call->scope;
-    nde_array *x = nde_in_dtype(s, nde_input_at(call, input), NDE_FLOAT32);
+    nde_array *x = nde_input_at(call, input);
     if (!x)
         return NULL;
     const int64_t heads = input <= K ? e->key_heads : input == RATE && x->shape[2] == 1 ? 1 : e->heads;
     const int64_t rows = input == Q ? e->readers : input == DECAY && x->shape[2] != heads ? e->key_depth : 1;
     const int64_t columns = input <= K ? e->key_depth : input == V ? e->value_depth : 1;
-    x = nde_reshape(s, x, NDE_SHAPE(e->batch, e->steps, heads, rows, columns));
+    x = nde_reshape(s, nde_in_dtype(s, x, NDE_FLOAT32), NDE_SHAPE(e->batch, e->steps, heads, rows, columns));
     return input <= K && heads < e->heads ? nde_repeat(s, x, nde_int(s, e->heads / heads), 2) : x;
 }
 

@@ -11,6 +11,18 @@ static int32_t read_axes(const nde_node_call *call, int32_t position, int64_t *a
     return nde_expect_axes(call->scope, axes, count, ndim) ? count : -1;
 }
 
+/* A crop that passes the end of an axis takes the rest from the constants that are added there. */
+static void shorten_crops(const nde_array *x, int64_t *widths)
+{
+    for (int32_t i = 0; i < 2 * x->ndim; i++) {
+        const int64_t beyond = widths[i] < 0 ? widths[i] + x->shape[i / 2] : 0;
+        if (beyond < 0 && widths[i ^ 1] > 0 && widths[i ^ 1] + beyond >= 0) {
+            widths[i] -= beyond;
+            widths[i ^ 1] += beyond;
+        }
+    }
+}
+
 static nde_array *run_pad(const nde_node_call *call)
 {
     nde_scope *s = call->scope;
@@ -34,6 +46,8 @@ static nde_array *run_pad(const nde_node_call *call)
                               : nde_setting_is(call->node, "mode", "edge")  ? NDE_PAD_EDGE
                               : nde_setting_is(call->node, "mode", "wrap")  ? NDE_PAD_WRAP
                                                                             : NDE_PAD_CONSTANT;
+    if (mode == NDE_PAD_CONSTANT)
+        shorten_crops(x, widths);
     return changes ? nde_pad(s, x, widths, 2 * x->ndim, mode, value) : x;
 }
 

@@ -136,18 +136,32 @@ static nde_array *run_global_lp_pool(const nde_node_call *call)
 
 /* ---- MaxUnpool ---- */
 
+/* It needs no window, so it takes any rank. */
+static bool find_unpooled_shape(const nde_node_call *call, int64_t *shape)
+{
+    const nde_array *x = call->inputs[0];
+    const nde_integers kernel = nde_ints_setting(call->node, "kernel_shape"),
+                       strides = nde_ints_setting(call->node, "strides"), pads = nde_ints_setting(call->node, "pads");
+    const int32_t n = x->ndim - 2;
+    if (kernel.count != n || (strides.count && strides.count != n) || (pads.count && pads.count != 2 * n))
+        return nde_scope_fail(call->scope, NDE_ERROR_SHAPE, "the kernel, strides or pads do not suit shape %s",
+                              NDE_SHAPE_TEXT(x));
+    shape[0] = x->shape[0];
+    shape[1] = x->shape[1];
+    for (int32_t i = 0; i < n; i++)
+        shape[2 + i] =
+            nde_saturating_sum(nde_saturating_product(x->shape[2 + i] - 1, strides.count ? strides.items[i] : 1),
+                               kernel.items[i] - (pads.count ? pads.items[i] + pads.items[n + i] : 0));
+    return true;
+}
+
 static nde_array *run_max_unpool(const nde_node_call *call)
 {
     nde_scope *s = call->scope;
     nde_array *x = call->inputs[0], *positions = call->inputs[1];
-    nde_node_window window;
-    if (!nde_read_window(s, call->node, x, (nde_integers){0}, &window) ||
-        !nde_expect_shape(s, "I", positions, x->shape, x->ndim))
+    int64_t shape[NDE_MAX_NDIM];
+    if (!find_unpooled_shape(call, shape) || !nde_expect_shape(s, "I", positions, x->shape, x->ndim))
         return NULL;
-    int64_t shape[2 + NDE_WINDOW_AXES] = {x->shape[0], x->shape[1]};
-    for (int64_t i = 0; i < window.n_axes; i++)
-        shape[2 + i] = nde_saturating_sum(nde_saturating_product(x->shape[2 + i] - 1, window.stride[i]),
-                                          window.kernel[i] - window.padding[2 * i] - window.padding[2 * i + 1]);
     if (!nde_expect_shape(s, "output_shape", nde_input_at(call, 2), NDE_SHAPE(x->ndim)) ||
         nde_read_integers(call, 2, shape, x->ndim) < 0)
         return NULL;
@@ -168,7 +182,7 @@ const nde_node_type nde_pooling_nodes[] = {
     {"GlobalMaxPool", 0, 1, 1, .run = run_global_max_pool},
     {"GlobalAveragePool", 0, 1, 1, .run = run_global_average_pool},
     {"GlobalLpPool", 0, 1, 1, .run = run_global_lp_pool, .check = check_lp_pool, NDE_SETTINGS(NDE_INT_SETTING("p", 2))},
-    {"MaxUnpool", 9, 2, 3, .run = run_max_unpool, .check = nde_check_window, .host_inputs = 1 << 2,
+    {"MaxUnpool", 9, 2, 3, .run = run_max_unpool, .check = nde_check_window_numbers, .host_inputs = 1 << 2,
      NDE_SETTINGS(NDE_REQUIRED_SETTING("kernel_shape", INTS), NDE_OPTIONAL_SETTING("strides", INTS),
                   NDE_OPTIONAL_SETTING("pads", INTS))},
     {0}};

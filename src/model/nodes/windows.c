@@ -11,17 +11,19 @@ static bool is_within(nde_integers list, int64_t least)
     return true;
 }
 
+const char *nde_check_window_numbers(const nde_model_node *node)
+{
+    if (!is_within(nde_ints_setting(node, "kernel_shape"), 1) || !is_within(nde_ints_setting(node, "strides"), 1) ||
+        !is_within(nde_ints_setting(node, "dilations"), 1))
+        return "a kernel, stride or dilation that is not 1 to 2^20";
+    return is_within(nde_ints_setting(node, "pads"), 0) ? NULL : "pads that are not 0 to 2^20";
+}
+
 const char *nde_check_window(const nde_model_node *node)
 {
-    static const char *const lists[] = {"kernel_shape", "strides", "dilations"};
-    for (size_t i = 0; i < sizeof lists / sizeof *lists; i++) {
-        const nde_integers list = nde_ints_setting(node, lists[i]);
-        if (list.count > NDE_WINDOW_AXES)
-            return "a window of more than 3 axes";
-        if (!is_within(list, 1))
-            return "a kernel, stride or dilation that is not 1 to 2^20";
-    }
-    return is_within(nde_ints_setting(node, "pads"), 0) ? NULL : "pads that are not 0 to 2^20";
+    const bool has_many_axes = nde_ints_setting(node, "kernel_shape").count > NDE_WINDOW_AXES ||
+                               nde_ints_setting(node, "strides").count > NDE_WINDOW_AXES;
+    return has_many_axes ? "a window of more than 3 axes" : nde_check_window_numbers(node);
 }
 
 /* An empty list gives `least` throughout. */

@@ -32,8 +32,9 @@ bool nde_read_window(nde_scope *s, const nde_model_node *node, const nde_array *
 bool nde_read_conv_window(nde_scope *s, const nde_model_node *node, const nde_array *x, const nde_array *w,
                           nde_node_window *window);
 
-/* A type's `check` for those settings. */
+/* A type's `check` for those settings. The second allows any number of axes. */
 const char *nde_check_window(const nde_model_node *node);
+const char *nde_check_window_numbers(const nde_model_node *node);
 
 static inline int64_t nde_node_window_span(const nde_node_window *window, int32_t axis)
 {

@@ -77,6 +77,7 @@ def conv_transpose(d):
 
 
 def col2im(d):
+    """onnxruntime misplaces the blocks of 3 axes."""
     n = d.integer(2, 3)
     block, image, strides, dilations = d.integers(n, 1, 3), d.integers(n, 5, 7), *(d.integers(n, 1, 2) for _ in "ab")
     pads = d.integers(2 * n, 0, 2)
@@ -163,7 +164,7 @@ def resize(d):
     x, none = d.floats(1, 2, *d.integers(2, 5, 12)), np.zeros(0, np.float32)
     if transform in ("align_corners", "tf_crop_and_resize"):
         roi = np.array([0, 0, 0.25, -0.125, 1, 1, d.choice(0.75, 1.25), 0.5], np.float32)
-        return Case("Resize", [x, roi, none, int64s([1, 2, d.choice(3, 17), d.choice(2, 33)])], settings, opset)
+        return Case("Resize", [x, roi, none if opset == 11 else None, int64s([1, 2, d.choice(3, 17), d.choice(2, 33)])], settings, opset)
     scales = [1, 1, *(d.choice(0.25, 0.5, 2, 4, *[0.7, 1.3] * (mode != "nearest")) for _ in "hw")]
     return Case("Resize", [x, none, np.array(scales, np.float32)], settings, opset)
 
@@ -209,7 +210,9 @@ def axis_norm(d):
 
 
 def attention(d):
-    heads, shared, queries, keys = d.integer(1, 2), d.integer(1, 2), *d.integers(2, 1, 5)
+    heads, shared, queries = d.integer(1, 2), d.integer(1, 2), d.integer(1, 5)
+    # onnxruntime lets a lone query see all new keys, causal or not.
+    keys = d.integer(1, 5) if queries > 1 else 1
     inputs = [d.floats(2, heads * shared, queries, 4), d.floats(2, heads, keys, 4), d.floats(2, heads, keys, 3)]
     settings, before = d.some(is_causal=1, scale=0.3, softcap=1.5), d.choice(0, 3)
     if d.integer(0, 1):
@@ -263,8 +266,10 @@ def roi_align(d):
 
 def linear_attention(d):
     inputs = [d.floats(2, 3, 8), d.floats(2, 3, 4), d.floats(2, 3, 6), d.maybe(d.floats(2, 2, 2, 3))]
-    inputs += [-d.uniform(0, 1, 2, 3, d.choice(2, 4)), d.uniform(0, 1, 2, 3, d.integer(1, 2))]
-    return Case("LinearAttention", inputs, {"q_num_heads": 4, "kv_num_heads": 2}, 29, 3)
+    rule = d.choice("linear", "gated", "delta", "gated_delta")
+    inputs += [-d.uniform(0, 1, 2, 3, d.choice(2, 4)) if "gated" in rule else None]
+    inputs += [d.uniform(0, 1, 2, 3, d.integer(1, 2)) if "delta" in rule else None]
+    return Case("LinearAttention", inputs, {"q_num_heads": 4, "kv_num_heads": 2, "update_rule": rule}, 29, 3)
 
 
 def causal_conv(d):
@@ -279,8 +284,8 @@ def grouped_matmul(d):
 
 
 IN_ONNXRUNTIME = [
-    *(conv, conv_transpose, col2im, deform_conv, pool, global_pool, max_unpool, gemm, det, pad, center_crop_pad),
+    *(conv, conv_transpose, deform_conv, pool, global_pool, max_unpool, gemm, det, pad, center_crop_pad),
     *(old_resize, resize, grid_sample, affine_grid, channel_norm, axis_norm, attention, rotary, recurrent),
     *(suppression, roi_align),
 ]
-ONLY_IN_THE_REFERENCE = [linear_attention, causal_conv, grouped_matmul]
+ONLY_IN_THE_REFERENCE = [col2im, linear_attention, causal_conv, grouped_matmul]

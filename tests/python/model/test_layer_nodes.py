@@ -2,37 +2,26 @@
 
 import os
 
-import ndengine as nd
 import numpy as np
 import pytest
 from layer_cases import IN_ONNXRUNTIME, ONLY_IN_THE_REFERENCE, Case, Dice, int64s
+from onnx.reference import ReferenceEvaluator
+from onnx_models import one_node, run_onnxruntime, run_ours
 
-onnx = pytest.importorskip("onnx")
 ROUNDS = int(os.environ.get("NDE_LAYER_ROUNDS", "20"))
 REFUSALS = (ValueError, TypeError, IndexError, NotImplementedError, MemoryError)
 
 
 def build(case):
     """The model, and the values for its inputs."""
-    helper = onnx.helper
-    names = ["" if x is None else f"x{i}" for i, x in enumerate(case.inputs)]
-    while not names[-1]:
-        names.pop()
-    feeds = {name: x for name, x in zip(names, case.inputs, strict=False) if name}
-    outputs = [f"y{i}" for i in range(case.n_outputs)]
-    graph = helper.make_graph(
-        [helper.make_node(case.operator, names, outputs, **case.settings)],
-        "one node",
-        [helper.make_tensor_value_info(n, helper.np_dtype_to_tensor_dtype(x.dtype), x.shape) for n, x in feeds.items()],
-        [helper.make_empty_tensor_value_info(name) for name in outputs],
-    )
-    return helper.make_model(graph, opset_imports=[helper.make_opsetid("", case.opset)], ir_version=10), feeds
+    inputs = list(case.inputs)
+    while inputs[-1] is None:
+        inputs.pop()
+    return one_node(case.operator, *inputs, n_outputs=case.n_outputs, opset=case.opset, **case.settings)
 
 
 def run(case, device="cpu"):
-    model, feeds = build(case)
-    outputs = nd.Model.load(model.SerializeToString(), device=device).run(feeds)
-    return [np.asarray(y.to_device("cpu")) for y in outputs]
+    return run_ours(*build(case), device=device)
 
 
 def describe(case):
@@ -85,6 +74,7 @@ BY_HAND = [
         [6, 7, 5, 15, 25, 5, 5],
     ),
     (Case("Pad", [floats(1, 2, 3, 4), int64s([-1, 2])], {"mode": "reflect"}), [2, 3, 4, 3, 2]),
+    (Case("Pad", [floats(1, 2), int64s([-3, 3]), np.float32(7)], {}), [7, 7]),
     (Case("Pad", [floats(1, 2), int64s([3, 1])], {"mode": "wrap"}), [2, 1, 2, 1, 2, 1]),
     (
         Case("GroupNormalization", [floats([1, 3, 5, 9]), floats(2, 3), floats(0, 10)], {"num_groups": 2, "epsilon": 0.0}, 18),
@@ -103,23 +93,17 @@ def test_values_worked_out_by_hand(device, case, want):
 
 @pytest.mark.parametrize("family", IN_ONNXRUNTIME)
 def test_values_are_onnxruntimes(device, family):
-    onnxruntime = pytest.importorskip("onnxruntime")
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads, options.log_severity_level = 1, 3
     for seed in range(ROUNDS if device == "cpu" else 1):
         case = family(Dice(seed))
-        model, feeds = build(case)
-        got = run(case, device)
-        assert_matches(case, got, onnxruntime.InferenceSession(model.SerializeToString(), options).run(None, feeds))
+        assert_matches(case, run(case, device), run_onnxruntime(*build(case)))
 
 
 @pytest.mark.parametrize("family", ONLY_IN_THE_REFERENCE)
 def test_values_are_the_references(device, family):
-    reference = pytest.importorskip("onnx.reference")
     for seed in range(ROUNDS if device == "cpu" else 1):
         case = family(Dice(seed))
         model, feeds = build(case)
-        assert_matches(case, run(case, device), reference.ReferenceEvaluator(model).run(None, feeds))
+        assert_matches(case, run(case, device), ReferenceEvaluator(model).run(None, feeds))
 
 
 IMAGE = np.ones((1, 2, 4, 4), np.float32)
