@@ -1,148 +1,166 @@
-/* The recur primitive. Each thread keeps to its own hidden units, and so to its own part of the weights, at every step.
- * It walks them back and forth, so that a step starts on what the last one left in the cache. */
+/* The recur primitive. The hidden units are divided into parts, and each thread keeps to its own part, and so to its
+ * own weights. It walks them back and forth, so that a step starts on what the last one left in the cache.
+ *
+ * A step can take a few microseconds, which is too short for the scheduler. So the threads stay for all steps, and
+ * claim each part of each. They wait only for a part that another has begun, and any one of them could do everything.
+ */
 #include "cpu/nn/recur.h"
+#include "base/machine.h"
 #include "cpu/gemm/gemm.h"
 
-/* The units of one strip of weights. */
-enum { GROUP = NDE_STRIP_BYTES / sizeof(float) };
+#include <sched.h>
+
+/* In units: a strip of weights, and the strips of one product. */
+enum { STRIP = NDE_STRIP_BYTES / sizeof(float), BLOCK = 4 * STRIP };
+enum { MOST_PARTS = 64, MANY_ROWS = 12 };
+
+typedef struct counter {
+    _Alignas(NDE_CACHE_LINE) _Atomic int64_t value;
+} counter;
 
 typedef struct recur_plan {
+    counter finished;            /* parts, over all steps */
+    counter claimed[MOST_PARTS]; /* steps */
     const nde_cpu *cpu;
-    const nde_call *call;
     const nde_recurring *layer;
-    int64_t batch, size, n_groups, n_parts;
-    const float *weights;
+    int64_t steps, batch, size, n_parts;
+    int64_t pitch; /* the size in whole strips */
+    const float *projected, *weights, *first_hidden, *bias;
     const int64_t *lengths;
-    float *strips; /* (groups, gates, hidden, GROUP), or NULL to use the weights where they lie */
-    float *sums;   /* (parts, batch, gates, GROUP) */
-    float *cell;
-
-    int64_t step;
-    const float *last; /* the hidden state before this step */
-    float *next;
+    float *out, *cell;
+    float *strips; /* (gates, strips, hidden, STRIP), or NULL to use the weights where they lie */
+    float *sums;   /* (batch, gates, pitch) */
+    float *spare;  /* two states */
 } recur_plan;
 
-static const float *operand(const recur_plan *plan, int position)
+/* Some units of one gate. */
+typedef struct block {
+    int64_t gate, first, count;
+} block;
+
+static int64_t first_unit(const recur_plan *plan, int64_t part)
 {
-    return (const float *)nde_view_data(&plan->call->operands[position]);
+    return nde_lesser(part * (plan->pitch / STRIP) / plan->n_parts * STRIP, plan->size);
 }
 
-static int64_t units_of(const recur_plan *plan, int64_t group)
+static int64_t step_after(const recur_plan *plan, int64_t taken)
 {
-    return nde_lesser(GROUP, plan->size - group * GROUP);
+    return plan->layer->reverse ? plan->steps - 1 - taken : taken;
 }
 
-/* A gate's weights for a group, as the right side of a product. */
-static nde_panel weights_of(const recur_plan *plan, int64_t group, int gate)
+/* Without lengths, a step's output is its state. */
+static float *state_from(const recur_plan *plan, int64_t taken)
 {
-    const float *first = plan->weights + (plan->layer->places[gate] * plan->size + group * GROUP) * plan->size;
-    return (nde_panel){(char *)first, 1, plan->size};
+    const int64_t size = plan->batch * plan->size;
+    return plan->lengths ? plan->spare + taken % 2 * size : plan->out + step_after(plan, taken) * size;
 }
 
-static float *strip_of(const recur_plan *plan, int64_t group, int gate)
+static char *strips_of(const recur_plan *plan, block b)
 {
-    return plan->strips + (group * plan->layer->n_gates + gate) * plan->size * GROUP;
+    return (char *)(plan->strips + (b.gate * plan->pitch + b.first) * plan->size);
 }
 
-static int64_t first_group(const recur_plan *plan, int64_t part)
+static void multiply(const recur_plan *plan, const float *hidden, block b, const char *next_strips, bool packs)
 {
-    return part * plan->n_groups / plan->n_parts;
-}
-
-static void pack_part(void *context, int64_t part)
-{
-    const recur_plan *plan = context;
-    for (int64_t group = first_group(plan, part); group < first_group(plan, part + 1); group++)
-        for (int gate = 0; gate < plan->layer->n_gates; gate++)
-            nde_pack_matrix(plan->cpu, (char *)strip_of(plan, group, gate), weights_of(plan, group, gate), plan->size,
-                            units_of(plan, group), sizeof(float));
-}
-
-static void multiply(const recur_plan *plan, int64_t group, float *sums)
-{
-    const int64_t width = (int64_t)plan->layer->n_gates * GROUP, item = sizeof(float);
-    if (plan->strips) {
-        nde_block_loop_of(plan->cpu, NDE_FLOAT32)(&(nde_block){.c = (char *)sums,
-                                                               .a = (const char *)plan->last,
-                                                               .b = (const char *)strip_of(plan, group, 0),
-                                                               .c_stride = width * item,
-                                                               .a_row_stride = plan->size * item,
-                                                               .a_depth_stride = item,
-                                                               .b_depth_stride = NDE_STRIP_BYTES,
-                                                               .b_strip_stride = plan->size * NDE_STRIP_BYTES,
-                                                               .rows = plan->batch,
-                                                               .depth = plan->size,
-                                                               .cols = width});
+    const int64_t width = plan->layer->n_gates * plan->pitch, size = plan->size, item = sizeof(float);
+    const nde_panel weights = {(char *)(plan->weights + (b.gate * size + b.first) * size), 1, size};
+    char *sums = (char *)(plan->sums + b.gate * plan->pitch + b.first);
+    if (!plan->strips) {
+        NDE_LOOPS(plan->cpu->loops, nde_dot_loops)
+            ->of[NDE_FLOAT32](&(nde_panel){sums, width, 1}, &(nde_panel){(char *)hidden, size, 1}, &weights,
+                              plan->batch, b.count, size);
         return;
     }
-    for (int gate = 0; gate < plan->layer->n_gates; gate++) {
-        const nde_panel weights = weights_of(plan, group, gate);
-        NDE_LOOPS(plan->cpu->loops, nde_dot_loops)
-            ->of[NDE_FLOAT32](&(nde_panel){(char *)(sums + (int64_t)gate * GROUP), width, 1},
-                              &(nde_panel){(char *)plan->last, plan->size, 1}, &weights, plan->batch,
-                              units_of(plan, group), plan->size);
-    }
+    if (packs)
+        nde_pack_matrix(plan->cpu, strips_of(plan, b), weights, size, b.count, item);
+    nde_block_loop_of(plan->cpu, NDE_FLOAT32)(&(nde_block){.c = sums,
+                                                           .a = (const char *)hidden,
+                                                           .b = strips_of(plan, b),
+                                                           .next_b = next_strips,
+                                                           .c_stride = width * item,
+                                                           .a_row_stride = size * item,
+                                                           .a_depth_stride = item,
+                                                           .b_depth_stride = NDE_STRIP_BYTES,
+                                                           .b_strip_stride = size * NDE_STRIP_BYTES,
+                                                           .rows = plan->batch,
+                                                           .depth = size,
+                                                           .cols = nde_round_up(b.count, STRIP)});
 }
 
-static void apply_gates(const recur_plan *plan, int64_t group, const float *sums)
+static void apply_gates(const recur_plan *plan, const float *last, int64_t taken, int64_t first, int64_t end)
 {
     const nde_recur_loops *loops = NDE_LOOPS(plan->cpu->loops, nde_recur_loops);
-    const int64_t n_gates = plan->layer->n_gates, size = plan->size, unit = group * GROUP;
-    const float *projected = operand(plan, NDE_RECUR_PROJECTED) + plan->step * plan->batch * n_gates * size;
-    float *out = (float *)nde_view_data(&plan->call->out) + plan->step * plan->batch * size;
-    nde_cells cells = {.count = units_of(plan, group)};
+    const int64_t n_gates = plan->layer->n_gates, size = plan->size, step = step_after(plan, taken);
+    float *out = plan->out + step * plan->batch * size, *next = state_from(plan, taken);
+    nde_cells cells = {.count = end - first};
     const size_t bytes = (size_t)cells.count * sizeof(float);
-    for (int64_t row = 0, at = unit; row < plan->batch; row++, at += size) {
-        if (plan->lengths && plan->step >= plan->lengths[row]) {
-            memcpy(plan->next + at, plan->last + at, bytes);
+    for (int64_t row = 0, at = first; row < plan->batch; row++, at += size) {
+        if (plan->lengths && step >= plan->lengths[row]) {
+            memcpy(next + at, last + at, bytes);
             memset(out + at, 0, bytes);
             continue;
         }
         for (int gate = 0; gate < n_gates; gate++) {
-            const int64_t place = plan->layer->places[gate] * size + unit;
-            cells.from_input[gate] = projected + row * n_gates * size + place;
-            cells.from_hidden[gate] = sums + (row * n_gates + gate) * GROUP;
-            if (n_gates == NDE_GRU_GATES)
-                cells.bias[gate] = operand(plan, NDE_RECUR_CELL) + place;
+            const int64_t place = plan->layer->places[gate];
+            cells.from_input[gate] = plan->projected + ((step * plan->batch + row) * n_gates + place) * size + first;
+            cells.from_hidden[gate] = plan->sums + (row * n_gates + place) * plan->pitch + first;
+            cells.bias[gate] = plan->bias ? plan->bias + place * size + first : NULL;
         }
-        cells.last_hidden = plan->last + at;
+        cells.last_hidden = last + at;
         cells.cell = plan->cell ? plan->cell + at : NULL;
-        cells.hidden = plan->next + at;
+        cells.hidden = next + at;
         (plan->cell ? loops->lstm : loops->gru)(&cells);
         if (plan->lengths)
             memcpy(out + at, cells.hidden, bytes);
     }
 }
 
-static void step_part(void *context, int64_t part)
+static block block_at(int64_t position, int64_t first, int64_t end)
 {
-    const recur_plan *plan = context;
-    const int64_t first = first_group(plan, part), end = first_group(plan, part + 1);
-    float *sums = plan->sums + part * plan->batch * plan->layer->n_gates * GROUP;
-    for (int64_t i = first; i < end; i++) {
-        const int64_t group = plan->step % 2 ? first + end - 1 - i : i;
-        multiply(plan, group, sums);
-        apply_gates(plan, group, sums);
+    const int64_t across = nde_pieces(end - first, BLOCK), start = first + position % across * BLOCK;
+    return (block){position / across, start, nde_lesser(BLOCK, end - start)};
+}
+
+static void step_part(const recur_plan *plan, int64_t part, int64_t taken)
+{
+    const int64_t first = first_unit(plan, part), end = first_unit(plan, part + 1);
+    const int64_t count = plan->layer->n_gates * nde_pieces(end - first, BLOCK), move = taken % 2 ? -1 : 1;
+    /* With fewer rows there is no arithmetic to hide the fetches behind. */
+    const bool fetches = plan->strips && plan->batch >= MANY_ROWS;
+    const float *last = taken > 0 ? state_from(plan, taken - 1) : plan->first_hidden;
+    for (int64_t left = count, at = move > 0 ? 0 : count - 1; left > 0; left--, at += move) {
+        const char *next = fetches && left > 1 ? strips_of(plan, block_at(at + move, first, end)) : NULL;
+        multiply(plan, last, block_at(at, first, end), next, taken == 0);
+    }
+    apply_gates(plan, last, taken, first, end);
+}
+
+static void take_steps(void *context, int64_t own)
+{
+    enum { PAUSES_BEFORE_YIELDING = 4096 };
+    recur_plan *plan = context;
+    for (int64_t taken; (taken = plan->finished.value / plan->n_parts) < plan->steps;) {
+        for (int64_t i = 0; i < plan->n_parts; i++) {
+            int64_t expected = taken;
+            const int64_t part = (own + i) % plan->n_parts;
+            _Atomic int64_t *claimed = &plan->claimed[part].value;
+            if (*claimed == taken && atomic_compare_exchange_strong(claimed, &expected, taken + 1)) {
+                step_part(plan, part, taken);
+                plan->finished.value++;
+            }
+        }
+        for (int64_t pauses = 0; plan->finished.value < (taken + 1) * plan->n_parts; pauses++) {
+            if (pauses < PAUSES_BEFORE_YIELDING)
+                nde_spin_pause();
+            else
+                sched_yield();
+        }
     }
 }
 
-/* Without lengths, a step's output is its state. With them, the states take turns in `spare`. */
-static void take_steps(recur_plan *plan, float *spare)
+static const float *floats_of(const nde_call *call, int operand)
 {
-    const int64_t steps = plan->call->shape[0], state = plan->batch * plan->size;
-    float *out = (float *)nde_view_data(&plan->call->out);
-    plan->last = operand(plan, NDE_RECUR_HIDDEN);
-    if (plan->cell)
-        memcpy(plan->cell, operand(plan, NDE_RECUR_CELL), (size_t)state * sizeof(float));
-    if (plan->strips)
-        nde_cpu_each(plan->cpu, plan->n_parts, pack_part, plan);
-    for (int64_t i = 0; i < steps; i++) {
-        plan->step = plan->layer->reverse ? steps - 1 - i : i;
-        plan->next = plan->lengths ? spare + i % 2 * state : out + plan->step * state;
-        nde_cpu_each(plan->cpu, plan->n_parts, step_part, plan);
-        plan->last = plan->next;
-    }
-    memcpy(plan->call->further[0]->data, plan->last, (size_t)state * sizeof(float));
+    return (const float *)nde_view_data(&call->operands[operand]);
 }
 
 nde_status nde_cpu_recur(nde_backend *backend, const nde_call *call, nde_work *work, nde_error *error)
@@ -152,28 +170,37 @@ nde_status nde_cpu_recur(nde_backend *backend, const nde_call *call, nde_work *w
     (void)work;
     nde_cpu *cpu = (nde_cpu *)backend;
     const nde_recurring *layer = NDE_PARAMETERS(call, nde_recurring);
-    const int64_t batch = call->shape[1], size = call->shape[2], n_groups = nde_pieces(size, GROUP);
-    const int64_t step_cost = nde_call_cost(call) / call->shape[0];
+    const int64_t steps = call->shape[0], batch = call->shape[1], size = call->shape[2];
+    const int64_t pitch = nde_round_up(size, STRIP), cost = nde_call_cost(call);
+    const int64_t most_parts = nde_cpu_is_worth_sharing(cpu, cost) ? nde_lesser(cpu->threads, MOST_PARTS) : 1;
+    const bool is_lstm = layer->n_gates == NDE_LSTM_GATES;
     recur_plan plan = {
-        cpu,
-        call,
-        layer,
-        batch,
-        size,
-        n_groups,
-        nde_clamp(step_cost / nde_cpu_chunk_cost(cpu), 1, nde_lesser(cpu->threads, n_groups)),
-        .weights = (const float *)nde_view_data(&call->operands[NDE_RECUR_WEIGHTS]),
+        .cpu = cpu,
+        .layer = layer,
+        .steps = steps,
+        .batch = batch,
+        .size = size,
+        .n_parts = nde_clamp(cost / steps / cpu->grain, 1, nde_lesser(most_parts, pitch / STRIP)),
+        .pitch = pitch,
+        .projected = floats_of(call, NDE_RECUR_PROJECTED),
+        .weights = floats_of(call, NDE_RECUR_WEIGHTS),
+        .first_hidden = floats_of(call, NDE_RECUR_HIDDEN),
+        .bias = is_lstm ? NULL : floats_of(call, NDE_RECUR_CELL),
         .lengths = layer->has_lengths ? (const int64_t *)nde_view_data(&call->operands[NDE_RECUR_LENGTHS]) : NULL,
-        .cell = layer->n_gates == NDE_LSTM_GATES ? (float *)call->further[1]->data : NULL};
-    const bool packs = size < NDE_LEAST_DOT_DEPTH || batch > (call->shape[0] < FEW_STEPS ? FEW_ROWS : MOST_FOR_DOTS);
-    const int64_t width = (int64_t)layer->n_gates * GROUP, n_strips = packs ? n_groups * size * width : 0,
-                  n_sums = plan.n_parts * batch * width, n_spare = layer->has_lengths ? 2 * batch * size : 0;
+        .out = (float *)nde_view_data(&call->out),
+        .cell = is_lstm ? (float *)call->further[1]->data : NULL};
+    const bool packs = size < NDE_LEAST_DOT_DEPTH || batch > (steps < FEW_STEPS ? FEW_ROWS : MOST_FOR_DOTS);
+    const int64_t width = layer->n_gates * pitch, n_packed = packs ? size * width : 0, state = batch * size;
     nde_room room;
-    if (!nde_cpu_take_room(cpu, &room, (n_strips + n_sums + n_spare) * (int64_t)sizeof(float)))
+    if (!nde_cpu_take_room(cpu, &room, (n_packed + batch * width + 2 * state) * (int64_t)sizeof(float)))
         return nde_cpu_lacked_room(error);
     plan.strips = packs ? (float *)room.data : NULL;
-    plan.sums = (float *)room.data + n_strips;
-    take_steps(&plan, plan.sums + n_sums);
+    plan.sums = (float *)room.data + n_packed;
+    plan.spare = plan.sums + batch * width;
+    if (plan.cell)
+        memcpy(plan.cell, floats_of(call, NDE_RECUR_CELL), (size_t)state * sizeof(float));
+    nde_cpu_each(cpu, plan.n_parts, take_steps, &plan);
+    memcpy(call->further[0]->data, state_from(&plan, steps - 1), (size_t)state * sizeof(float));
     nde_cpu_give_room(cpu, &room);
     return NDE_OK;
 }

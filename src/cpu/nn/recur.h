@@ -7,9 +7,10 @@
 
 /* Some units of one sequence at one step. The gates are in the order of recurrent.h. */
 typedef struct nde_cells {
-    const float *from_input[NDE_LSTM_GATES], *from_hidden[NDE_LSTM_GATES];
-    const float *bias[NDE_GRU_GATES], *last_hidden; /* a GRU's */
-    float *cell;                                    /* an LSTM's, which is updated */
+    const float *from_input[NDE_LSTM_GATES];
+    float *from_hidden[NDE_LSTM_GATES];              /* which are overwritten */
+    const float *bias[NDE_LSTM_GATES], *last_hidden; /* a GRU's */
+    float *cell;                                     /* an LSTM's, which is updated */
     float *hidden;
     int64_t count;
 } nde_cells;
