@@ -15,9 +15,13 @@ typedef struct nde_cells {
     int64_t count;
 } nde_cells;
 
+enum { NDE_WHOLE_ROW = 16 };
+
 typedef struct nde_recur_loops {
     void (*lstm)(const nde_cells *cells);
     void (*gru)(const nde_cells *cells);
+    /* One state times `count` packed rows of `size`. Both are multiples of NDE_WHOLE_ROW. */
+    void (*times_rows)(float *sums, const float *hidden, const float *rows, int64_t count, int64_t size);
 } nde_recur_loops;
 
 NDE_DECLARE_LOOPS(nde_recur_loops, nde_recur_loops);

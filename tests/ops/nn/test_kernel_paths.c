@@ -38,7 +38,9 @@ START_TEST(recurrence_gives_what_the_formula_does)
     uint64_t state = 17;
     for (int round = 0; s && round < 60; round++) {
         const bool is_lstm = round % 2;
-        const int64_t steps = between(&state, 1, 6), batch = between(&state, 1, 8), size = between(&state, 1, 50);
+        const int64_t steps = between(&state, 1, 6),
+                      batch = round % 10 < 2 ? 1 : between(&state, 1, round % 10 < 8 ? 9 : 30);
+        const int64_t size = round % 10 < 3 ? 16 * between(&state, 1, 5) : between(&state, 1, 70);
         const int64_t gates = (3 + is_lstm) * size;
         nde_array *x = random_array(s, &state, 2, NDE_SHAPE(steps, batch, 3));
         const nde_recurrent_layer layer = {
