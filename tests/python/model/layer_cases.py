@@ -130,7 +130,11 @@ def det(d):
 
 
 def pad(d):
-    x, mode, opset = d.floats(*d.integers(d.integer(1, 5), 4, 5)), d.choice("constant", "edge", "reflect"), d.choice(7, 13, 19)
+    x, mode, opset = (
+        d.floats(*d.integers(d.integer(1, 5), 4, 5)),
+        d.choice("constant", "edge", "reflect"),
+        d.choice(7, 13, 19),
+    )
     axes = d.maybe(d.generator.permutation(x.ndim)[: d.integer(1, x.ndim)] - x.ndim) if opset > 13 else None
     pads = d.integers(2 * (x.ndim if axes is None else len(axes)), -(mode != "reflect"), 2)
     if opset == 7:
@@ -153,7 +157,11 @@ def old_resize(d):
 
 def resize(d):
     opset, mode = d.choice(11, 13, 19), d.choice("nearest", "linear", "cubic")
-    own = {11: "tf_half_pixel_for_nn" if mode == "nearest" else "asymmetric", 13: "asymmetric", 19: "half_pixel_symmetric"}
+    own = {
+        11: "tf_half_pixel_for_nn" if mode == "nearest" else "asymmetric",
+        13: "asymmetric",
+        19: "half_pixel_symmetric",
+    }
     transform = d.choice("half_pixel", "pytorch_half_pixel", "align_corners", "tf_crop_and_resize", own[opset])
     settings = {"mode": mode, "coordinate_transformation_mode": transform, "extrapolation_value": 7.0}
     settings |= d.some(nearest_mode=d.choice("round_prefer_ceil", "floor", "ceil"), cubic_coeff_a=-0.5)
@@ -164,7 +172,12 @@ def resize(d):
     x, none = d.floats(1, 2, *d.integers(2, 5, 12)), np.zeros(0, np.float32)
     if transform in ("align_corners", "tf_crop_and_resize"):
         roi = np.array([0, 0, 0.25, -0.125, 1, 1, d.choice(0.75, 1.25), 0.5], np.float32)
-        return Case("Resize", [x, roi, none if opset == 11 else None, int64s([1, 2, d.choice(3, 17), d.choice(2, 33)])], settings, opset)
+        return Case(
+            "Resize",
+            [x, roi, none if opset == 11 else None, int64s([1, 2, d.choice(3, 17), d.choice(2, 33)])],
+            settings,
+            opset,
+        )
     scales = [1, 1, *(d.choice(0.25, 0.5, 2, 4, *[0.7, 1.3] * (mode != "nearest")) for _ in "hw")]
     return Case("Resize", [x, none, np.array(scales, np.float32)], settings, opset)
 
@@ -180,7 +193,9 @@ def grid_sample(d):
 
 def affine_grid(d):
     n = d.integer(2, 3)
-    return Case("AffineGrid", [d.floats(2, n, n + 1), int64s([2, 1, *d.integers(n, 2, 5)])], d.some(align_corners=1), 20)
+    return Case(
+        "AffineGrid", [d.floats(2, n, n + 1), int64s([2, 1, *d.integers(n, 2, 5)])], d.some(align_corners=1), 20
+    )
 
 
 def channel_norm(d):
@@ -235,7 +250,11 @@ def rotary(d):
 
 def recurrent(d):
     operator, gates = d.choice(("RNN", 1), ("GRU", 3), ("GRU", 3), ("LSTM", 4), ("LSTM", 4))
-    direction, (steps, batch), size = d.choice("forward", "reverse", "bidirectional"), d.integers(2, 1, 5), d.choice(3, 20)
+    direction, (steps, batch), size = (
+        d.choice("forward", "reverse", "bidirectional"),
+        d.integers(2, 1, 5),
+        d.choice(3, 20),
+    )
     both = 1 + (direction == "bidirectional")
     inputs = [d.floats(steps, batch, 2), d.floats(both, gates * size, 2), d.floats(both, gates * size, size) / 4]
     inputs += [d.maybe(d.floats(both, 2 * gates * size)), d.maybe(np.array(d.integers(batch, 1, steps), np.int32))]
@@ -274,7 +293,12 @@ def linear_attention(d):
 
 def causal_conv(d):
     k, dilation = d.integers(2, 1, 3)
-    inputs = [d.floats(2, 3, d.integer(1, 5)), d.floats(3, 1, k), d.floats(3), d.maybe(d.floats(2, 3, (k - 1) * dilation))]
+    inputs = [
+        d.floats(2, 3, d.integer(1, 5)),
+        d.floats(3, 1, k),
+        d.floats(3),
+        d.maybe(d.floats(2, 3, (k - 1) * dilation)),
+    ]
     return Case("CausalConvWithState", inputs, {"dilation": dilation} | d.some(activation="silu"), 29, 2)
 
 

@@ -2,6 +2,7 @@
 
 import os
 
+import ndengine as nd
 import numpy as np
 import pytest
 from layer_cases import IN_ONNXRUNTIME, ONLY_IN_THE_REFERENCE, Case, Dice, int64s
@@ -77,7 +78,12 @@ BY_HAND = [
     (Case("Pad", [floats(1, 2), int64s([-3, 3]), np.float32(7)], {}), [7, 7]),
     (Case("Pad", [floats(1, 2), int64s([3, 1])], {"mode": "wrap"}), [2, 1, 2, 1, 2, 1]),
     (
-        Case("GroupNormalization", [floats([1, 3, 5, 9]), floats(2, 3), floats(0, 10)], {"num_groups": 2, "epsilon": 0.0}, 18),
+        Case(
+            "GroupNormalization",
+            [floats([1, 3, 5, 9]), floats(2, 3), floats(0, 10)],
+            {"num_groups": 2, "epsilon": 0.0},
+            18,
+        ),
         [-2, 2, 7, 13],
     ),
     (Case("LRN", [floats([1, 2, 3])], {"size": 2, "alpha": 2.0, "beta": 1.0, "bias": 0.0}), [1 / 5, 2 / 13, 3 / 9]),
@@ -107,7 +113,11 @@ def test_values_are_the_references(device, family):
 
 
 IMAGE = np.ones((1, 2, 4, 4), np.float32)
-KERNELS, STEPS, GATES = np.ones((2, 2, 3, 3), np.float32), np.ones((2, 1, 1), np.float32), np.ones((1, 4, 1), np.float32)
+KERNELS, STEPS, GATES = (
+    np.ones((2, 2, 3, 3), np.float32),
+    np.ones((2, 1, 1), np.float32),
+    np.ones((1, 4, 1), np.float32),
+)
 
 
 @pytest.mark.parametrize(
@@ -170,6 +180,14 @@ def spoilt_input(d, x):
     return np.resize(x, d.choice(*(shape for shape in shapes if len(shape) <= 32)))
 
 
+def has_failure():
+    try:
+        nd.wait_all()
+    except REFUSALS:
+        return True
+    return False
+
+
 @pytest.mark.parametrize("family", IN_ONNXRUNTIME + ONLY_IN_THE_REFERENCE)
 def test_spoilt_nodes_run_or_are_refused(family):
     refused = 0
@@ -186,4 +204,7 @@ def test_spoilt_nodes_run_or_are_refused(family):
             run(case)
         except REFUSALS:
             refused += 1
+        # A node may leave further failures that nothing has read.
+        while has_failure():
+            pass
     assert refused > 0
