@@ -48,6 +48,17 @@ static nde_array *run_max_pool(const nde_node_call *call)
     return nde_max_pool(s, x, window.kernel, window.n_axes, NDE_WINDOW_LISTS(window), pooling.ceil_mode);
 }
 
+/* Whether what hangs over the end counts is disputed only with a dilation: ONNX's own cases say so, and onnxruntime
+ * not. */
+static const char *check_average_pool(const nde_model_node *node)
+{
+    const nde_integers dilations = nde_ints_setting(node, "dilations");
+    for (int32_t i = 0; i < dilations.count; i++)
+        if (dilations.items[i] > 1 && nde_int_setting(node, "ceil_mode") && nde_int_setting(node, "count_include_pad"))
+            return "dilations together with ceil_mode and count_include_pad";
+    return nde_check_window(node);
+}
+
 static nde_array *run_average_pool(const nde_node_call *call)
 {
     nde_node_window window;
@@ -175,7 +186,7 @@ static nde_array *run_max_unpool(const nde_node_call *call)
 const nde_node_type nde_pooling_nodes[] = {
     {"MaxPool", 0, 1, 1, 2, .run = run_max_pool, .check = nde_check_window,
      NDE_SETTINGS(POOL_SETTINGS, NDE_INT_SETTING("storage_order", 0))},
-    {"AveragePool", 0, 1, 1, .run = run_average_pool, .check = nde_check_window,
+    {"AveragePool", 0, 1, 1, .run = run_average_pool, .check = check_average_pool,
      NDE_SETTINGS(POOL_SETTINGS, NDE_INT_SETTING("count_include_pad", 0))},
     {"LpPool", 0, 1, 1, .run = run_lp_pool, .check = check_lp_pool,
      NDE_SETTINGS(POOL_SETTINGS, NDE_INT_SETTING("p", 2))},

@@ -99,6 +99,8 @@ def pool(d):
     kernel, extents, settings = window(d, opset > 12)
     settings |= {"kernel_shape": kernel} | (d.some(ceil_mode=1) if opset > 12 and "pads" in settings else {})
     own = {"MaxPool": {"storage_order": 1}, "AveragePool": {"count_include_pad": 1}, "LpPool": {"p": d.choice(1, 3)}}
+    if "dilations" in settings and "ceil_mode" in settings:
+        own["AveragePool"] = {}
     n_outputs = d.integer(1, 2) if operator == "MaxPool" else 1
     return Case(operator, [d.floats(2, 2, *extents)], settings | d.some(**own[operator]), opset, n_outputs)
 

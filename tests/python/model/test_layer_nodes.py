@@ -129,6 +129,14 @@ KERNELS, STEPS, GATES = (
         (Case("Conv", [IMAGE, KERNELS], {"auto_pad": "SAME"}), "auto_pad"),
         (Case("ConvTranspose", [IMAGE, KERNELS], {"output_shape": [-1, 4]}), "output_shape"),
         (Case("MaxPool", [IMAGE], {"kernel_shape": [5, 5]}), "larger"),
+        (
+            Case(
+                "AveragePool",
+                [line(1, 2, 3)],
+                {"kernel_shape": [2], "dilations": [2], "count_include_pad": 1, **CEILING},
+            ),
+            "dilations",
+        ),
         (Case("LpPool", [IMAGE], {"kernel_shape": [2, 2], "p": 0}), "p below"),
         (Case("Gemm", [floats([1]), floats([1]), floats(1, 2)], {}), "broadcast"),
         (Case("Det", [floats([1, 2])], {}), "square"),
