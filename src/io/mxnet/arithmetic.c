@@ -169,5 +169,5 @@ const nde_mxnet_operator nde_mxnet_arithmetic[] = {
     REDUCTION("norm", "mxnet.norm", 0),
     {"dot", nde_mxnet_as_own, "mxnet.dot", 2, 2, .flags = 0},
     {"batch_dot", batch_dot, NULL, 2, 2, .flags = 0},
-    {NULL},
+    {.names = NULL},
 };

@@ -137,8 +137,7 @@ static nde_tensor *pooling(nde_translation *t)
         return EMIT(t, "mxnet.Pooling", OF_ALL(t),
                     WITH(A_TUPLE("kernel", w.kernel), A_TUPLE("stride", w.stride), A_TUPLE("pad", w.pad),
                          A_STRING("pool_type", kind == MAX_POOL ? "max" : nde_mxnet_string(t, "pool_type", "")),
-                         AN_INT("ceil_mode", rounds_up),
-                         AN_INT("count_include_pad", counts_pad)));
+                         AN_INT("ceil_mode", rounds_up), AN_INT("count_include_pad", counts_pad)));
     const nde_setting settings[] = {A_TUPLE("kernel_shape", w.kernel), A_TUPLE("strides", w.stride),
                                     A_TUPLE("pads", w.pads), AN_INT("ceil_mode", rounds_up),
                                     AN_INT("count_include_pad", counts_pad)};
@@ -185,5 +184,5 @@ const nde_mxnet_operator nde_mxnet_images[] = {
     {"_contrib_AdaptiveAvgPooling2D", nde_mxnet_as_own, "mxnet.AdaptiveAvgPooling2D", 1, 1, .flags = 0},
     {"UpSampling", upsampling, NULL, 1, NDE_ANY_NUMBER, .hints = "num_args multi_input_mode"},
     {"_contrib_BilinearResize2D", bilinear_resize, NULL, 1, 1, .flags = 0},
-    {NULL},
+    {.names = NULL},
 };

@@ -181,5 +181,5 @@ const nde_mxnet_operator nde_mxnet_layers[] = {
     {"LogisticRegressionOutput", of_first_input, "Sigmoid", 1, 2, LABELLED, .hints = "grad_scale"},
     {"SVMOutput", of_first_input, "Identity", 1, 2, LABELLED, .hints = "margin regularization_coefficient use_linear"},
     {"MakeLoss", of_first_input, "Identity", 1, 1, ANY, .hints = "grad_scale valid_thresh normalization"},
-    {NULL},
+    {.names = NULL},
 };

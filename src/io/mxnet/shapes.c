@@ -230,5 +230,5 @@ const nde_mxnet_operator nde_mxnet_shapes[] = {
     {"_ones", ones, .flags = MAKES},
     {"_full", full, .flags = MAKES},
     {"_arange", arange, .flags = MAKES},
-    {NULL},
+    {.names = NULL},
 };

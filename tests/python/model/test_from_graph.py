@@ -49,7 +49,12 @@ class Builder:
 
     def activation(self, x):
         plain = self.pick(nd.relu, nd.sigmoid, nd.tanh, nd.gelu, nd.gelu_tanh, nd.silu, nd.mish, nd.hard_swish, nd.erf)
-        tuned = nd.leaky_relu(x, 0.3), nd.elu(x, 0.7), nd.hard_sigmoid(x, beta=0.3), nd.softmax(x, axis=self.pick(1, -1))
+        tuned = (
+            nd.leaky_relu(x, 0.3),
+            nd.elu(x, 0.7),
+            nd.hard_sigmoid(x, beta=0.3),
+            nd.softmax(x, axis=self.pick(1, -1)),
+        )
         return self.pick(plain(x), plain(x), nd.clip(x, *self.pick((0, 6), (-0.1, None), (0.5, 0.2))), *tuned)
 
     def arithmetic(self, x):
@@ -76,8 +81,8 @@ class Builder:
 def assert_like_replay(graph, **inputs):
     for got, want in zip(Model(graph).run(inputs), graph.run(inputs), strict=True):
         assert (got.dtype, got.shape, got.is_sparse) == (want.dtype, want.shape, want.is_sparse)
-        got, want = (np.asarray(nd.to_dense(x) if x.is_sparse else x) for x in (got, want))
-        np.testing.assert_allclose(got, want, 0, 1e-4 * np.abs(want).max(initial=1))
+        values, wanted = (np.asarray(nd.to_dense(x) if x.is_sparse else x) for x in (got, want))
+        np.testing.assert_allclose(values, wanted, 0, 1e-4 * np.abs(wanted).max(initial=1))
 
 
 @pytest.mark.parametrize("seed", range(60))

@@ -165,7 +165,9 @@ def test_an_input_has_the_dtype_of_the_weights_that_it_meets(tmp_path, dtype):
 
 
 def test_variables_of_one_name_are_one_and_without_weights_any_dtype_serves():
-    model = nd.Model.load(symbol(variable("a"), variable("a"), node("_mul", 0, 1), node("_greater_scalar", 2, scalar="4")))
+    model = nd.Model.load(
+        symbol(variable("a"), variable("a"), node("_mul", 0, 1), node("_greater_scalar", 2, scalar="4"))
+    )
     for dtype in ("int32", "float64"):
         got = result(model, a=np.array([2, 3], dtype))
         assert (got.dtype, got.tolist()) == (dtype, [0, 1])
