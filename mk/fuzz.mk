@@ -10,9 +10,8 @@ FUZZ := $(BUILD)/fuzz
 FUZZ_FORMATS := $(patsubst tests/fuzz/fuzz_%.c,%,$(wildcard tests/fuzz/fuzz_*.c))
 FUZZ_FLAGS := -O1 -g1 -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 
-# Only the files' own code is instrumented, with MXNet's nodes and the cache, which marks where each buffer ends.
-# The rest is the library.
-FUZZ_SOURCES := $(wildcard src/io/*.c src/io/*/*.c src/model/nodes/mxnet*.c) src/ndarray/context/cache.c tests/fuzz/exercise.c
+# Only the files' own code is instrumented, and the cache, which marks where each buffer ends. The rest is the library.
+FUZZ_SOURCES := $(wildcard src/io/*.c src/io/*/*.c) src/ndarray/context/cache.c tests/fuzz/exercise.c
 $(FUZZ)/src/ndarray/context/cache.o: FUZZ_FLAGS += -D__SANITIZE_ADDRESS__
 
 # A model's file also chooses the calls that are made, so its target instruments the nodes and the passes too.
@@ -20,7 +19,7 @@ MODEL_FUZZ_OBJECTS := $(patsubst %.c,$(FUZZ)/%.o,$(wildcard src/model/*.c src/mo
 ONNX_FUZZ_OBJECTS := $(patsubst %.c,$(FUZZ)/%.o,$(wildcard src/io/onnx/*.c))
 $(ONNX_FUZZ_OBJECTS): FUZZ_FLAGS += $(GENERATED_FLAGS)
 $(ONNX_FUZZ_OBJECTS): $(GENERATED)/onnx.pb.h
-$(FUZZ)/onnx: $(MODEL_FUZZ_OBJECTS)
+$(FUZZ)/onnx $(FUZZ)/mxnet: $(MODEL_FUZZ_OBJECTS)
 
 $(FUZZ)/%.o: %.c | $(AFTER_DEPS)
 	@mkdir -p $(@D)

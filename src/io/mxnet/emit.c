@@ -5,7 +5,7 @@
 
 #include <string.h>
 
-enum { OPSET = 19, MOST_SETTINGS = 6, MOST_OUTPUTS = 65536 };
+enum { OPSET = 19, MOST_SETTINGS = 6, MOST_OUTPUTS = 4096 };
 
 static const nde_node_type *find_type(const char *name, int32_t opset)
 {

@@ -46,6 +46,15 @@ static int64_t count_uses(const nde_model_node *node)
     return count;
 }
 
+/* It stops at the first, since it is asked again for each reader that a node with many outputs loses. */
+static bool is_used(const nde_model_node *node)
+{
+    for (int32_t i = 0; i < node->n_outputs; i++)
+        if (node->outputs[i] && node->outputs[i]->n_uses > 0)
+            return true;
+    return false;
+}
+
 nde_model_node *nde_sole_producer(const nde_tensor *tensor, const char *type_name)
 {
     nde_model_node *node = nde_producer(tensor, type_name);
@@ -91,7 +100,7 @@ static void discard_if_unused(nde_tensor **use, void *context)
         return;
     nde_set_constant(*use, NULL);
     /* The nodes inside a removed one have been counted out with it. */
-    if (!producer || producer->mark == INT32_MIN || count_uses(producer) > 0)
+    if (!producer || producer->mark == INT32_MIN || is_used(producer))
         return;
     nde_form_remove_node(producer);
     producer->previous = *removed;
@@ -167,7 +176,7 @@ nde_tensor *nde_new_constant(nde_pass *pass, nde_array *value)
 static void discard_if_dead(nde_pass *pass, nde_model_node *node)
 {
     (void)pass;
-    if (count_uses(node) == 0)
+    if (!is_used(node))
         nde_discard_node(node);
 }
 
