@@ -66,22 +66,20 @@ static bool ends_with(const char *text, const char *ending)
     return strlen(text) >= strlen(ending) && strcasecmp(text + strlen(text) - strlen(ending), ending) == 0;
 }
 
-/* The content decides what a file is. Its name only decides whose error is shown, if it is neither. */
+/* The scope says why the file holds no arrays. If it is no model either, its name decides which errors are shown. */
 static int list_as_model(const invocation *call)
 {
     nde_scope *s = call->scope;
     const char *path = call->operands[0];
+    if (nde_file_format_for_path(path) || ends_with(path, ".index.json"))
+        return EXIT_FAILURE;
     char as_arrays[2048];
     snprintf(as_arrays, sizeof as_arrays, "%s", nde_scope_message(s));
     nde_scope_clear_error(s);
     nde_model *model = load_model(call);
     if (model)
         return list_model(call, model);
-    if (nde_scope_status(s) != NDE_ERROR_FORMAT)
-        return EXIT_FAILURE;
-    if (nde_file_format_for_path(path) || ends_with(path, ".index.json"))
-        nde_scope_clear_error(s);
-    else if (ends_with(path, ".onnx") || ends_with(path, ".json"))
+    if (nde_scope_status(s) != NDE_ERROR_FORMAT || ends_with(path, ".onnx") || ends_with(path, ".json"))
         return EXIT_FAILURE;
     return complain("%s", as_arrays);
 }
