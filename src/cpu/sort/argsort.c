@@ -29,7 +29,7 @@ static void sort_afresh(const nde_sort_row *row, int64_t *words, int64_t count)
         return;
     const nde_packing packing = nde_choose_packing(low, high, row->position_bits);
     for (int64_t i = 0; i < count; i++)
-        words[i] = nde_pack(&packing, key_at(row, words[i] & mask), words[i] & mask);
+        words[i] = nde_pack_key(&packing, key_at(row, words[i] & mask), words[i] & mask);
     nde_sort_keys(row->loops, &(nde_keys){(char *)words, count, count, 0, NDE_WORD_LIMIT, true});
     if (packing.lost_bits)
         nde_break_ties(row, words, count);

@@ -37,7 +37,7 @@ static void pack(int64_t *keys, int64_t rows, int64_t cols, int64_t first, const
     const nde_packing p = *packing;
     for (int64_t row = 0; row < rows; row++, keys += cols)
         for (int64_t i = 0; i < cols; i++)
-            keys[i] = nde_pack(&p, keys[i], first + i);
+            keys[i] = nde_pack_key(&p, keys[i], first + i);
 }
 
 static void unpack(int64_t *positions, const int64_t *words, int64_t count, int position_bits)

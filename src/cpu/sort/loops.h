@@ -17,7 +17,7 @@ typedef struct nde_packing {
     int lost_bits, position_bits;
 } nde_packing;
 
-static inline int64_t nde_pack(const nde_packing *p, int64_t key, int64_t position)
+static inline int64_t nde_pack_key(const nde_packing *p, int64_t key, int64_t position)
 {
     return (int64_t)(((uint64_t)key - (uint64_t)p->low) >> p->lost_bits << p->position_bits) | position;
 }
