@@ -74,7 +74,7 @@ static nde_array *check_value(const request *r, const nde_model_port *port, nde_
         return nde_scope_fail(s, has_dtype ? NDE_ERROR_SHAPE : NDE_ERROR_DTYPE,
                               "input \"%.120s\" must be %s, not %s %s", info->name, NDE_PORT_TEXT(info),
                               nde_dtype_name(value->dtype), NDE_SHAPE_TEXT(value));
-    if (nde_storage_of(value)->device == device)
+    if ((value->object ? dense : value)->storage->device == device)
         return value;
     if (value->object)
         return nde_to_device(s, value, device->type, device->id);

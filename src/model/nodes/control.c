@@ -251,7 +251,8 @@ static nde_array *run_batched_scan(const nde_node_call *call)
     nde_buffer *scratch = nde_take_scratch(s, n_inputs + n_outputs, sizeof(nde_array *));
     if (!scratch)
         return NULL;
-    loop rows = {call, .n_stacked = n_outputs, .first_kept = s->n_handles, .inputs = (nde_array **)scratch->data};
+    loop rows = {call, form_setting(call->node, "body"), .n_stacked = n_outputs, .first_kept = s->n_handles,
+                 .inputs = (nde_array **)scratch->data};
     rows.outputs = rows.inputs + n_inputs;
     while (nde_scope_is_ok(s) && rows.n_turns < batch) {
         for (int32_t i = 0; i < n_inputs; i++)

@@ -101,8 +101,9 @@ static void merge_repeat(nde_pass *pass, nde_model_node *node)
     uint64_t hash = nde_hash(NDE_HASH_START, node->type->name, strlen(node->type->name));
     for (int32_t i = 0; i < node->n_inputs; i++) {
         operand input = operand_of(pass->scope, node->inputs[i]);
-        const int64_t words[] = {input.tensor ? input.tensor->id : -1, input.elements[0], input.elements[1]};
-        hash = nde_hash(hash, words, sizeof words);
+        const uint64_t words[] = {input.tensor ? input.tensor->id : -1, input.elements[0], input.elements[1]};
+        for (size_t j = 0; j < sizeof words / sizeof words[0]; j++)
+            hash = (hash ^ hash >> 32 ^ words[j]) * UINT64_C(0x9e3779b97f4a7c15);
     }
     for (uint64_t probe = 0; probe < MOST_PROBES; probe++) {
         nde_model_node **earlier = &seen->table[((hash >> 24) + probe) & seen->mask];

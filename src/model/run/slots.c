@@ -71,7 +71,7 @@ int32_t nde_assign_slots(nde_scope *s, nde_form *outermost)
     const int32_t n_tensors = outermost ? nde_form_tensor_count(outermost) : 0;
     /* Slot 0 stays empty, and is that of every constant. */
     layout at = {.scope = s, .n_slots = 1, .is_needed_later = nde_form_allocate(s, outermost, n_tensors, sizeof(bool))};
-    if (!at.is_needed_later)
+    if (!outermost || !at.is_needed_later)
         return -1;
     for (int32_t id = 0; id < n_tensors; id++) {
         nde_tensor *tensor = nde_form_tensor_at(outermost, id);
