@@ -188,13 +188,14 @@ static nde_array *run_roi_align(const nde_node_call *call)
 {
     nde_scope *s = call->scope;
     nde_array *x = call->inputs[0], *rois = call->inputs[1];
+    const int64_t n_regions = rois->size / 4;
     if (!nde_expect_floats(s, "X", x) ||
         !nde_expect_shape(s, "X", x, NDE_SHAPE(NDE_OPEN, NDE_OPEN, NDE_OPEN, NDE_OPEN)) ||
         !nde_expect_shape(s, "rois", rois, NDE_SHAPE(NDE_OPEN, 4)) ||
-        !nde_expect_shape(s, "batch_indices", call->inputs[2], rois->shape, 1))
+        !nde_expect_shape(s, "batch_indices", call->inputs[2], &n_regions, 1))
         return NULL;
     nde_array *y = nde_zeros(s, x->dtype,
-                             NDE_SHAPE(rois->shape[0], x->shape[1], nde_int_setting(call->node, "output_height"),
+                             NDE_SHAPE(n_regions, x->shape[1], nde_int_setting(call->node, "output_height"),
                                        nde_int_setting(call->node, "output_width")));
     if (!y || y->size == 0)
         return y;
@@ -202,7 +203,7 @@ static nde_array *run_roi_align(const nde_node_call *call)
         return nde_scope_fail(s, NDE_ERROR_SHAPE, "X, of shape %s, has nothing to sample", NDE_SHAPE_TEXT(x));
     double *regions = read_all(s, rois, NDE_FLOAT64);
     int64_t *images = read_all(s, call->inputs[2], NDE_INT64);
-    for (int64_t i = 0, mark = s->n_handles; regions && images && i < rois->shape[0] && nde_scope_is_ok(s); i++) {
+    for (int64_t i = 0, mark = s->n_handles; regions && images && i < n_regions && nde_scope_is_ok(s); i++) {
         if (images[i] < 0 || images[i] >= x->shape[0]) {
             nde_scope_fail(s, NDE_ERROR_INDEX, "there is no image %" PRId64, images[i]);
             break;
