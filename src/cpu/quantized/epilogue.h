@@ -9,15 +9,16 @@
 #include "base/integers.h"
 #include "cpu/quantized/levels.h"
 
+#define FLOATS_OF(sums) __builtin_convertvector((vector_i32)(sums), vector_f32)
+
 typedef struct epilogue {
     vector_u32 starts[ACROSS], w_zeros[ACROSS];
     vector_f32 scales[ACROSS], biases[ACROSS];
+    rounding rounding;
     char *out;
-    int64_t row_bytes, bytes; /* from one row to the next, and of this strip in each */
+    int64_t row_bytes, cols;
     const uint32_t *row_sums; /* or NULL */
     nde_dtype dtype;
-    float low;
-    uint8_t zero;
 } epilogue;
 
 NDE_INLINE const char *element_at(const nde_view *view, int64_t group, int64_t col)
@@ -51,7 +52,7 @@ static void begin_epilogue(epilogue *e, const nde_level_plan *plan, const nde_pa
     const int64_t cols = nde_lesser(NDE_LEVEL_COLS, call->shape[2] - col), group = patches->group;
     e->dtype = call->out.dtype;
     e->row_bytes = call->out.strides[1] * nde_itemsize(e->dtype);
-    e->bytes = cols * nde_itemsize(e->dtype);
+    e->cols = cols;
     e->out = (char *)element_at(&call->out, group, col) + patches->first * e->row_bytes;
     e->row_sums = plan->needs_row_sums ? patches->sums : NULL;
 
@@ -61,7 +62,8 @@ static void begin_epilogue(epilogue *e, const nde_level_plan *plan, const nde_pa
     read_columns(zeros, &operands[NDE_Q_W_ZERO], group, col, cols, 1);
     for (int i = 0; i < NDE_LEVEL_COLS; i++)
         wide_zeros[i] = (uint32_t)(zeros[i] ^ flip) - 128;
-    EACH(v, ACROSS) e->starts[v] = (vector_u32){0}, e->biases[v] = (vector_f32){0};
+    EACH(v, ACROSS) e->starts[v] = (vector_u32){0}, e->scales[v] = e->biases[v] = (vector_f32){0};
+    e->rounding = rounding_to(0, 0, false);
     if (plan->bias)
         read_columns(plan->bias->dtype == NDE_INT32 ? (void *)e->starts : (void *)e->biases, plan->bias, group, col,
                      cols, 4);
@@ -80,35 +82,30 @@ static void begin_epilogue(epilogue *e, const nde_level_plan *plan, const nde_pa
     EACH(v, ACROSS) e->scales[v] /= y_scale;
     if (plan->bias && plan->bias->dtype == NDE_FLOAT32)
         EACH(v, ACROSS) e->biases[v] /= y_scale;
-    e->zero = *(const uint8_t *)nde_view_data(&operands[NDE_Q_Y_ZERO]) ^ nde_flip_of(e->dtype);
-    e->low = plan->given->rectifies ? 0 : (float)-e->zero;
+    const uint8_t y_flip = nde_flip_of(e->dtype);
+    e->rounding =
+        rounding_to(*(const uint8_t *)nde_view_data(&operands[NDE_Q_Y_ZERO]) ^ y_flip, y_flip, plan->given->rectifies);
 }
 
-/* The sums began at `starts`. They are overwritten. */
-NDE_ONE_COPY static void finish_rows(const epilogue *restrict e, vector_u32 sums[restrict][ACROSS], int64_t first,
-                                     int64_t count)
+/* The sums began at `starts`. A strip that lacks some columns is finished in place, and then copied. */
+NDE_ONE_COPY static void finish_rows(const epilogue *e, vector_u32 sums[][ACROSS], int64_t first, int64_t count)
 {
     for (int64_t row = 0; e->row_sums && row < count; row++)
         EACH(v, ACROSS) sums[row][v] -= e->w_zeros[v] * e->row_sums[first + row];
-    const nde_dtype dtype = e->dtype;
-    const bool is_whole = e->bytes == NDE_LEVEL_COLS * nde_itemsize(dtype);
-    char *out = e->out + first * e->row_bytes;
-    for (int64_t row = 0; row < count; row++, out += e->row_bytes) {
-        char *to = is_whole ? out : (char *)sums[row];
-        vector_f32 values[ACROSS];
-        if (dtype == NDE_INT32) {
-            EACH(v, ACROSS)((vector_u32 *)to)[v] = sums[row][v];
-        } else {
-            EACH(v, ACROSS)
-            values[v] = __builtin_convertvector((vector_i32)sums[row][v], vector_f32) * e->scales[v] + e->biases[v];
-            if (dtype == NDE_FLOAT32)
-                EACH(v, ACROSS)((vector_f32 *)to)[v] = values[v];
-            else
-                store_levels((uint8_t *)to, values, e->low, e->zero, nde_flip_of(dtype));
-        }
+    const bool is_direct = e->dtype != NDE_INT32 && e->cols == NDE_LEVEL_COLS;
+    char *out = e->out + first * e->row_bytes, *to = is_direct ? out : (char *)sums;
+    const int64_t step = is_direct ? e->row_bytes : (int64_t)sizeof *sums;
+    const rounding to_levels = e->rounding;
+    vector_f32 scales[ACROSS], biases[ACROSS], values[ACROSS];
+    EACH(v, ACROSS) scales[v] = e->scales[v], biases[v] = e->biases[v];
+    for (int64_t row = 0, end = e->dtype == NDE_FLOAT32 ? count : 0; row < end; row++, to += step)
+        EACH(v, ACROSS)((vector_f32 *)to)[v] = FLOATS_OF(sums[row][v]) * scales[v] + biases[v];
+    for (int64_t row = 0, end = nde_itemsize(e->dtype) == 1 ? count : 0; row < end; row++, to += step) {
+        EACH(v, ACROSS) values[v] = FLOATS_OF(sums[row][v]) * scales[v] + biases[v];
+        store_levels((uint8_t *)to, values, &to_levels);
     }
-    for (int64_t row = 0; !is_whole && row < count; row++)
-        memcpy(e->out + (first + row) * e->row_bytes, sums[row], (size_t)e->bytes);
+    for (int64_t row = 0; !is_direct && row < count; row++)
+        memcpy(out + row * e->row_bytes, sums[row], (size_t)(e->cols * nde_itemsize(e->dtype)));
 }
 
 #endif

@@ -36,23 +36,24 @@ static void widen_range(float *range, const float *x, int64_t count)
     }
 }
 
-NDE_INLINE void quantize_group(uint8_t *out, const float *x, float scale, uint8_t zero, uint8_t flip)
+NDE_INLINE void quantize_group(uint8_t *out, const float *x, float scale, const rounding *r)
 {
     vector_f32 values[ACROSS];
     EACH(v, ACROSS) values[v] = load_f32(x + v * LANES_f32) / scale;
-    store_levels(out, values, (float)-zero, zero, flip);
+    store_levels(out, values, r);
 }
 
 static void quantize(uint8_t *out, const float *x, int64_t count, float scale, uint8_t zero, uint8_t flip)
 {
+    const rounding r = rounding_to(zero, flip, false);
     for (; count >= NDE_LEVEL_COLS; count -= NDE_LEVEL_COLS, x += NDE_LEVEL_COLS, out += NDE_LEVEL_COLS) {
         nde_fetch(x, NDE_FETCH_AHEAD);
-        quantize_group(out, x, scale, zero, flip);
+        quantize_group(out, x, scale, &r);
     }
     float tail[NDE_LEVEL_COLS] = {0};
     uint8_t levels[NDE_LEVEL_COLS];
     memcpy(tail, x, (size_t)count * sizeof *x);
-    quantize_group(levels, tail, scale, zero, flip);
+    quantize_group(levels, tail, scale, &r);
     memcpy(out, levels, (size_t)count);
 }
 
@@ -125,7 +126,7 @@ static uint32_t sum_of_levels(const uint8_t *levels, int64_t count)
     return sum;
 }
 
-static void gather(const nde_level_plan *plan, const nde_patches *patches)
+static void gather_windows(const nde_level_plan *plan, const nde_patches *patches)
 {
     const nde_window window = plan->given->window;
     const int64_t *strides = plan->call->operands[NDE_Q_X].strides;
@@ -141,6 +142,25 @@ static void gather(const nde_level_plan *plan, const nde_patches *patches)
             at[axis] = 0;
         image += axis < 0;
     }
+}
+
+static void gather_pixels(const nde_level_plan *plan, const nde_patches *patches)
+{
+    const int64_t *strides = plan->call->operands[NDE_Q_X].strides;
+    const int64_t pixel = strides[1], channels = plan->call->shape[3], step = plan->patch_bytes;
+    const uint8_t *from = plan->x + patches->group * strides[0] + patches->first * pixel, *end = plan->x_end;
+    uint8_t *to = patches->rows, flip = plan->x_flip;
+    for (int64_t row = 0, count = patches->count; row < count; row++)
+        put_levels(to + row * step, from + row * pixel, channels, end, flip);
+}
+
+static void gather(const nde_level_plan *plan, const nde_patches *patches)
+{
+    bool is_pointwise = true;
+    for (const nde_window_axis *axis = plan->given->window.axes; axis < plan->given->window.axes + NDE_WINDOW_AXES;
+         axis++)
+        is_pointwise &= axis->kernel == 1 && axis->stride == 1 && axis->in == axis->out;
+    (is_pointwise ? gather_pixels : gather_windows)(plan, patches);
     for (int64_t row = 0; plan->needs_row_sums && row < patches->count; row++)
         patches->sums[row] = sum_of_levels(patches->rows + row * plan->patch_bytes, plan->depth);
 }

@@ -9,11 +9,12 @@
 #include "backend/primitives/quantized.h"
 #include "cpu/simd/loops.h"
 
-typedef enum {
-    NDE_BY_FOURS,      /* four products fit 16 bits, so two results are added before they are widened */
-    NDE_BY_TWOS,       /* two do */
-    NDE_BY_MAGNITUDES, /* |w| is the unsigned side, and x - 128 takes w's sign: two such products always fit */
-} nde_step_method;
+enum {
+    NDE_BY_FOURS = 0, /* four products fit 16 bits, so two results are added before they are widened */
+    NDE_BY_TWOS = 1,  /* two do, except where the next bits say: one for each half of the step */
+    /* |w| is the unsigned side, and x - 128 takes w's sign. Two such products always fit. */
+    NDE_BY_MAGNITUDES = 2
+};
 
 typedef struct nde_strip_header {
     uint32_t sums[NDE_LEVEL_COLS];       /* of the weights */

@@ -84,8 +84,8 @@ static nde_level_plan plan_of(const nde_call *call)
 
 nde_status nde_cpu_level_product(nde_backend *backend, const nde_call *call, nde_work *work, nde_error *error)
 {
-    /* A depthwise block is read once, and should stay in the first-level cache. The others stay in the second. */
-    enum { DEPTHWISE_BYTES = 20 << 10, BLOCK_BYTES = 240 << 10, MOST_ROWS = 96, ITEM_PRODUCTS = 1 << 17 };
+    /* A block stays in the second-level cache. A depthwise one is read once, so it is smaller. */
+    enum { DEPTHWISE_BYTES = 64 << 10, BLOCK_BYTES = 240 << 10, MOST_ROWS = 96, ITEM_PRODUCTS = 1 << 17 };
     (void)work;
     shared_product p = {(nde_cpu *)backend, plan_of(call), .n_shares = 1};
     const int64_t rows = call->shape[1], cols = call->shape[2];

@@ -1,7 +1,8 @@
 /* Packing 8-bit weights, and multiplying by them. loops.h has the idea. */
 #include "cpu/quantized/epilogue.h"
 
-enum { TILE_ROWS = NDE_LEVEL_TILE_ROWS, QUAD_BYTES = NDE_QUAD * NDE_LEVEL_COLS };
+/* A tile's sums stay in registers, and a band's are finished together. */
+enum { TILE_ROWS = NDE_LEVEL_TILE_ROWS, BAND_ROWS = 16, QUAD_BYTES = NDE_QUAD * NDE_LEVEL_COLS };
 
 /* A column's four weights fill a 32-bit lane. These are the first and third of them, and the second and fourth. */
 NDE_INLINE vector_i16 even_weights(const int8_t *quad, int64_t v)
@@ -56,34 +57,37 @@ NDE_INLINE bool any_of(vector_i16 mask)
 }
 
 /* 255 times the positive weights of a sum, or times the negative ones, fits 16 bits if they add up to at most 128. */
-static nde_step_method mark_step(nde_strip_header *header, const int8_t *step)
+static uint8_t mark_step(nde_strip_header *header, const int8_t *step)
 {
     enum { MOST = 128 };
-    vector_i16 over_in_two = {0}, over_in_four = {0};
-    vector_u32 shortfalls[ACROSS];
-    EACH(v, ACROSS)
+    vector_i16 above[ACROSS] = {{0}}, below[ACROSS] = {{0}}, over_in_four = {0};
+    int method = NDE_BY_TWOS;
+    EACH(quad, 2)
     {
-        vector_i16 above = {0}, below = {0};
-        EACH(quad, 2)
+        vector_i16 over = {0}, negative[ACROSS], total[ACROSS];
+        EACH(v, ACROSS)
         {
             const vector_i16 even = even_weights(step + quad * QUAD_BYTES, v),
                              odd = odd_weights(step + quad * QUAD_BYTES, v);
-            const vector_i16 negative = -((even & (even >> 15)) + (odd & (odd >> 15))),
-                             positive = even + odd + negative;
-            over_in_two |= (positive > MOST) | (negative > MOST);
-            above += positive;
-            below += negative;
+            negative[v] = -((even & (even >> 15)) + (odd & (odd >> 15)));
+            total[v] = even + odd;
+            over |= (total[v] + negative[v] > MOST) | (negative[v] > MOST);
+            above[v] += total[v] + negative[v];
+            below[v] += negative[v];
         }
-        over_in_four |= (above > MOST) | (below > MOST);
-        const vector_u32 sums = sums_of_pairs(above - below);
-        ((vector_u32 *)header->sums)[v] += sums;
+        if (!any_of(over))
+            continue;
+        method |= NDE_BY_MAGNITUDES << quad;
         /* x ^ 0x80 is x - 128, and x ^ 0x7f is one less than its negation. */
-        shortfalls[v] = sums * 128 + sums_of_pairs(below);
+        EACH(v, ACROSS)
+        ((vector_u32 *)header->shortfalls)[v] += sums_of_pairs(total[v]) * 128 + sums_of_pairs(negative[v]);
     }
-    if (!any_of(over_in_two))
-        return any_of(over_in_four) ? NDE_BY_TWOS : NDE_BY_FOURS;
-    EACH(v, ACROSS)((vector_u32 *)header->shortfalls)[v] += shortfalls[v];
-    return NDE_BY_MAGNITUDES;
+    EACH(v, ACROSS)
+    {
+        over_in_four |= (above[v] > MOST) | (below[v] > MOST);
+        ((vector_u32 *)header->sums)[v] += sums_of_pairs(above[v] - below[v]);
+    }
+    return (uint8_t)(any_of(over_in_four) ? method : NDE_BY_FOURS);
 }
 
 static void pack(char *strip, const nde_panel *from, int64_t depth, int64_t cols, uint8_t flip)
@@ -111,11 +115,12 @@ typedef struct tile {
 #define ADD_WIDENED(sum, words)                                                                                        \
     __asm__ volatile("vpaddd %1, %0, %0" : "+x"(sum) : "x"(_mm256_madd_epi16(words, _mm256_set1_epi16(1))))
 
+/* Likewise: it would load for all the methods ahead of the branch. */
 NDE_INLINE __m256i four_levels(const uint8_t *x)
 {
-    int32_t four;
-    memcpy(&four, x, sizeof four);
-    return _mm256_set1_epi32(four);
+    __m256i levels;
+    __asm__ volatile("vpbroadcastd %1, %0" : "=x"(levels) : "m"(*(const uint8_t(*)[NDE_QUAD])x));
+    return levels;
 }
 
 NDE_INLINE void step_by_fours(vector_u32 sums[][ACROSS], const uint8_t *x, int64_t stride, const __m256i_u *w, int rows)
@@ -174,12 +179,17 @@ NDE_INLINE void multiply_rows(vector_u32 out[][ACROSS], const vector_u32 *starts
         nde_fetch(w, ahead);
         if (rows < TILE_ROWS)
             nde_fetch(w, ahead + NDE_CACHE_LINE);
-        if (__builtin_expect(*method == NDE_BY_FOURS, true))
+        if (__builtin_expect(*method == NDE_BY_FOURS, true)) {
             step_by_fours(sums, x, stride, w, rows);
-        else if (*method == NDE_BY_TWOS)
-            EACH(i, 2) quad_by_twos(sums, x + i * NDE_QUAD, stride, w + i * ACROSS, rows);
-        else
-            EACH(i, 2) quad_by_magnitudes(sums, x + i * NDE_QUAD, stride, w + i * ACROSS, rows);
+            continue;
+        }
+        EACH(i, 2)
+        {
+            if (*method & NDE_BY_MAGNITUDES << i)
+                quad_by_magnitudes(sums, x + i * NDE_QUAD, stride, w + i * ACROSS, rows);
+            else
+                quad_by_twos(sums, x + i * NDE_QUAD, stride, w + i * ACROSS, rows);
+        }
     }
     EACH(row, rows) EACH(v, ACROSS) out[row][v] = sums[row][v];
 }
@@ -232,10 +242,22 @@ enum { FOLLOWS_METHODS = false };
 #endif
 
 /* A patch has all the channels for each tap, and the strip takes 16 of them. */
+NDE_INLINE void depthwise_tile(vector_u32 out[][ACROSS], const vector_u32 *starts, const uint8_t *x,
+                               const vector_i32 *weights, const nde_level_plan *plan)
+{
+    const int64_t channels = plan->call->shape[3], stride = plan->patch_bytes;
+    vector_u32 sums[TILE_ROWS][ACROSS];
+    EACH(row, TILE_ROWS) EACH(v, ACROSS) sums[row][v] = starts[v];
+    for (int64_t left = plan->depth; left > 0; left--, x += channels, weights += ACROSS) {
+        EACH(row, TILE_ROWS) EACH(v, ACROSS) sums[row][v] += levels_times(x + row * stride + v * LANES_f32, weights[v]);
+    }
+    EACH(row, TILE_ROWS) EACH(v, ACROSS) out[row][v] = sums[row][v];
+}
+
 static void multiply_depthwise(const nde_level_plan *plan, const nde_patches *patches, int64_t col, const int8_t *w,
                                const epilogue *e)
 {
-    const int64_t taps = plan->depth, channels = plan->call->shape[3], stride = plan->patch_bytes;
+    const int64_t taps = plan->depth;
     vector_i32 *weights = (vector_i32 *)patches->widened;
     for (int64_t tap = 0; tap < taps; tap++)
         EACH(v, ACROSS)
@@ -244,16 +266,13 @@ static void multiply_depthwise(const nde_level_plan *plan, const nde_patches *pa
             weights[tap * ACROSS + v] =
                 ((vector_i32)(fours << (24 - tap % NDE_QUAD * 8)) >> 24) - (vector_i32)e->w_zeros[v];
         }
-    /* There is room for whole tiles of patches. */
-    for (int64_t first = 0; first < patches->count; first += TILE_ROWS) {
-        vector_u32 sums[TILE_ROWS][ACROSS], out[TILE_ROWS][ACROSS];
-        const uint8_t *x = patches->rows + first * stride + col;
-        EACH(row, TILE_ROWS) EACH(v, ACROSS) sums[row][v] = e->starts[v];
-        for (int64_t tap = 0; tap < taps; tap++, x += channels)
-            EACH(row, TILE_ROWS)
-            EACH(v, ACROSS) sums[row][v] += levels_times(x + row * stride + v * LANES_f32, weights[tap * ACROSS + v]);
-        EACH(row, TILE_ROWS) EACH(v, ACROSS) out[row][v] = sums[row][v];
-        finish_rows(e, out, first, nde_lesser(TILE_ROWS, patches->count - first));
+    for (int64_t first = 0; first < patches->count; first += BAND_ROWS) {
+        const int64_t count = nde_lesser(BAND_ROWS, patches->count - first);
+        vector_u32 sums[BAND_ROWS][ACROSS];
+        for (int64_t row = 0; row < count; row += TILE_ROWS)
+            depthwise_tile(sums + row, e->starts, patches->rows + (first + row) * plan->patch_bytes + col, weights,
+                           plan);
+        finish_rows(e, sums, first, count);
     }
 }
 
@@ -273,15 +292,18 @@ static void multiply(const nde_level_plan *plan, const nde_patches *patches, int
     }
     if (FOLLOWS_METHODS)
         EACH(v, ACROSS) e.starts[v] += ((const vector_u32 *)header->shortfalls)[v];
-    for (int64_t row = 0, rows; row < patches->count; row += rows, t.x += rows * t.x_stride) {
-        /* The first two tiles fetch the next strip between them, a line a step. */
-        t.ahead = patches->count < 2 * TILE_ROWS || row >= 2 * TILE_ROWS
-                      ? NDE_FETCH_AHEAD
-                      : t.steps * NDE_STEP_BYTES + (row ? NDE_CACHE_LINE : 0);
-        vector_u32 sums[TILE_ROWS][ACROSS];
-        EACH(i, TILE_ROWS) nde_fetch(e.out, (row + i) * e.row_bytes);
-        rows = multiply_tile(sums, e.starts, &t, patches->count - row);
-        finish_rows(&e, sums, row, rows);
+    for (int64_t first = 0; first < patches->count; first += BAND_ROWS) {
+        const int64_t end = nde_lesser(first + BAND_ROWS, patches->count);
+        vector_u32 sums[BAND_ROWS][ACROSS];
+        for (int64_t row = first, rows; row < end; row += rows, t.x += rows * t.x_stride) {
+            /* The first two tiles fetch the next strip between them, a line a step. */
+            t.ahead = patches->count < 2 * (int64_t)TILE_ROWS || row >= 2 * (int64_t)TILE_ROWS
+                          ? NDE_FETCH_AHEAD
+                          : t.steps * NDE_STEP_BYTES + (row ? NDE_CACHE_LINE : 0);
+            EACH(i, TILE_ROWS) nde_fetch(e.out, (row + i) * e.row_bytes);
+            rows = multiply_tile(sums + (row - first), e.starts, &t, end - row);
+        }
+        finish_rows(&e, sums, first, end - first);
     }
 }
 
