@@ -23,7 +23,8 @@ typedef struct epilogue {
 
 NDE_INLINE const char *element_at(const nde_view *view, int64_t group, int64_t col)
 {
-    return nde_view_data(view) + (group * view->strides[0] + col * view->strides[2]) * nde_itemsize(view->dtype);
+    return view->buffer->data +
+           (view->offset + group * view->strides[0] + col * view->strides[2]) * nde_itemsize(view->dtype);
 }
 
 /* A value for each column of the strip. */

@@ -90,7 +90,7 @@ nde_status nde_cpu_level_product(nde_backend *backend, const nde_call *call, nde
     shared_product p = {(nde_cpu *)backend, plan_of(call), .n_shares = 1};
     const int64_t rows = call->shape[1], cols = call->shape[2];
     const int64_t fit = (p.plan.given->is_depthwise ? DEPTHWISE_BYTES : BLOCK_BYTES) / p.plan.patch_bytes;
-    p.down = nde_pieces(rows, nde_clamp(fit, NDE_LEVEL_TILE_ROWS, MOST_ROWS));
+    p.down = 1 + (rows - 1) / nde_clamp(fit, NDE_LEVEL_TILE_ROWS, MOST_ROWS);
     p.block_rows = nde_round_up(nde_pieces(rows, p.down), NDE_LEVEL_TILE_ROWS);
     p.down = nde_pieces(rows, p.block_rows);
     /* Whole cache lines of the result, so that threads share none. */
@@ -115,7 +115,7 @@ static void pack_strips(void *context, int64_t first, int64_t end)
 {
     const packing *p = context;
     const nde_view *w = &p->call->operands[0];
-    const int64_t depth = p->call->shape[1], cols = p->call->shape[2], across = nde_pieces(cols, NDE_LEVEL_COLS);
+    const int64_t depth = p->call->shape[1], cols = p->call->shape[2], across = 1 + (cols - 1) / NDE_LEVEL_COLS;
     for (int64_t strip = first; strip < end; strip++) {
         const int64_t col = strip % across * NDE_LEVEL_COLS;
         const nde_panel from = {nde_view_data(w) + strip / across * w->strides[0] + col * w->strides[2], w->strides[1],

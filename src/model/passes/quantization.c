@@ -258,8 +258,8 @@ static void lower_sum(nde_pass *pass, nde_model_node *quantize, const nde_model_
 static void absorb_quantize(nde_pass *pass, nde_model_node *quantize)
 {
     double scale;
-    if (!is_per_tensor(quantize) || !nde_constant_number(pass, quantize->inputs[SCALE], &scale) || !(scale > 0) ||
-        skip_floats(pass, quantize))
+    if (!quantize->outputs[0] || !is_per_tensor(quantize) ||
+        !nde_constant_number(pass, quantize->inputs[SCALE], &scale) || !(scale > 0) || skip_floats(pass, quantize))
         return;
     const nde_model_node *rectifier = nde_sole_producer(quantize->inputs[0], "Relu");
     const nde_tensor *floats = (rectifier ? rectifier : quantize)->inputs[0];

@@ -1,5 +1,6 @@
 """Quantised models: small networks from onnxruntime's quantiser, single nodes, and the edges of the passes."""
 
+import copy
 import re
 from collections import Counter
 
@@ -326,3 +327,30 @@ def test_an_embedding_is_dequantised_after_its_rows_are_taken():
     nodes = [node("DequantizeLinear", ["w", "s", "z"], ["table"]), node("Gather", ["table", "x"], ["y"])]
     weights = {"w": levels(np.random.default_rng(9), i8, 9, 4), "s": f32(0.5), "z": i8(3)}
     assert list(rewritten(nodes, np.array([[8, 0]]), weights)) == ["Gather", "DequantizeLinear"]
+
+
+@pytest.mark.parametrize("form", ["operator", "qdq", "dynamic"])
+def test_a_spoiled_model_is_refused_or_gives_the_unoptimised_answer(tmp_path, form):
+    rng = np.random.default_rng(10)
+    models = [quantize(tmp_path, build, form) for build in (residual_network, gated_network, attention_network)]
+    outcomes = Counter()
+    for turn in range(90):
+        model, feeds = copy.deepcopy(models[turn % len(models)])
+        if turn % 2:
+            weight = model.graph.initializer[rng.integers(len(model.graph.initializer))]
+            old = numpy_helper.to_array(weight)
+            shape = old.shape if rng.random() < 0.3 else rng.choice([0, 1, 1, 3, old.size], rng.integers(3))
+            dtype = old.dtype if rng.random() < 0.6 else [u8, i8, f32, np.int32, bool][rng.integers(5)]
+            weight.CopyFrom(numpy_helper.from_array(np.resize(old, shape).astype(dtype), weight.name))
+        else:
+            names = model.graph.node[rng.integers(len(model.graph.node))].input
+            names[rng.integers(len(names))] = rng.choice(["", *names])
+        try:
+            (got,) = run_ours(model, feeds)
+            (want,) = run_ours(model, feeds, disabled_passes=PASSES)
+        except (TypeError, ValueError, NotImplementedError):
+            outcomes["refused"] += 1
+            continue
+        outcomes["ran"] += 1
+        np.testing.assert_allclose(got, want, atol=np.ptp(want) / 50 if want.size else 0, strict=True)
+    assert min(outcomes["ran"], outcomes["refused"]) > 5
