@@ -190,7 +190,7 @@ static bool answer(session *g)
 static bool measure_perplexity(session *g)
 {
     size_t length = 0;
-    char *text = read_text(g->o->prompt, &length);
+    char *text = read_whole_file(g->o->prompt, &length);
     const bool ok = text && tokenize_plain(g, text, length);
     free(text);
     const int64_t window = lesser(lesser(WINDOW, g->model.config.max_steps), g->prompt.count),

@@ -42,7 +42,7 @@ static bool read_template(const char *folder, char **template)
     if (folder_has(folder, "chat_template.jinja")) {
         const file_path path = path_in_folder(folder, "chat_template.jinja");
         size_t length = 0;
-        *template = read_text(path.text, &length);
+        *template = read_whole_file(path.text, &length);
         return *template != NULL;
     }
     if (!folder_has(folder, "tokenizer_config.json"))

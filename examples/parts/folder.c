@@ -23,7 +23,7 @@ bool folder_has(const char *folder, const char *name)
     return access(path.text, F_OK) == 0;
 }
 
-char *read_text(const char *path, size_t *length)
+char *read_whole_file(const char *path, size_t *length)
 {
     FILE *file = fopen(path, "rb");
     /* Only the pages that are filled take memory. */
@@ -45,7 +45,7 @@ json_t *read_json(const char *folder, const char *name)
 {
     const file_path path = path_in_folder(folder, name);
     size_t length = 0;
-    char *text = read_text(path.text, &length);
+    char *text = read_whole_file(path.text, &length);
     if (!text)
         return NULL;
     json_error_t error;

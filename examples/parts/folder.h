@@ -19,7 +19,7 @@ bool folder_has(const char *folder, const char *name);
 json_t *read_json(const char *folder, const char *name);
 
 /* The whole file with a NUL after it, for the caller to free; or NULL. */
-char *read_text(const char *path, size_t *length);
+char *read_whole_file(const char *path, size_t *length);
 
 /* A member of an object, or NULL if it is absent or null. */
 json_t *setting(const json_t *object, const char *key);

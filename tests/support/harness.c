@@ -56,8 +56,9 @@ int main(int argc, char **argv)
 
 bool some_source_calls(const char *pattern, const char *name)
 {
-    char typed[128], quoted[128], line[512];
+    char typed[128], passed[128], quoted[128], line[512];
     snprintf(typed, sizeof typed, "nde_%s(", name);
+    snprintf(passed, sizeof passed, "nde_%s,", name);
     snprintf(quoted, sizeof quoted, "\"%s\"", name);
     glob_t sources = {0};
     glob(pattern, 0, NULL, &sources);
@@ -65,7 +66,7 @@ bool some_source_calls(const char *pattern, const char *name)
     for (size_t i = 0; i < sources.gl_pathc && !found; i++) {
         FILE *file = fopen(sources.gl_pathv[i], "r");
         while (file && !found && fgets(line, sizeof line, file))
-            found = strstr(line, typed) || strstr(line, quoted);
+            found = strstr(line, typed) || strstr(line, passed) || strstr(line, quoted);
         if (file)
             fclose(file);
     }

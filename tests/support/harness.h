@@ -29,7 +29,7 @@ nde_scope *open_scope_with(const nde_engine_config *config);
 #define expect_error(s, status, text) expect_error_at(__FILE__, __LINE__, s, status, text)
 void expect_error_at(const char *file, int line, nde_scope *s, nde_status status, const char *text);
 
-/* Whether a file that matches the pattern calls an operator, as nde_NAME( or "NAME". */
+/* Whether a file that matches the pattern calls an operator, or passes it on, as nde_NAME or "NAME". */
 bool some_source_calls(const char *pattern, const char *name);
 
 /* The same for tests/ops/<family>/test_NAME.c and the programs of nn/ and quantized/, which check values and gradients
