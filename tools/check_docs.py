@@ -35,6 +35,7 @@ def broken_links(page: Path) -> Iterator[str]:
 def broken_programs(page: Path, compiler: list[str], libraries: list[str]) -> Iterator[str]:
     for number, (source, expected) in enumerate(PROGRAM.findall(page.read_text(encoding="utf-8")), start=1):
         with tempfile.TemporaryDirectory() as folder:
+            Path(folder, "examples").symlink_to(Path("examples").resolve())  # for their data
             program = Path(folder, "program")
             program.with_suffix(".c").write_text(source, encoding="utf-8")
             if subprocess.run([*compiler, f"{program}.c", *libraries, "-o", program], check=False).returncode:
