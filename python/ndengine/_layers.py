@@ -5,8 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias, cast
 
-from ._conversion import asarray
-from ._core import Array, DType, ops
+from ._core import Array, DType, asarray, ops
 from ._typing import Integers, Operand
 
 __all__ = ["PackedWeights", "attention", "conv", "conv_transpose", "linear", "pack"]
