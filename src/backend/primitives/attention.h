@@ -6,7 +6,8 @@
 
 #include "backend/primitive.h"
 
-/* What a query gives that sees nothing, and one that has a NaN among its scores. */
+/* What a query gives that sees nothing, and one that has a NaN among its scores. In the last, the zeros are its
+ * weights, so a NaN among the values still shows. */
 typedef enum { NDE_ZEROS_IF_BLIND, NDE_NAN_FOR_BOTH, NDE_ZEROS_FOR_BOTH } nde_blindness;
 
 typedef struct nde_attending {

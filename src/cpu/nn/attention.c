@@ -75,10 +75,27 @@ static void mask_tile(const task *t, float *scores, int64_t first_key, int64_t k
     t->plan->loops->add(scores, turned, keys * width);
 }
 
-static void finish_row(const attention_plan *plan, float *out, float total)
+/* Zeros, but for the columns in which a value is not finite. */
+static void weigh_by_zeros(const task *t, float *out)
 {
+    const int64_t depth = t->plan->value_depth;
+    memset(out, 0, (size_t)depth * sizeof *out);
+    for (int64_t key = 0; key < t->n_keys; key++) {
+        const float *values = row_of(t, V, key);
+        for (int64_t i = 0; i < depth; i++)
+            out[i] += 0 * values[i];
+    }
+}
+
+static void finish_row(const task *t, float *out, float total)
+{
+    const attention_plan *plan = t->plan;
     const nde_blindness blindness = plan->given.blindness;
-    if (total == 0 ? blindness != NDE_NAN_FOR_BOTH : isnan(total) && blindness == NDE_ZEROS_FOR_BOTH)
+    if (blindness == NDE_ZEROS_FOR_BOTH && isnan(total))
+        weigh_by_zeros(t, out);
+    else if (blindness == NDE_ZEROS_FOR_BOTH && total == 0)
+        return; /* its weights were zeros already */
+    else if (blindness == NDE_ZEROS_IF_BLIND && total == 0)
         memset(out, 0, (size_t)plan->value_depth * sizeof *out);
     else
         plan->loops->scale(out, plan->value_depth, 1 / total);
@@ -118,7 +135,7 @@ static void attend_in_tiles(const task *t, float *room)
     plan->cpu->loops->moves->copy[size](&(nde_panel){(char *)t->out, out_stride, 1},
                                         &(nde_panel){(char *)sums, 1, width}, t->count, plan->value_depth);
     for (int64_t i = 0; i < t->count; i++)
-        finish_row(plan, t->out + i * out_stride, total[i]);
+        finish_row(t, t->out + i * out_stride, total[i]);
 }
 
 static void attend_alone(const task *t, float *room)
@@ -146,7 +163,7 @@ static void attend_alone(const task *t, float *room)
         for (int64_t i = 0; i < plan->value_depth; i++)
             t->out[i] = t->out[i] * factor + part[i];
     }
-    finish_row(plan, t->out, total);
+    finish_row(t, t->out, total);
 }
 
 static task task_at(const attention_plan *plan, int64_t number)
