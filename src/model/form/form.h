@@ -34,6 +34,7 @@ typedef struct nde_tensor {
     const char *const *extent_names;
 
     int32_t n_uses;    /* by nodes at any depth, and as an output; set by nde_form_count_uses, and kept up after that */
+    bool is_captured;  /* a pass has met a use in a branch or a loop inside its form */
     int32_t slot;      /* where a run keeps it */
     int32_t id;        /* counts from 0 through the outermost form and those inside it */
     int32_t parameter; /* its position among the model's parameters, plus 1; or 0 */

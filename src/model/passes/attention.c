@@ -56,7 +56,7 @@ static const nde_model_node *cleared_softmax(nde_pass *pass, const nde_tensor *t
     const nde_model_node *choice = nde_sole_producer(tensor, "Where");
     const nde_tensor *weights = nde_operand_of(nde_sole_producer(nde_operand_of(choice, 0), "IsNaN"), 0);
     double filler;
-    return weights && weights == choice->inputs[2] && weights->n_uses == 2 &&
+    return weights && weights == choice->inputs[2] && weights->n_uses == 2 && !weights->is_captured &&
                    nde_constant_number(pass, choice->inputs[1], &filler) && filler == 0 &&
                    choice->inputs[1]->constant->ndim <= 1
                ? nde_producer(weights, "Softmax")

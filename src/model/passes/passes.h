@@ -38,7 +38,8 @@ void nde_apply_rule(nde_pass *pass, nde_rule *rule);
 
 bool nde_node_is(const nde_model_node *node, const char *type_name);
 
-/* The node of that type whose first output this is, or NULL. The second also wants it to have just that one use. */
+/* The node of that type whose first output this is, or NULL. The second also wants it to have just that one use,
+ * and that in the node's own form: fused into a loop's body, the node would run on every trip. */
 nde_model_node *nde_producer(const nde_tensor *tensor, const char *type_name);
 nde_model_node *nde_sole_producer(const nde_tensor *tensor, const char *type_name);
 

@@ -8,8 +8,11 @@ static void apply_within(nde_pass *pass, nde_form *form, nde_rule *rule)
     nde_scope *s = pass->scope;
     for (nde_model_node *node = form ? form->first : NULL, *next; node && nde_scope_is_ok(s); node = next) {
         next = node->next;
-        for (int32_t i = 0; i < node->n_inputs; i++)
+        for (int32_t i = 0; i < node->n_inputs; i++) {
             node->inputs[i] = nde_current_tensor(node->inputs[i]);
+            if (node->inputs[i] && node->inputs[i]->form != form)
+                node->inputs[i]->is_captured = true;
+        }
         for (int32_t i = 0; i < node->n_settings; i++)
             apply_within(pass, nde_inner_form(node, i), rule);
         const int64_t mark = s->n_handles;
@@ -58,7 +61,7 @@ static bool is_used(const nde_model_node *node)
 nde_model_node *nde_sole_producer(const nde_tensor *tensor, const char *type_name)
 {
     nde_model_node *node = nde_producer(tensor, type_name);
-    return node && count_uses(node) == 1 ? node : NULL;
+    return node && count_uses(node) == 1 && !tensor->is_captured ? node : NULL;
 }
 
 static nde_array *dense_constant(const nde_tensor *tensor)

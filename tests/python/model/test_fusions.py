@@ -140,3 +140,25 @@ def test_a_packed_parameter_comes_back_whole_and_can_be_written(dtype, stored):
     np.testing.assert_array_equal(np.asarray(model.parameters["w"]), w, strict=True)
     model.parameters["w"][...] = 2
     assert bool(nd.all(model.run(feeds)[0] == 2))
+
+
+@pytest.mark.parametrize("queries", [1, 9])
+def test_cleared_weights_do_not_hide_a_nan_among_the_values(device, queries):
+    feeds = {"q": noise(3, queries, 40), "k": noise(3, 40, 5), "v": noise(3, 5, 4), "mask": noise(3, queries, 5)}
+    feeds["k"][0, 1, 2] = feeds["mask"][1] = -np.inf
+    feeds["k"][0, 2, 2] = feeds["v"][0, 2, 1] = np.nan
+    feeds["v"][1, 4, 3] = np.inf
+    check(device, CLEARED, feeds, NUMBERS, "FusedAttention")
+
+
+@pytest.mark.parametrize(
+    ("outside", "inside", "want"),
+    [
+        ("p = MatMul(x, w)", "next = Add(p, state)", "Linear Loop Add"),
+        ("s = MatMul(x, x) p = Softmax(s)", "next = MatMul(p, state)", "MatMul Softmax Loop MatMul"),
+    ],
+)
+def test_no_work_is_moved_into_a_loop(outside, inside, want):
+    body = f"body (int64 i, bool go, float[20, 20] state) => (bool go, float[20, 20] next) {{ {inside} }}"
+    text = f'{outside} y = Loop<body = {body}>(trips, "", x)'
+    check(None, text, {"x": noise(20, 20) / 4}, {"w": noise(20, 20), "trips": np.int64(3)}, want)
