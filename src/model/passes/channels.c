@@ -1,15 +1,17 @@
 /* A batch norm after a convolution, or any other scale and shift of its channels, goes into its weights and bias. */
 #include "model/nodes/fused.h"
 #include "model/passes/patterns.h"
+#include "model/run/run.h"
 
 /* In float64, with one number for each channel or for all. Either may be NULL. */
 typedef struct affine {
     nde_array *scale, *shift;
 } affine;
 
-static nde_array *wide_vector(nde_scope *s, nde_array *x)
+/* On the device of the weights. Constants have not been placed yet, so those may differ. */
+static nde_array *wide_vector(nde_scope *s, nde_array *x, const nde_array *w)
 {
-    return nde_reshape(s, nde_astype(s, x, NDE_FLOAT64), NDE_SHAPE(-1));
+    return nde_reshape(s, nde_astype(s, nde_on_device(s, x, w->storage->device), NDE_FLOAT64), NDE_SHAPE(-1));
 }
 
 /* Whether x broadcasts along nothing but the channels of a result from those weights. */
@@ -24,7 +26,7 @@ static affine of_arithmetic(nde_scope *s, const nde_model_node *node, int side, 
     nde_array *x = nde_float_constant(node->inputs[!side]);
     if (!x || x->dtype != w->dtype || !follows_channels(x, w))
         return (affine){0};
-    x = wide_vector(s, x);
+    x = wide_vector(s, x, w);
     return nde_node_is(node, "Mul")   ? (affine){.scale = x}
            : nde_node_is(node, "Div") ? (affine){.scale = nde_reciprocal(s, x)}
                                       : (affine){.shift = nde_node_is(node, "Add") ? x : nde_negative(s, x)};
@@ -40,7 +42,7 @@ static affine of_batch_norm(nde_scope *s, const nde_model_node *node, const nde_
         in[i] = nde_float_constant(node->inputs[i]);
         if (!in[i] || !nde_shapes_agree(in[i]->shape, in[i]->ndim, w->shape, 1))
             return (affine){0};
-        in[i] = wide_vector(s, in[i]);
+        in[i] = wide_vector(s, in[i], w);
     }
     nde_array *scale = nde_divide(
         s, in[SCALE], nde_sqrt(s, nde_add(s, in[VARIANCE], nde_float(s, nde_float_setting(node, "epsilon")))));
@@ -69,7 +71,7 @@ static bool try_fold(nde_pass *pass, nde_model_node *node, int side)
     if (then.scale ? !is_finite(s, nde_astype(s, then.scale, w->dtype)) : !then.shift)
         return false;
     nde_tensor *inputs[] = {conv->inputs[0], conv->inputs[NDE_LAYER_WEIGHTS], NULL};
-    bias = bias ? wide_vector(s, bias) : nde_zeros(s, NDE_FLOAT64, w->shape, 1);
+    bias = wide_vector(s, bias ? bias : nde_zeros(s, w->dtype, w->shape, 1), w);
     if (then.scale) {
         int64_t shape[NDE_MAX_NDIM] = {-1};
         for (int32_t axis = 1; axis < w->ndim; axis++)

@@ -63,10 +63,10 @@ def gated_network():
         node("Mul", ["c", "gate"], ["gated"]),
         node("LeakyRelu", ["c"], ["leaky"], alpha=0.2),
         node("Concat", ["gated", "leaky"], ["both"], axis=1),
-        node("AveragePool", ["both"], ["pooled"], kernel_shape=[2, 2], strides=[2, 2]),
+        node("AveragePool", ["both"], ["pooled"], kernel_shape=[3, 3], strides=[2, 2]),  # a mean of four often ties
         node("Softmax", ["pooled"], ["y"], axis=1),
     ]
-    return network(nodes, (2, 3, 9, 9), (2, 10, 4, 4), {"w": (5, 3, 2, 2)})
+    return network(nodes, (2, 3, 9, 9), (2, 10, 3, 3), {"w": (5, 3, 2, 2)})
 
 
 def attention_network():
