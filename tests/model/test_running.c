@@ -173,6 +173,29 @@ START_TEST(a_warm_run_allocates_nothing)
 }
 END_TEST
 
+/* The weights fit 16 bits, so that packing takes its longest way. */
+START_TEST(any_memory_limit_gives_the_answer_or_an_error)
+{
+    enum { STEP = 64, MOST = 16 << 20 };
+    const float w[2][16] = {{1, 2, 3}, {4, 5, 17}};
+    const proto file = onnx_model(PROTOS(onnx_untyped_inputs("x"), onnx_floats("w", w[0], NDE_SHAPE(2, 16)),
+                                         onnx_node("MatMul", "x,w", "y", NO_ATTRIBUTES), onnx_outputs("y")));
+    nde_engine_config config = NDE_ENGINE_CONFIG_INIT;
+    float mean = -1;
+    while (mean < 0 && config.max_memory_bytes < MOST) {
+        config.max_memory_bytes += STEP + config.max_memory_bytes / 16;
+        nde_scope *s = open_scope_with(&config);
+        nde_scope_set_device(s, NDE_CPU, 0);
+        mean = mean_result(s, load(s, file), 1, 3);
+        if (mean < 0)
+            expect_error(s, NDE_ERROR_MEMORY, "out of memory");
+        close_scope(s);
+    }
+    ck_assert_float_eq(mean, 6);
+    ck_assert_int_gt(config.max_memory_bytes, STEP);
+}
+END_TEST
+
 static bool on_third_question(void *questions)
 {
     return ++*(int *)questions == 3;
@@ -225,6 +248,7 @@ void add_tests(TCase *tc)
     tcase_add_test(tc, a_run_returns_before_its_input_is_ready);
     tcase_add_test(tc, threads_run_one_model_while_its_parameters_are_taken);
     tcase_add_loop_test(tc, a_warm_run_allocates_nothing, 0, N_MODES);
+    tcase_add_test(tc, any_memory_limit_gives_the_answer_or_an_error);
     tcase_add_loop_test(tc, an_endless_loop_is_interrupted, 0, N_MODES);
     tcase_add_test(tc, a_profile_reports_each_node_that_is_left);
 }

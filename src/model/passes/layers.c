@@ -17,7 +17,7 @@ static nde_array *restore_columns(nde_scope *s, nde_array *packed)
 static bool survives(nde_scope *s, nde_array *w, nde_dtype dtype)
 {
     bool all = false;
-    nde_read(s, nde_all(s, nde_equal(s, nde_astype(s, nde_astype(s, w, dtype), w->dtype), w), NDE_ALL_AXES, false),
+    nde_read(s, nde_all(s, nde_equal(s, nde_astype(s, nde_astype(s, w, dtype), NDE_FLOAT32), w), NDE_ALL_AXES, false),
              &all, 1, NDE_BOOL);
     return all;
 }
