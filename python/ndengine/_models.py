@@ -169,6 +169,11 @@ class Model:
 
         An array must have its input's dtype and shape; numbers and lists take that dtype.
         """
+        if values is not None and not hasattr(values, "items"):
+            names = ", ".join(f'"{tensor.name}"' for tensor in self._inputs)
+            raise TypeError(
+                f"model_run: give the inputs by keyword or in a dict, not as {type(values).__name__}; they are {names}"
+            )
         given = [*(values or {}).items(), *by_name.items()]
         arrays = tuple(value if type(value) is Array else self._convert(name, value) for name, value in given)
         return _core.model_run(self._handle, tuple(encode(name) for name, _ in given), arrays)

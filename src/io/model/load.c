@@ -29,6 +29,14 @@ static nde_model *import_json(nde_scope *s, const nde_input_file *file, const ch
     return model;
 }
 
+static bool is_text(const char *start, size_t size)
+{
+    for (size_t i = 0; i < size; i++)
+        if ((start[i] < ' ' || start[i] > '~') && start[i] != '\t' && start[i] != '\n' && start[i] != '\r')
+            return false;
+    return true;
+}
+
 static const char *describe_other(const char *start, size_t size)
 {
     enum { LENGTH_BYTES = 8 };
@@ -36,7 +44,10 @@ static const char *describe_other(const char *start, size_t size)
         return "a .safetensors file (a saved graph is loaded as a graph, and then made a model)";
     if (size > LENGTH_BYTES && memcmp(start, "\x12\x01\0\0\0\0\0", LENGTH_BYTES) == 0)
         return "an MXNet .params file (load the -symbol.json that goes with it)";
-    return size == 0 ? "empty" : nde_describe_lookalike(start, size);
+    if (nde_begins_with_any_case(start, size, "\x93numpy"))
+        return "a .npy file";
+    const char *lookalike = size == 0 ? "empty" : nde_describe_lookalike(start, size);
+    return lookalike ? lookalike : is_text(start, size) ? "text (ONNX is read in its binary form)" : NULL;
 }
 
 /* ONNX has no signature, so it is what is left. */
@@ -51,8 +62,11 @@ static nde_model *import(nde_scope *s, nde_input_file *file, const char *path, c
     if (blanks < size && start[blanks] == '{')
         return import_json(s, file, path, options);
     const char *other = describe_other(start, size);
-    return other ? nde_scope_fail(s, NDE_ERROR_FORMAT, "it is no ONNX or MXNet model: it is %s", other)
-                 : nde_import_onnx(s, file, path, options);
+    if (other)
+        return nde_scope_fail(s, NDE_ERROR_FORMAT, "it is no ONNX or MXNet model: it is %s", other);
+    if (options->params_path || options->params)
+        return nde_scope_fail(s, NDE_ERROR_ARGUMENT, "params were given, but it is no MXNet symbol");
+    return nde_import_onnx(s, file, path, options);
 }
 
 /* A long path loses its start, to leave the message for the cause. */

@@ -52,8 +52,24 @@ def test_sources_and_values(tmp_path, device):
 
 
 @pytest.mark.parametrize(
+    ("source", "params", "text"),
+    [
+        (b"\x93NUMPY\x01\x00", None, "it is a .npy file"),
+        (str(network()).encode(), None, "it is text"),
+        (network().SerializeToString(), b"weights", "params were given, but it is no MXNet symbol"),
+    ],
+    ids=["array", "text", "params"],
+)
+def test_wrong_sources(source, params, text):
+    with pytest.raises(ValueError, match=text):
+        nd.Model.load(source, params=params)
+
+
+@pytest.mark.parametrize(
     ("given", "error", "text"),
     [
+        (X, TypeError, 'by keyword or in a dict, not as ndarray; they are "x", "bias"'),
+        ([X, BIAS], TypeError, "not as list"),
         ({"x": X}, ValueError, r'input "bias" is missing: it is float32 \(batch, \?\)'),
         ({"x": X, "bais": BIAS}, KeyError, 'no input is named "bais"; the model has "x", "bias"'),
         ({"x": X, "bias": BIAS, "w": W}, KeyError, 'no input is named "w"'),
