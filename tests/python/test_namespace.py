@@ -66,6 +66,13 @@ def test_the_examples_in_the_documentation():
         assert result.failed == 0
 
 
+def test_the_example_of_a_network():
+    page = (Path(__file__).parents[2] / "docs" / "networks.md").read_text()
+    names = {}
+    exec(page.split("```python")[1].split("```")[0], names)
+    assert names["scores"].dtype == nd.float32
+
+
 def test_promotion_and_casting_are_numpys():
     for a, b in itertools.product(DTYPES, repeat=2):
         assert nd.result_type(getattr(nd, a), nd.ones(1, dtype=b)).name == np.result_type(a, b).name
