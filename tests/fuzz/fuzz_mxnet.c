@@ -50,8 +50,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         return 0;
     if (!engine)
         nde_engine_create(
-            &(nde_engine_config){sizeof(nde_engine_config), .synchronous = true, .max_memory_bytes = MOST_BYTES}, &engine,
-            NULL, 0);
+            &(nde_engine_config){sizeof(nde_engine_config), .synchronous = true, .max_memory_bytes = MOST_BYTES},
+            &engine, NULL, 0);
     nde_scope *s = nde_scope_open(engine);
     if (!options.params)
         options.params = make_params(s, &options.params_size);

@@ -84,7 +84,7 @@ NDE_INLINE void pack_tap(float *to, const nde_conv_plan *plan, const float *x, i
     } else {
         const lanes_i32 at = (c->offsets + offset) & inside;
         for (int64_t i = 0; i < channels; i++, to += gap, x += plane) {
-            vector_f32 picked;
+            vector_f32 picked = {0};
             _Pragma("GCC unroll 8") for (int lane = 0; lane < LANES_f32; lane++) picked[lane] = x[at[lane]];
             store_f32(to, (vector_f32)((lanes_i32)picked & inside));
         }

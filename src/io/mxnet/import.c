@@ -141,8 +141,8 @@ static bool gather_inputs(nde_mxnet_import *m, nde_translation *t)
         const nde_mxnet_state *input = &m->states[t->node->inputs[i].node];
         t->inputs[i] = tensor_at(m, t->node->inputs[i]);
         any_guesses |= input->guesses_batch;
-        any_knows |= !input->guesses_batch && !nde_mxnet_has_bit(t->op->weights, i) && t->inputs[i] &&
-                     !t->inputs[i]->constant;
+        any_knows |=
+            !input->guesses_batch && !nde_mxnet_has_bit(t->op->weights, i) && t->inputs[i] && !t->inputs[i]->constant;
     }
     if (any_guesses && !(t->op->flags & NDE_MXNET_BROADCASTS))
         nde_add_refusal(m->refusals, "%s: an input with an extent of 0 to infer", t->node->op);
@@ -151,7 +151,8 @@ static bool gather_inputs(nde_mxnet_import *m, nde_translation *t)
     return nde_scope_is_ok(m->scope);
 }
 
-/* As MXNet's list_outputs has them. Of the nodes that an operator became, the one that gives its result has its name. */
+/* As MXNet's list_outputs has them. Of the nodes that an operator became, the one that gives its result has its name.
+ */
 static void name_outputs(nde_mxnet_import *m, const nde_translation *t, const nde_mxnet_state *state)
 {
     for (int32_t i = 0; i < state->n_outputs && nde_scope_is_ok(m->scope); i++) {

@@ -31,7 +31,8 @@ typedef struct nde_mxnet_import {
 
 static inline nde_translation nde_mxnet_translation_of(const nde_mxnet_import *m, int32_t position)
 {
-    return (nde_translation){m->scope, m->form, m->refusals, m->states[position].op, .node = &m->symbol.nodes[position]};
+    return (nde_translation){m->scope, m->form, m->refusals, m->states[position].op,
+                             .node = &m->symbol.nodes[position]};
 }
 
 static inline bool nde_mxnet_is_label(const nde_mxnet_operator *op, int32_t input)

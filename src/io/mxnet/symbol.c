@@ -243,8 +243,8 @@ bool nde_read_mxnet_symbol(nde_scope *s, nde_form *memory, const char *text, siz
     reader r = {s, memory, symbol, .version = UNVERSIONED};
     nde_json_accept(&json, byte_order_mark);
     bool ok = size <= NDE_MAX_HEADER_BYTES || REFUSE(&json, "it is over the limit of %d bytes", NDE_MAX_HEADER_BYTES);
-    ok = ok && nde_json_walk_object(&json, take_section, &r) && nde_json_expect_end(&json) &&
-         check_heads(&json, symbol);
+    ok =
+        ok && nde_json_walk_object(&json, take_section, &r) && nde_json_expect_end(&json) && check_heads(&json, symbol);
     for (int32_t i = 0; ok && i < symbol->n_nodes; i++)
         ok = upgrade(&r, i);
     return ok || report(s, &fault);

@@ -68,10 +68,9 @@ static const char *find_beside(nde_scope *s, nde_form *memory, const char *stem)
     list_candidates(folder, name, &found);
     closedir(folder);
     if (found.count > 1)
-        return nde_scope_fail(s, NDE_ERROR_AMBIGUOUS,
-                              "%lld files of weights lie beside it, from %s to %s: name one as its params",
-                              (long long)found.count, nde_excerpt_of_name(found.first).text,
-                              nde_excerpt_of_name(found.last).text);
+        return nde_scope_fail(
+            s, NDE_ERROR_AMBIGUOUS, "%lld files of weights lie beside it, from %s to %s: name one as its params",
+            (long long)found.count, nde_excerpt_of_name(found.first).text, nde_excerpt_of_name(found.last).text);
     return found.count ? nde_mxnet_join(s, memory, folder_path, found.first) : NULL;
 }
 

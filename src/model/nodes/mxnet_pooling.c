@@ -54,7 +54,8 @@ static nde_array *pooling(const nde_node_call *call)
         shape[axis] = x->shape[axis];
     nde_array *counted =
         padded(s, nde_ones(s, x->dtype, shape, x->ndim), &p, nde_int_setting(call->node, "count_include_pad") != 0, 0);
-    nde_array *share = nde_avg_pool(s, counted, kernel.items, kernel.count, stride.items, stride.count, NULL, 0, false, true);
+    nde_array *share =
+        nde_avg_pool(s, counted, kernel.items, kernel.count, stride.items, stride.count, NULL, 0, false, true);
     return nde_where(s, share, nde_divide(s, mean, share), nde_int(s, 0));
 }
 
@@ -70,8 +71,7 @@ const nde_node_type nde_mxnet_pooling_nodes[] = {
     {NDE_MXNET_TYPE("Pooling", 1, 1, pooling),
      NDE_SETTINGS(NDE_REQUIRED_SETTING("kernel", INTS), NDE_REQUIRED_SETTING("stride", INTS),
                   NDE_REQUIRED_SETTING("pad", INTS), NDE_CHOICE_SETTING("pool_type", "max", "max avg sum"),
-                  NDE_INT_SETTING("ceil_mode", 0),
-                  NDE_INT_SETTING("count_include_pad", 1))},
+                  NDE_INT_SETTING("ceil_mode", 0), NDE_INT_SETTING("count_include_pad", 1))},
     {NDE_MXNET_TYPE("AdaptiveAvgPooling2D", 1, 1, adaptive_average),
      NDE_SETTINGS(NDE_OPTIONAL_SETTING("output_size", INTS))},
     {.name = NULL},

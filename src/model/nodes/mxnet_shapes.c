@@ -92,8 +92,8 @@ static nde_array *swap_axes(const nde_node_call *call)
 
 static nde_array *squeeze(const nde_node_call *call)
 {
-    const nde_integers axes = nde_has_setting(call->node, "axis") ? nde_ints_setting(call->node, "axis")
-                                                                  : (nde_integers){NDE_ALL_AXES};
+    const nde_integers axes =
+        nde_has_setting(call->node, "axis") ? nde_ints_setting(call->node, "axis") : (nde_integers){NDE_ALL_AXES};
     return nde_mxnet_with_an_axis(call->scope, nde_squeeze(call->scope, call->inputs[0], axes.items, axes.count));
 }
 

@@ -13,8 +13,8 @@ static bool is_single(const nde_node_call *call, int32_t position)
 static bool expect_single(const nde_node_call *call, int32_t scale_at)
 {
     return (nde_input_at(call, scale_at) && is_single(call, scale_at) && is_single(call, scale_at + 1)) ||
-           nde_scope_fail(call->scope, NDE_ERROR_SHAPE, "input %d and any after it must be one scale and one zero point",
-                          scale_at);
+           nde_scope_fail(call->scope, NDE_ERROR_SHAPE,
+                          "input %d and any after it must be one scale and one zero point", scale_at);
 }
 
 static bool expect_levels(nde_scope *s, const nde_array *levels, const nde_array *zero)
@@ -75,8 +75,8 @@ static nde_array *spread_over(const nde_node_call *call, nde_array *values)
         shape[i] = i == axis ? nde_pieces(x->shape[i], nde_larger(block, 1)) : block ? x->shape[i] : 1;
     if (!nde_expect_shape(s, "the scale or the zero point", values, block ? shape : shape + axis, block ? x->ndim : 1))
         return NULL;
-    return block ? nde_take(s, values, nde_floor_divide(s, nde_positions_along(s, x->shape[axis], 0), nde_int(s, block)),
-                            axis)
+    return block ? nde_take(s, values,
+                            nde_floor_divide(s, nde_positions_along(s, x->shape[axis], 0), nde_int(s, block)), axis)
                  : nde_reshape(s, values, shape, x->ndim);
 }
 

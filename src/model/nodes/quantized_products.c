@@ -53,7 +53,8 @@ static nde_array *down_rows(nde_scope *s, nde_array *values, const nde_array *su
     return nde_broadcast_to(s, values, sums->shape, sums->ndim);
 }
 
-/* The operator takes nothing by the row. A row's zero point is taken off afterwards, times the sums for a row of ones. */
+/* The operator takes nothing by the row. A row's zero point is taken off afterwards, times the sums for a row of ones.
+ */
 static nde_array *multiply_by_rows(nde_scope *s, const nde_quantized_operands *o, const nde_quantized_attributes *given)
 {
     const nde_quantized_attributes a = {given->packed_shape, given->n_packed_shape, .relu = false};

@@ -7,15 +7,16 @@
 /* JSON with ' for ". Nodes 0 to 2 are the input x, and the weights w and b. */
 #define VARIABLE(name) "{'op':'null','name':'" name "','inputs':[]}"
 #define NODE(op, attributes, inputs) ",{'op':'" op "','name':'n','attrs':{" attributes "},'inputs':[" inputs "]}"
-#define SYMBOL(nodes, heads) "{'nodes':[" VARIABLE("x") "," VARIABLE("w") "," VARIABLE("b") nodes "],'heads':[" heads "]}"
+#define SYMBOL(nodes, heads)                                                                                           \
+    "{'nodes':[" VARIABLE("x") "," VARIABLE("w") "," VARIABLE("b") nodes "],'heads':[" heads "]}"
 #define ONE(op, attributes, inputs) SYMBOL(NODE(op, attributes, inputs), "[3,0]")
 #define XWB "[0,0],[1,0],[2,0]"
 
-static const char classifier[] =
-    SYMBOL(NODE("FullyConnected", "'num_hidden':'2','__lr_mult__':'2'", XWB) NODE("Reshape", "'shape':'(-2,1)'", "[3,0]")
-               NODE("split", "'num_outputs':'2'", "[4,0]") "," VARIABLE("label")
-                   NODE("LinearRegressionOutput", "", "[5,1],[6,0]"),
-           "[7,0,0]");
+static const char classifier[] = SYMBOL(NODE("FullyConnected", "'num_hidden':'2','__lr_mult__':'2'", XWB)
+                                            NODE("Reshape", "'shape':'(-2,1)'", "[3,0]")
+                                                NODE("split", "'num_outputs':'2'", "[4,0]") "," VARIABLE("label")
+                                                    NODE("LinearRegressionOutput", "", "[5,1],[6,0]"),
+                                        "[7,0,0]");
 
 /* The text is in a block of just its size, so that a sanitizer sees a read past the end. */
 static nde_model *load_start(nde_scope *s, const char *symbol, size_t size)
@@ -85,7 +86,8 @@ static const struct bad_case {
     {ONE("_zeros", "'shape':'(0, 2)'", ""), NDE_ERROR_UNSUPPORTED, "an extent of 0"},
     {SYMBOL(NODE("_zeros", "'shape':'(0, 2)'", "") NODE("Concat", "'dim':'0'", "[0,0],[3,0]"), "[4,0]"),
      NDE_ERROR_UNSUPPORTED, "Concat: an input with an extent of 0"},
-    {SYMBOL(NODE("Custom", "", "[0,0]") NODE("relu", "'colour':'red'", "[3,4]") NODE("Dropout", "'mode':'always'", "[4,0]"),
+    {SYMBOL(NODE("Custom", "", "[0,0]") NODE("relu", "'colour':'red'", "[3,4]")
+                NODE("Dropout", "'mode':'always'", "[4,0]"),
             "[5,0]"),
      NDE_ERROR_UNSUPPORTED, "operator Custom; relu: attribute colour; Dropout: mode=always"},
 
