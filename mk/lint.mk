@@ -67,8 +67,11 @@ TIDY_MAX_NODES ?= 15000
 # Path analysis is most of the time, and finds little in code that the sanitizers run in full.
 tidy_options = $(if $(filter tests/%,$(1)),--checks=-clang-analyzer-*)
 
+# The arguments are too many for a command line.
+TIDY_LIST := $(BUILD)/tidy-arguments
+
 lint-tidy: $(GENERATED)/onnx.pb.h
 	@echo "clang-tidy$(if $(CUDA_TOOLKIT),, (without tests/cuda: no toolkit in $(CUDA_HOME)))"
-	@printf '%s\n' $(foreach file,$(TIDY_SOURCES), \
-	    '$(strip $(call tidy_options,$(file)) $(file) -- $(call tidy_flags,$(file)))') | \
-	    xargs -L 1 -P $(LINT_JOBS) clang-tidy --quiet
+	$(file >$(TIDY_LIST))$(foreach one,$(TIDY_SOURCES), \
+	    $(file >>$(TIDY_LIST),$(strip $(call tidy_options,$(one)) $(one) -- $(call tidy_flags,$(one)))))
+	@xargs -L 1 -P $(LINT_JOBS) clang-tidy --quiet < $(TIDY_LIST)

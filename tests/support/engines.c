@@ -14,7 +14,7 @@ const engine_mode engine_modes[N_MODES] = {
 
 bool skips_turn(int64_t turn)
 {
-    return THREAD_SANITIZED && turn % 5 != 0;
+    return (THREAD_SANITIZED || getenv("NDE_TEST_THINNED")) && turn % 5 != 0;
 }
 
 nde_engine_config config_with_threads(int32_t threads)

@@ -12,7 +12,8 @@ enum { SANITIZED = false };
 #endif
 
 /* Races depend on how work is split, and not on every mix of shape, layout and dtype. So ThreadSanitizer, which is
- * the slowest by far, runs one in five turns of such a cross. The other builds run them all. */
+ * the slowest by far, runs one in five turns of such a cross. So does any build with NDE_TEST_THINNED set, which is
+ * for the stand-in GPU, where each turn is a compile. The others run them all. */
 #ifdef __SANITIZE_THREAD__
 enum { THREAD_SANITIZED = true };
 #else
