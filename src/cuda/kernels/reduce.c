@@ -91,7 +91,7 @@ static int choose_kernel(nde_launch_numbers *numbers, nde_main_axis main, int64_
         const int64_t loads = size < MANY_ELEMENTS ? LEAST_LOADS : LEAST_LOADS_WHEN_BUSY;
         numbers->row_shift = nde_shift_covering(main.extent / (loads * width), NDE_BLOCK_SHIFT);
         numbers->row_shift = nde_larger(numbers->row_shift, nde_shift_covering(main.extent / width, SECTOR_SHIFT));
-        const int64_t packs = nde_pieces(main.extent, width << numbers->row_shift);
+        const int64_t packs = nde_larger(nde_pieces(main.extent, width << numbers->row_shift), 1);
         numbers->block_rows = (NDE_BLOCK_THREADS >> numbers->row_shift) *
                               (numbers->row_shift > SECTOR_SHIFT ? 1 : nde_larger(loads / packs, 1));
         numbers->block_cols = (PACKS_A_THREAD * width) << numbers->row_shift;

@@ -75,7 +75,9 @@ void nde_cuda_end_check(nde_backend *backend, nde_index_check *check)
 nde_status nde_indices_run(nde_cuda *cuda, nde_indexing_fn queue, const nde_call *call, nde_error *error)
 {
     nde_index_check check = {nde_staging_take(cuda, NDE_FLAG_STAGING, error), *nde_indexing_of(call)};
-    nde_status status = check.pending ? queue(cuda, call, check.pending, error) : error->status;
+    if (!check.pending)
+        return error->status;
+    nde_status status = queue(cuda, call, check.pending, error);
     if (status == NDE_OK && call->check) {
         *call->check = check;
         return NDE_OK;

@@ -65,8 +65,9 @@ typedef struct nde_integers {
 /* An operator that lacks the attribute has what these give otherwise. */
 static inline nde_integers nde_given_list(const nde_application *call)
 {
+    static const int64_t none[NDE_MAX_NDIM];
     const int64_t *const *items = (const int64_t *const *)nde_given(call, NDE_ROLE_LIST);
-    return items ? (nde_integers){*items, *(const int32_t *)(items + 1)} : (nde_integers){NULL, -1};
+    return items ? (nde_integers){*items, *(const int32_t *)(items + 1)} : (nde_integers){none, -1};
 }
 
 static inline int64_t nde_given_axis(const nde_application *call)
