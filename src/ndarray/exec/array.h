@@ -15,6 +15,7 @@ typedef enum {
     NDE_GRAPH,
     NDE_PACKED_WEIGHTS,
     NDE_MODEL,
+    NDE_OPTIMIZER,
     NDE_ARRAY_LIST,
     NDE_NO_VALUE
 } nde_object_kind;
