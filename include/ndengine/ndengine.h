@@ -29,6 +29,7 @@
 #include <ndengine/convolution.h>
 #include <ndengine/creation.h>
 #include <ndengine/device.h>
+#include <ndengine/distributed.h>
 #include <ndengine/elementwise.h>
 #include <ndengine/engine.h>
 #include <ndengine/files.h>
