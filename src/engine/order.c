@@ -1,20 +1,21 @@
 /* A queue for each variable and a countdown for each piece of work. */
 #include "engine/internal.h"
 
-static bool is_older(const nde_link *link, const nde_work *work)
+static bool goes_before(const nde_link *link, const nde_work *work)
 {
-    return NDE_CONTAINER(link, nde_work, ready_link)->sequence < work->sequence;
+    const nde_work *other = NDE_CONTAINER(link, nde_work, ready_link);
+    return other->needed_by == work->needed_by ? other->sequence < work->sequence : other->needed_by < work->needed_by;
 }
 
 /* In push order, a result's users run, and free it, before later work takes more memory. The place is near one end. */
 void nde_order_insert(nde_link *ready, nde_work *work)
 {
     nde_link *front = ready->next, *back = ready->prev;
-    while (back != ready && !is_older(back, work) && is_older(front, work)) {
+    while (back != ready && !goes_before(back, work) && goes_before(front, work)) {
         front = front->next;
         back = back->prev;
     }
-    nde_list_append(back == ready || is_older(back, work) ? back->next : front, &work->ready_link);
+    nde_list_append(back == ready || goes_before(back, work) ? back->next : front, &work->ready_link);
 }
 
 void nde_order_make_ready(nde_scheduler *scheduler, nde_work *work)
@@ -31,6 +32,7 @@ void nde_order_make_ready(nde_scheduler *scheduler, nde_work *work)
 void nde_order_enqueue(nde_scheduler *scheduler, nde_work *work)
 {
     work->sequence = ++scheduler->last_sequence;
+    work->needed_by = UINT64_MAX;
     work->is_wanted = work->runs_here;
     work->n_blocked = 0;
     work->has_started = work->is_abandoned = false;

@@ -81,6 +81,7 @@ struct nde_work {
     bool is_abandoned;   /* in a forked child, which leaves it to the parent */
     uint64_t starved_at; /* the newest work when it starved, which it may do only once; else 0 */
     uint64_t sequence;
+    uint64_t needed_by; /* the earliest urgent work that waits for it; else UINT64_MAX */
     int64_t queued_at;  /* while there is a trace */
     const void *runner; /* the thread, if it runs here or has started */
     nde_link unfinished_link, ready_link;
@@ -150,6 +151,10 @@ bool nde_scheduler_ensure_worker(nde_scheduler *scheduler);
 /* Queues the work. Never fails, and keeps the lock. No worker is woken until that is let go,
  * so a caller who waits straight away runs the work itself. */
 void nde_scheduler_push(nde_scheduler *scheduler, nde_work *work);
+
+/* For the work that was pushed last, which another process is waiting for: it and all that it depends on go before any
+ * other work, but for what was hastened earlier. */
+void nde_scheduler_hasten(nde_scheduler *scheduler, nde_work *work);
 
 /* Queues the work, waits for its turn and runs it on this thread. `error` is needed only if it has no ledger. */
 nde_status nde_scheduler_run_here(nde_scheduler *scheduler, nde_work *work, nde_error *error);

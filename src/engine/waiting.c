@@ -103,19 +103,29 @@ static bool is_needed(const nde_work *work, uint64_t wait)
 }
 
 /* Goes back through the queue, marking all that the wanted variables depend on. */
-static void want_dependencies(nde_scheduler *scheduler, uint64_t wait)
+static void want_dependencies(nde_scheduler *scheduler, uint64_t wait, uint64_t needed_by)
 {
     for (nde_link *link = scheduler->unfinished.prev; link != &scheduler->unfinished; link = link->prev) {
         nde_work *work = nde_unfinished_at(link);
         if (!is_needed(work, wait))
             continue;
         want_accesses(work, wait);
-        if (!work->is_wanted && !nde_needs_worker(work) && !nde_list_is_empty(&work->ready_link)) {
+        const bool moves_up = needed_by < work->needed_by && !nde_needs_worker(work);
+        if (moves_up)
+            work->needed_by = needed_by;
+        if ((moves_up || !work->is_wanted) && !nde_needs_worker(work) && !nde_list_is_empty(&work->ready_link)) {
             nde_list_remove(&work->ready_link);
             nde_order_insert(&scheduler->ready_wanted, work);
         }
         work->is_wanted = true;
     }
+}
+
+void nde_scheduler_hasten(nde_scheduler *scheduler, nde_work *work)
+{
+    const uint64_t wait = scheduler->last_wait += 2;
+    want_accesses(work, wait);
+    want_dependencies(scheduler, wait, work->sequence);
 }
 
 static bool help(nde_scheduler *scheduler, const nde_waiter *waiter)
@@ -182,7 +192,7 @@ nde_status nde_scheduler_run_here(nde_scheduler *scheduler, nde_work *work, nde_
     if (work->n_blocked) {
         uint64_t wait = scheduler->last_wait += 2;
         want_accesses(work, wait);
-        want_dependencies(scheduler, wait);
+        want_dependencies(scheduler, wait, UINT64_MAX);
         wait_until_over(scheduler, &(nde_waiter){.kind = NDE_UNTIL_TURN, .work = work});
     }
     nde_status status = nde_execute(scheduler, work, NULL, error);
@@ -201,7 +211,7 @@ static bool wait_for_accesses(nde_scheduler *scheduler, nde_variable *var, bool 
         return true;
     uint64_t wait = scheduler->last_wait += 2;
     var->wanted = wait + all;
-    want_dependencies(scheduler, wait);
+    want_dependencies(scheduler, wait, UINT64_MAX);
     return wait_through(scheduler, NDE_UNTIL_VAR, var, nde_access_at(last)->work->sequence, patience);
 }
 
