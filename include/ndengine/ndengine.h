@@ -42,6 +42,7 @@
 #include <ndengine/io.h>
 #include <ndengine/joining.h>
 #include <ndengine/layers.h>
+#include <ndengine/linalg.h>
 #include <ndengine/math.h>
 #include <ndengine/matmul.h>
 #include <ndengine/memory.h>

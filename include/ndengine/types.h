@@ -29,7 +29,8 @@ enum {
     NDE_ERROR_AMBIGUOUS = 11,
     NDE_ERROR_UNSUPPORTED = 12,
     NDE_ERROR_TASK = 13,
-    NDE_ERROR_INTERRUPTED = 14
+    NDE_ERROR_INTERRUPTED = 14,
+    NDE_ERROR_LINALG = 15 /* a matrix is singular, or otherwise has no such decomposition */
 };
 
 /* The numbers are MXNet's. In host buffers the two 16-bit floats are bit patterns. */

@@ -50,7 +50,7 @@ struct nde_scheduler {
     bool has_pushed; /* since nde_scheduler_lock */
     bool stopping, is_paused, is_exiting;
     pthread_cond_t pause_changed;
-    nde_trace *trace;
+    nde_trace_log *trace;
 };
 
 typedef struct nde_thread_state {

@@ -70,7 +70,7 @@ int64_t nde_scheduler_queued_bytes(const nde_scheduler *scheduler)
     return scheduler->queued_bytes;
 }
 
-void nde_scheduler_set_trace(nde_scheduler *scheduler, nde_trace *trace)
+void nde_scheduler_set_trace(nde_scheduler *scheduler, nde_trace_log *trace)
 {
     scheduler->trace = trace;
 }

@@ -140,7 +140,7 @@ void nde_scheduler_lock_briefly(nde_scheduler *scheduler);
 void nde_scheduler_unlock_briefly(nde_scheduler *scheduler);
 
 /* Where work is recorded from now on; NULL for nowhere. */
-void nde_scheduler_set_trace(nde_scheduler *scheduler, nde_trace *trace);
+void nde_scheduler_set_trace(nde_scheduler *scheduler, nde_trace_log *trace);
 
 /* Whether this thread is inside foreign work, of any scheduler. Needs no lock. */
 extern _Thread_local bool nde_inside_foreign_work;

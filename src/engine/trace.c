@@ -18,7 +18,7 @@ typedef struct total {
     char label[NDE_LABEL_SIZE];
 } total;
 
-struct nde_trace {
+struct nde_trace_log {
     int64_t origin, n_dropped;
     nde_text events;
     size_t whole_bytes; /* of `events`, which memory may have cut short */
@@ -28,15 +28,15 @@ struct nde_trace {
     int n_named;
 };
 
-nde_trace *nde_trace_create(void)
+nde_trace_log *nde_trace_create(void)
 {
-    nde_trace *trace = nde_malloc(sizeof *trace);
+    nde_trace_log *trace = nde_malloc(sizeof *trace);
     if (trace)
-        *trace = (nde_trace){.origin = nde_nanoseconds(), .process = getpid()};
+        *trace = (nde_trace_log){.origin = nde_nanoseconds(), .process = getpid()};
     return trace;
 }
 
-void nde_trace_destroy(nde_trace *trace)
+void nde_trace_destroy(nde_trace_log *trace)
 {
     if (!trace)
         return;
@@ -45,7 +45,7 @@ void nde_trace_destroy(nde_trace *trace)
     nde_free(trace);
 }
 
-static total *total_for(nde_trace *trace, const char *label)
+static total *total_for(nde_trace_log *trace, const char *label)
 {
     uint64_t hash = nde_hash(NDE_HASH_START, label, strlen(label));
     for (int64_t i = 0; i < trace->n_totals; i++)
@@ -65,7 +65,7 @@ static total *total_for(nde_trace *trace, const char *label)
     return added;
 }
 
-static void name_thread(nde_trace *trace, pid_t thread)
+static void name_thread(nde_trace_log *trace, pid_t thread)
 {
     for (int i = 0; i < trace->n_named; i++)
         if (trace->named[i] == thread)
@@ -83,7 +83,7 @@ static void name_thread(nde_trace *trace, pid_t thread)
 #define WIDE_DECIMAL "%8" PRId64 ".%03d"
 #define THOUSANDTHS(value) (value) / 1000, (int)((value) % 1000)
 
-static bool add_event(nde_trace *trace, const nde_span *span, int64_t queued)
+static bool add_event(nde_trace_log *trace, const nde_span *span, int64_t queued)
 {
     nde_text *events = &trace->events;
     if (events->length > MOST_EVENT_BYTES || span->details.failed)
@@ -104,7 +104,7 @@ static bool add_event(nde_trace *trace, const nde_span *span, int64_t queued)
     return !events->failed;
 }
 
-static bool add_to_total(nde_trace *trace, const nde_span *span, int64_t queued)
+static bool add_to_total(nde_trace_log *trace, const nde_span *span, int64_t queued)
 {
     total *sum = total_for(trace, span->label);
     if (sum) {
@@ -116,7 +116,7 @@ static bool add_to_total(nde_trace *trace, const nde_span *span, int64_t queued)
     return sum;
 }
 
-void nde_trace_add(nde_trace *trace, nde_span *span)
+void nde_trace_add(nde_trace_log *trace, nde_span *span)
 {
     /* It may have begun under an earlier trace. */
     if (span->started_at >= trace->origin) {
@@ -127,7 +127,7 @@ void nde_trace_add(nde_trace *trace, nde_span *span)
     nde_free(span->details.data);
 }
 
-void nde_trace_write_json(const nde_trace *trace, nde_text *out)
+void nde_trace_write_json(const nde_trace_log *trace, nde_text *out)
 {
     nde_text_add(out,
                  "{\"displayTimeUnit\":\"ns\",\"otherData\":{\"dropped\":%" PRId64 "},\"traceEvents\":[\n"
@@ -142,7 +142,7 @@ static int longest_first(const void *first, const void *second)
     return (a->running < b->running) - (a->running > b->running);
 }
 
-void nde_trace_write_summary(nde_trace *trace, nde_text *out)
+void nde_trace_write_summary(nde_trace_log *trace, nde_text *out)
 {
     if (trace->n_totals)
         qsort(trace->totals, (size_t)trace->n_totals, sizeof(total), longest_first);

@@ -16,15 +16,15 @@ typedef struct nde_span {
     nde_text details; /* members of a JSON object, each followed by a comma */
 } nde_span;
 
-typedef struct nde_trace nde_trace;
+typedef struct nde_trace_log nde_trace_log;
 
-nde_trace *nde_trace_create(void);
-void nde_trace_destroy(nde_trace *trace); /* accepts NULL */
+nde_trace_log *nde_trace_create(void);
+void nde_trace_destroy(nde_trace_log *trace); /* accepts NULL */
 
 /* Frees the span's details. What there is no room for is counted as dropped. */
-void nde_trace_add(nde_trace *trace, nde_span *span);
+void nde_trace_add(nde_trace_log *trace, nde_span *span);
 
-void nde_trace_write_json(const nde_trace *trace, nde_text *out);
-void nde_trace_write_summary(nde_trace *trace, nde_text *out);
+void nde_trace_write_json(const nde_trace_log *trace, nde_text *out);
+void nde_trace_write_summary(nde_trace_log *trace, nde_text *out);
 
 #endif

@@ -48,7 +48,7 @@ struct nde_engine {
     nde_variable memory_order; /* see ration.h */
     nde_link callouts;         /* see nde_call_out */
     nde_spares spare_jobs;
-    nde_trace *trace;
+    nde_trace_log *trace;
     char *trace_path; /* from NDE_TRACE */
 
     /* Written with that lock, and read without it. */

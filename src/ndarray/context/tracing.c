@@ -161,13 +161,13 @@ nde_status nde_trace_start(nde_scope *s)
 {
     if (!nde_scope_is_ok(s))
         return nde_scope_status(s);
-    nde_trace *trace = nde_trace_create();
+    nde_trace_log *trace = nde_trace_create();
     if (!trace) {
         nde_scope_fail(s, NDE_ERROR_MEMORY, "trace_start: out of memory");
         return NDE_ERROR_MEMORY;
     }
     nde_scheduler_lock(s->engine->scheduler);
-    nde_trace *earlier = s->engine->trace;
+    nde_trace_log *earlier = s->engine->trace;
     s->engine->trace = trace;
     set_tracing(s->engine, true);
     nde_scheduler_unlock(s->engine->scheduler);
