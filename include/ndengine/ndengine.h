@@ -26,6 +26,7 @@
 #define NDENGINE_H
 
 #include <ndengine/array.h>
+#include <ndengine/autograd.h>
 #include <ndengine/convolution.h>
 #include <ndengine/creation.h>
 #include <ndengine/device.h>

@@ -45,7 +45,7 @@ static nde_array *dense(nde_scope *s, nde_array *x)
 }
 
 /* With open extents nothing else shows that an input was not broadcast. */
-static bool keeps_shape(const nde_backward *b)
+static bool keeps_shape(const nde_pullback *b)
 {
     const nde_application *call = b->call;
     if (call->op->run != nde_run_elementwise && call->op != &nde_alias_op)
@@ -57,7 +57,7 @@ static bool keeps_shape(const nde_backward *b)
 }
 
 /* Adds what an operator gave for an input, as a term in that input's shape and in `dtype`. */
-static void add_term(nde_scope *s, nde_terms *terms, const nde_backward *b, nde_array *term, nde_dtype dtype)
+static void add_term(nde_scope *s, nde_terms *terms, const nde_pullback *b, nde_array *term, nde_dtype dtype)
 {
     if (!term)
         return;
@@ -105,10 +105,10 @@ static void widen(nde_scope *s, step *own)
 }
 
 /* The operators that take a sparse input need only its shape here. */
-static nde_backward backward_of(nde_scope *s, const step *own, int32_t input, nde_join_progress *progress)
+static nde_pullback backward_of(nde_scope *s, const step *own, int32_t input, nde_join_progress *progress)
 {
     nde_array *const *inputs = own->call.inputs;
-    return (nde_backward){.call = &own->call,
+    return (nde_pullback){.call = &own->call,
                           .rule = own->rule,
                           .input = input,
                           .x = nde_is_sparse(inputs[input]) ? nde_zeros_like(s, inputs[input], NDE_DEFAULT_DTYPE)
@@ -121,7 +121,7 @@ static nde_backward backward_of(nde_scope *s, const step *own, int32_t input, nd
                           .progress = progress};
 }
 
-static void pass_to_input(nde_scope *s, nde_backward *b, const nde_reach *reach, node_state *input, nde_dtype dtype)
+static void pass_to_input(nde_scope *s, nde_pullback *b, const nde_reach *reach, node_state *input, nde_dtype dtype)
 {
     b->wants_rows = input->is_parameter && b->x->ndim > 1;
     nde_array *gradient = nde_gradient_within(s, b, reach);
@@ -171,7 +171,7 @@ static void step_back(nde_scope *s, const nde_graph *graph, node_state *states, 
     for (int32_t i = 0; i < count && nde_scope_is_ok(s); i++) {
         if (inputs[i] == NDE_NOWHERE || !states[inputs[i]].is_wanted)
             continue;
-        nde_backward b = backward_of(s, &own, i, &progress);
+        nde_pullback b = backward_of(s, &own, i, &progress);
         if (b.x)
             pass_to_input(s, &b, &reach, &states[twins[inputs[i]]], node->object.parts[i]->dtype);
     }

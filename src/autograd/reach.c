@@ -11,7 +11,7 @@ static bool is_product(nde_flow flow)
     return flow == NDE_FLOW_MATMUL || flow == NDE_FLOW_TENSORDOT || flow == NDE_FLOW_VECDOT;
 }
 
-static nde_flow flow_of_call(const nde_backward *b, const nde_reach *reach)
+static nde_flow flow_of_call(const nde_pullback *b, const nde_reach *reach)
 {
     const nde_flow flow = b->rule->flow;
     const bool is_dear = flow == NDE_FLOW_LINES || is_product(flow);
@@ -47,7 +47,7 @@ static nde_array *lines_of_tensordot(nde_scope *s, const nde_application *call, 
 }
 
 /* For a flow that has a slope of its own. The mask broadcasts with the input. */
-static nde_array *lines_of_input(nde_scope *s, const nde_backward *b, int32_t input, nde_array *mask)
+static nde_array *lines_of_input(nde_scope *s, const nde_pullback *b, int32_t input, nde_array *mask)
 {
     const nde_application *call = b->call;
     switch (b->rule->flow) {
@@ -56,7 +56,7 @@ static nde_array *lines_of_input(nde_scope *s, const nde_backward *b, int32_t in
     case NDE_FLOW_LINES:
         return input == 0 ? nde_any(s, mask, NDE_AXES(call->axis), true) : mask;
     case NDE_FLOW_RUNNING:
-        return nde_astype(s, nde_cumulative_sum_gradient(s, &(nde_backward){call, .upstream = mask}), NDE_BOOL);
+        return nde_astype(s, nde_cumulative_sum_gradient(s, &(nde_pullback){call, .upstream = mask}), NDE_BOOL);
     case NDE_FLOW_MATMUL:
         return lines_of_matmul(s, call, input, mask);
     case NDE_FLOW_TENSORDOT:
@@ -69,7 +69,7 @@ static nde_array *lines_of_input(nde_scope *s, const nde_backward *b, int32_t in
 }
 
 /* A product adds up before anything could be left out, so the other factor is cleared first. */
-static nde_array *gradient_of_product(nde_scope *s, const nde_backward *b, nde_array *mask)
+static nde_array *gradient_of_product(nde_scope *s, const nde_pullback *b, nde_array *mask)
 {
     const int32_t other = 1 - b->input;
     nde_array *inputs[] = {b->x, b->x};
@@ -77,14 +77,14 @@ static nde_array *gradient_of_product(nde_scope *s, const nde_backward *b, nde_a
     if (!inputs[other])
         return NULL;
     nde_application call = *b->call;
-    nde_backward cleared = *b;
+    nde_pullback cleared = *b;
     call.inputs = inputs;
     cleared.call = &call;
     cleared.other = inputs[other];
     return b->rule->gradient(s, &cleared);
 }
 
-nde_array *nde_gradient_within(nde_scope *s, const nde_backward *b, const nde_reach *reach)
+nde_array *nde_gradient_within(nde_scope *s, const nde_pullback *b, const nde_reach *reach)
 {
     const nde_flow flow = reach->mask ? flow_of_call(b, reach) : NDE_FLOW_UNKNOWN;
     nde_array *gradient = is_product(flow) ? gradient_of_product(s, b, reach->mask) : b->rule->gradient(s, b);
@@ -105,15 +105,15 @@ static bool has_condition(const nde_application *call)
 }
 
 /* The gradient sends each true element of the result back to where it came from. */
-static nde_array *moved_back(nde_scope *s, const nde_backward *b, nde_array *mask)
+static nde_array *moved_back(nde_scope *s, const nde_pullback *b, nde_array *mask)
 {
-    nde_backward of_mask = *b;
+    nde_pullback of_mask = *b;
     of_mask.upstream = mask;
     mask = mask ? b->rule->gradient(s, &of_mask) : NULL;
     return mask ? nde_in_dtype(s, mask, NDE_BOOL) : NULL;
 }
 
-nde_reach nde_reach_of_input(nde_scope *s, const nde_backward *b, const nde_reach *reach)
+nde_reach nde_reach_of_input(nde_scope *s, const nde_pullback *b, const nde_reach *reach)
 {
     const nde_flow flow = flow_of_call(b, reach);
     nde_array *mask = reach->mask;

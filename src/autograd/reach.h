@@ -18,9 +18,9 @@ typedef struct nde_reach {
 } nde_reach;
 
 /* The operator's gradient, to which the elements of the result that are out of reach give nothing. */
-nde_array *nde_gradient_within(nde_scope *s, const nde_backward *b, const nde_reach *reach);
+nde_array *nde_gradient_within(nde_scope *s, const nde_pullback *b, const nde_reach *reach);
 
 /* The mask of the input, from that of the result. As a gradient, it may be broadcast and of any dtype. */
-nde_reach nde_reach_of_input(nde_scope *s, const nde_backward *b, const nde_reach *reach);
+nde_reach nde_reach_of_input(nde_scope *s, const nde_pullback *b, const nde_reach *reach);
 
 #endif

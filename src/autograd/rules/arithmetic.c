@@ -6,67 +6,67 @@
 #include <math.h>
 #include <ndengine/ndengine.h>
 
-static nde_array *subtract_gradient(nde_scope *s, const nde_backward *b)
+static nde_array *subtract_gradient(nde_scope *s, const nde_pullback *b)
 {
     return b->input == 0 ? b->upstream : nde_negative(s, b->upstream);
 }
 
-static nde_array *multiply_gradient(nde_scope *s, const nde_backward *b)
+static nde_array *multiply_gradient(nde_scope *s, const nde_pullback *b)
 {
     return nde_multiply(s, b->upstream, b->other);
 }
 
-static nde_array *divide_gradient(nde_scope *s, const nde_backward *b)
+static nde_array *divide_gradient(nde_scope *s, const nde_pullback *b)
 {
     return b->input == 0 ? nde_divide(s, b->upstream, b->other)
                          : nde_negative(s, nde_multiply(s, b->upstream, nde_divide(s, b->y, b->x)));
 }
 
-static nde_array *remainder_gradient(nde_scope *s, const nde_backward *b)
+static nde_array *remainder_gradient(nde_scope *s, const nde_pullback *b)
 {
     return b->input == 0 ? b->upstream
                          : nde_negative(s, nde_multiply(s, b->upstream, nde_floor_divide(s, b->other, b->x)));
 }
 
-static nde_array *negative_gradient(nde_scope *s, const nde_backward *b)
+static nde_array *negative_gradient(nde_scope *s, const nde_pullback *b)
 {
     return nde_negative(s, b->upstream);
 }
 
-static nde_array *abs_gradient(nde_scope *s, const nde_backward *b)
+static nde_array *abs_gradient(nde_scope *s, const nde_pullback *b)
 {
     return nde_multiply(s, b->upstream, nde_sign(s, b->x));
 }
 
-static nde_array *square_gradient(nde_scope *s, const nde_backward *b)
+static nde_array *square_gradient(nde_scope *s, const nde_pullback *b)
 {
     return nde_multiply(s, b->upstream, nde_add(s, b->x, b->x));
 }
 
 /* The root of -0 is -0, but the slope there is positive. */
-static nde_array *sqrt_gradient(nde_scope *s, const nde_backward *b)
+static nde_array *sqrt_gradient(nde_scope *s, const nde_pullback *b)
 {
     return nde_divide(s, b->upstream, nde_add(s, nde_add(s, b->y, b->y), nde_float(s, 0)));
 }
 
-static nde_array *reciprocal_gradient(nde_scope *s, const nde_backward *b)
+static nde_array *reciprocal_gradient(nde_scope *s, const nde_pullback *b)
 {
     return nde_negative(s, nde_multiply(s, b->upstream, nde_square(s, b->y)));
 }
 
-static nde_array *copysign_gradient(nde_scope *s, const nde_backward *b)
+static nde_array *copysign_gradient(nde_scope *s, const nde_pullback *b)
 {
     return b->input == 0 ? nde_multiply(s, b->upstream, nde_multiply(s, nde_sign(s, b->x), nde_sign(s, b->y))) : NULL;
 }
 
-static nde_array *is_result(nde_scope *s, const nde_backward *b, nde_array *input)
+static nde_array *is_result(nde_scope *s, const nde_pullback *b, nde_array *input)
 {
     return nde_is_weak(input) ? nde_equal(s, input, b->y)
                               : nde_is_extreme(s, nde_in_dtype(s, input, b->y->dtype), b->y);
 }
 
 /* It goes to the first of the three inputs that the result is. */
-static nde_array *clip_gradient(nde_scope *s, const nde_backward *b)
+static nde_array *clip_gradient(nde_scope *s, const nde_pullback *b)
 {
     nde_array *chosen = is_result(s, b, b->x);
     for (int32_t i = 0; i < b->input; i++)
@@ -75,14 +75,14 @@ static nde_array *clip_gradient(nde_scope *s, const nde_backward *b)
 }
 
 /* Equal inputs get half each. */
-static nde_array *extreme_gradient(nde_scope *s, const nde_backward *b)
+static nde_array *extreme_gradient(nde_scope *s, const nde_pullback *b)
 {
     nde_array *share =
         nde_where(s, nde_equal(s, b->x, b->other), nde_multiply(s, b->upstream, nde_float(s, 0.5)), b->upstream);
     return nde_where(s, nde_is_extreme(s, b->x, b->y), share, nde_float(s, 0));
 }
 
-static nde_array *where_gradient(nde_scope *s, const nde_backward *b)
+static nde_array *where_gradient(nde_scope *s, const nde_pullback *b)
 {
     if (b->input == 0)
         return NULL;

@@ -17,7 +17,7 @@ static char *write_letters(char *text, const nde_subscripts *axes, const char *a
 }
 
 /* The gradient of x's diagonal, on the `distinct` labels. It has extent 1 on those that nothing else has. */
-static nde_array *product_of_others(nde_scope *s, const nde_backward *b, nde_equation equation,
+static nde_array *product_of_others(nde_scope *s, const nde_pullback *b, nde_equation equation,
                                     const nde_subscripts *distinct)
 {
     const int32_t count = b->call->n_inputs;
@@ -48,7 +48,7 @@ static nde_array *product_of_others(nde_scope *s, const nde_backward *b, nde_equ
     return nde_expand_dims(s, product, absent, n_absent);
 }
 
-static nde_array *einsum_gradient(nde_scope *s, const nde_backward *b)
+static nde_array *einsum_gradient(nde_scope *s, const nde_pullback *b)
 {
     nde_equation equation;
     if (!nde_parse_equation(&equation, b->call))

@@ -4,18 +4,18 @@
 
 #include <ndengine/ndengine.h>
 
-static nde_array *to_the_maxima(nde_scope *s, const nde_backward *b, const nde_op *indices_op)
+static nde_array *to_the_maxima(nde_scope *s, const nde_pullback *b, const nde_op *indices_op)
 {
     nde_array *indices = nde_apply(s, indices_op, &b->x, b->call->attributes);
     return nde_reshape_like(s, nde_take_adjoint(s, nde_reshape(s, b->x, NDE_SHAPE(-1)), indices, b->upstream, 0), b->x);
 }
 
-static nde_array *max_pool_gradient(nde_scope *s, const nde_backward *b)
+static nde_array *max_pool_gradient(nde_scope *s, const nde_pullback *b)
 {
     return to_the_maxima(s, b, &nde_max_pool_indices_op);
 }
 
-static nde_array *adaptive_max_pool_gradient(nde_scope *s, const nde_backward *b)
+static nde_array *adaptive_max_pool_gradient(nde_scope *s, const nde_pullback *b)
 {
     return to_the_maxima(s, b, &nde_adaptive_max_pool_indices_op);
 }
@@ -36,13 +36,13 @@ static const nde_op *partner_of(const nde_op *op)
     return NULL;
 }
 
-static nde_array *linear_gradient(nde_scope *s, const nde_backward *b)
+static nde_array *linear_gradient(nde_scope *s, const nde_pullback *b)
 {
     return nde_apply(s, partner_of(b->call->op), (nde_array *[]){b->x, b->upstream}, b->call->attributes);
 }
 
 /* The upstream may be a mask, and an average needs a float. */
-static nde_array *adjoint_gradient(nde_scope *s, const nde_backward *b)
+static nde_array *adjoint_gradient(nde_scope *s, const nde_pullback *b)
 {
     if (b->input == 0)
         return NULL;
@@ -50,7 +50,7 @@ static nde_array *adjoint_gradient(nde_scope *s, const nde_backward *b)
     return nde_apply(s, partner_of(b->call->op), &upstream, b->call->attributes);
 }
 
-static nde_array *pad_gradient(nde_scope *s, const nde_backward *b)
+static nde_array *pad_gradient(nde_scope *s, const nde_pullback *b)
 {
     if (b->input == 0)
         return linear_gradient(s, b);
@@ -59,7 +59,7 @@ static nde_array *pad_gradient(nde_scope *s, const nde_backward *b)
     return nde_sum(s, nde_where(s, is_constant, b->upstream, nde_bool(s, false)), NDE_ALL_AXES, false);
 }
 
-static nde_array *pad_adjoint_gradient(nde_scope *s, const nde_backward *b)
+static nde_array *pad_adjoint_gradient(nde_scope *s, const nde_pullback *b)
 {
     if (b->input == 0)
         return NULL;

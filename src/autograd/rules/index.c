@@ -9,18 +9,18 @@
 
 #include <ndengine/ndengine.h>
 
-static nde_array *take_along_axis_gradient(nde_scope *s, const nde_backward *b)
+static nde_array *take_along_axis_gradient(nde_scope *s, const nde_pullback *b)
 {
     return nde_take_along_axis_adjoint(s, b->x, b->other, b->upstream, b->call->axis);
 }
 
-static nde_array *take_along_axis_adjoint_gradient(nde_scope *s, const nde_backward *b)
+static nde_array *take_along_axis_adjoint_gradient(nde_scope *s, const nde_pullback *b)
 {
     return b->input == 2 ? nde_take_along_axis(s, b->upstream, b->call->inputs[1], b->call->axis) : NULL;
 }
 
 /* The same slice of the positions on the axis shows where the elements came from. */
-static nde_array *dynamic_slice_gradient(nde_scope *s, const nde_backward *b)
+static nde_array *dynamic_slice_gradient(nde_scope *s, const nde_pullback *b)
 {
     nde_array *const *in = b->call->inputs;
     const int64_t axis = b->call->axis;
@@ -29,7 +29,7 @@ static nde_array *dynamic_slice_gradient(nde_scope *s, const nde_backward *b)
     return nde_take_adjoint(s, b->x, nde_dynamic_slice(s, all, 0, in[1], in[2], in[3]), b->upstream, axis);
 }
 
-static nde_array *getitem_adjoint_gradient(nde_scope *s, const nde_backward *b)
+static nde_array *getitem_adjoint_gradient(nde_scope *s, const nde_pullback *b)
 {
     const nde_application *call = b->call;
     if (b->input != 1)
@@ -40,7 +40,7 @@ static nde_array *getitem_adjoint_gradient(nde_scope *s, const nde_backward *b)
     return gradient;
 }
 
-static nde_array *getitem_gradient(nde_scope *s, const nde_backward *b)
+static nde_array *getitem_gradient(nde_scope *s, const nde_pullback *b)
 {
     const nde_index_attributes *given = b->call->attributes;
     const nde_application *call = b->call;
@@ -54,38 +54,38 @@ static nde_array *getitem_gradient(nde_scope *s, const nde_backward *b)
     return gradient;
 }
 
-static nde_array *added_at_gradient(nde_scope *s, const nde_backward *b)
+static nde_array *added_at_gradient(nde_scope *s, const nde_pullback *b)
 {
     return b->input == 0 ? b->upstream : getitem_adjoint_gradient(s, b);
 }
 
-static nde_array *slice_gradient(nde_scope *s, const nde_backward *b)
+static nde_array *slice_gradient(nde_scope *s, const nde_pullback *b)
 {
     const nde_slice_attributes *given = b->call->attributes;
     nde_index items[NDE_MAX_NDIM], part = NDE_RANGE(given->start, given->stop, given->step);
     return nde_getitem_adjoint(s, b->x, items, nde_index_on_axis(items, b->call->axis, part), b->upstream);
 }
 
-static nde_array *sort_gradient(nde_scope *s, const nde_backward *b)
+static nde_array *sort_gradient(nde_scope *s, const nde_pullback *b)
 {
     const nde_sort_attributes *given = b->call->attributes;
     nde_array *order = nde_argsort(s, b->x, b->call->axis, given->descending);
     return nde_take_along_axis_adjoint(s, b->x, order, b->upstream, b->call->axis);
 }
 
-static nde_array *take_gradient(nde_scope *s, const nde_backward *b)
+static nde_array *take_gradient(nde_scope *s, const nde_pullback *b)
 {
     if (b->wants_rows && b->call->axis == 0)
         return nde_rows_of_take(s, b->x, b->other, b->upstream);
     return nde_take_adjoint(s, b->x, b->other, b->upstream, b->call->axis);
 }
 
-static nde_array *take_adjoint_gradient(nde_scope *s, const nde_backward *b)
+static nde_array *take_adjoint_gradient(nde_scope *s, const nde_pullback *b)
 {
     return b->input == 2 ? nde_take(s, b->upstream, b->call->inputs[1], b->call->axis) : NULL;
 }
 
-static nde_array *top_k_gradient(nde_scope *s, const nde_backward *b)
+static nde_array *top_k_gradient(nde_scope *s, const nde_pullback *b)
 {
     return nde_take_along_axis_adjoint(s, b->x, b->results[1], b->upstream, b->call->axis);
 }

@@ -4,7 +4,7 @@
 
 #include <ndengine/ndengine.h>
 
-static nde_array *linear_gradient(nde_scope *s, const nde_backward *b)
+static nde_array *linear_gradient(nde_scope *s, const nde_pullback *b)
 {
     nde_array *x = b->call->inputs[0];
     int64_t rows[NDE_MAX_NDIM];
@@ -14,7 +14,7 @@ static nde_array *linear_gradient(nde_scope *s, const nde_backward *b)
                            : b->upstream;
 }
 
-static nde_array *packed_linear_gradient(nde_scope *s, const nde_backward *b)
+static nde_array *packed_linear_gradient(nde_scope *s, const nde_pullback *b)
 {
     if (b->input == 0)
         return nde_matmul(s, b->upstream, nde_unpack_parts(s, b->call->inputs + 1, b->call->attributes));
@@ -23,28 +23,28 @@ static nde_array *packed_linear_gradient(nde_scope *s, const nde_backward *b)
 
 /* ---- Convolutions ---- */
 
-static nde_array *forward(nde_scope *s, const nde_backward *b, nde_array *x, nde_array *w)
+static nde_array *forward(nde_scope *s, const nde_pullback *b, nde_array *x, nde_array *w)
 {
     return nde_apply(s, &nde_conv_op, (nde_array *[]){x, w}, b->call->attributes);
 }
 
-static nde_array *to_image(nde_scope *s, const nde_backward *b, nde_array *w, nde_array *y)
+static nde_array *to_image(nde_scope *s, const nde_pullback *b, nde_array *w, nde_array *y)
 {
     return nde_apply(s, &nde_conv_input_adjoint_op, (nde_array *[]){b->x, w, y}, b->call->attributes);
 }
 
-static nde_array *to_weights(nde_scope *s, const nde_backward *b, nde_array *x, nde_array *y)
+static nde_array *to_weights(nde_scope *s, const nde_pullback *b, nde_array *x, nde_array *y)
 {
     return nde_apply(s, &nde_conv_weight_adjoint_op, (nde_array *[]){x, b->x, y}, b->call->attributes);
 }
 
-static nde_array *to_bias(nde_scope *s, const nde_backward *b)
+static nde_array *to_bias(nde_scope *s, const nde_pullback *b)
 {
     int64_t axes[NDE_MAX_NDIM];
     return nde_sum(s, b->upstream, axes, nde_list_axes(axes, ~UINT64_C(2), b->call->ndim), false);
 }
 
-static nde_array *conv_gradient(nde_scope *s, const nde_backward *b)
+static nde_array *conv_gradient(nde_scope *s, const nde_pullback *b)
 {
     nde_array *const *in = b->call->inputs;
     return b->input == 0   ? to_image(s, b, in[1], b->upstream)
@@ -52,7 +52,7 @@ static nde_array *conv_gradient(nde_scope *s, const nde_backward *b)
                            : to_bias(s, b);
 }
 
-static nde_array *conv_transpose_gradient(nde_scope *s, const nde_backward *b)
+static nde_array *conv_transpose_gradient(nde_scope *s, const nde_pullback *b)
 {
     nde_array *const *in = b->call->inputs;
     return b->input == 0   ? forward(s, b, b->upstream, in[1])
@@ -60,7 +60,7 @@ static nde_array *conv_transpose_gradient(nde_scope *s, const nde_backward *b)
                            : to_bias(s, b);
 }
 
-static nde_array *input_adjoint_gradient(nde_scope *s, const nde_backward *b)
+static nde_array *input_adjoint_gradient(nde_scope *s, const nde_pullback *b)
 {
     nde_array *const *in = b->call->inputs;
     return b->input == 0   ? NULL
@@ -68,7 +68,7 @@ static nde_array *input_adjoint_gradient(nde_scope *s, const nde_backward *b)
                            : forward(s, b, b->upstream, in[1]);
 }
 
-static nde_array *weight_adjoint_gradient(nde_scope *s, const nde_backward *b)
+static nde_array *weight_adjoint_gradient(nde_scope *s, const nde_pullback *b)
 {
     nde_array *const *in = b->call->inputs;
     return b->input == 0   ? to_image(s, b, b->upstream, in[2])
@@ -78,14 +78,14 @@ static nde_array *weight_adjoint_gradient(nde_scope *s, const nde_backward *b)
 
 /* ---- Attention. Only a mask's gradient, and second gradients, store the weights. ---- */
 
-static nde_attention_parts parts_of(nde_scope *s, const nde_backward *b)
+static nde_attention_parts parts_of(nde_scope *s, const nde_pullback *b)
 {
     nde_application call = *b->call;
     call.scope = s;
     return nde_attention_parts_of(&call, call.n_inputs > call.op->n_inputs ? call.inputs[call.op->n_inputs] : NULL);
 }
 
-static nde_array *attention_gradient(nde_scope *s, const nde_backward *b)
+static nde_array *attention_gradient(nde_scope *s, const nde_pullback *b)
 {
     const nde_application *call = b->call;
     if (b->input == NDE_MASK) {
@@ -101,7 +101,7 @@ static nde_array *attention_gradient(nde_scope *s, const nde_backward *b)
     return b->progress->shared[b->input];
 }
 
-static nde_array *attention_adjoint_gradient(nde_scope *s, const nde_backward *b)
+static nde_array *attention_adjoint_gradient(nde_scope *s, const nde_pullback *b)
 {
     enum { UPSTREAM = NDE_V + 1 };
     const nde_attention_parts p = parts_of(s, b);

@@ -8,7 +8,7 @@
 #include <ndengine/ndengine.h>
 
 /* Summing over the other input's free axes leaves this one's, and then the other's summed axes in their own order. */
-static nde_array *tensordot_gradient(nde_scope *s, const nde_backward *b)
+static nde_array *tensordot_gradient(nde_scope *s, const nde_pullback *b)
 {
     const nde_side own = nde_side_of(b->call, b->input), other = nde_side_of(b->call, 1 - b->input);
     int64_t in_upstream[NDE_MAX_NDIM], order[NDE_MAX_NDIM];
@@ -24,7 +24,7 @@ static nde_array *tensordot_gradient(nde_scope *s, const nde_backward *b)
         b->x->ndim);
 }
 
-static nde_array *vecdot_gradient(nde_scope *s, const nde_backward *b)
+static nde_array *vecdot_gradient(nde_scope *s, const nde_pullback *b)
 {
     const nde_axis_attributes *given = b->call->attributes;
     nde_array *lines =
@@ -38,7 +38,7 @@ static bool is_transposed_matrix(const nde_array *x)
     return x->ndim == 2 && node && node->op && strcmp(node->op->name, "matrix_transpose") == 0;
 }
 
-static nde_array *matmul_gradient(nde_scope *s, const nde_backward *b)
+static nde_array *matmul_gradient(nde_scope *s, const nde_pullback *b)
 {
     nde_array *left = b->call->inputs[0], *right = b->call->inputs[1], *upstream = b->upstream;
     const bool left_is_vector = left->ndim == 1, right_is_vector = right->ndim == 1;

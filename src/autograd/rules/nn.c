@@ -19,14 +19,14 @@ static nde_array *by_the_others(nde_scope *s, nde_array *terms, nde_array *is_to
 /* Only one element can have more, whatever the rounding. */
 static const double TOP_WEIGHT = 0.75;
 
-static nde_array *softmax_gradient(nde_scope *s, const nde_backward *b)
+static nde_array *softmax_gradient(nde_scope *s, const nde_pullback *b)
 {
     nde_array *average = nde_sum(s, nde_multiply(s, b->upstream, b->y), NDE_AXES(b->call->axis), true);
     return by_the_others(s, nde_multiply(s, b->y, nde_subtract(s, b->upstream, average)),
                          nde_greater(s, b->y, nde_float(s, TOP_WEIGHT)), 0, NDE_AXES(b->call->axis));
 }
 
-static nde_array *log_softmax_gradient(nde_scope *s, const nde_backward *b)
+static nde_array *log_softmax_gradient(nde_scope *s, const nde_pullback *b)
 {
     nde_array *total = nde_sum(s, b->upstream, NDE_AXES(b->call->axis), true);
     return by_the_others(s, nde_subtract(s, b->upstream, nde_multiply(s, nde_exp(s, b->y), total)),
@@ -35,7 +35,7 @@ static nde_array *log_softmax_gradient(nde_scope *s, const nde_backward *b)
 
 /* Far from 0 the result has rounded the elements' gaps away, so it serves only as a shift, and the powers are
  * scaled to sum to 1. Infinities that decide it share evenly. */
-static nde_array *logsumexp_gradient(nde_scope *s, const nde_backward *b)
+static nde_array *logsumexp_gradient(nde_scope *s, const nde_pullback *b)
 {
     const nde_reduction_attributes *given = b->call->attributes;
     nde_array *shift = nde_stop_gradient(s, nde_with_reduced_axes(s, b, b->y));
@@ -61,7 +61,7 @@ static nde_array *through_standardizing(nde_scope *s, nde_array *x, nde_array *s
                       nde_in_dtype(s, nde_layer_spread(s, x, epsilon), nde_dtype_of(standard)));
 }
 
-static nde_array *layer_norm_gradient(nde_scope *s, const nde_backward *b)
+static nde_array *layer_norm_gradient(nde_scope *s, const nde_pullback *b)
 {
     const nde_layer_norm_attributes *given = b->call->attributes;
     nde_array *const *inputs = b->call->inputs;
@@ -73,7 +73,7 @@ static nde_array *layer_norm_gradient(nde_scope *s, const nde_backward *b)
     return through_standardizing(s, b->x, standard, nde_multiply(s, b->upstream, inputs[1]), given->epsilon);
 }
 
-static nde_array *rms_norm_gradient(nde_scope *s, const nde_backward *b)
+static nde_array *rms_norm_gradient(nde_scope *s, const nde_pullback *b)
 {
     const nde_layer_norm_attributes *given = b->call->attributes;
     nde_array *unit = nde_rms_norm(s, b->call->inputs[0], nde_int(s, 1), given->epsilon);
@@ -90,7 +90,7 @@ static nde_array *for_each_channel(nde_scope *s, nde_array *terms)
     return nde_moveaxis(s, terms, NDE_AXES(1), NDE_AXES(-1));
 }
 
-static nde_array *batch_norm_gradient(nde_scope *s, const nde_backward *b)
+static nde_array *batch_norm_gradient(nde_scope *s, const nde_pullback *b)
 {
     const nde_application *call = b->call;
     nde_array *upstream = nde_in_dtype(s, b->upstream, call->operand_dtype);
@@ -109,7 +109,7 @@ static nde_array *batch_norm_gradient(nde_scope *s, const nde_backward *b)
     return for_each_channel(s, nde_divide(s, nde_multiply(s, of_x, standard), nde_multiply(s, spread, nde_int(s, -2))));
 }
 
-static nde_array *group_norm_gradient(nde_scope *s, const nde_backward *b)
+static nde_array *group_norm_gradient(nde_scope *s, const nde_pullback *b)
 {
     const nde_application *call = b->call;
     const nde_norm_attributes *given = call->attributes;
@@ -126,7 +126,7 @@ static nde_array *group_norm_gradient(nde_scope *s, const nde_backward *b)
 }
 
 /* x's is the rotation back. */
-static nde_array *rotary_gradient(nde_scope *s, const nde_backward *b)
+static nde_array *rotary_gradient(nde_scope *s, const nde_pullback *b)
 {
     const nde_application *call = b->call;
     const nde_rotary_attributes *given = call->attributes;

@@ -26,7 +26,7 @@ static nde_array *from_end(nde_scope *s, nde_array *factors, nde_array *terms)
     return reversed(s, from_start(s, shifted(s, reversed(s, factors)), reversed(s, terms)));
 }
 
-static nde_array *recurrence_gradient(nde_scope *s, const nde_backward *b)
+static nde_array *recurrence_gradient(nde_scope *s, const nde_pullback *b)
 {
     nde_array *of_terms = from_end(s, nde_broadcast_like(s, b->call->inputs[0], &b->y, 1), b->upstream);
     return b->input == 1 ? of_terms : times(s, of_terms, shifted(s, b->y));
@@ -46,7 +46,7 @@ static nde_array *from_earlier_results(nde_scope *s, nde_array *x, nde_array *up
     return times(s, earlier, reversed(s, products_before(s, reversed(s, x))));
 }
 
-static nde_array *other_products_gradient(nde_scope *s, const nde_backward *b)
+static nde_array *other_products_gradient(nde_scope *s, const nde_pullback *b)
 {
     nde_array *x = nde_in_dtype(s, b->x, NDE_FLOAT64);
     return nde_add(s, from_earlier_results(s, x, b->upstream),
@@ -71,12 +71,12 @@ static nde_array *other_products(nde_scope *s, nde_array *x, uint64_t axes)
                             inverse, x->ndim);
 }
 
-static nde_array *prod_gradient(nde_scope *s, const nde_backward *b)
+static nde_array *prod_gradient(nde_scope *s, const nde_pullback *b)
 {
     return nde_multiply(s, nde_with_reduced_axes(s, b, b->upstream), other_products(s, b->x, b->call->axes));
 }
 
-static nde_array *cumulative_prod_gradient(nde_scope *s, const nde_backward *b)
+static nde_array *cumulative_prod_gradient(nde_scope *s, const nde_pullback *b)
 {
     nde_array *x = b->x->ndim ? b->x : nde_reshape(s, b->x, NDE_SHAPE(1));
     return slopes_of_running_products(s, x, nde_without_initial(s, b, b->upstream), b->call->axis);

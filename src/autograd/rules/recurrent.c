@@ -5,7 +5,7 @@
 #include <string.h>
 
 /* One pass back through time serves all the call's inputs. */
-static nde_array *const *adjoints_of(nde_scope *s, const nde_backward *b, const layer *l)
+static nde_array *const *adjoints_of(nde_scope *s, const nde_pullback *b, const layer *l)
 {
     const nde_application *call = b->call;
     nde_array **adjoints = b->progress->shared, *inputs[N_ROLES + NDE_MAX_RESULTS];
@@ -31,7 +31,7 @@ static int role_of(const layer *l, int32_t input)
 }
 
 /* With one direction, the backward pass sums the directions' axis away. */
-static nde_array *recurrent_gradient(nde_scope *s, const nde_backward *b)
+static nde_array *recurrent_gradient(nde_scope *s, const nde_pullback *b)
 {
     const recurrent_attributes *given = b->call->attributes;
     const layer l = nde_recurrent_layer_of(b->call);
@@ -58,7 +58,7 @@ static nde_array *recurrent_gradient(nde_scope *s, const nde_backward *b)
     }
 }
 
-static nde_array *refuse_second_gradient(nde_scope *s, const nde_backward *b)
+static nde_array *refuse_second_gradient(nde_scope *s, const nde_pullback *b)
 {
     (void)b;
     return nde_scope_fail(s, NDE_ERROR_UNSUPPORTED,

@@ -6,13 +6,13 @@
 #include <math.h>
 #include <ndengine/ndengine.h>
 
-static nde_array *sum_gradient(nde_scope *s, const nde_backward *b)
+static nde_array *sum_gradient(nde_scope *s, const nde_pullback *b)
 {
     return nde_broadcast_like(s, nde_with_reduced_axes(s, b, b->upstream), &b->x, 1);
 }
 
 /* Equal extremes share it evenly. */
-static nde_array *extreme_gradient(nde_scope *s, const nde_backward *b)
+static nde_array *extreme_gradient(nde_scope *s, const nde_pullback *b)
 {
     const nde_reduction_attributes *given = b->call->attributes;
     nde_array *is_extreme = nde_is_extreme(s, b->x, nde_with_reduced_axes(s, b, b->y));
@@ -21,7 +21,7 @@ static nde_array *extreme_gradient(nde_scope *s, const nde_backward *b)
 }
 
 /* The upstream gradient over the number of reduced elements, less a correction. */
-static nde_array *share_of(nde_scope *s, const nde_backward *b, double correction)
+static nde_array *share_of(nde_scope *s, const nde_pullback *b, double correction)
 {
     nde_array *count = nde_size_over(s, b->x, b->call->axes, nde_without_halves(b->y->dtype));
     if (count && correction != 0)
@@ -31,13 +31,13 @@ static nde_array *share_of(nde_scope *s, const nde_backward *b, double correctio
     return nde_divide(s, nde_with_reduced_axes(s, b, upstream), count);
 }
 
-static nde_array *mean_gradient(nde_scope *s, const nde_backward *b)
+static nde_array *mean_gradient(nde_scope *s, const nde_pullback *b)
 {
     return nde_broadcast_like(s, share_of(s, b, 0), &b->x, 1);
 }
 
 /* In float64, since a narrower mean may be further off than the elements are apart. */
-static nde_array *deviations(nde_scope *s, const nde_backward *b)
+static nde_array *deviations(nde_scope *s, const nde_pullback *b)
 {
     const nde_variance_attributes *given = b->call->attributes;
     nde_array *x = nde_in_dtype(s, b->x, NDE_FLOAT64);
@@ -46,14 +46,14 @@ static nde_array *deviations(nde_scope *s, const nde_backward *b)
     return b->x->dtype == NDE_FLOAT64 ? nde_subtract(s, x, nde_mean(s, x, given->axes, given->n_axes, true)) : x;
 }
 
-static nde_array *var_gradient(nde_scope *s, const nde_backward *b)
+static nde_array *var_gradient(nde_scope *s, const nde_pullback *b)
 {
     const nde_variance_attributes *given = b->call->attributes;
     return nde_multiply(s, deviations(s, b), nde_multiply(s, share_of(s, b, given->correction), nde_int(s, 2)));
 }
 
 /* It does not depend on the scale, so the deviations are brought near 1, where their squares stay in range. */
-static nde_array *std_gradient(nde_scope *s, const nde_backward *b)
+static nde_array *std_gradient(nde_scope *s, const nde_pullback *b)
 {
     const nde_variance_attributes *given = b->call->attributes;
     nde_array *x = deviations(s, b);

@@ -19,25 +19,25 @@ const nde_gradient_rule *nde_gradient_rule_of(const nde_op *op)
     return NULL;
 }
 
-nde_array *nde_same_gradient(nde_scope *s, const nde_backward *b)
+nde_array *nde_same_gradient(nde_scope *s, const nde_pullback *b)
 {
     (void)s;
     return b->upstream;
 }
 
-nde_array *nde_first_input_gradient(nde_scope *s, const nde_backward *b)
+nde_array *nde_first_input_gradient(nde_scope *s, const nde_pullback *b)
 {
     (void)s;
     return b->input == 0 ? b->upstream : NULL;
 }
 
-nde_array *nde_reshape_gradient(nde_scope *s, const nde_backward *b)
+nde_array *nde_reshape_gradient(nde_scope *s, const nde_pullback *b)
 {
     return b->input == 0 ? nde_reshape_like(s, b->upstream, b->x) : NULL;
 }
 
 /* The operator itself shows where each element goes, when it is given their positions. */
-nde_array *nde_movement_gradient(nde_scope *s, const nde_backward *b)
+nde_array *nde_movement_gradient(nde_scope *s, const nde_pullback *b)
 {
     const nde_application *call = b->call;
     if (b->input > 0)
@@ -48,20 +48,20 @@ nde_array *nde_movement_gradient(nde_scope *s, const nde_backward *b)
     return nde_reshape_like(s, flat, b->x);
 }
 
-nde_array *nde_with_reduced_axes(nde_scope *s, const nde_backward *b, nde_array *reduced)
+nde_array *nde_with_reduced_axes(nde_scope *s, const nde_pullback *b, nde_array *reduced)
 {
     int64_t axes[NDE_MAX_NDIM];
     int32_t count = nde_list_axes(axes, b->call->axes, b->x->ndim);
     return nde_given_keepdims(b->call) ? reduced : nde_expand_dims(s, reduced, axes, count);
 }
 
-nde_array *nde_without_initial(nde_scope *s, const nde_backward *b, nde_array *x)
+nde_array *nde_without_initial(nde_scope *s, const nde_pullback *b, nde_array *x)
 {
     const nde_cumulative_attributes *given = b->call->attributes;
     return given && given->include_initial ? nde_slice(s, x, b->call->axis, 1, NDE_NONE, 1) : x;
 }
 
-nde_array *nde_cumulative_sum_gradient(nde_scope *s, const nde_backward *b)
+nde_array *nde_cumulative_sum_gradient(nde_scope *s, const nde_pullback *b)
 {
     const int64_t axis = b->call->axis;
     nde_array *reversed = nde_flip(s, nde_without_initial(s, b, b->upstream), &axis, 1);

@@ -16,8 +16,9 @@ typedef struct nde_join_progress {
     nde_array *shared[NDE_MAX_RESULTS]; /* for any other rule: what it made once for all inputs, or NULL */
 } nde_join_progress;
 
-/* One step back through a call: what is known when the gradient of one of its inputs is wanted. */
-typedef struct nde_backward {
+/* One step back through a call: what is known when the gradient of one of its inputs is wanted.
+ * (nde_backward is the public function that runs a whole pass.) */
+typedef struct nde_pullback {
     const nde_application *call;
     const struct nde_gradient_rule *rule;
     int32_t input;
@@ -28,7 +29,7 @@ typedef struct nde_backward {
     nde_array *const *results, *const *upstreams; /* of a call with several; then any upstream may be NULL, for zeros */
     bool wants_rows;                              /* x is a parameter, whose gradient may be row-sparse */
     nde_join_progress *progress;                  /* shared by the call's inputs, which are taken in order */
-} nde_backward;
+} nde_pullback;
 
 /* Which elements of the inputs bear on which of the result. See reach.h. */
 typedef enum {
@@ -47,7 +48,7 @@ typedef enum {
 typedef struct nde_gradient_rule {
     const char *name; /* of the operator */
     /* Made of other operators. It may still be broadcast, and of another dtype. NULL for zeros. */
-    nde_array *(*gradient)(nde_scope *s, const nde_backward *b);
+    nde_array *(*gradient)(nde_scope *s, const nde_pullback *b);
     nde_flow flow;
 } nde_gradient_rule;
 
@@ -65,19 +66,19 @@ const nde_gradient_rule *nde_gradient_rule_of(const nde_op *op);
 
 /* Gradients that several operators share: of a copy or broadcast, the same for the first input alone, of a reshape,
  * and of any operator that only moves the elements of its first input about. */
-nde_array *nde_same_gradient(nde_scope *s, const nde_backward *b);
-nde_array *nde_first_input_gradient(nde_scope *s, const nde_backward *b);
-nde_array *nde_reshape_gradient(nde_scope *s, const nde_backward *b);
-nde_array *nde_movement_gradient(nde_scope *s, const nde_backward *b);
+nde_array *nde_same_gradient(nde_scope *s, const nde_pullback *b);
+nde_array *nde_first_input_gradient(nde_scope *s, const nde_pullback *b);
+nde_array *nde_reshape_gradient(nde_scope *s, const nde_pullback *b);
+nde_array *nde_movement_gradient(nde_scope *s, const nde_pullback *b);
 
 /* Needs only the call and the upstream gradient. */
-nde_array *nde_cumulative_sum_gradient(nde_scope *s, const nde_backward *b);
+nde_array *nde_cumulative_sum_gradient(nde_scope *s, const nde_pullback *b);
 
 /* A reduction's result or its gradient, with the reduced axes put back. */
-nde_array *nde_with_reduced_axes(nde_scope *s, const nde_backward *b, nde_array *reduced);
+nde_array *nde_with_reduced_axes(nde_scope *s, const nde_pullback *b, nde_array *reduced);
 
 /* Of running totals or their gradient, what lines up with the input's elements. */
-nde_array *nde_without_initial(nde_scope *s, const nde_backward *b, nde_array *x);
+nde_array *nde_without_initial(nde_scope *s, const nde_pullback *b, nde_array *x);
 
 /* Where x is the extreme that was chosen. A NaN is always chosen, though it equals nothing. */
 nde_array *nde_is_extreme(nde_scope *s, nde_array *x, nde_array *extreme);

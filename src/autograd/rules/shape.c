@@ -7,12 +7,12 @@
 
 #include <ndengine/ndengine.h>
 
-static nde_array *sum_like_gradient(nde_scope *s, const nde_backward *b)
+static nde_array *sum_like_gradient(nde_scope *s, const nde_pullback *b)
 {
     return b->input == 0 ? nde_broadcast_like(s, b->upstream, &b->x, 1) : NULL;
 }
 
-static nde_array *ordered_gradient(nde_scope *s, const nde_backward *b)
+static nde_array *ordered_gradient(nde_scope *s, const nde_pullback *b)
 {
     int64_t order[NDE_MAX_NDIM] = {0}, inverse[NDE_MAX_NDIM];
     nde_order_axes(b->call, order);
@@ -21,24 +21,24 @@ static nde_array *ordered_gradient(nde_scope *s, const nde_backward *b)
     return nde_permute_dims(s, b->upstream, inverse, b->call->ndim);
 }
 
-static nde_array *flip_gradient(nde_scope *s, const nde_backward *b)
+static nde_array *flip_gradient(nde_scope *s, const nde_pullback *b)
 {
     const nde_axes_attributes *given = b->call->attributes;
     return nde_flip(s, b->upstream, given->axes, given->n_axes);
 }
 
-static nde_array *to_device_gradient(nde_scope *s, const nde_backward *b)
+static nde_array *to_device_gradient(nde_scope *s, const nde_pullback *b)
 {
     return b->input == 0 ? nde_apply(s, &nde_to_device_like_op, (nde_array *[]){b->upstream, b->x}, NULL) : NULL;
 }
 
-static nde_array *full_like_gradient(nde_scope *s, const nde_backward *b)
+static nde_array *full_like_gradient(nde_scope *s, const nde_pullback *b)
 {
     (void)s;
     return b->input == 1 ? b->upstream : NULL;
 }
 
-static nde_array *concat_part_gradient(nde_scope *s, const nde_backward *b)
+static nde_array *concat_part_gradient(nde_scope *s, const nde_pullback *b)
 {
     const nde_part_attributes *given = b->call->attributes;
     const nde_application *call = b->call;
@@ -58,7 +58,7 @@ static nde_array *length_of_part(nde_scope *s, const nde_application *call, nde_
     return nde_size_over(s, x, nde_given_axis(call) == NDE_NONE ? UINT64_MAX : UINT64_C(1) << call->axis, NDE_INT64);
 }
 
-static void pass_earlier_inputs(nde_scope *s, const nde_backward *b)
+static void pass_earlier_inputs(nde_scope *s, const nde_pullback *b)
 {
     for (nde_join_progress *p = b->progress; p->n_passed < b->input; p->n_passed++) {
         nde_array *length = length_of_part(s, b->call, b->call->inputs[p->n_passed]);
@@ -69,7 +69,7 @@ static void pass_earlier_inputs(nde_scope *s, const nde_backward *b)
     }
 }
 
-static nde_array *part_between_open_bounds(nde_scope *s, const nde_backward *b, nde_array *length)
+static nde_array *part_between_open_bounds(nde_scope *s, const nde_pullback *b, nde_array *length)
 {
     nde_array *start = nde_int(s, b->progress->start);
     start = b->progress->open_start ? nde_add(s, b->progress->open_start, start) : start;
@@ -78,7 +78,7 @@ static nde_array *part_between_open_bounds(nde_scope *s, const nde_backward *b, 
 }
 
 /* concat_part waits for nothing, but each has all the parts as inputs. */
-static nde_array *concat_gradient(nde_scope *s, const nde_backward *b)
+static nde_array *concat_gradient(nde_scope *s, const nde_pullback *b)
 {
     enum { FEW_PARTS = 32 };
     const nde_application *call = b->call;
@@ -98,13 +98,13 @@ static nde_array *concat_gradient(nde_scope *s, const nde_backward *b)
 }
 
 /* Rolling a reversed array moves its elements the other way. */
-static nde_array *roll_gradient(nde_scope *s, const nde_backward *b)
+static nde_array *roll_gradient(nde_scope *s, const nde_pullback *b)
 {
     nde_array *reversed = nde_flip(s, b->upstream, NDE_ALL_AXES);
     return nde_flip(s, nde_apply(s, b->call->op, &reversed, b->call->attributes), NDE_ALL_AXES);
 }
 
-static nde_array *triangle_gradient(nde_scope *s, const nde_backward *b)
+static nde_array *triangle_gradient(nde_scope *s, const nde_pullback *b)
 {
     return nde_apply(s, b->call->op, &b->upstream, b->call->attributes);
 }

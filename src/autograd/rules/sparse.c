@@ -8,17 +8,17 @@
 #include <math.h>
 #include <ndengine/ndengine.h>
 
-static nde_array *for_each_step(nde_scope *s, const nde_backward *b, nde_array *of_segments)
+static nde_array *for_each_step(nde_scope *s, const nde_pullback *b, nde_array *of_segments)
 {
     return nde_take(s, of_segments, nde_segment_ids(s, b->x, b->other), 0);
 }
 
-static nde_array *sum_gradient(nde_scope *s, const nde_backward *b)
+static nde_array *sum_gradient(nde_scope *s, const nde_pullback *b)
 {
     return for_each_step(s, b, b->upstream);
 }
 
-static nde_array *max_gradient(nde_scope *s, const nde_backward *b)
+static nde_array *max_gradient(nde_scope *s, const nde_pullback *b)
 {
     nde_array *is_largest = nde_is_extreme(s, b->x, for_each_step(s, b, b->y));
     nde_array *share =
@@ -26,12 +26,12 @@ static nde_array *max_gradient(nde_scope *s, const nde_backward *b)
     return nde_where(s, is_largest, for_each_step(s, b, share), nde_int(s, 0));
 }
 
-static nde_array *pad_gradient(nde_scope *s, const nde_backward *b)
+static nde_array *pad_gradient(nde_scope *s, const nde_pullback *b)
 {
     return nde_getitem(s, b->upstream, &(nde_index)NDE_BY(nde_segment_mask(s, b->upstream, b->other)), 1);
 }
 
-static nde_array *values_gradient(nde_scope *s, const nde_backward *b)
+static nde_array *values_gradient(nde_scope *s, const nde_pullback *b)
 {
     nde_array *const *inputs = b->call->inputs;
     nde_array *starts = nde_in_dtype(s, inputs[0], NDE_INT64);
@@ -43,17 +43,17 @@ static nde_array *values_gradient(nde_scope *s, const nde_backward *b)
     return nde_getitem(s, b->upstream, items, 2);
 }
 
-static nde_array *from_rows_gradient(nde_scope *s, const nde_backward *b)
+static nde_array *from_rows_gradient(nde_scope *s, const nde_pullback *b)
 {
     return nde_take(s, b->upstream, b->other, 0);
 }
 
-static nde_array *rows_of_take_gradient(nde_scope *s, const nde_backward *b)
+static nde_array *rows_of_take_gradient(nde_scope *s, const nde_pullback *b)
 {
     return b->input == 2 ? nde_take(s, b->upstream, b->call->inputs[1], 0) : NULL;
 }
 
-static nde_array *rows_of_product_gradient(nde_scope *s, const nde_backward *b)
+static nde_array *rows_of_product_gradient(nde_scope *s, const nde_pullback *b)
 {
     return nde_matmul(s, b->other, b->input == 1 ? b->upstream : nde_matrix_transpose(s, b->upstream));
 }

@@ -2,6 +2,7 @@
 
 #include "ndarray/exec/array.h"
 
+#include <ndengine/autograd.h>
 #include <string.h>
 
 nde_scope *nde_scope_open(nde_engine *engine)
@@ -158,6 +159,24 @@ nde_status nde_scope_set_device(nde_scope *s, nde_device_type device, int32_t de
     else
         nde_scope_blame(s, "scope_set_device");
     return s->error.status;
+}
+
+bool nde_is_recording(const nde_scope *s)
+{
+    return s && s->recorder && !s->is_paused;
+}
+
+bool nde_set_training(nde_scope *s, bool is_training)
+{
+    const bool was_training = nde_is_training(s);
+    if (s)
+        s->is_training = is_training;
+    return was_training;
+}
+
+bool nde_is_training(const nde_scope *s)
+{
+    return s && s->is_training;
 }
 
 bool nde_scope_grow(nde_scope *s)

@@ -17,6 +17,9 @@ struct nde_scope {
     nde_spares spare_arrays, spare_storages;
     nde_patience *patience; /* NULL unless its waits can be interrupted */
     nde_patience own_patience;
+    const struct nde_recorder *recorder; /* while recording or paused, but not inside a recorded operator */
+    uint64_t recording_number;           /* new each time that recording begins */
+    bool is_paused, is_training;
     nde_error error;
 };
 

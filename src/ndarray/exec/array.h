@@ -41,6 +41,7 @@ struct nde_array {
     int64_t slot;
     nde_storage *storage; /* NULL unless it is dense */
     nde_object *object;
+    nde_history *history; /* see history.h */
     union {
         nde_scalar value;     /* of a weak scalar */
         nde_array *next_dead; /* while an object's parts are released */

@@ -5,7 +5,9 @@
 #include "base/spares.h"
 #include "ndarray/context/context.h"
 
+typedef struct nde_history nde_history;
 typedef struct nde_job nde_job;
+typedef struct nde_saved nde_saved;
 typedef struct nde_share nde_share;
 typedef struct nde_import nde_import;
 typedef struct nde_speculation nde_speculation;
@@ -27,8 +29,11 @@ typedef struct nde_storage {
     nde_link dependents;          /* the fusions that read it */
     nde_share *share;             /* while another owner can see the memory */
     nde_speculation *speculation; /* while its contents rest on indices that a GPU may yet refuse */
+    nde_saved *saved;             /* while a tape needs the present contents */
+    nde_history *_Atomic history; /* of the handles that have none of their own; read without the lock too */
     int64_t n_job_uses;           /* the references that belong to jobs, fusions and snapshots, and to no handle */
     atomic_int n_fusion_reads;    /* the length of `dependents`; a release reads it without the lock */
+    bool outlived_saved;          /* it has been written while a tape needed its contents */
     bool had_fusion;              /* never changes once other threads can see the storage */
 
     /* Set with the lock and the turn to write. */

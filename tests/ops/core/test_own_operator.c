@@ -75,7 +75,7 @@ static const nde_op multiples_op = {
 
 static int n_rule_calls;
 
-static nde_array *multiples_gradient(nde_scope *s, const nde_backward *b)
+static nde_array *multiples_gradient(nde_scope *s, const nde_pullback *b)
 {
     nde_array *sum = nde_zeros_like(s, b->x, NDE_DEFAULT_DTYPE);
     for (int k = 0; k < 2; k++)
