@@ -7,7 +7,6 @@ import statistics
 import subprocess
 import sys
 from contextlib import ExitStack
-from pathlib import Path
 
 import torch
 from peers.inputs import Array, generate_inputs
@@ -15,8 +14,8 @@ from peers.layer_rows import LAYERS, PRODUCTS, TOLERANCE, Layer
 from reports.report import Table, format_verdict
 from reports.targets import geometric_mean, speedup_verdict, worst_row_verdict
 from runner.measurement import OURS, Measurement, WrongResultError, load_and_check, measure
-from runner.other_load import DISTURBING_CORES
-from runner.workers import Worker, WorkerError, start_worker
+from runner.suite import describe_run, parse_options, start, warn_if_disturbed
+from runner.workers import Worker, WorkerError
 
 MEAN_TARGET, WORST_LAYER_TARGET, WORST_PRODUCT_TARGET = 1.3, 0.95, 1.0
 PEAK_TARGET, LEAST_FLOPS_FOR_PEAK = 0.9, 2 * 512**3
@@ -34,34 +33,6 @@ class Float64Reference:
         return None if error <= TOLERANCE else f"the error is {error:.2g} of the largest output"
 
 
-def parse_options() -> argparse.Namespace:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
-    parser.add_argument("--program", metavar="PATH", help="the C benchmark, to measure the cores' peak")
-    parser.add_argument("--only", metavar="REGEX", default="", help="only the rows whose names match")
-    parser.add_argument("--rounds", metavar="N", type=int, default=5, help="the median of N rounds (default: 5)")
-    parser.add_argument("--threads", metavar="N", type=int, default=2, help="for each library (default: 2)")
-    parser.add_argument("--check-only", action="store_true", help="check each row; time nothing")
-    options = parser.parse_args()
-    if min(options.rounds, options.threads) < 1:
-        parser.error("--rounds and --threads must be at least 1")
-    try:
-        if not any(re.search(options.only, layer.name) for layer in LAYERS + PRODUCTS):
-            parser.error(f"no row matches {options.only}")
-    except re.error as error:
-        parser.error(f"--only: {error}")
-    return options
-
-
-def start(stack: ExitStack, name: str, options: argparse.Namespace) -> Worker:
-    command = [sys.executable, str(Path(__file__).with_name("layer_peer.py")), name, "--device", options.device]
-    command += ["--threads", str(options.threads)] + ["--check-only"] * options.check_only
-    worker = stack.enter_context(start_worker(name, command, options.threads))
-    if not worker.greeting["description"]:
-        raise WorkerError(f"{name} cannot use the device {options.device}")
-    return worker
-
-
 def fma_peak(options: argparse.Namespace) -> float:
     command = [options.program, "--fma-peak", str(options.threads)]
     return float(subprocess.run(command, check=True, capture_output=True).stdout)
@@ -72,8 +43,7 @@ def print_table(layers: list[Layer], workers: list[Worker], options: argparse.Na
     table = Table(
         [layer.row()["label"] for layer in layers], names, [" speed", "our GFLOP/s", "their GFLOP/s", "spread"]
     )
-    setting = "; ".join(worker.greeting["description"] for worker in workers)
-    print(f"\n{setting}; {options.device}; threads: {options.threads}; rounds: {options.rounds}\n\n{table.heading()}")
+    print(f"\n{describe_run(workers, options)}\n\n{table.heading()}")
     measurements, shares, peaks = [], [], []
     for layer in layers:
         m = measure(layer.row(), workers, options.rounds, Float64Reference(layer), with_limit=False)
@@ -98,7 +68,7 @@ def compare(rows: list[Layer], peer: str, options: argparse.Namespace) -> None:
         return
     with ExitStack() as stack:
         # A check needs no peer, so it runs where only ndengine has the device.
-        workers = [start(stack, name, options) for name in ([OURS] if options.check_only else [OURS, peer])]
+        workers = [start(stack, "layer_peer.py", name, options) for name in [OURS] + [peer] * (not options.check_only)]
         if options.check_only:
             for layer in layers:
                 load_and_check(layer.row(), workers, Float64Reference(layer))
@@ -112,12 +82,13 @@ def compare(rows: list[Layer], peer: str, options: argparse.Namespace) -> None:
             print(format_verdict(speedup_verdict("geometric mean", mean if layers == rows else None, MEAN_TARGET)))
         least = WORST_LAYER_TARGET if rows is LAYERS else WORST_PRODUCT_TARGET
         print(format_verdict(worst_row_verdict(measurements, least)))
-    if disturbed := [m.row["name"] for m in measurements if m.other_load > DISTURBING_CORES]:
-        print(f"\nOther programs were running, so do not trust these rows: {', '.join(disturbed)}.")
+    warn_if_disturbed(measurements)
 
 
 def main() -> None:
-    options = parse_options()
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--program", metavar="PATH", help="the C benchmark, to measure the cores' peak")
+    options = parse_options(parser, [layer.name for layer in LAYERS + PRODUCTS])
     os.environ["NDE_THREADS"] = str(options.threads)
     torch.set_num_threads(1)  # or the threads that computed a reference would spin during the next timing
     try:
