@@ -6,6 +6,7 @@ import shlex
 import shutil
 import subprocess
 import sys
+import sysconfig
 from pathlib import Path
 
 from setuptools import Extension, setup
@@ -13,6 +14,8 @@ from setuptools.command.build_ext import build_ext
 from setuptools.errors import CompileError
 
 BUILT = "build/pip/python/site/ndengine/_core.so"
+# As python/extension/interpreter.h decides.
+HAS_STABLE_ABI = not sysconfig.get_config_var("Py_GIL_DISABLED")
 
 
 def version() -> str:
@@ -43,4 +46,9 @@ class BuildWithMake(build_ext):  # type: ignore[misc]
             subprocess.run(["strip", "--strip-debug", target], check=True)
 
 
-setup(version=version(), ext_modules=[Extension("ndengine._core", sources=[])], cmdclass={"build_ext": BuildWithMake})
+setup(
+    version=version(),
+    ext_modules=[Extension("ndengine._core", sources=[], py_limited_api=HAS_STABLE_ABI)],
+    cmdclass={"build_ext": BuildWithMake},
+    options={"bdist_wheel": {"py_limited_api": "cp311"}} if HAS_STABLE_ABI else {},
+)

@@ -4,7 +4,7 @@
 int ndpy_to_handle(PyObject *object, nde_array **handle)
 {
     if (!ndpy_is_array(object)) {
-        PyErr_Format(PyExc_TypeError, "expected an ndengine array, not %s", Py_TYPE(object)->tp_name);
+        ndpy_refuse_type("expected an ndengine array", object);
         return 0;
     }
     *handle = ndpy_handle(object);
@@ -45,7 +45,7 @@ static bool parse_device(const char *name, ndpy_device *device)
 int ndpy_to_device(PyObject *object, ndpy_device *device)
 {
     if (!PyUnicode_Check(object)) {
-        PyErr_Format(PyExc_TypeError, "a device is a name such as 'cpu' or 'cuda:0', not %s", Py_TYPE(object)->tp_name);
+        ndpy_refuse_type("a device is a name such as 'cpu' or 'cuda:0'", object);
         return 0;
     }
     Py_ssize_t length;
@@ -59,9 +59,9 @@ int ndpy_to_device(PyObject *object, ndpy_device *device)
 
 static bool is_list_of_integers(PyObject *object)
 {
-    if (PyTuple_Check(object) || PyList_Check(object))
+    if (ndpy_is_nest(object))
         return true;
-    if (PyLong_Check(object) || !PySequence_Check(object))
+    if (PyLong_CheckExact(object) || PyLong_Check(object) || !PySequence_Check(object))
         return false;
     /* An array of rank 0 has no length. */
     bool has_length = PySequence_Size(object) >= 0;
@@ -75,12 +75,12 @@ static int32_t parse_integers(PyObject *object, int64_t *values, int32_t capacit
     PyObject *tuple = is_list ? PySequence_Tuple(object) : NULL;
     if (is_list && !tuple)
         return -1;
-    Py_ssize_t count = is_list ? PyTuple_GET_SIZE(tuple) : 1;
+    Py_ssize_t count = is_list ? PyTuple_Size(tuple) : 1;
     bool ok = count <= capacity;
     if (!ok)
         PyErr_Format(PyExc_ValueError, "%zd integers are too many: the highest rank is %d", count, NDE_MAX_NDIM);
     for (Py_ssize_t i = 0; ok && i < count; i++) {
-        PyObject *item = is_list ? PyTuple_GET_ITEM(tuple, i) : object;
+        PyObject *item = is_list ? PyTuple_GetItem(tuple, i) : object;
         values[i] = NDE_OPEN;
         ok = (may_be_open && is_list && item == Py_None) || (declares && ndpy_is_extent(item)) ||
              ndpy_to_int64(item, &values[i]);
@@ -112,7 +112,7 @@ nde_array **ndpy_handles(ndpy_call *call, PyObject *tuple, Py_ssize_t n_more)
         return (nde_array **)PyErr_Format(PyExc_ValueError, "%zd arrays are too many", count);
     nde_array **handles = count >= 0 ? (nde_array **)ndpy_scratch(call, count + n_more, sizeof(nde_array *)) : NULL;
     for (Py_ssize_t i = 0; handles && i < count; i++)
-        if (!ndpy_to_handle(PyTuple_GET_ITEM(tuple, i), &handles[i]))
+        if (!ndpy_to_handle(PyTuple_GetItem(tuple, i), &handles[i]))
             return NULL;
     return handles;
 }
@@ -152,8 +152,8 @@ bool ndpy_match_arguments(const char *function, const ndpy_parameters *parameter
                             parameters->n_positional, count);
     for (Py_ssize_t i = 0; i < count; i++)
         values[i] = arguments[i];
-    for (Py_ssize_t i = 0; keywords && i < PyTuple_GET_SIZE(keywords); i++) {
-        int place = place_of(function, parameters, PyTuple_GET_ITEM(keywords, i));
+    for (Py_ssize_t i = 0, n_keywords = keywords ? PyTuple_Size(keywords) : 0; i < n_keywords; i++) {
+        int place = place_of(function, parameters, PyTuple_GetItem(keywords, i));
         if (place < 0)
             return false;
         if (place < count)

@@ -7,10 +7,11 @@ enum { MOST_SLOTS = 96, MOST_SPARES = 64 };
 
 PyTypeObject *ndpy_array_type;
 
-/* From the address of a symbol's handle to that of its Array, which takes itself out when it ends. */
+/* From the address of a symbol's handle to a weak reference to its Array, which takes itself out when it ends. */
 static PyObject *symbols;
+static ndpy_mutex symbols_mutex;
 
-/* Objects that have ended, for the next ones. The GIL guards them. */
+/* Objects that have ended, for the next ones. Only where a GIL guards them. */
 static PyObject *spares[MOST_SPARES];
 static int n_spares;
 
@@ -21,26 +22,44 @@ static PyObject *new_array(nde_array *handle)
     if (!array)
         return NULL;
     array->handle = nde_retain(handle);
-    array->weak_references = array->key = NULL;
+    array->weak_references = array->key = array->entry = NULL;
     return (PyObject *)array;
+}
+
+/* The Array that the table has already, or else this one. */
+static PyObject *enter_symbol(ndpy_array *array)
+{
+    ndpy_lock(&symbols_mutex);
+    PyObject *entry = PyDict_GetItem(symbols, array->key);
+    PyObject *found = entry ? PyObject_CallNoArgs(entry) : Py_NewRef(Py_None);
+    if (found == Py_None) {
+        Py_DECREF(found);
+        found = PyDict_SetItem(symbols, array->key, array->entry) == 0 ? Py_NewRef((PyObject *)array) : NULL;
+    }
+    ndpy_unlock(&symbols_mutex);
+    return found;
+}
+
+static void remove_symbol(ndpy_array *array)
+{
+    ndpy_lock(&symbols_mutex);
+    if (array->entry && PyDict_GetItem(symbols, array->key) == array->entry)
+        PyDict_DelItem(symbols, array->key);
+    ndpy_unlock(&symbols_mutex);
+    Py_XDECREF(array->entry);
+    Py_DECREF(array->key);
 }
 
 static PyObject *wrap_symbol(nde_array *handle)
 {
-    PyObject *key = PyLong_FromVoidPtr(handle), *address = key ? PyDict_GetItem(symbols, key) : NULL;
-    if (!key || address) {
-        Py_XDECREF(key);
-        return address ? Py_NewRef(PyLong_AsVoidPtr(address)) : NULL;
-    }
-    PyObject *array = new_array(handle);
-    address = array ? PyLong_FromVoidPtr(array) : NULL;
-    if (address && PyDict_SetItem(symbols, key, address) == 0)
-        ((ndpy_array *)array)->key = Py_NewRef(key);
-    else
-        Py_CLEAR(array);
-    Py_XDECREF(address);
-    Py_DECREF(key);
-    return array;
+    ndpy_array *array = (ndpy_array *)new_array(handle);
+    if (!array)
+        return NULL;
+    array->key = PyLong_FromVoidPtr(handle);
+    array->entry = array->key ? PyWeakref_NewRef((PyObject *)array, NULL) : NULL;
+    PyObject *found = array->entry ? enter_symbol(array) : NULL;
+    Py_DECREF((PyObject *)array);
+    return found;
 }
 
 PyObject *ndpy_wrap(nde_array *handle)
@@ -70,16 +89,15 @@ static void destroy(PyObject *self)
 {
     ndpy_array *array = (ndpy_array *)self;
     if (array->key)
-        PyDict_DelItem(symbols, array->key);
-    Py_XDECREF(array->key);
-    if (array->weak_references)
+        remove_symbol(array);
+    if (!NDPY_HAS_GIL || array->weak_references)
         PyObject_ClearWeakRefs(self);
     nde_release(array->handle);
-    if (n_spares < MOST_SPARES)
+    if (NDPY_HAS_GIL && n_spares < MOST_SPARES)
         spares[n_spares++] = self;
     else
         PyObject_Free(self);
-    Py_DECREF(ndpy_array_type);
+    Py_DECREF((PyObject *)ndpy_array_type);
 }
 
 static PyObject *integers_tuple(const int64_t *values, int32_t count, bool are_extents)
@@ -88,7 +106,7 @@ static PyObject *integers_tuple(const int64_t *values, int32_t count, bool are_e
     for (int32_t i = 0; tuple && i < count; i++) {
         PyObject *item = are_extents && values[i] == NDE_OPEN ? Py_NewRef(Py_None) : PyLong_FromLongLong(values[i]);
         if (item)
-            PyTuple_SET_ITEM(tuple, i, item);
+            PyTuple_SetItem(tuple, i, item);
         else
             Py_CLEAR(tuple);
     }
@@ -107,9 +125,11 @@ PyObject *ndpy_shape_tuple(const int64_t *shape, int32_t ndim)
 
 static PyObject *get_shape(PyObject *self, void *Py_UNUSED(closure))
 {
-    PyObject *shape = ndpy_shape_tuple(nde_shape(ndpy_handle(self)), nde_ndim(ndpy_handle(self)));
-    for (Py_ssize_t axis = 0; shape && axis < PyTuple_GET_SIZE(shape); axis++)
-        if (PyTuple_GET_ITEM(shape, axis) == Py_None)
+    const int64_t *extents = nde_shape(ndpy_handle(self));
+    const int32_t ndim = nde_ndim(ndpy_handle(self));
+    PyObject *shape = ndpy_shape_tuple(extents, ndim);
+    for (int32_t axis = 0; shape && axis < ndim; axis++)
+        if (extents[axis] == NDE_OPEN)
             return ndpy_call_python("ndengine._extents", "shape_of", "(ON)", self, shape);
     return shape;
 }
@@ -242,11 +262,9 @@ bool ndpy_add_array(PyObject *module)
     for (size_t i = 0; i < sizeof lists / sizeof(PyType_Slot *); i++)
         for (const PyType_Slot *slot = lists[i]; slot->slot && count < MOST_SLOTS; slot++)
             slots[count++] = *slot;
-    PyType_Spec spec = {.name = "ndengine.Array",
-                        .basicsize = sizeof(ndpy_array),
-                        .flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_DISALLOW_INSTANTIATION,
-                        .slots = slots};
     symbols = PyDict_New();
-    ndpy_array_type = symbols ? (PyTypeObject *)PyType_FromSpec(&spec) : NULL;
-    return ndpy_array_type && PyModule_AddType(module, ndpy_array_type) == 0;
+    if (symbols)
+        ndpy_array_type =
+            ndpy_add_type(module, "ndengine.Array", sizeof(ndpy_array), Py_TPFLAGS_DISALLOW_INSTANTIATION, slots);
+    return ndpy_array_type;
 }

@@ -37,11 +37,11 @@ static bool parse_integers(ndpy_attributes *attributes, const nde_operator *op, 
 static bool parse_reals(ndpy_attributes *attributes, nde_attribute *attribute, PyObject *value)
 {
     PyObject *items = PySequence_Tuple(value);
-    if (items && PyTuple_GET_SIZE(items) > NDPY_MOST_REALS - attributes->n_reals)
+    if (items && PyTuple_Size(items) > NDPY_MOST_REALS - attributes->n_reals)
         PyErr_Format(PyExc_ValueError, "attribute '%s' has too many numbers", attribute->name);
     attribute->reals = attributes->reals + attributes->n_reals;
-    for (; !PyErr_Occurred() && items && attribute->count < PyTuple_GET_SIZE(items); attribute->count++)
-        attributes->reals[attributes->n_reals++] = PyFloat_AsDouble(PyTuple_GET_ITEM(items, attribute->count));
+    for (; !PyErr_Occurred() && items && attribute->count < PyTuple_Size(items); attribute->count++)
+        attributes->reals[attributes->n_reals++] = PyFloat_AsDouble(PyTuple_GetItem(items, attribute->count));
     Py_XDECREF(items);
     return !PyErr_Occurred();
 }
@@ -94,8 +94,8 @@ bool ndpy_parse_attributes(ndpy_attributes *attributes, const nde_operator *op, 
 {
     attributes->count = attributes->n_integers = attributes->n_reals = 0;
     attributes->device = Py_None;
-    for (Py_ssize_t i = 0; names && i < PyTuple_GET_SIZE(names); i++) {
-        const char *name = PyUnicode_AsUTF8(PyTuple_GET_ITEM(names, i));
+    for (Py_ssize_t i = 0, count = names ? PyTuple_Size(names) : 0; i < count; i++) {
+        const char *name = PyUnicode_AsUTF8AndSize(PyTuple_GetItem(names, i), NULL);
         if (!name || !parse_keyword(attributes, op, name, values[i]))
             return false;
     }
@@ -137,7 +137,7 @@ PyObject *ndpy_describe_attributes(const nde_operator *op)
             Py_BuildValue("(ssNN)", attribute->name, type_names[attribute->type], PyBool_FromLong(required),
                           required ? Py_NewRef(Py_None) : default_of(attribute));
         if (item)
-            PyTuple_SET_ITEM(tuple, i, item);
+            PyTuple_SetItem(tuple, i, item);
         else
             Py_CLEAR(tuple);
     }

@@ -13,13 +13,13 @@
 #ifndef NDPY_BINDING_H
 #define NDPY_BINDING_H
 
-#define PY_SSIZE_T_CLEAN
-#include <Python.h>
+#include "interpreter.h"
 
 #include <ndengine/ndengine.h>
 
 /* Each file's ndpy_add_NAME adds its functions and types to the module, in this order. */
 #define NDPY_PARTS(X)                                                                                                  \
+    X(calls)                                                                                                           \
     X(errors)                                                                                                          \
     X(dtypes)                                                                                                          \
     X(array)                                                                                                           \
@@ -64,6 +64,9 @@ NDPY_PARTS(NDPY_DECLARE_PART)
 /* Adds functions that the package offers as they are. */
 bool ndpy_publish(PyObject *module, PyMethodDef *functions);
 
+/* Makes a type, which lasts as long as the process. */
+PyTypeObject *ndpy_add_type(PyObject *module, const char *name, size_t size, unsigned flags, PyType_Slot *slots);
+
 /* Calls a function of one of the package's Python modules, with arguments as for Py_BuildValue("(...)"). */
 PyObject *ndpy_call_python(const char *module, const char *function, const char *format, ...);
 
@@ -74,7 +77,8 @@ typedef struct ndpy_call {
     nde_scope *scope;
     PyObject *temporaries; /* a list of what must outlive the call, or NULL */
     struct ndpy_call *next, *next_of_all;
-    bool is_busy, has_device;
+    atomic_bool is_busy;
+    bool has_device;
 } ndpy_call;
 
 ndpy_call *ndpy_begin(void);
@@ -108,13 +112,16 @@ bool ndpy_makes_briefly(const ndpy_call *call, const int64_t *shape, int32_t ndi
 
 void ndpy_raise(const nde_scope *s);
 
+/* Raises TypeError: "<need>, not <the object's type>". */
+void ndpy_refuse_type(const char *need, PyObject *object);
+
 /* ---- array.c ---- */
 
 typedef struct ndpy_array {
     PyObject ob_base;
     nde_array *handle;
     PyObject *weak_references;
-    PyObject *key; /* of a symbol, in the table of them all */
+    PyObject *key, *entry; /* of a symbol, in the table of them all */
 } ndpy_array;
 
 extern PyTypeObject *ndpy_array_type;

@@ -61,16 +61,17 @@ static void describe(const nde_array *x, exported *export, Py_buffer *view)
 }
 
 /* NumPy swallows any exception from a buffer and asks __array__ instead, which raises that of a signal's handler again.
- * The GIL guards these. */
-static PyObject *interruption;
-static const nde_array *interrupted;
+ */
+static _Thread_local PyObject *interruption;
+static _Thread_local const nde_array *interrupted;
 
 static void keep_interruption(const nde_array *x)
 {
     PyObject *type, *value, *traceback;
     PyErr_Fetch(&type, &value, &traceback);
     PyErr_NormalizeException(&type, &value, &traceback);
-    Py_XSETREF(interruption, Py_XNewRef(value));
+    Py_CLEAR(interruption);
+    interruption = Py_XNewRef(value);
     interrupted = x;
     PyErr_Restore(type, value, traceback);
 }

@@ -1,14 +1,11 @@
 /* Arrays from the buffers of other objects. */
 #include "binding.h"
 
-#if PY_VERSION_HEX < 0x030D0000
-#define Py_IsFinalizing _Py_IsFinalizing
-#endif
-
-/* Runs on any thread. Once Python is shutting down, a thread that asks for the GIL never returns. */
+/* Runs on any thread. Once Python is shutting down it counts as not initialized, and a thread that asks for the GIL
+ * never returns. */
 static void release_import(void *view)
 {
-    if (!Py_IsInitialized() || Py_IsFinalizing())
+    if (!Py_IsInitialized())
         return;
     PyGILState_STATE state = PyGILState_Ensure();
     PyBuffer_Release(view);
@@ -160,10 +157,10 @@ static PyObject *from_bytes(PyObject *Py_UNUSED(module), PyObject *arguments)
     ndpy_call *call = ndim >= 0 ? ndpy_begin() : NULL;
     if (!call)
         return NULL;
-    int64_t count = PyBytes_GET_SIZE(data) / nde_dtype_size(dtype);
+    int64_t count = PyBytes_Size(data) / nde_dtype_size(dtype);
     nde_array *result = NULL;
     if (ndpy_use_device(call, device))
-        NDPY_WITHOUT_GIL(result = nde_from_host(call->scope, PyBytes_AS_STRING(data), count, dtype, shape, ndim));
+        NDPY_WITHOUT_GIL(result = nde_from_host(call->scope, PyBytes_AsString(data), count, dtype, shape, ndim));
     return ndpy_finish(call, result);
 }
 

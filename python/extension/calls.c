@@ -1,10 +1,11 @@
 /* Each Python thread has its own scopes, so wait_all reports a failure to the thread that caused it.
  *
  * There is a list of them, because a call may run a finalizer that makes another call. When a thread ends, its
- * scopes wait for some other thread's wait_all. The GIL guards all of this.
+ * scopes wait for some other thread's wait_all. A thread claims a scope, which makes it busy, before it uses it.
  */
 #include "binding.h"
 
+#include <dlfcn.h>
 #include <unistd.h>
 
 /* Past this many scopes of threads that have ended, new threads take them over. */
@@ -17,26 +18,43 @@ static const char THREAD_KEY[] = "ndengine.scopes";
 static _Thread_local ndpy_call *own;
 static ndpy_call *ended, *all;
 static int n_ended;
+static ndpy_mutex lists_mutex;
+
+static void set_busy(ndpy_call *call, bool is_busy)
+{
+    atomic_store_explicit(&call->is_busy, is_busy, memory_order_release);
+}
+
+static bool claim(ndpy_call *call)
+{
+    if (!NDPY_HAS_GIL)
+        return !atomic_exchange(&call->is_busy, true);
+    if (atomic_load_explicit(&call->is_busy, memory_order_relaxed))
+        return false;
+    set_busy(call, true);
+    return true;
+}
 
 static void add_ended(ndpy_call *call)
 {
+    ndpy_lock(&lists_mutex);
     call->next = ended;
     ended = call;
     n_ended++;
+    ndpy_unlock(&lists_mutex);
 }
 
-/* One may be busy with ndpy_find_failure. */
-static bool can_take_ended(void)
+/* Claims one, if there are at least that many. It may be busy with ndpy_find_failure. */
+static ndpy_call *take_ended(int least)
 {
-    return ended && !ended->is_busy;
-}
-
-static ndpy_call *take_ended(void)
-{
-    ndpy_call *call = ended;
-    ended = call->next;
-    call->next = NULL;
-    n_ended--;
+    ndpy_lock(&lists_mutex);
+    ndpy_call *call = n_ended >= least && claim(ended) ? ended : NULL;
+    if (call) {
+        ended = call->next;
+        call->next = NULL;
+        n_ended--;
+    }
+    ndpy_unlock(&lists_mutex);
     return call;
 }
 
@@ -53,15 +71,19 @@ static void end_thread(PyObject *capsule)
     }
 }
 
+/* Gives a claimed call. */
 static ndpy_call *open_call(void)
 {
-    if (n_ended >= MOST_ENDED && can_take_ended())
-        return take_ended();
+    ndpy_call *call = take_ended(MOST_ENDED);
+    if (call)
+        return call;
     nde_scope *scope = nde_scope_open(NULL);
-    ndpy_call *call = nde_scope_status(scope) == NDE_OK ? PyMem_RawMalloc(sizeof *call) : NULL;
+    call = nde_scope_status(scope) == NDE_OK ? malloc(sizeof *call) : NULL;
     if (call) {
-        *call = (ndpy_call){.scope = scope, .next_of_all = all};
+        ndpy_lock(&lists_mutex);
+        *call = (ndpy_call){.scope = scope, .next_of_all = all, .is_busy = true};
         all = call;
+        ndpy_unlock(&lists_mutex);
         return call;
     }
     if (nde_scope_status(scope) == NDE_OK)
@@ -72,14 +94,17 @@ static ndpy_call *open_call(void)
     return NULL;
 }
 
+/* For a claimed call. */
 static void close_call(ndpy_call *call)
 {
+    ndpy_lock(&lists_mutex);
     ndpy_call **link = &all;
     while (*link != call)
         link = &(*link)->next_of_all;
     *link = call->next_of_all;
+    ndpy_unlock(&lists_mutex);
     nde_scope_close(call->scope);
-    PyMem_RawFree(call);
+    free(call);
 }
 
 /* Runs the handlers of any signals. One that raises ends the wait, and its exception is the call's. */
@@ -101,11 +126,10 @@ static void watch_for_signals(const ndpy_call *call)
 static bool begin_thread(ndpy_call *call)
 {
     own = call;
-    call->is_busy = true;
     PyObject *state = PyThreadState_GetDict();
     PyObject *capsule = state ? PyCapsule_New(call, THREAD_KEY, end_thread) : PyErr_NoMemory();
     bool ok = capsule && PyDict_SetItemString(state, THREAD_KEY, capsule) == 0;
-    call->is_busy = false;
+    set_busy(call, ok);
     if (!capsule) {
         own = NULL;
         add_ended(call);
@@ -130,13 +154,9 @@ static ndpy_call *add_call(void)
 ndpy_call *ndpy_begin(void)
 {
     ndpy_call *call = own;
-    while (call && call->is_busy)
+    while (call && !claim(call))
         call = call->next;
-    if (!call)
-        call = add_call();
-    if (call)
-        call->is_busy = true;
-    return call;
+    return call ? call : add_call();
 }
 
 static void clean_up(ndpy_call *call)
@@ -145,7 +165,8 @@ static void clean_up(ndpy_call *call)
     Py_CLEAR(call->temporaries);
     if (call->has_device)
         nde_scope_set_device(call->scope, NDE_CPU, 0);
-    call->is_busy = call->has_device = false;
+    call->has_device = false;
+    set_busy(call, false);
 }
 
 bool ndpy_end(ndpy_call *call)
@@ -190,7 +211,7 @@ PyObject *ndpy_finish_tuple(ndpy_call *call, nde_array *const *results, Py_ssize
         PyObject *array = ndpy_wrap(results[i]);
         if (!array)
             break;
-        PyTuple_SET_ITEM(tuple, i, array);
+        PyTuple_SetItem(tuple, i, array);
     }
     return ndpy_finish_with(call, tuple);
 }
@@ -207,7 +228,7 @@ bool ndpy_keep(ndpy_call *call, PyObject *object)
 void *ndpy_scratch(ndpy_call *call, Py_ssize_t count, size_t item_size)
 {
     PyObject *block = PyBytes_FromStringAndSize(NULL, count * (Py_ssize_t)item_size);
-    return ndpy_keep(call, block) ? PyBytes_AS_STRING(block) : NULL;
+    return ndpy_keep(call, block) ? PyBytes_AsString(block) : NULL;
 }
 
 bool ndpy_use_device(ndpy_call *call, PyObject *device)
@@ -225,7 +246,6 @@ bool ndpy_use_device(ndpy_call *call, PyObject *device)
 
 static bool wait_for(ndpy_call *call)
 {
-    call->is_busy = true;
     NDPY_WITHOUT_GIL(nde_wait_all(call->scope));
     return ndpy_end(call);
 }
@@ -236,38 +256,62 @@ bool ndpy_wait_all(void)
     if (!first || !wait_for(first))
         return false;
     for (ndpy_call *call = own; call; call = call->next)
-        if (call != first && !call->is_busy && !wait_for(call))
+        if (call != first && claim(call) && !wait_for(call))
             return false;
-    for (int left = n_ended; left > 0 && can_take_ended(); left--) {
-        ndpy_call *call = take_ended();
-        if (!wait_for(call)) {
+    ndpy_lock(&lists_mutex);
+    int left = n_ended;
+    ndpy_unlock(&lists_mutex);
+    for (ndpy_call *call; left > 0 && (call = take_ended(1)); left--) {
+        const bool ok = wait_for(call);
+        if (ok && claim(call))
+            close_call(call);
+        else
             add_ended(call); /* it may have more to report */
+        if (!ok)
             return false;
-        }
-        close_call(call);
     }
     return true;
 }
 
-/* A busy call is never closed, so the list can be followed from it. */
+/* A claimed call is never closed, so the list can be followed from it. */
+static ndpy_call *claim_next(ndpy_call *const *link)
+{
+    ndpy_lock(&lists_mutex);
+    ndpy_call *call = *link;
+    while (call && !claim(call))
+        call = call->next_of_all;
+    ndpy_unlock(&lists_mutex);
+    return call;
+}
+
 bool ndpy_find_failure(void)
 {
-    for (ndpy_call *call = all; call; call = call->next_of_all) {
-        if (call->is_busy)
-            continue;
-        call->is_busy = true;
+    for (ndpy_call *call = claim_next(&all), *next; call; call = next) {
         NDPY_WITHOUT_GIL(nde_find_failure(call->scope));
+        next = nde_scope_status(call->scope) == NDE_OK && !PyErr_Occurred() ? claim_next(&call->next_of_all) : NULL;
         if (!ndpy_end(call))
             return false;
     }
     return true;
 }
 
+/* These two are public but outside the stable ABI. In a Python without them, every call lets go of the GIL. */
+static PyThreadState *(*first_thread)(PyInterpreterState *), *(*next_thread)(PyThreadState *);
+static PyInterpreterState *interpreter;
+
+bool ndpy_add_calls(PyObject *Py_UNUSED(module))
+{
+    interpreter = PyInterpreterState_Get();
+    *(void **)&first_thread = dlsym(RTLD_DEFAULT, "PyInterpreterState_ThreadHead");
+    *(void **)&next_thread = first_thread ? dlsym(RTLD_DEFAULT, "PyThreadState_Next") : NULL;
+    return true;
+}
+
 /* A thread that C has started is listed from the moment that it asks for the GIL. */
 static bool is_only_thread(void)
 {
-    const PyThreadState *state = PyThreadState_Get();
-    return !state->prev && !state->next;
+    PyThreadState *state = PyThreadState_Get();
+    return next_thread && first_thread(interpreter) == state && !next_thread(state);
 }
 
 bool ndpy_works_briefly(nde_array *const *inputs, int32_t count)

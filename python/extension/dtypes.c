@@ -8,6 +8,7 @@ typedef struct dtype_object {
     nde_dtype number;
 } dtype_object;
 
+static PyTypeObject *dtype_type;
 static PyObject *objects[N_DTYPES];
 
 static nde_dtype number_of(const PyObject *dtype)
@@ -41,27 +42,18 @@ static PyObject *reduce(PyObject *self, PyObject *Py_UNUSED(unused))
     return name_of(self);
 }
 
-static PyObject *get_module(PyObject *Py_UNUSED(self), void *Py_UNUSED(closure))
-{
-    return PyUnicode_FromString("ndengine");
-}
-
 static PyGetSetDef properties[] = {{"name", get_name, NULL, "\"float32\", and so on.", NULL},
                                    {"itemsize", get_itemsize, NULL, "Bytes in one element.", NULL},
-                                   {"__module__", get_module, NULL, NULL, NULL},
                                    {0}};
 
 static PyMethodDef methods[] = {{"__reduce__", reduce, METH_NOARGS, NULL}, {0}};
 
-static PyTypeObject dtype_type = {.ob_base = {.ob_base = {.ob_refcnt = 1}},
-                                  .tp_name = "ndengine.DType",
-                                  .tp_doc = "The type of an array's elements, such as ndengine.float32.",
-                                  .tp_basicsize = sizeof(dtype_object),
-                                  .tp_flags = Py_TPFLAGS_DEFAULT,
-                                  .tp_repr = represent,
-                                  .tp_str = name_of,
-                                  .tp_getset = properties,
-                                  .tp_methods = methods};
+static PyType_Slot slots[] = {{Py_tp_doc, "The type of an array's elements, such as ndengine.float32."},
+                              {Py_tp_repr, represent},
+                              {Py_tp_str, name_of},
+                              {Py_tp_getset, properties},
+                              {Py_tp_methods, methods},
+                              {0}};
 
 PyObject *ndpy_dtype_object(nde_dtype dtype)
 {
@@ -70,7 +62,7 @@ PyObject *ndpy_dtype_object(nde_dtype dtype)
 
 bool ndpy_is_dtype(const PyObject *object)
 {
-    return object->ob_type == &dtype_type;
+    return object->ob_type == dtype_type;
 }
 
 int ndpy_to_dtype(PyObject *object, nde_dtype *dtype)
@@ -89,10 +81,12 @@ int ndpy_to_dtype(PyObject *object, nde_dtype *dtype)
 
 bool ndpy_add_dtypes(PyObject *module)
 {
-    PyObject *by_name = PyModule_AddType(module, &dtype_type) == 0 ? PyDict_New() : NULL;
+    dtype_type =
+        ndpy_add_type(module, "ndengine.DType", sizeof(dtype_object), Py_TPFLAGS_DISALLOW_INSTANTIATION, slots);
+    PyObject *by_name = dtype_type ? PyDict_New() : NULL;
     bool ok = by_name && PyModule_AddObjectRef(module, "dtypes", by_name) == 0;
     for (nde_dtype number = 0; ok && number < N_DTYPES; number++) {
-        dtype_object *dtype = PyObject_New(dtype_object, &dtype_type);
+        dtype_object *dtype = PyObject_New(dtype_object, dtype_type);
         if (dtype)
             dtype->number = number;
         objects[number] = (PyObject *)dtype;

@@ -45,6 +45,14 @@ void ndpy_raise(const nde_scope *s)
     Py_XDECREF(error);
 }
 
+void ndpy_refuse_type(const char *need, PyObject *object)
+{
+    PyObject *name = PyType_GetName(Py_TYPE(object));
+    if (name)
+        PyErr_Format(PyExc_TypeError, "%s, not %U", need, name);
+    Py_XDECREF(name);
+}
+
 bool ndpy_add_errors(PyObject *module)
 {
     PyObject *bases = PyTuple_Pack(2, PyExc_ValueError, PyExc_IndexError);

@@ -89,7 +89,7 @@ static PyObject *list_of(const nde_file *file, int64_t count, PyObject *(*item_a
     for (int64_t i = 0; list && i < count; i++) {
         PyObject *item = item_at(file, i);
         if (item)
-            PyList_SET_ITEM(list, i, item);
+            PyList_SetItem(list, i, item);
         else
             Py_CLEAR(list);
     }
@@ -174,14 +174,14 @@ static const char *const *strings_of(ndpy_call *call, PyObject *tuple, Py_ssize_
         return (const char *const *)PyErr_Format(PyExc_ValueError, "save: the tuples differ in length");
     char **strings = (char **)ndpy_scratch(call, count, sizeof(char *));
     for (Py_ssize_t i = 0; strings && i < count; i++)
-        if (PyBytes_AsStringAndSize(PyTuple_GET_ITEM(tuple, i), &strings[i], NULL) != 0)
+        if (PyBytes_AsStringAndSize(PyTuple_GetItem(tuple, i), &strings[i], NULL) != 0)
             return NULL;
     return (const char *const *)strings;
 }
 
 static bool set_metadata(ndpy_call *call, nde_save_options *options, PyObject *keys, PyObject *values)
 {
-    options->metadata_count = PyTuple_GET_SIZE(keys);
+    options->metadata_count = PyTuple_Size(keys);
     options->metadata_keys = strings_of(call, keys, options->metadata_count);
     options->metadata_values = options->metadata_keys ? strings_of(call, values, options->metadata_count) : NULL;
     return options->metadata_values;
@@ -208,7 +208,7 @@ static PyObject *file_save(PyObject *Py_UNUSED(module), PyObject *arguments)
         return NULL;
     nde_save_options options = {sizeof options, nde_file_format_for_path(extension), compress,
                                 .progress = check_signals};
-    const Py_ssize_t count = PyTuple_GET_SIZE(arrays);
+    const Py_ssize_t count = PyTuple_Size(arrays);
     nde_array *const *handles = set_metadata(call, &options, keys, values) ? ndpy_handles(call, arrays, 0) : NULL;
     const char *const *strings = handles && names != Py_None ? strings_of(call, names, count) : NULL;
     size_t size = 0;
@@ -249,7 +249,7 @@ static PyObject *file_npy_size(PyObject *Py_UNUSED(module), PyObject *start)
     ndpy_call *call = ndpy_begin();
     if (!call)
         return NULL;
-    const int64_t whole = nde_npy_size(call->scope, PyByteArray_AS_STRING(start), (size_t)PyByteArray_GET_SIZE(start));
+    const int64_t whole = nde_npy_size(call->scope, PyByteArray_AsString(start), (size_t)PyByteArray_Size(start));
     blame_content(call);
     return ndpy_end(call) ? PyLong_FromLongLong(whole) : NULL;
 }

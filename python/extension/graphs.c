@@ -9,7 +9,7 @@ static PyObject *graph_create(PyObject *Py_UNUSED(module), PyObject *outputs)
     nde_array **handles = ndpy_handles(call, outputs, 0);
     nde_graph *graph = NULL;
     if (handles)
-        NDPY_WITHOUT_GIL(graph = nde_graph_create(call->scope, handles, (int32_t)PyTuple_GET_SIZE(outputs)));
+        NDPY_WITHOUT_GIL(graph = nde_graph_create(call->scope, handles, (int32_t)PyTuple_Size(outputs)));
     return ndpy_finish_graph(call, graph);
 }
 
@@ -90,7 +90,7 @@ static PyObject *graph_run(PyObject *Py_UNUSED(module), PyObject *arguments)
         PyArg_ParseTuple(arguments, "O&O!", ndpy_to_graph, &graph, &PyTuple_Type, &pairs) ? ndpy_begin() : NULL;
     if (!call)
         return NULL;
-    const Py_ssize_t count = PyTuple_GET_SIZE(pairs) / 2, n_outputs = nde_graph_output_count(graph);
+    const Py_ssize_t count = PyTuple_Size(pairs) / 2, n_outputs = nde_graph_output_count(graph);
     nde_array **inputs = ndpy_handles(call, pairs, count + n_outputs);
     if (!inputs)
         return ndpy_finish_none(call);
@@ -113,7 +113,7 @@ static PyObject *graph_to_dot(PyObject *Py_UNUSED(module), PyObject *capsule)
     NDPY_WITHOUT_GIL(length = nde_graph_to_dot(call->scope, graph, NULL, 0));
     PyObject *text = length >= 0 ? PyBytes_FromStringAndSize(NULL, length) : NULL;
     if (text)
-        NDPY_WITHOUT_GIL(nde_graph_to_dot(call->scope, graph, PyBytes_AS_STRING(text), length + 1));
+        NDPY_WITHOUT_GIL(nde_graph_to_dot(call->scope, graph, PyBytes_AsString(text), length + 1));
     return ndpy_finish_with(call, text);
 }
 

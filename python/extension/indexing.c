@@ -13,23 +13,24 @@ typedef struct parsed_key {
 typedef nde_status writing_function(nde_scope *, nde_array *, const nde_index *, int32_t, nde_array *);
 
 /* Python's own conversion takes a detour through __index__ even for an int. */
-static Py_ssize_t position_of(PyObject *object, PyObject *overflow_error)
+static Py_ssize_t position_of(PyObject *object)
 {
     int overflow = !PyLong_CheckExact(object);
     long position = overflow ? 0 : PyLong_AsLongAndOverflow(object, &overflow);
-    return overflow ? PyNumber_AsSsize_t(object, overflow_error) : position;
+    return overflow ? PyNumber_AsSsize_t(object, PyExc_IndexError) : position;
 }
 
-/* Python clamps a bound of any size. */
-static bool parse_bound(PyObject *object, int64_t *bound)
+/* Python clamps a bound of any size, and gives the furthest number for one that is left out. */
+static bool parse_slice(PyObject *slice, nde_index *item)
 {
-    if (object == Py_None) {
-        *bound = NDE_NONE;
-        return true;
-    }
-    *bound = position_of(object, NULL);
-    *bound += *bound == NDE_NONE;
-    return *bound != -1 || !PyErr_Occurred();
+    Py_ssize_t start, stop, step;
+    if (PySlice_Unpack(slice, &start, &stop, &step) != 0)
+        return false;
+    item->kind = NDE_INDEX_SLICE;
+    item->start = start == (step > 0 ? 0 : PY_SSIZE_T_MAX) ? NDE_NONE : Py_MAX(start, -PY_SSIZE_T_MAX);
+    item->stop = stop == (step > 0 ? PY_SSIZE_T_MAX : PY_SSIZE_T_MIN) ? NDE_NONE : Py_MAX(stop, -PY_SSIZE_T_MAX);
+    item->step = step;
+    return true;
 }
 
 static bool parse_array(ndpy_call *call, PyObject *array, PyObject *object, nde_index *item)
@@ -57,12 +58,8 @@ static bool is_integer(PyObject *object)
 static bool parse_item(ndpy_call *call, PyObject *array, PyObject *object, nde_index *item)
 {
     *item = (nde_index){0};
-    if (PySlice_Check(object)) {
-        const PySliceObject *slice = (const PySliceObject *)object;
-        item->kind = NDE_INDEX_SLICE;
-        return parse_bound(slice->start, &item->start) && parse_bound(slice->stop, &item->stop) &&
-               parse_bound(slice->step, &item->step);
-    }
+    if (PySlice_Check(object))
+        return parse_slice(object, item);
     if (object == Py_None || object == Py_Ellipsis) {
         item->kind = object == Py_None ? NDE_INDEX_NEW_AXIS : NDE_INDEX_ELLIPSIS;
         return true;
@@ -70,14 +67,14 @@ static bool parse_item(ndpy_call *call, PyObject *array, PyObject *object, nde_i
     if (!is_integer(object))
         return parse_array(call, array, object, item);
     item->kind = NDE_INDEX_INTEGER;
-    item->start = position_of(object, PyExc_IndexError);
+    item->start = position_of(object);
     return item->start != -1 || !PyErr_Occurred();
 }
 
 static bool parse_key(ndpy_call *call, PyObject *array, PyObject *object, parsed_key *key)
 {
-    bool is_tuple = PyTuple_Check(object);
-    Py_ssize_t count = is_tuple ? PyTuple_GET_SIZE(object) : 1;
+    bool is_tuple = !PyLong_CheckExact(object) && !PySlice_Check(object) && PyTuple_Check(object);
+    Py_ssize_t count = is_tuple ? PyTuple_Size(object) : 1;
     if (count > MOST_ITEMS) {
         PyErr_Format(PyExc_IndexError, "%zd indices are too many: the highest rank is %d", count, NDE_MAX_NDIM);
         return false;
@@ -85,7 +82,7 @@ static bool parse_key(ndpy_call *call, PyObject *array, PyObject *object, parsed
     key->count = (int32_t)count;
     key->has_arrays = false;
     for (Py_ssize_t i = 0; i < count; i++) {
-        if (!parse_item(call, array, is_tuple ? PyTuple_GET_ITEM(object, i) : object, &key->items[i]))
+        if (!parse_item(call, array, is_tuple ? PyTuple_GetItem(object, i) : object, &key->items[i]))
             return false;
         key->has_arrays |= key->items[i].kind == NDE_INDEX_ARRAY;
     }
@@ -108,13 +105,26 @@ static nde_array *look_up(nde_scope *s, nde_array *x, const parsed_key *key)
     /* A view of a dense array never waits, and nde_slice has less to work out. */
     if (key->has_arrays || nde_layout_of(x) != NDE_DENSE)
         NDPY_WITHOUT_GIL(result = nde_getitem(s, x, key->items, key->count));
-    else if (key->count == 1 && first->kind == NDE_INDEX_SLICE && first->step != 0 && nde_ndim(x) > 0)
+    else if (key->count == 1 && first->kind == NDE_INDEX_SLICE && nde_ndim(x) > 0)
         result = nde_slice(s, x, 0, first->start, first->stop, first->step);
     else
         result = nde_getitem(s, x, key->items, key->count);
     if (result && names_one_element(x, key))
         NDPY_RUN(ndpy_works_briefly(&result, 1), result = nde_copy(s, result));
     return result;
+}
+
+/* Passes the exception on, unless an open extent was its cause. */
+static PyObject *get_open_item(PyObject *self, PyObject *object)
+{
+    PyObject *type, *value, *traceback;
+    PyErr_Fetch(&type, &value, &traceback);
+    const bool is_open = ndpy_is_open_key(object);
+    PyErr_Restore(type, value, traceback);
+    if (!is_open)
+        return NULL;
+    PyErr_Clear();
+    return ndpy_call_python("ndengine._extents", "getitem", "(OO)", self, object);
 }
 
 static PyObject *get_item(PyObject *self, PyObject *object)
@@ -126,16 +136,13 @@ static PyObject *get_item(PyObject *self, PyObject *object)
     if (parse_key(call, self, object, &key))
         return ndpy_finish(call, look_up(call->scope, ndpy_handle(self), &key));
     ndpy_end(call);
-    if (!PyErr_ExceptionMatches(PyExc_TypeError) || !ndpy_is_open_key(object))
-        return NULL;
-    PyErr_Clear();
-    return ndpy_call_python("ndengine._extents", "getitem", "(OO)", self, object);
+    return PyErr_ExceptionMatches(PyExc_TypeError) ? get_open_item(self, object) : NULL;
 }
 
 /* The numbers in a list are weak, like a number on its own. */
 static bool parse_values(ndpy_call *call, PyObject *self, PyObject *values, nde_array **inputs)
 {
-    if (PyList_Check(values) || PyTuple_Check(values)) {
+    if (ndpy_is_nest(values)) {
         values = ndpy_call_python("ndengine._conversion", "as_values", "(OO)", values, self);
         if (!ndpy_keep(call, values))
             return false;

@@ -10,11 +10,14 @@ static int to_real_dtype(PyObject *object, nde_dtype *dtype)
 
 static nde_dtype promote(ndpy_call *call, PyObject *operands, PyObject *dtypes, nde_array **handles, nde_dtype *numbers)
 {
-    int32_t n_operands = (int32_t)PyTuple_GET_SIZE(operands), n_dtypes = (int32_t)PyTuple_GET_SIZE(dtypes);
+    int32_t n_operands = (int32_t)PyTuple_Size(operands), n_dtypes = (int32_t)PyTuple_Size(dtypes);
     for (int32_t i = 0; i < n_dtypes; i++)
-        if (!to_real_dtype(PyTuple_GET_ITEM(dtypes, i), &numbers[i]))
+        if (!to_real_dtype(PyTuple_GetItem(dtypes, i), &numbers[i]))
             return NDE_DEFAULT_DTYPE;
-    if (!ndpy_operands(call, &PyTuple_GET_ITEM(operands, 0), n_operands, handles))
+    PyObject **objects = (PyObject **)ndpy_scratch(call, n_operands, sizeof(PyObject *));
+    for (int32_t i = 0; objects && i < n_operands; i++)
+        objects[i] = PyTuple_GetItem(operands, i);
+    if (!objects || !ndpy_operands(call, objects, n_operands, handles))
         return NDE_DEFAULT_DTYPE;
     return nde_result_type(call->scope, handles, n_operands, numbers, n_dtypes);
 }
@@ -24,8 +27,8 @@ static PyObject *result_type(PyObject *Py_UNUSED(module), PyObject *arguments)
     PyObject *operands, *dtypes;
     if (!PyArg_ParseTuple(arguments, "O!O!", &PyTuple_Type, &operands, &PyTuple_Type, &dtypes))
         return NULL;
-    nde_array **handles = PyMem_New(nde_array *, PyTuple_GET_SIZE(operands));
-    nde_dtype *numbers = PyMem_New(nde_dtype, PyTuple_GET_SIZE(dtypes));
+    nde_array **handles = PyMem_New(nde_array *, PyTuple_Size(operands));
+    nde_dtype *numbers = PyMem_New(nde_dtype, PyTuple_Size(dtypes));
     ndpy_call *call = handles && numbers ? ndpy_begin() : (ndpy_call *)PyErr_NoMemory();
     nde_dtype result = call ? promote(call, operands, dtypes, handles, numbers) : NDE_DEFAULT_DTYPE;
     PyMem_Free((void *)handles);

@@ -25,16 +25,16 @@ static int to_model(PyObject *capsule, nde_model **model)
 /* From a tuple of bytes, until the call ends. */
 static const char **names_in(ndpy_call *call, PyObject *tuple)
 {
-    const char **names = (const char **)ndpy_scratch(call, PyTuple_GET_SIZE(tuple), sizeof(char *));
-    for (Py_ssize_t i = 0; names && i < PyTuple_GET_SIZE(tuple); i++)
-        if (PyBytes_AsStringAndSize(PyTuple_GET_ITEM(tuple, i), (char **)&names[i], NULL) != 0)
+    const char **names = (const char **)ndpy_scratch(call, PyTuple_Size(tuple), sizeof(char *));
+    for (Py_ssize_t i = 0; names && i < PyTuple_Size(tuple); i++)
+        if (PyBytes_AsStringAndSize(PyTuple_GetItem(tuple, i), (char **)&names[i], NULL) != 0)
             return NULL;
     return names;
 }
 
 static bool prepare(ndpy_call *call, PyObject *device, PyObject *disabled_passes, nde_model_options *options)
 {
-    options->n_disabled_passes = (int32_t)PyTuple_GET_SIZE(disabled_passes);
+    options->n_disabled_passes = (int32_t)PyTuple_Size(disabled_passes);
     options->disabled_passes = names_in(call, disabled_passes);
     return options->disabled_passes && ndpy_use_device(call, device);
 }
@@ -89,7 +89,7 @@ static PyObject *model_with_outputs(PyObject *Py_UNUSED(module), PyObject *argum
     if (!call)
         return NULL;
     const char **names = names_in(call, tuple);
-    const int32_t count = (int32_t)PyTuple_GET_SIZE(tuple);
+    const int32_t count = (int32_t)PyTuple_Size(tuple);
     if (names)
         NDPY_WITHOUT_GIL(derived = nde_model_with_outputs(call->scope, model, names, count));
     return finish_model(call, derived);
@@ -105,8 +105,8 @@ static PyObject *model_run(PyObject *Py_UNUSED(module), PyObject *arguments)
             : NULL;
     if (!call)
         return NULL;
-    const int32_t count = (int32_t)PyTuple_GET_SIZE(arrays), n_outputs = nde_model_output_count(model);
-    const char **names = ndpy_check_count("model_run", PyTuple_GET_SIZE(keys), count) ? names_in(call, keys) : NULL;
+    const int32_t count = (int32_t)PyTuple_Size(arrays), n_outputs = nde_model_output_count(model);
+    const char **names = ndpy_check_count("model_run", PyTuple_Size(keys), count) ? names_in(call, keys) : NULL;
     nde_array **values = names ? ndpy_handles(call, arrays, n_outputs) : NULL;
     if (!values)
         return ndpy_finish_none(call);
@@ -149,7 +149,7 @@ static PyObject *tuple_of(const void *owner, int32_t count, PyObject *(*item_at)
     for (int32_t i = 0; tuple && i < count; i++) {
         PyObject *item = item_at(owner, i);
         if (item)
-            PyTuple_SET_ITEM(tuple, i, item);
+            PyTuple_SetItem(tuple, i, item);
         else
             Py_CLEAR(tuple);
     }

@@ -14,11 +14,23 @@ bool ndpy_publish(PyObject *module, PyMethodDef *functions)
     return ok;
 }
 
+PyTypeObject *ndpy_add_type(PyObject *module, const char *name, size_t size, unsigned flags, PyType_Slot *slots)
+{
+    PyType_Spec spec = {.name = name, .basicsize = (int)size, .flags = Py_TPFLAGS_DEFAULT | flags, .slots = slots};
+    PyTypeObject *type = (PyTypeObject *)PyType_FromSpec(&spec);
+    if (type && PyModule_AddType(module, type) != 0)
+        Py_CLEAR(type);
+    return type;
+}
+
 static PyObject *find_module(const char *name)
 {
     /* Importing costs a microsecond even when there is nothing to do. */
-    PyObject *module = PyDict_GetItemString(PyImport_GetModuleDict(), name);
-    return module ? Py_NewRef(module) : PyImport_ImportModule(name);
+    PyObject *module = PyMapping_GetItemString(PyImport_GetModuleDict(), name);
+    if (module)
+        return module;
+    PyErr_Clear();
+    return PyImport_ImportModule(name);
 }
 
 PyObject *ndpy_call_python(const char *module, const char *function, const char *format, ...)
@@ -46,6 +58,9 @@ PyMODINIT_FUNC PyInit__core(void) // NOLINT(bugprone-reserved-identifier)
     PyObject *module = PyModule_Create(&definition), *names = module ? PyList_New(0) : NULL;
     bool ok = names && PyModule_AddObjectRef(module, "__all__", names) == 0;
     Py_XDECREF(names);
+#ifdef Py_GIL_DISABLED
+    ok = ok && PyUnstable_Module_SetGIL(module, Py_MOD_GIL_NOT_USED) == 0;
+#endif
 #define ADD_PART(name) ok = ok && ndpy_add_##name(module);
     NDPY_PARTS(ADD_PART)
     if (!ok)

@@ -8,35 +8,39 @@ typedef struct survey {
     bool has_int, has_float, has_other, exceeds_int64;
 } survey;
 
-static bool is_nest(PyObject *object)
+static bool is_integer(PyObject *object)
 {
-    return PyList_Check(object) || PyTuple_Check(object);
+    return PyLong_CheckExact(object) || (!PyFloat_CheckExact(object) && PyLong_Check(object));
 }
 
 static bool is_number(PyObject *object)
 {
-    return PyFloat_CheckExact(object) || PyLong_Check(object);
+    return PyFloat_CheckExact(object) || is_integer(object);
 }
 
 /* The first item at each depth gives the shape. */
 static bool measure(PyObject *object, survey *found)
 {
-    for (; is_nest(object); object = PySequence_Fast_GET_ITEM(object, 0)) {
-        if (found->ndim == NDE_MAX_NDIM) {
-            PyErr_Format(PyExc_ValueError, "asarray: the lists are nested deeper than rank %d", NDE_MAX_NDIM);
-            return false;
-        }
-        Py_ssize_t length = PySequence_Fast_GET_SIZE(object);
-        found->shape[found->ndim++] = length;
-        if (__builtin_mul_overflow(found->size, length, &found->size) || found->size > INT64_MAX / 8) {
-            PyErr_NoMemory();
-            return false;
-        }
-        if (length == 0)
-            return true;
+    if (!ndpy_is_nest(object)) {
+        found->has_other = !is_number(object);
+        return true;
     }
-    found->has_other = !is_number(object);
-    return true;
+    if (found->ndim == NDE_MAX_NDIM) {
+        PyErr_Format(PyExc_ValueError, "asarray: the lists are nested deeper than rank %d", NDE_MAX_NDIM);
+        return false;
+    }
+    Py_ssize_t length = ndpy_nest_size(object);
+    found->shape[found->ndim++] = length;
+    if (__builtin_mul_overflow(found->size, length, &found->size) || found->size > INT64_MAX / 8) {
+        PyErr_NoMemory();
+        return false;
+    }
+    if (length == 0)
+        return true;
+    PyObject *first = ndpy_nest_item(object, 0);
+    const bool ok = first && measure(first, found);
+    Py_XDECREF(first);
+    return ok;
 }
 
 static void note_number(PyObject *number, survey *found)
@@ -58,16 +62,19 @@ static bool inspect(PyObject *object, int32_t depth, survey *found)
         note_number(object, found);
         return true;
     }
-    if (!is_nest(object) && !is_number(object))
+    if (!ndpy_is_nest(object) && !is_number(object))
         return found->has_other = true;
-    if (depth == found->ndim || !is_nest(object) || PySequence_Fast_GET_SIZE(object) != found->shape[depth]) {
+    if (depth == found->ndim || !ndpy_is_nest(object) || ndpy_nest_size(object) != found->shape[depth]) {
         PyErr_Format(PyExc_ValueError, "asarray: the lists are ragged on axis %d", depth);
         return false;
     }
-    for (int64_t i = 0; i < found->shape[depth] && !found->has_other; i++)
-        if (!inspect(PySequence_Fast_GET_ITEM(object, i), depth + 1, found))
-            return false;
-    return true;
+    bool ok = true;
+    for (int64_t i = 0; ok && i < found->shape[depth] && !found->has_other; i++) {
+        PyObject *item = ndpy_nest_item(object, i);
+        ok = item && inspect(item, depth + 1, found);
+        Py_XDECREF(item);
+    }
+    return ok;
 }
 
 static nde_dtype default_dtype(const survey *found)
@@ -98,7 +105,7 @@ static bool parse_integer(PyObject *integer, const filling *out, uint64_t *bits)
 
 static bool store_integer(PyObject *number, filling *out)
 {
-    PyObject *integer = PyLong_Check(number) ? Py_NewRef(number) : PyLong_FromDouble(PyFloat_AS_DOUBLE(number));
+    PyObject *integer = is_integer(number) ? Py_NewRef(number) : PyLong_FromDouble(PyFloat_AsDouble(number));
     uint64_t bits = 0;
     bool fits = integer && parse_integer(integer, out, &bits);
     Py_XDECREF(integer);
@@ -120,11 +127,11 @@ static bool store(PyObject *number, filling *out)
         return store_integer(number, out);
     if (out->dtype == NDE_BOOL) {
         int overflow;
-        *out->next++ = (char)(PyLong_Check(number) ? PyLong_AsLongLongAndOverflow(number, &overflow) != 0
-                                                   : PyFloat_AS_DOUBLE(number) != 0);
+        *out->next++ = (char)(is_integer(number) ? PyLong_AsLongLongAndOverflow(number, &overflow) != 0
+                                                 : PyFloat_AsDouble(number) != 0);
         return true;
     }
-    double value = PyFloat_CheckExact(number) ? PyFloat_AS_DOUBLE(number) : PyLong_AsDouble(number);
+    double value = PyFloat_CheckExact(number) ? PyFloat_AsDouble(number) : PyLong_AsDouble(number);
     if (out->dtype == NDE_FLOAT32)
         *(float *)out->next = (float)value;
     else
@@ -133,15 +140,22 @@ static bool store(PyObject *number, filling *out)
     return value != -1 || !PyErr_Occurred();
 }
 
-/* No Python code may run between the survey and this, since it could change the lists. */
-static bool fill(PyObject *object, filling *out)
+/* Without a GIL, another thread may have changed the lists since the survey. */
+static bool fill(PyObject *object, const int64_t *shape, int32_t ndim, filling *out)
 {
-    if (!is_nest(object))
+    if (ndim == 0 ? !is_number(object) : !ndpy_is_nest(object)) {
+        PyErr_SetString(PyExc_RuntimeError, "asarray: the lists changed while they were read");
+        return false;
+    }
+    if (ndim == 0)
         return store(object, out);
-    for (Py_ssize_t i = 0; i < PySequence_Fast_GET_SIZE(object); i++)
-        if (!fill(PySequence_Fast_GET_ITEM(object, i), out))
-            return false;
-    return true;
+    bool ok = true;
+    for (int64_t i = 0; ok && i < shape[0]; i++) {
+        PyObject *item = ndpy_nest_item(object, i);
+        ok = item && fill(item, shape + 1, ndim - 1, out);
+        Py_XDECREF(item);
+    }
+    return ok;
 }
 
 static nde_array *from_host(nde_scope *s, const void *data, nde_dtype staged, nde_dtype dtype, const survey *found)
@@ -162,7 +176,7 @@ static nde_array *convert(ndpy_call *call, PyObject *object, nde_dtype dtype, co
     if (nde_isdtype(dtype, NDE_SIGNED_INTEGERS | NDE_UNSIGNED_INTEGERS))
         nde_iinfo(s, dtype, &out.range);
     nde_array *result = NULL;
-    if (fill(object, &out))
+    if (fill(object, found->shape, found->ndim, &out))
         NDPY_RUN(ndpy_makes_briefly(call, found->shape, found->ndim),
                  result = from_host(s, data, staged, dtype, found));
     PyMem_Free(data);

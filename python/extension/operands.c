@@ -23,7 +23,7 @@ static nde_array *plain_operand(nde_scope *s, PyObject *object)
     if (ndpy_is_array(object))
         return ndpy_handle(object);
     if (PyFloat_CheckExact(object))
-        return nde_float(s, PyFloat_AS_DOUBLE(object));
+        return nde_float(s, PyFloat_AsDouble(object));
     if (PyLong_CheckExact(object))
         return weak_integer(s, object);
     return PyBool_Check(object) ? nde_bool(s, object == Py_True) : NULL;
@@ -61,7 +61,7 @@ static nde_array *converted_operand(ndpy_call *call, PyObject *object, PyObject 
     if (converted != Py_None)
         return plain_operand(call->scope, converted);
     if (!(flags & NDPY_MAY_DECLINE))
-        PyErr_Format(PyExc_TypeError, "expected an array or a real number, not %s", Py_TYPE(object)->tp_name);
+        ndpy_refuse_type("expected an array or a real number", object);
     return NULL;
 }
 

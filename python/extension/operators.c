@@ -7,15 +7,10 @@
 
 enum { FEW_HANDLES = 2 * NDE_MAX_NDIM };
 
-typedef struct operator_object {
-    PyObject ob_base;
-    vectorcallfunc vectorcall;
-    const nde_operator *op;
-} operator_object;
-
-static const nde_operator *operator_of(const PyObject *self)
+/* Each is a built-in function, whose self is a capsule. */
+static const nde_operator *operator_of(PyObject *self)
 {
-    return ((const operator_object *)self)->op;
+    return PyCapsule_GetPointer(self, NULL);
 }
 
 /* An operator with any number of outputs has one for each input, each axis, or each position on its axis. */
@@ -46,10 +41,9 @@ static PyObject *run(ndpy_call *call, const nde_operator *op, PyObject *const *i
     return nde_operator_output_count(op) == 1 ? ndpy_finish(call, outputs[0]) : ndpy_finish_tuple(call, outputs, count);
 }
 
-static PyObject *invoke(PyObject *self, PyObject *const *arguments, size_t flags, PyObject *keywords)
+static PyObject *invoke(PyObject *self, PyObject *const *arguments, Py_ssize_t n_inputs, PyObject *keywords)
 {
     const nde_operator *op = operator_of(self);
-    Py_ssize_t n_inputs = PyVectorcall_NARGS(flags);
     ndpy_attributes attributes;
     if (!ndpy_parse_attributes(&attributes, op, keywords, arguments + n_inputs))
         return NULL;
@@ -76,37 +70,37 @@ static PyObject *number_or_none(int32_t number)
     return number == NDE_ANY_NUMBER ? Py_NewRef(Py_None) : PyLong_FromLong(number);
 }
 
-static PyObject *describe(PyObject *self, PyObject *Py_UNUSED(unused))
+/* The fields of an OperatorInfo. */
+static PyObject *describe_operator(PyObject *Py_UNUSED(module), PyObject *function)
 {
-    const nde_operator *op = operator_of(self);
+    if (!PyCFunction_Check(function) || PyCFunction_GetFunction(function) != NDPY_METHOD(invoke))
+        return PyErr_Format(PyExc_TypeError, "%R is not an operator", function);
+    const nde_operator *op = operator_of(PyCFunction_GetSelf(function));
     return Py_BuildValue("(sssiNNN)", nde_operator_name(op), nde_operator_summary(op), nde_operator_input_names(op),
                          nde_operator_min_inputs(op), number_or_none(nde_operator_max_inputs(op)),
                          number_or_none(nde_operator_output_count(op)), ndpy_describe_attributes(op));
 }
 
-static PyMethodDef methods[] = {{"describe", describe, METH_NOARGS, "The fields of an OperatorInfo."}, {0}};
-
-static PyTypeObject operator_type = {.ob_base = {.ob_base = {.ob_refcnt = 1}},
-                                     .tp_name = "ndengine._core.Operator",
-                                     .tp_basicsize = sizeof(operator_object),
-                                     .tp_flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_HAVE_VECTORCALL,
-                                     .tp_vectorcall_offset = offsetof(operator_object, vectorcall),
-                                     .tp_call = PyVectorcall_Call,
-                                     .tp_methods = methods};
+static bool add_operator(PyObject *ops, const nde_operator *op, PyMethodDef *definition)
+{
+    *definition = (PyMethodDef){nde_operator_name(op), NDPY_METHOD(invoke), METH_FASTCALL | METH_KEYWORDS, NULL};
+    PyObject *self = PyCapsule_New((void *)op, NULL, NULL);
+    PyObject *function = self ? PyCFunction_New(definition, self) : NULL;
+    const bool ok = function && PyModule_AddObjectRef(ops, definition->ml_name, function) == 0;
+    Py_XDECREF(function);
+    Py_XDECREF(self);
+    return ok;
+}
 
 bool ndpy_add_operators(PyObject *module)
 {
-    PyObject *ops = PyModule_AddType(module, &operator_type) == 0 ? PyModule_New("ndengine._core.ops") : NULL;
-    bool ok = ops && PyModule_AddObjectRef(module, "ops", ops) == 0;
-    for (int32_t i = 0; ok && i < nde_operator_count(); i++) {
-        operator_object *object = PyObject_New(operator_object, &operator_type);
-        if (object) {
-            object->vectorcall = invoke;
-            object->op = nde_operator_at(i);
-        }
-        ok = object && PyModule_AddObjectRef(ops, nde_operator_name(object->op), (PyObject *)object) == 0;
-        Py_XDECREF(object);
-    }
+    static PyMethodDef helpers[] = {{"describe_operator", describe_operator, METH_O, NULL}, {0}};
+    static PyMethodDef *definitions;
+    definitions = calloc((size_t)nde_operator_count(), sizeof *definitions);
+    PyObject *ops = definitions ? PyModule_New("ndengine._core.ops") : PyErr_NoMemory();
+    bool ok = ops && PyModule_AddObjectRef(module, "ops", ops) == 0 && PyModule_AddFunctions(module, helpers) == 0;
+    for (int32_t i = 0; ok && i < nde_operator_count(); i++)
+        ok = add_operator(ops, nde_operator_at(i), &definitions[i]);
     Py_XDECREF(ops);
     return ok;
 }

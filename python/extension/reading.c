@@ -128,7 +128,7 @@ static PyObject *nest(const void *data, int64_t *next, nde_dtype dtype, const in
     for (int64_t i = 0; list && i < shape[0]; i++) {
         PyObject *item = nest(data, next, dtype, shape + 1, ndim - 1);
         if (item)
-            PyList_SET_ITEM(list, i, item);
+            PyList_SetItem(list, i, item);
         else
             Py_CLEAR(list);
     }
@@ -143,19 +143,19 @@ static PyObject *bytes_as(nde_array *x, nde_dtype dtype)
     if (size > PY_SSIZE_T_MAX / nde_dtype_size(dtype))
         return PyErr_NoMemory();
     PyObject *bytes = PyBytes_FromStringAndSize(NULL, size * nde_dtype_size(dtype));
-    if (bytes && !read_elements(x, PyBytes_AS_STRING(bytes), dtype))
+    if (bytes && !read_elements(x, PyBytes_AsString(bytes), dtype))
         Py_CLEAR(bytes);
     return bytes;
 }
 
 PyObject *ndpy_tolist(PyObject *array, PyObject *Py_UNUSED(unused))
 {
-    _Static_assert(offsetof(PyBytesObject, ob_sval) % sizeof(element) == 0, "bytes are aligned for any element");
+    /* The contents of a bytes object are aligned as a pointer is. */
     nde_array *x = ndpy_handle(array);
     PyObject *bytes = bytes_as(x, host_dtype(x));
     if (!bytes)
         return NULL;
-    PyObject *list = nest(PyBytes_AS_STRING(bytes), &(int64_t){0}, host_dtype(x), nde_shape(x), nde_ndim(x));
+    PyObject *list = nest(PyBytes_AsString(bytes), &(int64_t){0}, host_dtype(x), nde_shape(x), nde_ndim(x));
     Py_DECREF(bytes);
     return list;
 }

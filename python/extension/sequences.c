@@ -54,8 +54,8 @@ static PyObject *sequences_input(PyObject *Py_UNUSED(module), PyObject *argument
 static ndpy_call *begin_on(PyObject *arguments, nde_sequences **batch, nde_array **handles, Py_ssize_t n_operands)
 {
     enum { MOST_OPERANDS = 2 };
-    ndpy_call *call = ndpy_check_count("sequences", PyTuple_GET_SIZE(arguments), 1 + n_operands) &&
-                              ndpy_to_sequences(PyTuple_GET_ITEM(arguments, 0), batch)
+    ndpy_call *call = ndpy_check_count("sequences", PyTuple_Size(arguments), 1 + n_operands) &&
+                              ndpy_to_sequences(PyTuple_GetItem(arguments, 0), batch)
                           ? ndpy_begin()
                           : NULL;
     if (!call || n_operands == 0)
@@ -63,7 +63,7 @@ static ndpy_call *begin_on(PyObject *arguments, nde_sequences **batch, nde_array
     nde_array *steps = nde_sequences_steps(call->scope, *batch);
     PyObject *objects[1 + MOST_OPERANDS] = {steps ? ndpy_wrap(steps) : NULL};
     for (Py_ssize_t i = 1; i <= n_operands; i++)
-        objects[i] = PyTuple_GET_ITEM(arguments, i);
+        objects[i] = PyTuple_GetItem(arguments, i);
     if (ndpy_keep(call, objects[0]) && ndpy_operands(call, objects, 1 + n_operands, handles))
         return call;
     ndpy_end(call);

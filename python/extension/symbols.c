@@ -61,7 +61,7 @@ static PyObject *symbol_grad(PyObject *Py_UNUSED(module), PyObject *arguments)
         PyArg_ParseTuple(arguments, "O&O!", ndpy_to_handle, &loss, &PyTuple_Type, &symbols) ? ndpy_begin() : NULL;
     if (!call)
         return NULL;
-    const Py_ssize_t count = PyTuple_GET_SIZE(symbols);
+    const Py_ssize_t count = PyTuple_Size(symbols);
     nde_array **handles = ndpy_handles(call, symbols, 0);
     nde_array **grads = handles ? (nde_array **)ndpy_scratch(call, count, sizeof(nde_array *)) : NULL;
     if (grads)

@@ -27,7 +27,7 @@ static PyObject *trace_save(PyObject *Py_UNUSED(module), PyObject *name)
     if (!call)
         return NULL;
     if (PyUnicode_FSConverter(name, &path) && ndpy_keep(call, path))
-        NDPY_WITHOUT_GIL(nde_trace_save(call->scope, PyBytes_AS_STRING(path)));
+        NDPY_WITHOUT_GIL(nde_trace_save(call->scope, PyBytes_AsString(path)));
     return ndpy_finish_none(call);
 }
 

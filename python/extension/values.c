@@ -27,8 +27,8 @@ static int to_host_data(PyObject *tuple, nde_host_data *host)
     PyObject *bytes;
     if (!PyArg_ParseTuple(tuple, "SO&", &bytes, ndpy_to_dtype, &host->dtype))
         return 0;
-    host->data = PyBytes_AS_STRING(bytes);
-    host->count = PyBytes_GET_SIZE(bytes) / Py_MAX(nde_dtype_size(host->dtype), 1);
+    host->data = PyBytes_AsString(bytes);
+    host->count = PyBytes_Size(bytes) / Py_MAX(nde_dtype_size(host->dtype), 1);
     return 1;
 }
 
@@ -60,14 +60,14 @@ static ndpy_call *begin_with(PyObject *arguments, int buffers_a_sequence, host_s
     PyObject *buffers, *flags;
     if (!PyArg_ParseTuple(arguments, "O&O!O", to_spec, &host->parsed, &PyTuple_Type, &buffers, &flags))
         return NULL;
-    host->count = PyTuple_GET_SIZE(buffers) / buffers_a_sequence;
+    host->count = PyTuple_Size(buffers) / buffers_a_sequence;
     ndpy_call *call = ndpy_start_flags(flags, host->count, &host->starts) ? ndpy_begin() : NULL;
     if (!call)
         return NULL;
-    host->buffers = ndpy_scratch(call, PyTuple_GET_SIZE(buffers), sizeof(nde_host_data));
+    host->buffers = ndpy_scratch(call, PyTuple_Size(buffers), sizeof(nde_host_data));
     bool ok = host->buffers;
-    for (Py_ssize_t i = 0; ok && i < PyTuple_GET_SIZE(buffers); i++)
-        ok = to_host_data(PyTuple_GET_ITEM(buffers, i), &host->buffers[i]);
+    for (Py_ssize_t i = 0; ok && i < PyTuple_Size(buffers); i++)
+        ok = to_host_data(PyTuple_GetItem(buffers, i), &host->buffers[i]);
     if (!ok)
         ndpy_end(call);
     return ok ? call : NULL;
@@ -142,7 +142,7 @@ static PyObject *values_read_one_hot(PyObject *Py_UNUSED(module), PyObject *arra
     PyObject *bytes =
         status == NDE_OK ? PyBytes_FromStringAndSize(NULL, Py_MIN(out.count, PY_SSIZE_T_MAX / width) * width) : NULL;
     if (bytes) {
-        out = (nde_host_buffer){PyBytes_AS_STRING(bytes), PyBytes_GET_SIZE(bytes) / width, NDE_INT64, 0};
+        out = (nde_host_buffer){PyBytes_AsString(bytes), PyBytes_Size(bytes) / width, NDE_INT64, 0};
         NDPY_WITHOUT_GIL(nde_read_one_hot(call->scope, x, &out));
     }
     return ndpy_finish_with(call, bytes);

@@ -2,12 +2,12 @@
 
 from typing import Any, NamedTuple
 
-from ._core import Operator, ops
+from ._core import describe_operator, ops
 from ._typing import Operand
 
 __all__ = ["AttributeInfo", "OperatorInfo", "invoke", "operators"]
 
-_BY_NAME = {name: op for name, op in vars(ops).items() if isinstance(op, Operator)}
+_BY_NAME = {name: op for name, op in vars(ops).items() if callable(op)}
 
 
 class AttributeInfo(NamedTuple):
@@ -31,8 +31,8 @@ class OperatorInfo(NamedTuple):
     attributes: tuple[AttributeInfo, ...]
 
 
-def _describe(op: Operator) -> OperatorInfo:
-    info = OperatorInfo(*op.describe())
+def _describe(op: object) -> OperatorInfo:
+    info = OperatorInfo(*describe_operator(op))
     return info._replace(attributes=tuple(AttributeInfo(*fields) for fields in info.attributes))
 
 

@@ -46,7 +46,7 @@ MISTAKES = [
     (lambda: X["a"], IndexError, "not str"),
     (lambda: X[nd.ones(1)], IndexError, "not float64"),
     (lambda: X[::0], ValueError, "step"),
-    (lambda: X[0.5:], TypeError, "float"),
+    (lambda: X[0.5:], TypeError, "must be integers"),
     (lambda: operator.delitem(X, 0), TypeError, "deleted"),
     (lambda: nd.scatter_add([1, 2], [0], [1]), TypeError, "expected an ndengine array"),
     (nd.zeros, TypeError, r"zeros\(\) is missing its argument 'shape'"),
