@@ -34,7 +34,7 @@ SUB_LAYERS = {
         "quantized random sparse",
         ".",
     ),
-    "autograd": ("rules", "."),
+    "autograd": ("rules", ".", "tape"),
     "model": ("form", "run", "nodes", "passes", "."),
     "io": ("stream", "arrays", "npy params", "detect npz", "safetensors", ".", "graph onnx mxnet", "model"),
 }

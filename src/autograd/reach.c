@@ -11,11 +11,22 @@ static bool is_product(nde_flow flow)
     return flow == NDE_FLOW_MATMUL || flow == NDE_FLOW_TENSORDOT || flow == NDE_FLOW_VECDOT;
 }
 
+static bool is_dear(nde_flow flow)
+{
+    return flow == NDE_FLOW_LINES || is_product(flow);
+}
+
+nde_reach_use nde_reach_used_by(nde_flow flow, nde_reach_use of_inputs)
+{
+    if (flow == NDE_FLOW_LINEAR || flow == NDE_FLOW_SELECTIVE)
+        return of_inputs;
+    return flow == NDE_FLOW_UNKNOWN ? NDE_USES_NO_REACH : is_dear(flow) ? NDE_USES_CONDITIONS : NDE_USES_ANY_REACH;
+}
+
 static nde_flow flow_of_call(const nde_pullback *b, const nde_reach *reach)
 {
     const nde_flow flow = b->rule->flow;
-    const bool is_dear = flow == NDE_FLOW_LINES || is_product(flow);
-    return b->call->has_sparse || nde_is_sparse(b->y) || (is_dear && !reach->is_by_condition) ? NDE_FLOW_UNKNOWN : flow;
+    return b->call->has_sparse || nde_is_sparse(b->y) || (is_dear(flow) && !reach->is_by_condition) ? NDE_FLOW_UNKNOWN : flow;
 }
 
 /* Down to `ndim` axes, by way of the first ones. */
@@ -113,13 +124,17 @@ static nde_array *moved_back(nde_scope *s, const nde_pullback *b, nde_array *mas
     return mask ? nde_in_dtype(s, mask, NDE_BOOL) : NULL;
 }
 
-nde_reach nde_reach_of_input(nde_scope *s, const nde_pullback *b, const nde_reach *reach)
+nde_reach nde_reach_of_input(nde_scope *s, const nde_pullback *b, const nde_reach *reach, nde_reach_use use)
 {
+    if (use == NDE_USES_NO_REACH)
+        return (nde_reach){0};
     const nde_flow flow = flow_of_call(b, reach);
     nde_array *mask = reach->mask;
+    const bool is_by_condition = (mask && reach->is_by_condition) || (flow == NDE_FLOW_SELECTIVE && has_condition(b->call));
+    if (use == NDE_USES_CONDITIONS && !is_by_condition)
+        return (nde_reach){0};
     if (flow == NDE_FLOW_SELECTIVE)
-        return (nde_reach){moved_back(s, b, mask ? mask : nde_ones_like(s, b->y, NDE_BOOL)),
-                           (mask && reach->is_by_condition) || has_condition(b->call)};
+        return (nde_reach){moved_back(s, b, mask ? mask : nde_ones_like(s, b->y, NDE_BOOL)), is_by_condition};
     if (!mask || flow == NDE_FLOW_UNKNOWN)
         return (nde_reach){0};
     if (b->call->op->run == nde_run_elementwise)

@@ -16,27 +16,65 @@ bool nde_is_piece(const nde_terms *terms, const nde_array *symbol)
            (op == &nde_take_along_axis_adjoint_op && terms->count >= FEW_TERMS);
 }
 
+static bool grow(nde_terms *terms)
+{
+    const int64_t capacity = 2 * (int64_t)terms->count + 1;
+    nde_term *at = capacity == 1 ? &terms->only
+                   : capacity <= INT32_MAX ? nde_realloc(terms->count > 1 ? terms->at : NULL, (size_t)capacity * sizeof *at)
+                                           : NULL;
+    if (!at)
+        return false;
+    if (terms->count == 1)
+        at[0] = terms->only;
+    terms->at = at;
+    terms->capacity = (int32_t)capacity;
+    return true;
+}
+
+/* Or a weight's gradients from every step of a loop would all be held at once. */
+static void fold_arrays(nde_scope *s, nde_terms *terms)
+{
+    nde_array *total = NULL;
+    for (int32_t i = 0; i < terms->count; i++)
+        if (terms->at[i].kind == NDE_TERM_DENSE)
+            total = total ? nde_add(s, total, terms->at[i].symbol)
+                          : nde_in_dtype(s, terms->at[i].symbol, terms->dtype == NDE_BOOL ? NDE_BOOL : NDE_FLOAT64);
+    if (nde_start(s, total) != NDE_OK)
+        return;
+    int32_t n_kept = 0;
+    for (int32_t i = 0; i < terms->count; i++) {
+        if (terms->at[i].kind == NDE_TERM_DENSE)
+            nde_release(terms->at[i].symbol);
+        else
+            terms->at[n_kept++] = terms->at[i];
+    }
+    terms->at[n_kept] = (nde_term){nde_retain(total), NDE_TERM_DENSE};
+    terms->count = n_kept + 1;
+    terms->n_dense = 1;
+}
+
 void nde_terms_add(nde_scope *s, nde_terms *terms, nde_array *symbol, nde_term_kind kind)
 {
     if (!symbol)
         return;
-    if (terms->count == terms->capacity) {
-        const int64_t capacity = 2 * (int64_t)terms->count + 1;
-        nde_term *at = capacity <= INT32_MAX ? nde_realloc(terms->at, (size_t)capacity * sizeof *at) : NULL;
-        if (!at) {
-            nde_scope_fail(s, NDE_ERROR_MEMORY, "grad: out of memory for the uses of a node");
-            return;
-        }
-        *terms = (nde_terms){at, terms->count, (int32_t)capacity};
+    if (terms->count == terms->capacity && !grow(terms)) {
+        nde_scope_fail(s, NDE_ERROR_MEMORY, "grad: out of memory for the uses of a node");
+        return;
     }
+    terms->dtype = symbol->dtype;
     terms->at[terms->count++] = (nde_term){nde_retain(symbol), kind};
+    if (symbol->storage && ++terms->n_dense > FEW_TERMS)
+        fold_arrays(s, terms);
 }
 
 void nde_terms_clear(nde_terms *terms)
 {
+    if (terms->capacity == 0)
+        return;
     for (int32_t i = 0; i < terms->count; i++)
         nde_release(terms->at[i].symbol);
-    nde_free(terms->at);
+    if (terms->capacity > 1)
+        nde_free(terms->at);
     *terms = (nde_terms){0};
 }
 
@@ -49,6 +87,8 @@ static nde_dtype dtype_for_adding(nde_dtype dtype, int32_t count)
 /* Of the row-sparse terms; NULL if there are none. */
 static nde_array *total_of_rows(nde_scope *s, const nde_terms *terms, int32_t *count)
 {
+    if (terms->n_dense == terms->count)
+        return NULL;
     nde_array **rows = (nde_array **)nde_malloc((size_t)terms->count * sizeof(nde_array *));
     if (!rows)
         return nde_scope_fail(s, NDE_ERROR_MEMORY, "grad: out of memory for the uses of a node");
@@ -96,7 +136,7 @@ static nde_array *add_piece(nde_scope *s, nde_array *total, const nde_node *piec
 
 static nde_array *add_up(nde_scope *s, const nde_terms *terms, nde_array *like)
 {
-    const nde_dtype dtype = terms->at[0].symbol->dtype, wide = dtype_for_adding(dtype, terms->count);
+    const nde_dtype dtype = terms->dtype, wide = dtype_for_adding(dtype, terms->count);
     int32_t n_rows = 0;
     nde_array *total = total_of_rows(s, terms, &n_rows);
     if (n_rows == terms->count)
@@ -104,7 +144,8 @@ static nde_array *add_up(nde_scope *s, const nde_terms *terms, nde_array *like)
     total = total ? nde_to_dense(s, nde_in_dtype(s, total, wide)) : NULL;
     for (const nde_term *term = terms->at; term < terms->at + terms->count; term++)
         if (term->kind == NDE_TERM_DENSE)
-            total = total ? nde_add(s, total, term->symbol) : nde_in_dtype(s, term->symbol, wide);
+            total = total ? nde_add(s, total, term->symbol)
+ : term->symbol->dtype == dtype ? nde_in_dtype(s, term->symbol, wide) : term->symbol;
     for (const nde_term *term = terms->at; term < terms->at + terms->count; term++)
         if (term->kind == NDE_TERM_PIECE)
             total = add_piece(s, total ? total : nde_zeros_like(s, like, wide), nde_node_of(term->symbol));
@@ -113,7 +154,7 @@ static nde_array *add_up(nde_scope *s, const nde_terms *terms, nde_array *like)
 
 nde_array *nde_terms_total(nde_scope *s, nde_terms *terms, nde_array *like)
 {
-    if (terms->count > 1) {
+    if (terms->count > 1 || (terms->count == 1 && terms->at[0].symbol->dtype != terms->dtype)) {
         nde_array *total = nde_retain(add_up(s, terms, like));
         nde_terms_clear(terms);
         nde_terms_add(s, terms, total, nde_is_sparse(total) == 1 ? NDE_TERM_ROWS : NDE_TERM_DENSE);

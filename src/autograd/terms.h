@@ -1,4 +1,5 @@
-/* The sum of what each use of a node adds to its gradient, recorded once all are known. */
+/* The sum of what each use of a node adds to its gradient. Symbols are added up once all are known,
+ * and arrays a few at a time. */
 #ifndef NDE_AUTOGRAD_TERMS_H
 #define NDE_AUTOGRAD_TERMS_H
 
@@ -11,14 +12,16 @@ typedef enum {
 } nde_term_kind;
 
 typedef struct nde_term {
-    nde_array *symbol; /* a reference */
+    nde_array *symbol; /* or an array; a reference */
     nde_term_kind kind;
 } nde_term;
 
-/* All have one shape and dtype. Bools add up by `or`. */
+/* All have one shape and dtype. Bools add up by `or`. The struct must not move while it has any. */
 typedef struct nde_terms {
     nde_term *at;
-    int32_t count, capacity;
+    int32_t count, capacity, n_dense;
+    nde_dtype dtype;
+    nde_term only; /* the room for the first */
 } nde_terms;
 
 /* Whether the gradient of an operator that picks elements is best added to these as a piece. */

@@ -35,6 +35,8 @@ static nde_array *vecdot_gradient(nde_scope *s, const nde_pullback *b)
 static bool is_transposed_matrix(const nde_array *x)
 {
     const nde_node *node = nde_node_of(x);
+    if (x->ndim == 2 && x->storage)
+        return x->strides[0] == 1 && x->strides[1] > 1;
     return x->ndim == 2 && node && node->op && strcmp(node->op->name, "matrix_transpose") == 0;
 }
 

@@ -58,7 +58,10 @@ extern const nde_gradient_rule nde_arithmetic_gradients[], nde_math_gradients[],
     nde_products_gradients[], nde_linalg_gradients[], nde_sparse_gradients[], nde_activation_gradients[],
     nde_einsum_gradients[], nde_recurrent_gradients[];
 
-/* The list of those ends with NULL. */
+/* For the operators that write their first input, whose new value counts as their result. Only a tape has those. */
+extern const nde_gradient_rule nde_write_gradients[];
+
+/* The list of the first ones ends with NULL. */
 extern const nde_gradient_rule *const nde_rule_tables[];
 
 /* NULL if no gradient passes through the operator. */

@@ -1,6 +1,7 @@
 #include "ndarray/context/scope.h"
 
 #include "ndarray/exec/array.h"
+#include "ndarray/exec/history.h"
 
 #include <ndengine/autograd.h>
 #include <string.h>
@@ -97,6 +98,7 @@ nde_status nde_scope_close(nde_scope *s)
     nde_status status = nde_scope_reset(s);
     if (!s)
         return status;
+    nde_free_orphans();
     nde_spares_free(&s->spare_arrays);
     nde_spares_free(&s->spare_storages);
     nde_ledger_release(s->ledger);

@@ -1,6 +1,7 @@
 #include "ndarray/exec/array.h"
 
 #include "base/integers.h"
+#include "ndarray/exec/history.h"
 
 #include <inttypes.h>
 
@@ -141,6 +142,10 @@ nde_array *nde_array_view(nde_scope *s, const char *call, const nde_array *base,
     view->storage = nde_storage_retain(base->storage);
     view->offset = base->offset;
     view->read_only = base->read_only;
+    if (base->history) {
+        view->history = base->history;
+        nde_ref(&view->history->references);
+    }
     return view;
 }
 
@@ -169,6 +174,8 @@ nde_array *nde_object_new(nde_scope *s, const char *call, nde_object_kind kind, 
 
 static inline void destroy(nde_array *a, nde_scope *s)
 {
+    if (a->history)
+        nde_history_release(a->history);
     if (a->storage)
         nde_storage_release(a->storage, s ? &s->spare_storages : NULL);
     nde_spares_give(spares_for(s, a->ndim), a, handle_size(a->ndim));
@@ -208,6 +215,8 @@ void nde_array_release_locked(nde_array *a)
 {
     if (!nde_unref(&a->references))
         return;
+    if (a->history)
+        nde_history_release_locked(a->history);
     nde_storage_release_locked(a->storage);
     nde_free(a);
 }

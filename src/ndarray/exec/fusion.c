@@ -6,6 +6,7 @@
 #include "ndarray/exec/ration.h"
 #include "ndarray/exec/share.h"
 #include "ndarray/exec/speculation.h"
+#include "ndarray/exec/history.h"
 
 bool nde_fusion_create(const nde_job *job, bool must_be_stored)
 {
@@ -186,6 +187,8 @@ static void move_dependents_to_snapshot(nde_storage *storage)
 
 void nde_fusions_before_write(nde_storage *storage)
 {
+    if (storage->saved)
+        nde_saved_move(storage);
     /* A write to a storage with no buffer starts from zeros anyway. */
     if (storage->fusion && nde_call_writes_zeros(&storage->fusion->call))
         nde_fusion_discard(storage);

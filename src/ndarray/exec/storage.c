@@ -5,6 +5,7 @@
 #include "ndarray/exec/pins.h"
 #include "ndarray/exec/release.h"
 #include "ndarray/exec/speculation.h"
+#include "ndarray/exec/history.h"
 
 nde_storage *nde_storage_create(nde_spares *spares, nde_engine *engine, nde_device *device, int64_t bytes)
 {
@@ -26,6 +27,8 @@ static void destroy(nde_storage *storage, nde_spares *spares)
     nde_cache_release(&storage->device->cache, storage->buffer);
     if (storage->var.failure)
         nde_failure_release(storage->var.failure);
+    if (atomic_load_explicit(&storage->history, memory_order_relaxed))
+        nde_history_release_locked(storage->history);
     if (storage->speculation)
         nde_speculation_free(storage->speculation);
     if (spares && spares->count < NDE_MAX_SPARES)
@@ -57,6 +60,8 @@ static void discard_fusion(nde_storage *storage)
 
 void nde_storage_release(nde_storage *storage, nde_spares *spares)
 {
+    if (atomic_load_explicit(&storage->history, memory_order_relaxed))
+        nde_history_note_release(storage);
     if (atomic_load_explicit(&storage->n_fusion_reads, memory_order_relaxed))
         nde_pins_note_release(storage);
     if (!(storage->had_fusion ? nde_unref : nde_unref_unlisted)(&storage->references))

@@ -3,6 +3,7 @@
 #include "ndarray/exec/fusion.h"
 #include "ndarray/exec/ration.h"
 #include "ndarray/exec/share.h"
+#include "ndarray/exec/history.h"
 
 #include <ndengine/task.h>
 
@@ -114,6 +115,16 @@ static bool check_arrays(nde_scope *s, nde_array *const *arrays, int32_t count, 
     return nde_scope_is_ok(s);
 }
 
+/* A task that writes nothing can lose no gradient. */
+static bool check_untracked(nde_scope *s, nde_array *const *reads, int32_t n_reads, nde_array *const *writes,
+                            int32_t n_writes)
+{
+    for (int64_t i = 0; s->recorder && n_writes > 0 && i < (int64_t)n_reads + n_writes; i++)
+        if (!nde_check_untracked(s, "push", i < n_reads ? reads[i] : writes[i - n_reads]))
+            return false;
+    return true;
+}
+
 static void add_arrays(nde_task *task, nde_array *const *arrays, int32_t count, bool written)
 {
     for (int32_t i = 0; i < count; i++) {
@@ -158,7 +169,7 @@ static void lock_for_writing(nde_engine *engine, nde_array *const *writes, int32
 /* Whether it has no buffer yet, or will share one with a snapshot. Earlier work that writes it sees to its own. */
 static bool needs_buffer(const nde_storage *storage)
 {
-    return storage->fusion || !nde_list_is_empty(&storage->dependents) ||
+    return storage->fusion || storage->saved || !nde_list_is_empty(&storage->dependents) ||
            (nde_variable_is_free(&storage->var, NDE_READS) && !nde_storage_is_writable_in_place(storage));
 }
 
@@ -223,7 +234,7 @@ nde_status nde_push(nde_scope *s, nde_task_fn run, void *payload, void (*free_pa
                     int32_t n_reads, nde_array *const *writes, int32_t n_writes)
 {
     bool valid =
-        nde_scope_enter(s, "push") && check_arrays(s, reads, n_reads, false) && check_arrays(s, writes, n_writes, true);
+        nde_scope_enter(s, "push") && check_arrays(s, reads, n_reads, false) && check_arrays(s, writes, n_writes, true) && check_untracked(s, reads, n_reads, writes, n_writes);
     nde_task *task = valid ? new_task(s, run, (size_t)n_reads + (size_t)n_writes) : NULL;
     if (task) {
         task->payload = payload;

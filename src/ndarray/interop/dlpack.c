@@ -3,6 +3,7 @@
 #include "ndarray/interop/dlpack_1.h"
 #include "ndarray/interop/export.h"
 #include "ndarray/interop/import.h"
+#include "ndarray/exec/history.h"
 
 #include <limits.h>
 #include <ndengine/sharing.h>
@@ -226,6 +227,8 @@ static exported_tensor *export_array(nde_scope *s, const nde_array *a, int64_t s
         return NULL;
     nde_device *device = nde_is_weak(a) ? &s->engine->cpu : a->storage->device;
     if (!nde_check_exchange(s, "to_dlpack", device, stream, flags, NDE_READ_ONLY | NDE_ASYNC | NDE_EXPORT_COPY))
+        return NULL;
+    if (!nde_check_untracked(s, "to_dlpack", a))
         return NULL;
     if (a->read_only && !(flags & NDE_EXPORT_COPY))
         flags |= NDE_READ_ONLY;

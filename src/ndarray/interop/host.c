@@ -5,6 +5,7 @@
 #include "ndarray/exec/small.h"
 #include "ndarray/exec/speculation.h"
 #include "ndarray/exec/wait.h"
+#include "ndarray/exec/history.h"
 
 #include <inttypes.h>
 
@@ -169,7 +170,9 @@ nde_status nde_write(nde_scope *s, nde_array *a, const void *data, int64_t count
         !check_host_buffer(s, "write", a, data, count, dtype))
         return nde_scope_status(s);
     const nde_claim claim = nde_claim_begin(a->storage);
-    if (!nde_small_write(a, data))
+    if (s->recorder)
+        s->recorder->note_overwrite(s, a);
+    if (nde_scope_is_ok(s) && !nde_small_write(a, data))
         write_in_turn(s, a, data);
     nde_claim_end(claim);
     return s->error.status;

@@ -3,6 +3,8 @@
 #include "ndarray/exec/wait.h"
 #include "ops/core/shapes.h"
 #include "ops/core/symbol.h"
+#include "ndarray/exec/history.h"
+#include "ops/core/apply.h"
 
 enum { FEW_OUTPUTS = NDE_MAX_RESULTS };
 
@@ -168,6 +170,13 @@ static inline void leave(nde_scope *s, setting outside)
     s->outermost = outside.outermost;
 }
 
+__attribute__((noinline)) static nde_array *run_recorded(nde_application *call)
+{
+    nde_array *result = NULL;
+    call->scope->recorder->run(call, &result);
+    return result;
+}
+
 nde_array *nde_apply_to(nde_scope *s, const nde_op *op, nde_array *const *inputs, int32_t n_inputs,
                         const void *attributes)
 {
@@ -181,7 +190,9 @@ nde_array *nde_apply_to(nde_scope *s, const nde_op *op, nde_array *const *inputs
         return NULL;
     int64_t mark = s->n_handles;
     setting outside = enter(&call);
-    if (op->writes_first_input)
+    if (s->recorder && !call.has_symbols)
+        result = run_recorded(&call);
+    else if (op->writes_first_input)
         write_first_input(&call);
     else
         result = call.has_symbols ? nde_record(&call) : run_on_arrays(&call);
@@ -199,6 +210,14 @@ static void make_outputs(nde_application *call, nde_array **made)
         run_with_weak_stored(call, made);
     else
         run_into(call, made);
+}
+
+void nde_run_unrecorded(nde_application *call, nde_array **results)
+{
+    if (call->op->writes_first_input)
+        write_first_input(call);
+    else
+        make_outputs(call, results);
 }
 
 int32_t nde_expand(nde_scope *s, const nde_op *op, nde_array *const *inputs, int32_t n_inputs, const void *attributes,
@@ -220,7 +239,7 @@ int32_t nde_expand(nde_scope *s, const nde_op *op, nde_array *const *inputs, int
     if (ready) {
         int64_t mark = s->n_handles;
         setting outside = enter(&call);
-        make_outputs(&call, made);
+        (s->recorder && !call.has_symbols ? s->recorder->run : make_outputs)(&call, made);
         leave(s, outside);
         nde_scope_keep_these(s, mark, made, call.n_outputs);
     }

@@ -17,7 +17,7 @@ const nde_primitive nde_recur_primitive = {.name = "recur", .cpu = nde_cpu_recur
 bool nde_suits_recurrent_kernel(const layer *l)
 {
     const nde_application *call = l->call;
-    return !call->has_symbols && call->operand_dtype == NDE_FLOAT32 && steps_to_take(l) > 0 &&
+    return !call->has_symbols && !call->scope->recorder && call->operand_dtype == NDE_FLOAT32 && steps_to_take(l) > 0 &&
            !(l->in[LENGTHS] && l->in[LENGTHS]->dtype == NDE_UINT64) && nde_has_kernel(call, &nde_recur_primitive);
 }
 

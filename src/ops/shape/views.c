@@ -3,6 +3,7 @@
 #include "ops/core/shapes.h"
 #include "ops/core/symbol.h"
 #include "ops/shape/like.h"
+#include "ndarray/exec/history.h"
 
 #include <ndengine/ndengine.h>
 
@@ -65,9 +66,14 @@ nde_array *nde_alias(nde_scope *s, nde_array *x)
     return nde_apply(s, &nde_alias_op, &x, NULL);
 }
 
+static nde_array *run_stop_gradient(const nde_application *call)
+{
+    return nde_begin_history(call->scope, call->op->name, run_alias(call));
+}
+
 static const nde_op stop_gradient_op = {
     NDE_OPERATOR("stop_gradient", 1, "x", "x itself, but no gradient passes through."), .infer = nde_infer_same,
-    .run = run_alias};
+    .run = run_stop_gradient};
 
 nde_array *nde_stop_gradient(nde_scope *s, nde_array *x)
 {

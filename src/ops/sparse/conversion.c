@@ -2,6 +2,7 @@
 #include "ops/core/families.h"
 #include "ops/index/searching.h"
 #include "ops/sparse/sparse.h"
+#include "ndarray/exec/history.h"
 
 #include <ndengine/ndengine.h>
 
@@ -187,6 +188,8 @@ nde_array *nde_sparse_values(nde_scope *s, nde_array *x)
         return NULL;
     if (!nde_sparse_of(x))
         return nde_scope_fail(s, NDE_ERROR_ARGUMENT, "sparse_values: the array is %s", x ? "not a sparse one" : "NULL");
+    if (!nde_check_untracked(s, "sparse_values", x))
+        return NULL;
     nde_array *values = nde_part(x, NDE_VALUES);
     if (!nde_sparse_of(x)->has_spares)
         return nde_alias(s, values);
