@@ -34,6 +34,7 @@
     X(buffer_export)                                                                                                   \
     X(buffer_import)                                                                                                   \
     X(symbols)                                                                                                         \
+    X(autograd)                                                                                                        \
     X(graphs)                                                                                                          \
     X(sequences)                                                                                                       \
     X(values)                                                                                                          \
@@ -98,6 +99,15 @@ void *ndpy_scratch(ndpy_call *call, Py_ssize_t count, size_t item_size);
 
 /* Where this call makes arrays; None leaves it at the CPU. */
 bool ndpy_use_device(ndpy_call *call, PyObject *device);
+
+/* This thread's. A busy scope keeps its own, since it may be in the middle of a recorded call. */
+typedef struct ndpy_modes {
+    nde_recording_mode recording;
+    bool is_training;
+} ndpy_modes;
+
+ndpy_modes ndpy_get_modes(void);
+void ndpy_set_modes(ndpy_modes modes);
 
 bool ndpy_wait_all(void);
 

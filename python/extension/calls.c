@@ -16,6 +16,7 @@ enum { FEW_ELEMENTS = 1024 };
 static const char THREAD_KEY[] = "ndengine.scopes";
 
 static _Thread_local ndpy_call *own;
+static _Thread_local ndpy_modes own_modes;
 static ndpy_call *ended, *all;
 static int n_ended;
 static ndpy_mutex lists_mutex;
@@ -138,12 +139,32 @@ static bool begin_thread(ndpy_call *call)
     return ok;
 }
 
+static void take_modes(const ndpy_call *call)
+{
+    nde_set_recording(call->scope, own_modes.recording);
+    nde_set_training(call->scope, own_modes.is_training);
+}
+
+ndpy_modes ndpy_get_modes(void)
+{
+    return own_modes;
+}
+
+void ndpy_set_modes(ndpy_modes modes)
+{
+    own_modes = modes;
+    for (const ndpy_call *call = own; call; call = call->next)
+        if (!call->is_busy)
+            take_modes(call);
+}
+
 static ndpy_call *add_call(void)
 {
     ndpy_call *call = open_call();
     if (!call)
         return NULL;
     watch_for_signals(call);
+    take_modes(call);
     if (!own)
         return begin_thread(call) ? call : NULL;
     call->next = own->next;

@@ -7,8 +7,8 @@
 
 typedef struct node_state {
     const nde_gradient_rule *rule;
-    bool is_wanted;    /* it is a float that depends on a symbol that was asked about */
-    bool passes_on;    /* an input of its own is wanted */
+    bool is_wanted; /* it is a float that depends on a symbol that was asked about */
+    bool passes_on; /* an input of its own is wanted */
     nde_adjoint adjoint;
     nde_terms of_later[NDE_MAX_RESULTS - 1]; /* the gradients of a call's later results */
     bool has_later;

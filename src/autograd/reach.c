@@ -26,7 +26,8 @@ nde_reach_use nde_reach_used_by(nde_flow flow, nde_reach_use of_inputs)
 static nde_flow flow_of_call(const nde_pullback *b, const nde_reach *reach)
 {
     const nde_flow flow = b->rule->flow;
-    return b->call->has_sparse || nde_is_sparse(b->y) || (is_dear(flow) && !reach->is_by_condition) ? NDE_FLOW_UNKNOWN : flow;
+    return b->call->has_sparse || nde_is_sparse(b->y) || (is_dear(flow) && !reach->is_by_condition) ? NDE_FLOW_UNKNOWN
+                                                                                                    : flow;
 }
 
 /* Down to `ndim` axes, by way of the first ones. */
@@ -130,7 +131,8 @@ nde_reach nde_reach_of_input(nde_scope *s, const nde_pullback *b, const nde_reac
         return (nde_reach){0};
     const nde_flow flow = flow_of_call(b, reach);
     nde_array *mask = reach->mask;
-    const bool is_by_condition = (mask && reach->is_by_condition) || (flow == NDE_FLOW_SELECTIVE && has_condition(b->call));
+    const bool is_by_condition =
+        (mask && reach->is_by_condition) || (flow == NDE_FLOW_SELECTIVE && has_condition(b->call));
     if (use == NDE_USES_CONDITIONS && !is_by_condition)
         return (nde_reach){0};
     if (flow == NDE_FLOW_SELECTIVE)

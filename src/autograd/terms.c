@@ -20,8 +20,9 @@ static bool grow(nde_terms *terms)
 {
     const int64_t capacity = 2 * (int64_t)terms->count + 1;
     nde_term *at = capacity == 1 ? &terms->only
-                   : capacity <= INT32_MAX ? nde_realloc(terms->count > 1 ? terms->at : NULL, (size_t)capacity * sizeof *at)
-                                           : NULL;
+                   : capacity <= INT32_MAX
+                       ? nde_realloc(terms->count > 1 ? terms->at : NULL, (size_t)capacity * sizeof *at)
+                       : NULL;
     if (!at)
         return false;
     if (terms->count == 1)
@@ -144,8 +145,9 @@ static nde_array *add_up(nde_scope *s, const nde_terms *terms, nde_array *like)
     total = total ? nde_to_dense(s, nde_in_dtype(s, total, wide)) : NULL;
     for (const nde_term *term = terms->at; term < terms->at + terms->count; term++)
         if (term->kind == NDE_TERM_DENSE)
-            total = total ? nde_add(s, total, term->symbol)
- : term->symbol->dtype == dtype ? nde_in_dtype(s, term->symbol, wide) : term->symbol;
+            total = total                          ? nde_add(s, total, term->symbol)
+                    : term->symbol->dtype == dtype ? nde_in_dtype(s, term->symbol, wide)
+                                                   : term->symbol;
     for (const nde_term *term = terms->at; term < terms->at + terms->count; term++)
         if (term->kind == NDE_TERM_PIECE)
             total = add_piece(s, total ? total : nde_zeros_like(s, like, wide), nde_node_of(term->symbol));

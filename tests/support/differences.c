@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 enum { NONE_OPEN = -1, ALL_OPEN = -2, AS_PARAMETERS = -3 };
+enum { ALL_INPUTS = -1 };
 
 static const char *const ways[] = {"fixed", "all open", "of parameters"};
 
@@ -124,6 +125,38 @@ static void expect_graph_gives(const formula *f, const values *slopes, int32_t o
     close_scope(s);
 }
 
+/* The inputs are spoilt before the pass, which must see them as they were. */
+static void expect_tape_gives(const formula *f, const values *slopes, nde_dtype dtype, int32_t only)
+{
+    nde_scope *s = open_scope(NULL);
+    nde_array *inputs[MAX_OPERANDS];
+    for (int32_t i = 0; i < f->n_inputs; i++) {
+        operand x = f->inputs[i];
+        x.values = cast_values(&x.values, is_varied(&x) ? dtype : x.values.dtype);
+        inputs[i] = operand_array(s, &x);
+        if (is_varied(&f->inputs[i]) && (only == ALL_INPUTS || only == i))
+            nde_attach_grad(s, inputs[i], NDE_GRAD_WRITE);
+        free_values(&x.values);
+    }
+    nde_set_recording(s, NDE_RECORDING);
+    nde_array *loss = loss_of(s, f, inputs);
+    nde_set_recording(s, NDE_NOT_RECORDING);
+    for (int32_t i = 0; i < f->n_inputs; i++)
+        if (nde_is_read_only(inputs[i]) == 0)
+            nde_assign(s, inputs[i], nde_bool(s, false));
+    if (nde_is_tracked(loss))
+        nde_backward(s, loss);
+    for (int32_t i = 0; i < f->n_inputs; i++) {
+        if (nde_is_attached(inputs[i]) != 1)
+            continue;
+        char name[512];
+        snprintf(name, sizeof name, "%s in %s, on a tape: the gradient of input %d", f->name, nde_dtype_name(dtype), i);
+        nde_array *got = nde_grad_of(s, inputs[i]);
+        expect_slopes(s, name, inputs[i], got ? got : nde_zeros_like(s, inputs[i], dtype), &slopes[i], dtype);
+    }
+    close_scope(s);
+}
+
 double expect_gradients(const formula *f)
 {
     nde_scope *host = nde_scope_open(NULL);
@@ -139,7 +172,12 @@ double expect_gradients(const formula *f)
 
     int32_t most_open = f->needs_fixed_extents ? NONE_OPEN : ALL_OPEN;
     expect_graph_gives(f, slopes, most_open, NDE_FLOAT64);
+    expect_tape_gives(f, slopes, NDE_FLOAT64, ALL_INPUTS);
     if (test_device() == NDE_CPU) {
+        expect_tape_gives(f, slopes, NDE_FLOAT32, ALL_INPUTS);
+        for (int32_t i = 0; i < f->n_inputs && f->n_inputs > 1; i++)
+            if (is_varied(&f->inputs[i]))
+                expect_tape_gives(f, slopes, NDE_FLOAT64, i);
         expect_graph_gives(f, slopes, NONE_OPEN, NDE_FLOAT64);
         expect_graph_gives(f, slopes, AS_PARAMETERS, NDE_FLOAT64);
         expect_graph_gives(f, slopes, NONE_OPEN, NDE_FLOAT32);

@@ -1,4 +1,4 @@
-/* Checks nde_grad against central finite differences of the imperative calls. */
+/* Checks nde_grad and nde_backward against central finite differences of the imperative calls. */
 #ifndef TESTS_DIFFERENCES_H
 #define TESTS_DIFFERENCES_H
 
@@ -20,7 +20,8 @@ typedef struct formula {
 nde_array *symbol_for(nde_scope *s, const operand *x, int32_t position, bool open);
 
 /* On the CPU: with fixed extents, with each input's open in turn, with all open, of parameters, and in float32.
- * Elsewhere: all open. Returns the largest magnitude in any gradient. */
+ * Elsewhere: all open. Then on a tape, and on the CPU for each input alone too.
+ * Returns the largest magnitude in any gradient. */
 double expect_gradients(const formula *f);
 
 #endif

@@ -18,8 +18,8 @@ static int32_t input_of_values(const nde_application *call)
 static nde_array *read_back(nde_scope *s, const nde_application *call, nde_array *x)
 {
     if (!has_items(call))
-        return (strcmp(call->op->name, "put_along_axis") == 0 ? nde_take_along_axis
-                                                              : nde_take)(s, x, call->inputs[1], call->axis);
+        return (strcmp(call->op->name, "put_along_axis") == 0 ? nde_take_along_axis : nde_take)(s, x, call->inputs[1],
+                                                                                                call->axis);
     nde_array **inputs = nde_inputs_with(s, call->inputs + 2, call->n_inputs - 2, 0, x);
     nde_array *picked = nde_apply_to(s, &nde_getitem_op, inputs, call->n_inputs - 1, call->attributes);
     nde_free((void *)inputs);

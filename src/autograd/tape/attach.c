@@ -38,7 +38,8 @@ static nde_attachment *required_attachment(nde_scope *s, const char *call, const
     if (!nde_scope_is_ok(s) || !nde_check_array(s, call, x))
         return NULL;
     nde_attachment *attachment = attachment_of(x);
-    return attachment ? attachment : nde_scope_fail(s, NDE_ERROR_ARGUMENT, "%s: the array has no gradient attached", call);
+    return attachment ? attachment
+                      : nde_scope_fail(s, NDE_ERROR_ARGUMENT, "%s: the array has no gradient attached", call);
 }
 
 /* Unlocks. Takes the reference. */
@@ -147,11 +148,11 @@ static bool check_gradient(nde_scope *s, const nde_array *x, const nde_array *gr
     if (!nde_check_array(s, "set_grad", x) || !nde_check_array(s, "set_grad", values))
         return false;
     if (!nde_shapes_agree(x->shape, x->ndim, gradient->shape, gradient->ndim))
-        return nde_scope_fail(s, NDE_ERROR_SHAPE, "set_grad: the gradient has shape %s, not %s", NDE_SHAPE_TEXT(gradient),
-                              NDE_SHAPE_TEXT(x));
+        return nde_scope_fail(s, NDE_ERROR_SHAPE, "set_grad: the gradient has shape %s, not %s",
+                              NDE_SHAPE_TEXT(gradient), NDE_SHAPE_TEXT(x));
     if (gradient->dtype != x->dtype)
-        return nde_scope_fail(s, NDE_ERROR_DTYPE, "set_grad: the gradient is %s, not %s", nde_dtype_name(gradient->dtype),
-                              nde_dtype_name(x->dtype));
+        return nde_scope_fail(s, NDE_ERROR_DTYPE, "set_grad: the gradient is %s, not %s",
+                              nde_dtype_name(gradient->dtype), nde_dtype_name(x->dtype));
     return !x->storage || (values->storage && values->storage->device == x->storage->device) ||
            nde_scope_fail(s, NDE_ERROR_DEVICE, "set_grad: the gradient is not on the array's device");
 }

@@ -109,7 +109,8 @@ void nde_back_through_operator(nde_plan *plan, nde_visit *visit, nde_stand_ins *
     for (int32_t next = 0; next < node->n_inputs && nde_scope_is_ok(s);) {
         for (int32_t i = 0; i < node->n_values; i++) {
             kept[i] = nde_kept_array(s, &node->values[i]);
-            arrays[i] = kept[i] ? as_at_call(s, kept[i], edge_at(node, i)) : stand_in_for(s, stand_ins, &node->values[i]);
+            arrays[i] =
+                kept[i] ? as_at_call(s, kept[i], edge_at(node, i)) : stand_in_for(s, stand_ins, &node->values[i]);
         }
         for (int32_t i = 0; i < node->n_results; i++)
             past.results[i] = arrays[node->n_inputs + i];
@@ -133,7 +134,8 @@ static void add_custom_term(nde_scope *s, nde_adjoint *adjoint, const nde_tape_v
         nde_scope_fail(s, NDE_ERROR_SHAPE, "backward: a custom gradient has shape %s, but its input %d has %s",
                        NDE_SHAPE_TEXT(gradient), position, NDE_LIST_TEXT(input->shape, input->ndim));
     else if (gradient->storage && gradient->storage->device != input->device)
-        nde_scope_fail(s, NDE_ERROR_DEVICE, "backward: a custom gradient is not on the device of its input %d", position);
+        nde_scope_fail(s, NDE_ERROR_DEVICE, "backward: a custom gradient is not on the device of its input %d",
+                       position);
     /* A copy, since the caller may have kept the array and write to it again. */
     nde_terms_add(s, &adjoint->gradient, nde_astype(s, gradient, input->dtype), NDE_TERM_DENSE);
     adjoint->is_all_reached = true;
@@ -164,11 +166,13 @@ void nde_back_through_custom(nde_plan *plan, nde_visit *visit)
     for (int32_t i = 0; i < node->n_results; i++) {
         const nde_tape_value *result = &node->values[node->n_inputs + i];
         nde_array *total = nde_terms_total(s, &plan->adjoints[visit->first_result + i].gradient, NULL);
-        upstreams[i] = total ? nde_copy(s, total) : nde_filled(s, 0, result->device, result->dtype, result->shape, result->ndim);
+        upstreams[i] =
+            total ? nde_copy(s, total) : nde_filled(s, 0, result->device, result->dtype, result->shape, result->ndim);
     }
     for (int32_t i = 0; i < custom->n_saved; i++)
         saved[i] = saved_for_custom(s, node, &node->values[node->n_inputs + node->n_results + i]);
-    const nde_status status = nde_scope_is_ok(s) ? custom->backward(s, upstreams, saved, grads, custom->context) : NDE_OK;
+    const nde_status status =
+        nde_scope_is_ok(s) ? custom->backward(s, upstreams, saved, grads, custom->context) : NDE_OK;
     if (status != NDE_OK)
         nde_scope_fail(s, status, "backward: a custom gradient failed with status %d", status);
     for (int32_t i = 0; i < node->n_inputs && nde_scope_is_ok(s); i++)

@@ -52,7 +52,8 @@ static nde_tape_node *new_node(nde_scope *s, const nde_custom_call *call)
     int64_t n_axes = 0;
     for (int32_t i = 0; i < count; i++)
         n_axes += array_at(call, i)->ndim;
-    nde_tape_node *node = nde_tape_node_new(s, NDE_TAPE_CUSTOM, call->n_inputs, call->n_outputs, count, n_axes, sizeof *call);
+    nde_tape_node *node =
+        nde_tape_node_new(s, NDE_TAPE_CUSTOM, call->n_inputs, call->n_outputs, count, n_axes, sizeof *call);
     if (!node)
         return NULL;
     *(nde_custom_call *)node->details = (nde_custom_call){
@@ -89,10 +90,11 @@ static void make_results(nde_scope *s, const nde_custom_call *call, nde_tape_nod
     for (int32_t i = 0; i < call->n_outputs && nde_scope_is_ok(s); i++) {
         const int64_t mark = s->n_handles;
         nde_array *output = call->outputs[i];
-        results[i] = nde_scope_keep_only(s, mark,
-                                         node && nde_is_float(output->dtype)
-                                             ? nde_tracked_as(s, apart_from_inputs(s, call, output), (nde_edge){node, i})
-                                             : nde_stop_gradient(s, output));
+        results[i] =
+            nde_scope_keep_only(s, mark,
+                                node && nde_is_float(output->dtype)
+                                    ? nde_tracked_as(s, apart_from_inputs(s, call, output), (nde_edge){node, i})
+                                    : nde_stop_gradient(s, output));
     }
 }
 

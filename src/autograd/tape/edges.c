@@ -28,7 +28,8 @@ static nde_edge edge_of_base(nde_scope *s, const nde_history *history)
 {
     nde_scheduler_lock_briefly(s->engine->scheduler);
     nde_edge edge = {history->node, history->result};
-    if (history->leaf && (history->recording_number != s->recording_number || !edge.node || nde_tape_is_spent(edge.node)))
+    if (history->leaf &&
+        (history->recording_number != s->recording_number || !edge.node || nde_tape_is_spent(edge.node)))
         edge = (nde_edge){history->leaf, 0};
     nde_tape_retain(edge.node);
     nde_scheduler_unlock_briefly(s->engine->scheduler);

@@ -4,16 +4,18 @@
 
 void *nde_tape_out_of_memory(nde_scope *s)
 {
-    return nde_scope_fail(s, NDE_ERROR_MEMORY, "%s: out of memory for the tape", s->outermost ? s->outermost : "backward");
+    return nde_scope_fail(s, NDE_ERROR_MEMORY, "%s: out of memory for the tape",
+                          s->outermost ? s->outermost : "backward");
 }
 
-nde_tape_node *nde_tape_node_new(nde_scope *s, nde_tape_kind kind, int32_t n_inputs, int32_t n_results, int32_t n_values,
-                                 int64_t n_axes, size_t details_size)
+nde_tape_node *nde_tape_node_new(nde_scope *s, nde_tape_kind kind, int32_t n_inputs, int32_t n_results,
+                                 int32_t n_values, int64_t n_axes, size_t details_size)
 {
     const size_t values_size = (size_t)n_values * sizeof(nde_tape_value);
-    nde_tape_node *node = nde_scope_is_ok(s)
-                              ? nde_malloc(sizeof *node + values_size + 2 * sizeof(int64_t) * (size_t)n_axes + details_size)
-                              : NULL;
+    nde_tape_node *node =
+        nde_scope_is_ok(s)
+            ? nde_malloc(sizeof *node + values_size + 2 * sizeof(int64_t) * (size_t)n_axes + details_size)
+            : NULL;
     if (!node)
         return nde_tape_out_of_memory(s);
     int64_t *room = (int64_t *)(node->values + n_values);
@@ -57,8 +59,8 @@ static void let_go_of_values(nde_tape_node *node)
         custom->release(custom->context);
 }
 
-/* A chain may be far deeper than the stack, also by way of storages and the caller's contexts. So the thread's outermost
- * call frees all the nodes that end meanwhile. */
+/* A chain may be far deeper than the stack, also by way of storages and the caller's contexts. So the thread's
+ * outermost call frees all the nodes that end meanwhile. */
 void nde_tape_release(nde_tape_node *node)
 {
     static _Thread_local struct {

@@ -90,8 +90,8 @@ static inline nde_placement nde_base_of(const nde_history *history)
 }
 
 /* With zeroed values, whose ranks may add up to `n_axes`. NULL with an error. */
-nde_tape_node *nde_tape_node_new(nde_scope *s, nde_tape_kind kind, int32_t n_inputs, int32_t n_results, int32_t n_values,
-                                 int64_t n_axes, size_t details_size);
+nde_tape_node *nde_tape_node_new(nde_scope *s, nde_tape_kind kind, int32_t n_inputs, int32_t n_results,
+                                 int32_t n_values, int64_t n_axes, size_t details_size);
 
 static inline nde_tape_node *nde_tape_retain(nde_tape_node *node)
 {

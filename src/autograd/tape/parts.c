@@ -13,7 +13,7 @@ nde_array *nde_private_total(nde_scope *s, nde_terms *terms, const nde_tape_valu
     nde_scope_keep_only(s, mark, NULL);
     if (total && (s->recorder || !nde_has_tape(total)) && nde_is_private(total, 1))
         return total;
-    total = !total          ? nde_filled(s, 0, value->device, dtype, value->shape, value->ndim)
+    total = !total           ? nde_filled(s, 0, value->device, dtype, value->shape, value->ndim)
             : total->storage ? nde_copy(s, total)
                              : nde_to_dense(s, total);
     nde_terms_clear(terms);
@@ -109,7 +109,8 @@ void nde_back_through_view(nde_scope *s, const nde_tape_node *view, nde_adjoint 
     const nde_reach reach = nde_reach_of(s, own, NULL);
     if (passes_mask(base, reach, selects(view)))
         add_through_view(s, view, &base->reached,
-                         reach.mask ? reach.mask : nde_filled(s, 1, result->device, NDE_BOOL, result->shape, result->ndim));
+                         reach.mask ? reach.mask
+                                    : nde_filled(s, 1, result->device, NDE_BOOL, result->shape, result->ndim));
 }
 
 /* x, summed over the axes that the value was broadcast along. */
@@ -119,14 +120,16 @@ static nde_array *summed_to(nde_scope *s, nde_array *x, const nde_tape_value *va
         return NULL;
     if (x->size == nde_placed_size(nde_placement_of_value(value)))
         return nde_in_dtype(s, x->ndim == value->ndim ? x : nde_reshape(s, x, value->shape, value->ndim), dtype);
-    return nde_sum_like(s, x, nde_broadcast_to(s, nde_filled(s, 0, value->device, dtype, NULL, 0), value->shape, value->ndim));
+    return nde_sum_like(
+        s, x, nde_broadcast_to(s, nde_filled(s, 0, value->device, dtype, NULL, 0), value->shape, value->ndim));
 }
 
 /* Gives the part that was written to one list of terms, and the rest to the other. Either may be NULL. */
 static void divide(nde_scope *s, const nde_tape_node *write, nde_terms *own, nde_terms *before, nde_terms *written)
 {
     const nde_tape_value *value = &write->values[NDE_BASE_AFTER];
-    const nde_placement base = nde_placement_of_value(value), target = nde_placement_of_value(&write->values[NDE_TARGET]);
+    const nde_placement base = nde_placement_of_value(value),
+                        target = nde_placement_of_value(&write->values[NDE_TARGET]);
     const nde_dtype dtype = own->dtype, written_dtype = dtype == NDE_BOOL ? dtype : write->values[NDE_WRITTEN].dtype;
     if (!before && !written)
         return;
@@ -144,7 +147,8 @@ static void divide(nde_scope *s, const nde_tape_node *write, nde_terms *own, nde
         part = nde_placed_in(s, memory, lowest, target);
     }
     if (written)
-        nde_terms_add(s, written, summed_to(s, before ? nde_copy(s, part) : part, &write->values[NDE_WRITTEN], written_dtype),
+        nde_terms_add(s, written,
+                      summed_to(s, before ? nde_copy(s, part) : part, &write->values[NDE_WRITTEN], written_dtype),
                       NDE_TERM_DENSE);
     if (before && nde_assign(s, part, nde_bool(s, false)) == NDE_OK)
         nde_terms_add(s, before, all, NDE_TERM_DENSE);
@@ -162,7 +166,8 @@ void nde_back_through_write(nde_scope *s, const nde_tape_node *write, nde_adjoin
     if (before && !reach.mask) {
         const nde_tape_value *base = &write->values[NDE_BASE_AFTER];
         nde_terms_clear(&own->reached);
-        nde_terms_add(s, &own->reached, nde_filled(s, 1, base->device, NDE_BOOL, base->shape, base->ndim), NDE_TERM_DENSE);
+        nde_terms_add(s, &own->reached, nde_filled(s, 1, base->device, NDE_BOOL, base->shape, base->ndim),
+                      NDE_TERM_DENSE);
     }
     if (nde_scope_is_ok(s))
         divide(s, write, &own->reached, before ? &before->reached : NULL, written ? &written->reached : NULL);

@@ -1,5 +1,5 @@
-/* Going back through a view, and through a write to one. Both add to the array that has been gathered for the base, so a
- * loop over an array's parts takes time for each part alone. An adjoint is NULL if that gradient is not wanted. */
+/* Going back through a view, and through a write to one. Both add to the array that has been gathered for the base, so
+ * a loop over an array's parts takes time for each part alone. An adjoint is NULL if that gradient is not wanted. */
 #ifndef NDE_AUTOGRAD_TAPE_PARTS_H
 #define NDE_AUTOGRAD_TAPE_PARTS_H
 

@@ -53,8 +53,8 @@ static bool check_head_grad(const pass *p, const nde_array *head, const nde_arra
     if (gradient->storage && gradient->storage->device != head->storage->device)
         return nde_scope_fail(s, NDE_ERROR_DEVICE, "%s: a head and its gradient are on different devices", call);
     return gradient->ndim == 0 || nde_shapes_agree(head->shape, head->ndim, gradient->shape, gradient->ndim) ||
-           nde_scope_fail(s, NDE_ERROR_SHAPE, "%s: a head has shape %s, but its gradient %s", call, NDE_SHAPE_TEXT(head),
-                          NDE_SHAPE_TEXT(gradient));
+           nde_scope_fail(s, NDE_ERROR_SHAPE, "%s: a head has shape %s, but its gradient %s", call,
+                          NDE_SHAPE_TEXT(head), NDE_SHAPE_TEXT(gradient));
 }
 
 static bool check_call(const pass *p)
@@ -86,7 +86,8 @@ static bool mark_variables(pass *p)
         if (visit)
             visit->is_variable = true;
         else if (edge.node && edge.node->kind == NDE_TAPE_VIEW)
-            nde_scope_fail(s, NDE_ERROR_ARGUMENT, "gradients: a variable is a view; ask for its base, or record a copy");
+            nde_scope_fail(s, NDE_ERROR_ARGUMENT,
+                           "gradients: a variable is a view; ask for its base, or record a copy");
     }
     for (nde_visit *visit = p->plan.visits; p->fills_attached && visit < p->plan.visits + p->plan.n_visits; visit++)
         visit->is_variable = visit->node->kind == NDE_TAPE_LEAF && nde_leaf_flags(visit->node) != NDE_GRAD_NULL;
@@ -182,7 +183,8 @@ static void take_for_variables(const pass *p, const nde_visit *visit, nde_array 
     nde_scope *s = p->plan.scope;
     for (int32_t i = 0; i < p->n_variables; i++) {
         const nde_edge edge = p->edges[p->n_heads + i];
-        nde_terms *terms = edge.node == visit->node ? &p->plan.adjoints[visit->first_result + edge.result].gradient : NULL;
+        nde_terms *terms =
+            edge.node == visit->node ? &p->plan.adjoints[visit->first_result + edge.result].gradient : NULL;
         if (terms && terms->count > 0)
             grads[i] = nde_retain(nde_copy(s, nde_terms_total(s, terms, NULL)));
     }
@@ -197,7 +199,8 @@ static void walk_back(pass *p, nde_array **grads)
     for (int32_t i = 0; i < p->n_heads; i++) {
         nde_adjoint *head = adjoint_at(p, p->edges[i]);
         s->device = p->heads[i]->storage->device;
-        nde_terms_add(s, &head->gradient, seed_for(s, p->heads[i], p->head_grads ? p->head_grads[i] : NULL), NDE_TERM_DENSE);
+        nde_terms_add(s, &head->gradient, seed_for(s, p->heads[i], p->head_grads ? p->head_grads[i] : NULL),
+                      NDE_TERM_DENSE);
         head->is_all_reached = true;
     }
     for (int64_t i = 0; i < plan->n_visits && nde_scope_is_ok(s); i++) {
@@ -265,7 +268,8 @@ static void hand_over(nde_scope *s, nde_array *const *variables, nde_array **fou
     const int64_t mark = s->n_handles;
     for (int32_t i = 0; i < count; i++) {
         const nde_array *x = variables[i];
-        grads[i] = found[i] ? nde_scope_hold(s, found[i]) : nde_filled(s, 0, x->storage->device, x->dtype, x->shape, x->ndim);
+        grads[i] =
+            found[i] ? nde_scope_hold(s, found[i]) : nde_filled(s, 0, x->storage->device, x->dtype, x->shape, x->ndim);
         nde_release(found[i]);
     }
     if (!nde_scope_is_ok(s))

@@ -145,7 +145,8 @@ static bool find_wanted(nde_plan *plan, nde_visit *visit)
     plan->adjoints[visit->first_result].uses_reach = nde_reach_used_by(flow_of(node), of_inputs);
     return node->kind != NDE_TAPE_OPERATOR || node->rule ||
            nde_scope_fail(plan->scope, NDE_ERROR_UNSUPPORTED,
-                          "%s: %s has no gradient; detach its inputs, or give it a custom one", plan->call, node->op->name);
+                          "%s: %s has no gradient; detach its inputs, or give it a custom one", plan->call,
+                          node->op->name);
 }
 
 bool nde_plan_finish(nde_plan *plan)

@@ -6,8 +6,8 @@
 #include "autograd/tape/node.h"
 
 typedef struct nde_visit {
-    nde_tape_node *node; /* a reference, until the visit has ended */
-    int64_t first_input; /* among the plan's inputs */
+    nde_tape_node *node;  /* a reference, until the visit has ended */
+    int64_t first_input;  /* among the plan's inputs */
     int64_t first_result; /* among its adjoints */
     int64_t n_uses;
     bool has_entered;

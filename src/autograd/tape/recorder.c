@@ -64,8 +64,9 @@ static nde_tape_node *new_call_node(const nde_application *call, const nde_treat
         n_axes += call->inputs[i]->ndim;
     const size_t attributes_size =
         treatment->rule && call->op->attributes ? nde_copy_attributes(NULL, call->op, call->attributes) : 0;
-    nde_tape_node *node = nde_tape_node_new(s, treatment->kind == NDE_FLAT ? NDE_TAPE_FLAT : NDE_TAPE_OPERATOR,
-                                            call->n_inputs, n_results, call->n_inputs + n_results, n_axes, attributes_size);
+    nde_tape_node *node =
+        nde_tape_node_new(s, treatment->kind == NDE_FLAT ? NDE_TAPE_FLAT : NDE_TAPE_OPERATOR, call->n_inputs, n_results,
+                          call->n_inputs + n_results, n_axes, attributes_size);
     if (!node)
         return NULL;
     node->op = call->op;
@@ -130,7 +131,8 @@ static void record_call(nde_application *call, const nde_treatment *treatment, i
         run_on_saved(call, node, results);
     for (int32_t i = 0; i < count && nde_scope_is_ok(s); i++) {
         const bool is_float = nde_is_float(results[i]->dtype);
-        nde_keep_value(s, node, call->n_inputs + i, results[i], node->rule && (!is_float || (reads & NDE_READS_RESULTS)));
+        nde_keep_value(s, node, call->n_inputs + i, results[i],
+                       node->rule && (!is_float || (reads & NDE_READS_RESULTS)));
         if (is_new_float(call, results[i]))
             results[i] = nde_tracked_as(s, results[i], (nde_edge){node, i});
     }

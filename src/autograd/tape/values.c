@@ -21,8 +21,8 @@ nde_tape_value *nde_place_value(nde_tape_node *node, int32_t position, nde_place
     return value;
 }
 
-/* Another owner may write shared memory unseen. And in a loop that reads and writes small parts of one array, each write
- * would copy all of it. */
+/* Another owner may write shared memory unseen. And in a loop that reads and writes small parts of one array, each
+ * write would copy all of it. */
 static bool needs_copy(const nde_array *a)
 {
     const nde_storage *storage = a->storage;
@@ -67,7 +67,8 @@ nde_array *nde_kept_array(nde_scope *s, const nde_tape_value *value)
     if (!value->saved || !nde_scope_is_ok(s))
         return value->held;
     nde_scheduler_lock_briefly(s->engine->scheduler);
-    nde_array base = {.storage = value->saved->storage, .offset = value->offset, .dtype = value->dtype, .read_only = true};
+    nde_array base = {
+        .storage = value->saved->storage, .offset = value->offset, .dtype = value->dtype, .read_only = true};
     nde_array *a = value->saved->is_lost ? NULL : nde_array_view(s, "backward", &base, value->shape, value->ndim);
     nde_scheduler_unlock_briefly(s->engine->scheduler);
     if (!a)

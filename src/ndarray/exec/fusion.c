@@ -2,11 +2,11 @@
 #include "ndarray/exec/fusion.h"
 
 #include "base/integers.h"
+#include "ndarray/exec/history.h"
 #include "ndarray/exec/pins.h"
 #include "ndarray/exec/ration.h"
 #include "ndarray/exec/share.h"
 #include "ndarray/exec/speculation.h"
-#include "ndarray/exec/history.h"
 
 bool nde_fusion_create(const nde_job *job, bool must_be_stored)
 {

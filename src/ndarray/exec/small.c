@@ -32,7 +32,8 @@ static inline char *elements_of(const nde_array *a, int mode)
     if (storage->fusion || storage->var.failure || !nde_storage_is_free(storage, mode) ||
         (a->dtype == NDE_BOOL && (storage->share || storage->has_loose_bools)))
         return NULL;
-    if (mode == NDE_WRITES && (storage->saved || !nde_list_is_empty(&storage->dependents) || !nde_storage_is_writable_in_place(storage)))
+    if (mode == NDE_WRITES &&
+        (storage->saved || !nde_list_is_empty(&storage->dependents) || !nde_storage_is_writable_in_place(storage)))
         return NULL;
     return storage->buffer->data + a->offset * nde_itemsize(a->dtype);
 }

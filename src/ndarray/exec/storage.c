@@ -2,10 +2,10 @@
 
 #include "backend/primitives/map.h"
 #include "ndarray/exec/fusion.h"
+#include "ndarray/exec/history.h"
 #include "ndarray/exec/pins.h"
 #include "ndarray/exec/release.h"
 #include "ndarray/exec/speculation.h"
-#include "ndarray/exec/history.h"
 
 nde_storage *nde_storage_create(nde_spares *spares, nde_engine *engine, nde_device *device, int64_t bytes)
 {

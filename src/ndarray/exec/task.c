@@ -1,9 +1,9 @@
 /* The caller's own tasks. */
 #include "base/integers.h"
 #include "ndarray/exec/fusion.h"
+#include "ndarray/exec/history.h"
 #include "ndarray/exec/ration.h"
 #include "ndarray/exec/share.h"
-#include "ndarray/exec/history.h"
 
 #include <ndengine/task.h>
 
@@ -233,8 +233,8 @@ static nde_task *new_task(nde_scope *s, nde_task_fn run, size_t n_arrays)
 nde_status nde_push(nde_scope *s, nde_task_fn run, void *payload, void (*free_payload)(void *), nde_array *const *reads,
                     int32_t n_reads, nde_array *const *writes, int32_t n_writes)
 {
-    bool valid =
-        nde_scope_enter(s, "push") && check_arrays(s, reads, n_reads, false) && check_arrays(s, writes, n_writes, true) && check_untracked(s, reads, n_reads, writes, n_writes);
+    bool valid = nde_scope_enter(s, "push") && check_arrays(s, reads, n_reads, false) &&
+                 check_arrays(s, writes, n_writes, true) && check_untracked(s, reads, n_reads, writes, n_writes);
     nde_task *task = valid ? new_task(s, run, (size_t)n_reads + (size_t)n_writes) : NULL;
     if (task) {
         task->payload = payload;

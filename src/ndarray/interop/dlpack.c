@@ -1,9 +1,9 @@
 /* Translating between arrays and DLPack's tensors. */
 #include "ndarray/exec/copy.h"
+#include "ndarray/exec/history.h"
 #include "ndarray/interop/dlpack_1.h"
 #include "ndarray/interop/export.h"
 #include "ndarray/interop/import.h"
-#include "ndarray/exec/history.h"
 
 #include <limits.h>
 #include <ndengine/sharing.h>

@@ -1,11 +1,11 @@
 /* Creation, and copies between arrays and the caller's memory. */
 #include "ndarray/exec/copy.h"
 #include "ndarray/exec/fusion.h"
+#include "ndarray/exec/history.h"
 #include "ndarray/exec/share.h"
 #include "ndarray/exec/small.h"
 #include "ndarray/exec/speculation.h"
 #include "ndarray/exec/wait.h"
-#include "ndarray/exec/history.h"
 
 #include <inttypes.h>
 

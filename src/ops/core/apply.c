@@ -1,10 +1,10 @@
+#include "ops/core/apply.h"
 #include "ndarray/exec/copy.h"
+#include "ndarray/exec/history.h"
 #include "ndarray/exec/share.h"
 #include "ndarray/exec/wait.h"
 #include "ops/core/shapes.h"
 #include "ops/core/symbol.h"
-#include "ndarray/exec/history.h"
-#include "ops/core/apply.h"
 
 enum { FEW_OUTPUTS = NDE_MAX_RESULTS };
 

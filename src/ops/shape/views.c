@@ -1,9 +1,9 @@
 /* Aliases and broadcasts. */
+#include "ndarray/exec/history.h"
 #include "ops/core/families.h"
 #include "ops/core/shapes.h"
 #include "ops/core/symbol.h"
 #include "ops/shape/like.h"
-#include "ndarray/exec/history.h"
 
 #include <ndengine/ndengine.h>
 

@@ -1,8 +1,8 @@
 /* Between sparse and dense arrays, and taking sparse ones apart. */
+#include "ndarray/exec/history.h"
 #include "ops/core/families.h"
 #include "ops/index/searching.h"
 #include "ops/sparse/sparse.h"
-#include "ndarray/exec/history.h"
 
 #include <ndengine/ndengine.h>
 
