@@ -1,6 +1,8 @@
 /* Recording and backward passes. ndengine/autograd.py has the interface. */
 #include "binding.h"
 
+static PyObject *tape_error;
+
 /* set_modes(recording, training) gives the earlier ones. None leaves one as it is. */
 static PyObject *set_modes(PyObject *Py_UNUSED(module), PyObject *const *arguments, Py_ssize_t count)
 {
@@ -80,6 +82,12 @@ static nde_array **handles_or_nulls(ndpy_call *call, PyObject *tuple, Py_ssize_t
     return handles;
 }
 
+static void raise_mistake(const ndpy_call *call)
+{
+    if (nde_scope_status(call->scope) == NDE_ERROR_ARGUMENT && !PyErr_Occurred())
+        PyErr_Format(tape_error, "%s", nde_scope_message(call->scope));
+}
+
 /* go_back(heads, head_grads, variables, flags), with tuples. Without variables it fills the attached gradients. */
 static PyObject *go_back(PyObject *Py_UNUSED(module), PyObject *arguments)
 {
@@ -98,15 +106,15 @@ static PyObject *go_back(PyObject *Py_UNUSED(module), PyObject *arguments)
         return NULL;
     nde_array **heads = handles_or_nulls(call, head_tuple, 0);
     nde_array **head_grads = heads ? handles_or_nulls(call, grad_tuple, 0) : NULL;
-    if (head_grads && variable_tuple == Py_None)
-        NDPY_WITHOUT_GIL(nde_backward_from(call->scope, heads, head_grads, (int32_t)n_heads, flags));
     nde_array **variables =
         head_grads && variable_tuple != Py_None ? handles_or_nulls(call, variable_tuple, n_variables) : NULL;
-    if (!variables)
-        return ndpy_finish_none(call);
-    NDPY_WITHOUT_GIL(nde_gradients(call->scope, heads, head_grads, (int32_t)n_heads, variables, (int32_t)n_variables,
-                                   flags, variables + n_variables));
-    return ndpy_finish_tuple(call, variables + n_variables, n_variables);
+    if (variables)
+        NDPY_WITHOUT_GIL(nde_gradients(call->scope, heads, head_grads, (int32_t)n_heads, variables,
+                                       (int32_t)n_variables, flags, variables + n_variables));
+    else if (!PyErr_Occurred())
+        NDPY_WITHOUT_GIL(nde_backward_from(call->scope, heads, head_grads, (int32_t)n_heads, flags));
+    raise_mistake(call);
+    return variables ? ndpy_finish_tuple(call, variables + n_variables, n_variables) : ndpy_finish_none(call);
 }
 
 /* ---- Custom gradients ---- */
@@ -211,5 +219,11 @@ static PyMethodDef helpers[] = {{"set_modes", NDPY_METHOD(set_modes), METH_FASTC
 
 bool ndpy_add_autograd(PyObject *module)
 {
-    return PyModule_AddFunctions(module, helpers) == 0;
+    PyObject *bases = PyTuple_Pack(2, PyExc_RuntimeError, PyExc_ValueError);
+    tape_error = bases ? PyErr_NewExceptionWithDoc("ndengine.autograd.TapeError",
+                                                   "There is no tape to go back through.", bases, NULL)
+                       : NULL;
+    Py_XDECREF(bases);
+    return tape_error && PyModule_AddObjectRef(module, "TapeError", tape_error) == 0 &&
+           PyModule_AddFunctions(module, helpers) == 0;
 }

@@ -96,6 +96,7 @@ _Key: TypeAlias = _KeyItem | tuple[_KeyItem, ...]
 _Spec: TypeAlias = tuple[DType | None, OpenShape, str | None, bool]
 _Host: TypeAlias = tuple[bytes, DType]
 
+class TapeError(RuntimeError, ValueError): ...
 class AxisError(ValueError, IndexError): ...
 
 @final

@@ -116,6 +116,7 @@ def _to_numpy(self: Array, /) -> Any:
     Matplotlib looks for this method, and without it would take a matrix for a list of rows.
     """
     on_host = self if self.layout != "dense" else self.to_device("cpu")
+    on_host = on_host.detach() if on_host.is_tracked else on_host
     return _as_numpy(on_host, "float32" if self.dtype is bfloat16 else None)
 
 

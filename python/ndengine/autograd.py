@@ -16,12 +16,13 @@ from collections.abc import Sequence
 from typing import Any, overload
 
 from . import _core
-from ._core import Array, asarray, ops
+from ._core import Array, TapeError, asarray, ops
 from ._methods import method
 from ._typing import Operand
 
 __all__ = [
     "Function",
+    "TapeError",
     "backward",
     "grad",
     "is_recording",

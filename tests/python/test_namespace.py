@@ -33,7 +33,7 @@ def test_the_listing_describes_an_operator():
 
 
 def test_every_public_function_has_a_docstring_and_a_signature():
-    public = [getattr(module, name) for module in (nd, nd.random) for name in dir(module) if name[0] != "_"]
+    public = [getattr(module, name) for module in (nd, nd.autograd, nd.random) for name in dir(module) if name[0] != "_"]
     functions = [thing for thing in public if inspect.isroutine(thing)]
     assert len(functions) > 150
     assert [function for function in functions if not function.__doc__] == []
@@ -62,6 +62,13 @@ def test_the_module_exports_only_its_init_function():
 def test_the_examples_in_the_documentation():
     page = Path(__file__).parents[2] / "docs" / "python.md"
     for result in (doctest.testmod(nd), doctest.testfile(str(page), False, optionflags=doctest.ELLIPSIS)):
+        assert result.attempted > 0
+        assert result.failed == 0
+
+
+def test_the_examples_of_training():
+    page = Path(__file__).parents[2] / "docs" / "training.md"
+    for result in (doctest.testmod(nd.autograd), doctest.testfile(str(page), False, optionflags=doctest.ELLIPSIS)):
         assert result.attempted > 0
         assert result.failed == 0
 
