@@ -169,7 +169,7 @@ static nde_status call_function(nde_scope *s, nde_array *const *upstreams, nde_a
 
 static void release_function(void *context)
 {
-    if (Py_IsInitialized() && !Py_IsFinalizing()) {
+    if (Py_IsInitialized()) {
         const PyGILState_STATE state = PyGILState_Ensure();
         Py_DECREF(((custom_context *)context)->function);
         PyGILState_Release(state);
