@@ -89,13 +89,13 @@ START_TEST(scatters)
                  {nde_put_along_axis, "f32[0 20 0]", "f32[0 10 30]"},
                  {nde_scatter_add, "f32[10 20 30]", "f32[30 10 30]"}};
     nde_scope *s = open_scope(NULL);
-    nde_array *x = attached(s, written(s, "f32[1 2 3]"), 0), *values = attached(s, written(s, "f32[4 5 6]"), 0);
+    nde_array *x = attached(s, written(s, "f32[1 2 3]"), 0), *given = attached(s, written(s, "f32[4 5 6]"), 0);
     nde_set_recording(s, NDE_RECORDING);
     nde_array *y = nde_copy(s, x), *reversed = nde_flip(s, y, NDE_ALL_AXES);
-    cases[_i].write(s, y, written(s, "i64[2 0 -1]"), values, 0);
+    cases[_i].write(s, y, written(s, "i64[2 0 -1]"), given, 0);
     nde_backward_from(s, &reversed, (nde_array *[]){written(s, "f32[30 20 10]")}, 1, 0);
     expect_written(s, nde_grad_of(s, x), cases[_i].of_target);
-    expect_written(s, nde_grad_of(s, values), cases[_i].of_values);
+    expect_written(s, nde_grad_of(s, given), cases[_i].of_values);
     close_scope(s);
 }
 END_TEST

@@ -54,6 +54,11 @@ void use_graph(trial *t);
 void use_embedding_gradient(trial *t);
 void use_sequence_graph(trial *t);
 
+void use_tape(trial *t);
+void use_recorded_writes(trial *t);
+void use_second_gradient(trial *t);
+void use_custom_gradient(trial *t);
+
 void use_model(trial *t);
 
 void use_npy(trial *t);
