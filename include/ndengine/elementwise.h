@@ -21,10 +21,10 @@ nde_array *nde_negative(nde_scope *s, nde_array *x);
 nde_array *nde_abs(nde_scope *s, nde_array *x);
 nde_array *nde_square(nde_scope *s, nde_array *x);
 
-/* -1, 0 or 1, and NaN for NaN. */
+/* -1, 0 or 1, and NaN for NaN. For a complex number, x / abs(x), or 0. */
 nde_array *nde_sign(nde_scope *s, nde_array *x);
 
-/* There are no complex dtypes, so the first three copy x, and nde_imag gives zeros. */
+/* All are copies. The imaginary part of a real array is zeros. */
 nde_array *nde_positive(nde_scope *s, nde_array *x);
 nde_array *nde_real(nde_scope *s, nde_array *x);
 nde_array *nde_conj(nde_scope *s, nde_array *x);
@@ -93,6 +93,7 @@ nde_array *nde_bitwise_right_shift(nde_scope *s, nde_array *a, nde_array *b);
  *
  * Integers wrap into a narrower integer. A float truncates and saturates into an
  * integer, and NaN gives 0. Anything rounds into a float once, to nearest even.
+ * A complex number casts only to a complex dtype or to bool.
  */
 nde_array *nde_copy(nde_scope *s, nde_array *x);
 nde_array *nde_astype(nde_scope *s, nde_array *x, nde_dtype dtype);

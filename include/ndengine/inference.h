@@ -15,7 +15,7 @@ nde_dtype nde_result_type(nde_scope *s, nde_array *const *arrays, int32_t n_arra
 /* Whether promoting the two gives `to`. False if either is no dtype. */
 bool nde_can_cast(nde_dtype from, nde_dtype to);
 
-enum { NDE_BOOLS = 1, NDE_SIGNED_INTEGERS = 2, NDE_UNSIGNED_INTEGERS = 4, NDE_FLOATS = 8 };
+enum { NDE_BOOLS = 1, NDE_SIGNED_INTEGERS = 2, NDE_UNSIGNED_INTEGERS = 4, NDE_FLOATS = 8, NDE_COMPLEX_FLOATS = 16 };
 
 /* Whether the dtype is of any of those kinds, joined by |. */
 bool nde_isdtype(nde_dtype dtype, uint32_t kinds);
@@ -33,7 +33,7 @@ typedef struct nde_integer_info {
     uint64_t max;
 } nde_integer_info;
 
-/* Set info->size first. A dtype of another kind is NDE_ERROR_DTYPE. */
+/* Set info->size first. A complex dtype gives the limits of its parts, and another kind NDE_ERROR_DTYPE. */
 nde_status nde_finfo(nde_scope *s, nde_dtype dtype, nde_float_info *info);
 nde_status nde_iinfo(nde_scope *s, nde_dtype dtype, nde_integer_info *info);
 

@@ -27,6 +27,7 @@
 
 #include <ndengine/array.h>
 #include <ndengine/autograd.h>
+#include <ndengine/complex.h>
 #include <ndengine/convolution.h>
 #include <ndengine/creation.h>
 #include <ndengine/device.h>

@@ -1,7 +1,7 @@
 /* Host copies that take the dtype from the pointer's type.
  *
  * A pointer to anything else, void and plain char included, does not compile.
- * float16 and bfloat16 have no C type: name their dtype to the functions.
+ * float16 and bfloat16 have no C type: name their dtype to the functions, as C++ does for std::complex.
  */
 #ifndef NDENGINE_TYPED_H
 #define NDENGINE_TYPED_H
@@ -30,7 +30,13 @@ extern "C++" { NDE_HOST_TYPES(NDE_HOST_TYPE_CASE) }
 #define NDE_DTYPE_OF(pointer) nde_dtype_for(pointer)
 #else
 #define NDE_HOST_TYPE_CASE(type, dtype) , type: (nde_dtype)(dtype)
-#define NDE_DTYPE_OF(pointer) _Generic(*(pointer) NDE_HOST_TYPES(NDE_HOST_TYPE_CASE))
+#ifdef __STDC_NO_COMPLEX__
+#define NDE_COMPLEX_HOST_TYPES(X)
+#else
+#define NDE_COMPLEX_HOST_TYPES(X) X(float _Complex, NDE_COMPLEX64) X(double _Complex, NDE_COMPLEX128)
+#endif
+#define NDE_DTYPE_OF(pointer) \
+    _Generic(*(pointer) NDE_HOST_TYPES(NDE_HOST_TYPE_CASE) NDE_COMPLEX_HOST_TYPES(NDE_HOST_TYPE_CASE))
 #endif
 /* clang-format on */
 

@@ -33,7 +33,7 @@ enum {
     NDE_ERROR_LINALG = 15 /* a matrix is singular, or otherwise has no such decomposition */
 };
 
-/* The numbers are MXNet's. In host buffers the two 16-bit floats are bit patterns. */
+/* Up to 12, the numbers are MXNet's. In host buffers the two 16-bit floats are bit patterns. */
 typedef int32_t nde_dtype;
 enum {
     NDE_FLOAT32 = 0,
@@ -48,7 +48,9 @@ enum {
     NDE_UINT16 = 9,
     NDE_UINT32 = 10,
     NDE_UINT64 = 11,
-    NDE_BFLOAT16 = 12
+    NDE_BFLOAT16 = 12,
+    NDE_COMPLEX64 = 13,
+    NDE_COMPLEX128 = 14
 };
 
 /* Where a call says that it takes this, it chooses the dtype itself. */

@@ -14,7 +14,9 @@ static const char *const formats[] = {[NDE_BOOL] = "?",
                                       [NDE_FLOAT16] = "e",
                                       [NDE_FLOAT32] = "f",
                                       [NDE_FLOAT64] = "d",
-                                      [NDE_BFLOAT16] = NULL};
+                                      [NDE_BFLOAT16] = NULL,
+                                      [NDE_COMPLEX64] = "Zf",
+                                      [NDE_COMPLEX128] = "Zd"};
 
 typedef struct exported {
     struct DLManagedTensorVersioned *tensor; /* keeps the memory shared */

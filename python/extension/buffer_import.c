@@ -13,21 +13,25 @@ static void release_import(void *view)
     PyGILState_Release(state);
 }
 
-static uint32_t kind_of_code(char code)
+static uint32_t kind_of_code(const char *code)
 {
-    return code == '?'              ? NDE_BOOLS
-           : strchr("bhilqn", code) ? NDE_SIGNED_INTEGERS
-           : strchr("BHILQN", code) ? NDE_UNSIGNED_INTEGERS
-           : strchr("efd", code)    ? NDE_FLOATS
-                                    : 0;
+    if (strlen(code) != 1)
+        return strcmp(code, "Zf") == 0 || strcmp(code, "Zd") == 0 ? NDE_COMPLEX_FLOATS : 0;
+    return *code == '?'              ? NDE_BOOLS
+           : strchr("bhilqn", *code) ? NDE_SIGNED_INTEGERS
+           : strchr("BHILQN", *code) ? NDE_UNSIGNED_INTEGERS
+           : strchr("efd", *code)    ? NDE_FLOATS
+           : strchr("FD", *code)     ? NDE_COMPLEX_FLOATS
+                                     : 0;
 }
 
 static bool parse_format(const Py_buffer *view, nde_dtype *dtype, bool *is_swapped)
 {
     const char *format = view->format ? view->format : "B", *code = format + strspn(format, "@=<>!^");
     *is_swapped = view->itemsize > 1 && strpbrk(format, PY_LITTLE_ENDIAN ? ">!" : "<");
-    for (*dtype = 0; strlen(code) == 1 && *dtype < NDE_BFLOAT16; ++*dtype)
-        if (nde_isdtype(*dtype, kind_of_code(*code)) && nde_dtype_size(*dtype) == view->itemsize)
+    const uint32_t kind = kind_of_code(code);
+    for (*dtype = 0; nde_dtype_name(*dtype); ++*dtype)
+        if (nde_isdtype(*dtype, kind) && nde_dtype_size(*dtype) == view->itemsize)
             return true;
     PyErr_Format(PyExc_TypeError, "asarray: no dtype matches the buffer format '%s'", format);
     return false;
@@ -59,8 +63,9 @@ static bool parse_layout(const Py_buffer *view, layout *found)
 
 static nde_array *from_packed(nde_scope *s, char *data, const Py_buffer *view, const layout *found)
 {
-    for (char *item = data; found->is_swapped && item < data + view->len; item += view->itemsize) {
-        for (char *low = item, *high = item + view->itemsize - 1; low < high; low++, high--) {
+    const Py_ssize_t width = view->itemsize / (nde_isdtype(found->dtype, NDE_COMPLEX_FLOATS) ? 2 : 1);
+    for (char *item = data; found->is_swapped && item < data + view->len; item += width) {
+        for (char *low = item, *high = item + width - 1; low < high; low++, high--) {
             char byte = *low;
             *low = *high;
             *high = byte;

@@ -1,7 +1,7 @@
 /* The DType type, with one object for each dtype. */
 #include "binding.h"
 
-enum { N_DTYPES = NDE_BFLOAT16 + 1 };
+enum { N_DTYPES = NDE_COMPLEX128 + 1 };
 
 typedef struct dtype_object {
     PyObject ob_base;

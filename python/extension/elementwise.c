@@ -11,7 +11,7 @@
     X(atanh, "The inverse hyperbolic tangent.")                                                                        \
     X(bitwise_invert, "Each bit flipped.")                                                                             \
     X(ceil, "Rounded up; integers are unchanged.")                                                                     \
-    X(conj, "A copy, since there are no complex dtypes.")                                                              \
+    X(conj, "The complex conjugate.")                                                                                  \
     X(cos, "The cosine.")                                                                                              \
     X(cosh, "The hyperbolic cosine.")                                                                                  \
     X(erf, "The error function.")                                                                                      \
@@ -19,7 +19,7 @@
     X(expm1, "exp(x) - 1, accurate near 0.")                                                                           \
     X(floor, "Rounded down; integers are unchanged.")                                                                  \
     X(gelu, "x times the normal distribution function of x: the exact form.")                                          \
-    X(imag, "Zeros, since there are no complex dtypes.")                                                               \
+    X(imag, "A copy of the imaginary part; zeros for real numbers.")                                                   \
     X(isfinite, "Whether x is neither infinite nor NaN.")                                                              \
     X(isinf, "Whether x is infinite.")                                                                                 \
     X(isnan, "Whether x is NaN.")                                                                                      \
@@ -30,12 +30,12 @@
     X(logical_not, "Whether x is zero.")                                                                               \
     X(negative, "-x.")                                                                                                 \
     X(positive, "A copy of x.")                                                                                        \
-    X(real, "A copy, since there are no complex dtypes.")                                                              \
+    X(real, "A copy of the real part.")                                                                                \
     X(reciprocal, "1 / x.")                                                                                            \
     X(relu, "maximum(x, 0).")                                                                                          \
     X(round, "Rounded to the nearest integer, and halves to the even one.")                                            \
     X(sigmoid, "1 / (1 + exp(-x)).")                                                                                   \
-    X(sign, "-1, 0 or 1, and NaN for NaN.")                                                                            \
+    X(sign, "-1, 0 or 1, and NaN for NaN; x / abs(x) for a complex number.")                                           \
     X(signbit, "Whether the sign bit is set, as it is in -0.0.")                                                       \
     X(sin, "The sine.")                                                                                                \
     X(sinh, "The hyperbolic sine.")                                                                                    \

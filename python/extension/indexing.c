@@ -42,7 +42,7 @@ static bool parse_array(ndpy_call *call, PyObject *array, PyObject *object, nde_
     }
     item->kind = NDE_INDEX_ARRAY;
     item->array = ndpy_handle(object);
-    if (!nde_isdtype(nde_dtype_of(item->array), NDE_FLOATS))
+    if (!nde_isdtype(nde_dtype_of(item->array), NDE_FLOATS | NDE_COMPLEX_FLOATS))
         return true;
     PyErr_Format(PyExc_IndexError, "an index array holds integers or bools, not %s",
                  nde_dtype_name(nde_dtype_of(item->array)));

@@ -50,6 +50,7 @@ static PyObject *kind_of(PyObject *Py_UNUSED(module), PyObject *object)
     if (!to_real_dtype(object, &dtype))
         return NULL;
     return PyUnicode_FromString(nde_isdtype(dtype, NDE_FLOATS)              ? "real floating"
+                                : nde_isdtype(dtype, NDE_COMPLEX_FLOATS)    ? "complex floating"
                                 : nde_isdtype(dtype, NDE_SIGNED_INTEGERS)   ? "signed integer"
                                 : nde_isdtype(dtype, NDE_UNSIGNED_INTEGERS) ? "unsigned integer"
                                                                             : "bool");

@@ -5,7 +5,7 @@ typedef struct survey {
     int64_t shape[NDE_MAX_NDIM];
     int32_t ndim;
     int64_t size;
-    bool has_int, has_float, has_other, exceeds_int64;
+    bool has_int, has_float, has_complex, has_other, exceeds_int64;
 } survey;
 
 static bool is_integer(PyObject *object)
@@ -15,7 +15,7 @@ static bool is_integer(PyObject *object)
 
 static bool is_number(PyObject *object)
 {
-    return PyFloat_CheckExact(object) || is_integer(object);
+    return PyFloat_CheckExact(object) || is_integer(object) || PyComplex_CheckExact(object);
 }
 
 /* The first item at each depth gives the shape. */
@@ -47,6 +47,8 @@ static void note_number(PyObject *number, survey *found)
 {
     if (PyFloat_CheckExact(number)) {
         found->has_float = true;
+    } else if (PyComplex_CheckExact(number)) {
+        found->has_complex = true;
     } else if (!PyBool_Check(number)) {
         int overflow;
         PyLong_AsLongLongAndOverflow(number, &overflow);
@@ -79,6 +81,8 @@ static bool inspect(PyObject *object, int32_t depth, survey *found)
 
 static nde_dtype default_dtype(const survey *found)
 {
+    if (found->has_complex)
+        return NDE_COMPLEX128;
     if (found->has_float || found->size == 0)
         return NDE_FLOAT64;
     return found->exceeds_int64 ? NDE_UINT64 : found->has_int ? NDE_INT64 : NDE_BOOL;
@@ -121,8 +125,19 @@ static bool store_integer(PyObject *number, filling *out)
     return fits;
 }
 
+static bool store_complex(PyObject *number, filling *out)
+{
+    const double parts[] = {is_integer(number) ? PyLong_AsDouble(number) : PyComplex_RealAsDouble(number),
+                            PyComplex_CheckExact(number) ? PyComplex_ImagAsDouble(number) : 0};
+    memcpy(out->next, parts, sizeof parts);
+    out->next += sizeof parts;
+    return parts[0] != -1 || !PyErr_Occurred();
+}
+
 static bool store(PyObject *number, filling *out)
 {
+    if (out->dtype == NDE_COMPLEX128)
+        return store_complex(number, out);
     if (out->range.bits)
         return store_integer(number, out);
     if (out->dtype == NDE_BOOL) {
@@ -169,11 +184,12 @@ static nde_array *convert(ndpy_call *call, PyObject *object, nde_dtype dtype, co
     nde_scope *s = call->scope;
     /* The library rounds to the 16-bit floats. */
     nde_dtype staged = dtype == NDE_FLOAT16 || dtype == NDE_BFLOAT16 ? NDE_FLOAT64 : dtype;
+    staged = found->has_complex || dtype == NDE_COMPLEX64 ? NDE_COMPLEX128 : staged;
     char *data = PyMem_Malloc((size_t)found->size * (size_t)nde_dtype_size(staged));
     if (!data)
         return (nde_array *)PyErr_NoMemory();
     filling out = {.next = data, .dtype = staged, .range.size = sizeof out.range};
-    if (nde_isdtype(dtype, NDE_SIGNED_INTEGERS | NDE_UNSIGNED_INTEGERS))
+    if (nde_isdtype(staged, NDE_SIGNED_INTEGERS | NDE_UNSIGNED_INTEGERS))
         nde_iinfo(s, dtype, &out.range);
     nde_array *result = NULL;
     if (fill(object, found->shape, found->ndim, &out))

@@ -26,6 +26,8 @@ static nde_array *plain_operand(nde_scope *s, PyObject *object)
         return nde_float(s, PyFloat_AsDouble(object));
     if (PyLong_CheckExact(object))
         return weak_integer(s, object);
+    if (PyComplex_CheckExact(object))
+        return nde_complex(s, PyComplex_RealAsDouble(object), PyComplex_ImagAsDouble(object));
     return PyBool_Check(object) ? nde_bool(s, object == Py_True) : NULL;
 }
 
@@ -41,8 +43,9 @@ static PyObject *find_peer(PyObject *const *objects, Py_ssize_t count)
 static bool has_floats(PyObject *const *objects, Py_ssize_t count)
 {
     for (Py_ssize_t i = 0; i < count; i++)
-        if (ndpy_is_array(objects[i]) ? nde_isdtype(nde_dtype_of(ndpy_handle(objects[i])), NDE_FLOATS)
-                                      : PyFloat_Check(objects[i]))
+        if (ndpy_is_array(objects[i])
+                ? nde_isdtype(nde_dtype_of(ndpy_handle(objects[i])), NDE_FLOATS | NDE_COMPLEX_FLOATS)
+                : PyFloat_Check(objects[i]) || PyComplex_Check(objects[i]))
             return true;
     return false;
 }
@@ -61,7 +64,7 @@ static nde_array *converted_operand(ndpy_call *call, PyObject *object, PyObject 
     if (converted != Py_None)
         return plain_operand(call->scope, converted);
     if (!(flags & NDPY_MAY_DECLINE))
-        ndpy_refuse_type("expected an array or a real number", object);
+        ndpy_refuse_type("expected an array or a number", object);
     return NULL;
 }
 

@@ -7,6 +7,7 @@ typedef union element {
     int16_t int16;
     double float64;
     float float32;
+    double parts[2];
 } element;
 
 static bool is_half(nde_dtype dtype)
@@ -57,6 +58,10 @@ static PyObject *number_at(const void *data, int64_t i, nde_dtype dtype)
         return PyLong_FromUnsignedLongLong(((const uint64_t *)data)[i]);
     case NDE_FLOAT32:
         return PyFloat_FromDouble(((const float *)data)[i]);
+    case NDE_COMPLEX64:
+        return PyComplex_FromDoubles(((const float *)data)[2 * i], ((const float *)data)[2 * i + 1]);
+    case NDE_COMPLEX128:
+        return PyComplex_FromDoubles(((const double *)data)[2 * i], ((const double *)data)[2 * i + 1]);
     default:
         return PyFloat_FromDouble(((const double *)data)[i]);
     }

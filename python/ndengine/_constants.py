@@ -6,8 +6,8 @@ from typing import Final
 from ._core import dtypes
 
 __all__ = [
-    "bfloat16", "bool", "e", "float16", "float32", "float64", "inf", "int8", "int16", "int32", "int64", "nan",
-    "newaxis", "pi", "uint8", "uint16", "uint32", "uint64",
+    "bfloat16", "bool", "complex64", "complex128", "e", "float16", "float32", "float64", "inf", "int8", "int16",
+    "int32", "int64", "nan", "newaxis", "pi", "uint8", "uint16", "uint32", "uint64",
 ]  # fmt: skip
 
 bool: Final = dtypes["bool"]
@@ -23,6 +23,8 @@ float16: Final = dtypes["float16"]
 bfloat16: Final = dtypes["bfloat16"]
 float32: Final = dtypes["float32"]
 float64: Final = dtypes["float64"]
+complex64: Final = dtypes["complex64"]
+complex128: Final = dtypes["complex128"]
 
 e: Final = math.e
 inf: Final = math.inf

@@ -8,12 +8,12 @@ from . import _core
 from ._constants import int64
 from ._core import Array, DType, asarray, ops
 from ._dlpack import from_dlpack
-from ._dtypes import as_dtype, is_float
+from ._dtypes import as_dtype, is_complex, is_float
 from ._typing import DTypeLike, Operand
 
 __all__ = ["astype", "copy"]
 
-_PLAIN_TYPES = frozenset((list, tuple, bool, int, float))
+_PLAIN_TYPES = frozenset((list, tuple, bool, int, float, complex))
 
 
 def _from_buffer(obj: Any, may_copy: bool) -> tuple[Array, bool] | None:
@@ -58,6 +58,8 @@ def _from_items(items: Any, dtype: DTypeLike | None, device: str | None) -> Arra
         return _from_items(list(items), dtype, device)
     if isinstance(items, float):
         return _from_items(float(items), dtype, device)
+    if isinstance(items, complex):
+        return _from_items(complex(items), dtype, device)
     if not isinstance(items, (list, tuple)):
         raise TypeError(f"asarray: cannot make an array of {type(items).__name__}")
     if device is None:
@@ -95,7 +97,8 @@ def from_any(obj: Any, dtype: DTypeLike | None, device: str | None, copy: bool |
 def astype(x: Operand, dtype: DTypeLike, /, *, copy: bool = True, device: str | None = None) -> Array:
     """x in another dtype. With `copy` False, x itself if there is nothing to change.
 
-    Integers wrap into narrower integers. Floats truncate and saturate into integers, and NaN gives 0.
+    Integers wrap into narrower integers. Floats truncate and saturate into integers, and NaN gives 0. Complex
+    numbers cast only to a complex dtype or to bool.
     """
     if copy and device is None:
         return ops.astype(x, dtype=dtype)
@@ -110,14 +113,14 @@ def copy(x: Operand, /) -> Array:
 # The extension calls the rest, for the objects that it does not handle itself.
 
 
-def as_operand(obj: Any, peer: Array | None, compared: bool, as_float: bool) -> Array | int | float | None:
+def as_operand(obj: Any, peer: Array | None, compared: bool, as_float: bool) -> Array | complex | None:
     """An array or a weak number to use beside `peer`, or None if the object is neither."""
     if isinstance(obj, (list, tuple, range)):
         return _from_items(obj, None, peer.device if peer is not None else None)
     if isinstance(obj, int):
         return _as_weak_integer(int(obj), peer, compared, as_float)
     if not hasattr(type(obj), "__array__") or isinstance(obj, str):
-        return float(obj) if isinstance(obj, float) else None
+        return float(obj) if isinstance(obj, float) else complex(obj) if isinstance(obj, complex) else None
     x = asarray(obj)
     # A scalar has no device of its own.
     return asarray(x, device=peer.device) if x.ndim == 0 and peer is not None else x
@@ -152,6 +155,6 @@ def as_values(items: list[Any] | tuple[Any, ...], target: Array) -> Array:
 
 def weak_items(items: Any, dtype: DType, device: str | None) -> Array:
     """Numbers, or lists of them, in that dtype if their kind allows, and otherwise in their own."""
-    x = _from_items(items, dtype if is_float(dtype) else None, device)
+    x = _from_items(items, dtype if is_float(dtype) or is_complex(dtype) else None, device)
     adopts_dtype = x.size == 0 or (not is_float(x.dtype) and _core.kind_of(dtype) != "bool")
     return _from_items(items, dtype, device) if adopts_dtype and x.dtype is not dtype else x

@@ -2,17 +2,17 @@
 
 import math
 import operator
-from typing import Literal
+from typing import Any, Literal
 
 from . import _core, _extents
-from ._constants import float64, int64
+from ._constants import complex128, float64, int64
 from ._core import Array, DType, asarray, ops
 from ._dtypes import as_dtype, is_float
 from ._typing import DTypeLike, Integers, Operand
 
 __all__ = ["empty_like", "eye", "full", "full_like", "linspace", "meshgrid", "ones_like", "tril", "triu", "zeros_like"]
 
-_DTYPES_OF_NUMBERS: dict[type, DType] = {kind: as_dtype(kind) for kind in (bool, int, float)}
+_DTYPES_OF_NUMBERS: dict[type, DType] = {kind: as_dtype(kind) for kind in (bool, int, float, complex)}
 
 
 def full(shape: Integers, fill_value: Operand, *, dtype: DTypeLike | None = None, device: str | None = None) -> Array:
@@ -57,12 +57,12 @@ def full_like(
     return full(x.shape, fill_value, dtype=x.dtype if dtype is None else dtype, device=device)
 
 
-def _number(value: float) -> float:
+def _number(value: Any) -> float:
     """A Python int for whatever is an integer, and else a float."""
     if type(value) is int or type(value) is float:
         return value
     try:
-        return operator.index(value)  # type: ignore[arg-type]
+        return operator.index(value)
     except TypeError:
         return float(value)
 
@@ -110,9 +110,13 @@ def as_attribute(integer: float) -> int:
     return int(integer) if integer < 2**63 else int(integer) - 2**64
 
 
+def _is_complex(value: object) -> bool:
+    return isinstance(value, complex) or str(getattr(value, "dtype", "")).startswith("complex")
+
+
 def linspace(
-    start: float,
-    stop: float,
+    start: complex,
+    stop: complex,
     /,
     num: int,
     *,
@@ -124,11 +128,16 @@ def linspace(
 
     An integer dtype gets them rounded down, and exactly so if it holds both bounds.
     """
+    if _is_complex(start) or _is_complex(stop):
+        start, stop = complex(start), complex(stop)
+        real = linspace(start.real, stop.real, num, device=device, endpoint=endpoint)
+        imaginary = linspace(start.imag, stop.imag, num, device=device, endpoint=endpoint)
+        return asarray(ops.make_complex(real, imaginary), dtype=complex128 if dtype is None else dtype)
     dtype = float64 if dtype is None else dtype
-    if holds(dtype, start := _number(start), stop := _number(stop)):
-        start, stop = as_attribute(start), as_attribute(stop)
-        return ops.linspace_integers(start=start, stop=stop, num=num, endpoint=endpoint, dtype=dtype, device=device)
-    return ops.linspace(start=start, stop=stop, num=num, endpoint=endpoint, dtype=dtype, device=device)
+    if holds(dtype, first := _number(start), last := _number(stop)):
+        first, last = as_attribute(first), as_attribute(last)
+        return ops.linspace_integers(start=first, stop=last, num=num, endpoint=endpoint, dtype=dtype, device=device)
+    return ops.linspace(start=first, stop=last, num=num, endpoint=endpoint, dtype=dtype, device=device)
 
 
 def _diagonal(k: int) -> int:

@@ -8,7 +8,7 @@ from ._typing import DTypeLike, Operand
 
 __all__ = ["FloatInfo", "IntegerInfo", "can_cast", "finfo", "iinfo", "isdtype", "result_type"]
 
-_NAMES_OF_BUILTINS: dict[type, str] = {bool: "bool", int: "int64", float: "float64"}
+_NAMES_OF_BUILTINS: dict[type, str] = {bool: "bool", int: "int64", float: "float64", complex: "complex128"}
 _KINDS = {
     "bool": {"bool"},
     "signed integer": {"signed integer"},
@@ -16,7 +16,7 @@ _KINDS = {
     "integral": {"signed integer", "unsigned integer"},
     "real floating": {"real floating"},
     "complex floating": {"complex floating"},
-    "numeric": {"signed integer", "unsigned integer", "real floating"},
+    "numeric": {"signed integer", "unsigned integer", "real floating", "complex floating"},
 }
 
 
@@ -33,6 +33,10 @@ def as_dtype(dtype: object) -> DType:
 
 def is_float(dtype: DTypeLike) -> bool:
     return _core.kind_of(dtype) == "real floating"
+
+
+def is_complex(dtype: DTypeLike) -> bool:
+    return _core.kind_of(dtype) == "complex floating"
 
 
 def _dtype_of(source: DTypeLike | Array) -> DType:
@@ -60,9 +64,10 @@ class IntegerInfo(NamedTuple):
 
 
 def finfo(type: DTypeLike | Array, /) -> FloatInfo:
-    """The limits of a float dtype, or of an array's."""
+    """The limits of a float dtype, or of an array's. For a complex one, those of its parts."""
     dtype = _dtype_of(type)
-    return FloatInfo(*_core.float_info(dtype), dtype)
+    limits = _core.float_info(dtype)
+    return FloatInfo(*limits, as_dtype(f"float{limits[0]}") if is_complex(dtype) else dtype)
 
 
 def iinfo(type: DTypeLike | Array, /) -> IntegerInfo:
@@ -92,7 +97,7 @@ def isdtype(dtype: DType, kind: DType | str | tuple[DType | str, ...]) -> bool:
 
 
 def _is_operand(item: object) -> bool:
-    return isinstance(item, (Array, int, float)) or (hasattr(item, "dtype") and not isinstance(item, type))
+    return isinstance(item, (Array, int, float, complex)) or (hasattr(item, "dtype") and not isinstance(item, type))
 
 
 def result_type(*arrays_and_dtypes: Operand | DTypeLike) -> DType:

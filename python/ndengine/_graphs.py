@@ -105,7 +105,7 @@ class Graph:
         return self.find_input(_name_of(key))
 
     def _convert(self, value: Any, symbol: Array, placed: Array | Sequences | None) -> Array:
-        is_weak = type(value) in (list, tuple, range, bool, int, float)
+        is_weak = type(value) in (list, tuple, range, bool, int, float, complex)
         try:
             x = weak_items(value, symbol.dtype, None) if is_weak else asarray(value)
         except (TypeError, ValueError, OverflowError) as error:

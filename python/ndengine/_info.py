@@ -1,7 +1,7 @@
 """The standard's inspection namespace."""
 
 from . import _core
-from ._constants import bfloat16, float16, float64, int64
+from ._constants import bfloat16, complex128, float16, float64, int64
 from ._core import DType
 from ._devices import Device
 from ._dtypes import isdtype
@@ -27,10 +27,10 @@ class Info:
         """The CPU, and each GPU that the CUDA driver reports."""
         return (Device("cpu"), *(Device(f"cuda:{number}") for number in range(_core.count_gpus())))
 
-    def default_dtypes(self, *, device: str | None = None) -> dict[str, DType | None]:
-        """NumPy's, on every device. There is no complex dtype."""
+    def default_dtypes(self, *, device: str | None = None) -> dict[str, DType]:
+        """NumPy's, on every device."""
         _check(device)
-        return {"real floating": float64, "complex floating": None, "integral": int64, "indexing": int64}
+        return {"real floating": float64, "complex floating": complex128, "integral": int64, "indexing": int64}
 
     def dtypes(self, *, device: str | None = None, kind: str | tuple[str, ...] | None = None) -> dict[str, DType]:
         """The standard's dtypes by name, or those of a kind. It does not know float16 and bfloat16."""

@@ -26,7 +26,7 @@ def tensordot(x1: Operand, x2: Operand, /, *, axes: int | Sequence[Integers] = 2
 
 
 def vecdot(x1: Operand, x2: Operand, /, *, axis: int = -1) -> Array:
-    """Dot products along an axis, while the others broadcast."""
+    """Dot products along an axis, while the others broadcast. A complex x1 is conjugated."""
     return ops.vecdot(x1, x2, axis=axis)
 
 

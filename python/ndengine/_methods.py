@@ -74,7 +74,7 @@ def _namespace(self: Array, /, *, api_version: str | None = None) -> ModuleType:
 
 @method("__complex__")
 def _complex(self: Array, /) -> complex:
-    return complex(float(self))
+    return complex(self.item() if self.ndim == 0 else float(self))
 
 
 @method("__round__")

@@ -4,9 +4,12 @@ import re
 
 from . import _core
 from ._core import Array
+from ._dtypes import is_complex
 
 # The end of an element or a row that another follows.
 _BEFORE_NEXT = re.compile(r"(?<=[^\s\[])(?=\s+[^\s\]])")
+# A complex element may have blanks inside it.
+_BEFORE_NEXT_COMPLEX = re.compile(r"(?:(?<=[j\]])|(?<=\.\.\.))(?=\s+[^\s\]])")
 _PREFIX = "Array("
 
 
@@ -27,7 +30,8 @@ def represent(self: Array, /) -> str:
     """The elements with commas between, the dtype, and the shape and device where those are not plain."""
     if self.layout != "dense":
         return _represent_symbol(self) if self.is_symbol else _represent_sparse(self)
-    text = re.sub(r"\n(?=.)", "\n" + " " * len(_PREFIX), _BEFORE_NEXT.sub(",", str(self)))
+    before_next = _BEFORE_NEXT_COMPLEX if is_complex(self.dtype) else _BEFORE_NEXT
+    text = re.sub(r"\n(?=.)", "\n" + " " * len(_PREFIX), before_next.sub(",", str(self)))
     hides_shape = "..." in text or (self.size == 0 and self.ndim > 1)
     shape = f", shape={self.shape}" if hides_shape else ""
     device = "" if self.device == "cpu" else f", device='{self.device}'"

@@ -24,7 +24,7 @@ class ForeignDType(Protocol):
     def name(self) -> Any: ...
 
 
-Operand: TypeAlias = Array | bool | int | float | SupportsArray | list[Any] | tuple[Any, ...]
+Operand: TypeAlias = Array | bool | int | float | complex | SupportsArray | list[Any] | tuple[Any, ...]
 DTypeLike: TypeAlias = DType | str | type | ForeignDType
 Integers: TypeAlias = int | Sequence[int]
 OpenShape: TypeAlias = int | Sequence[int | None]

@@ -4,13 +4,21 @@
 #include "base/float_mode.h"
 
 const nde_dtype_facts nde_dtypes[NDE_N_DTYPES] = {
-    [NDE_BOOL] = {"bool", 1, NDE_KIND_BOOL},          [NDE_UINT8] = {"uint8", 1, NDE_KIND_UNSIGNED},
-    [NDE_UINT16] = {"uint16", 2, NDE_KIND_UNSIGNED},  [NDE_UINT32] = {"uint32", 4, NDE_KIND_UNSIGNED},
-    [NDE_UINT64] = {"uint64", 8, NDE_KIND_UNSIGNED},  [NDE_INT8] = {"int8", 1, NDE_KIND_SIGNED},
-    [NDE_INT16] = {"int16", 2, NDE_KIND_SIGNED},      [NDE_INT32] = {"int32", 4, NDE_KIND_SIGNED},
-    [NDE_INT64] = {"int64", 8, NDE_KIND_SIGNED},      [NDE_FLOAT16] = {"float16", 2, NDE_KIND_FLOAT},
-    [NDE_BFLOAT16] = {"bfloat16", 2, NDE_KIND_FLOAT}, [NDE_FLOAT32] = {"float32", 4, NDE_KIND_FLOAT},
+    [NDE_BOOL] = {"bool", 1, NDE_KIND_BOOL},
+    [NDE_UINT8] = {"uint8", 1, NDE_KIND_UNSIGNED},
+    [NDE_UINT16] = {"uint16", 2, NDE_KIND_UNSIGNED},
+    [NDE_UINT32] = {"uint32", 4, NDE_KIND_UNSIGNED},
+    [NDE_UINT64] = {"uint64", 8, NDE_KIND_UNSIGNED},
+    [NDE_INT8] = {"int8", 1, NDE_KIND_SIGNED},
+    [NDE_INT16] = {"int16", 2, NDE_KIND_SIGNED},
+    [NDE_INT32] = {"int32", 4, NDE_KIND_SIGNED},
+    [NDE_INT64] = {"int64", 8, NDE_KIND_SIGNED},
+    [NDE_FLOAT16] = {"float16", 2, NDE_KIND_FLOAT},
+    [NDE_BFLOAT16] = {"bfloat16", 2, NDE_KIND_FLOAT},
+    [NDE_FLOAT32] = {"float32", 4, NDE_KIND_FLOAT},
     [NDE_FLOAT64] = {"float64", 8, NDE_KIND_FLOAT},
+    [NDE_COMPLEX64] = {"complex64", 8, NDE_KIND_COMPLEX},
+    [NDE_COMPLEX128] = {"complex128", 16, NDE_KIND_COMPLEX},
 };
 
 const char *nde_dtype_name(nde_dtype dtype)
@@ -61,7 +69,7 @@ nde_scalar nde_cast_scalar(nde_scalar value, nde_dtype from, nde_dtype to)
     if (from == to)
         return value;
     nde_float_mode mode = nde_float_mode_enter();
-    volatile uint64_t bits = cast(value, from, to).bits;
+    volatile uint64_t bits = cast(value, nde_part_dtype(from), nde_part_dtype(to)).bits;
     nde_float_mode_leave(mode);
     return (nde_scalar){bits};
 }

@@ -28,10 +28,11 @@
     X(NDE_BFLOAT16, bfloat16, uint16_t, f32, __VA_ARGS__)
 /* clang-format on */
 
-enum { NDE_N_DTYPES = 13 };
+/* The complex ones come last. They are in no list above, since arithmetic is done on their parts. */
+enum { NDE_N_DTYPES = 15, NDE_N_REAL_DTYPES = NDE_COMPLEX64, NDE_WIDEST_ITEM = 16 };
 
 /* In the order of NumPy's same_kind rule: a cast may not go down. */
-typedef enum { NDE_KIND_BOOL, NDE_KIND_UNSIGNED, NDE_KIND_SIGNED, NDE_KIND_FLOAT } nde_kind;
+typedef enum { NDE_KIND_BOOL, NDE_KIND_UNSIGNED, NDE_KIND_SIGNED, NDE_KIND_FLOAT, NDE_KIND_COMPLEX } nde_kind;
 
 typedef struct nde_dtype_facts {
     const char *name;
@@ -71,7 +72,25 @@ static inline bool nde_is_half(nde_dtype dtype)
     return dtype == NDE_FLOAT16 || dtype == NDE_BFLOAT16;
 }
 
-/* One element, in the member named for its dtype. The other bytes are zero, so `bits` compares two. */
+static inline bool nde_is_complex(nde_dtype dtype)
+{
+    return dtype >= NDE_COMPLEX64;
+}
+
+/* That of a complex dtype's parts; any other is its own. */
+static inline nde_dtype nde_part_dtype(nde_dtype dtype)
+{
+    return dtype == NDE_COMPLEX64 ? NDE_FLOAT32 : dtype == NDE_COMPLEX128 ? NDE_FLOAT64 : dtype;
+}
+
+/* The narrowest complex dtype that holds a float or complex one. */
+static inline nde_dtype nde_complex_for(nde_dtype dtype)
+{
+    return nde_part_dtype(dtype) == NDE_FLOAT64 ? NDE_COMPLEX128 : NDE_COMPLEX64;
+}
+
+/* One element, in the member named for its dtype. The other bytes are zero, so `bits` compares two. Of a complex
+ * number it holds only the real part. */
 #define NDE_SCALAR_MEMBER(constant, name, type, compute, unused) type name;
 typedef union nde_scalar {
     uint64_t bits;

@@ -45,6 +45,18 @@ nde_value_id nde_emit_where(nde_program *program, nde_value_id condition, nde_va
 nde_value_id nde_emit_unary(nde_program *program, nde_step_kind kind, nde_value_id x);
 nde_value_id nde_emit_binary(nde_program *program, nde_step_kind kind, nde_value_id a, nde_value_id b);
 
+/* A complex value is only loaded, split and joined. So a cast, constant or choice of one takes up to seven steps. */
+typedef struct nde_parts {
+    nde_value_id re, im;
+} nde_parts;
+
+/* Splitting what was just joined takes no step. The imaginary part of a real value is 0. */
+nde_parts nde_emit_parts(nde_program *program, nde_value_id x);
+nde_value_id nde_emit_complex(nde_program *program, nde_value_id re, nde_value_id im);
+
+/* Removes the steps that the result does not need, but for loads. */
+void nde_program_prune(nde_program *program);
+
 /* Roughly, in plain adds. */
 int64_t nde_program_cost(const nde_program *program);
 

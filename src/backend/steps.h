@@ -73,6 +73,9 @@ typedef enum {
     NDE_STEP_CAST,
     NDE_STEP_WHERE,    /* in[0] ? in[1] : in[2] */
     NDE_STEP_NORMALIZE, /* only in a normalizing map */
+    NDE_STEP_REAL,     /* with the next two and a load, the only steps on complex values */
+    NDE_STEP_IMAG,
+    NDE_STEP_COMPLEX,  /* of a real and an imaginary part */
     NDE_FOR_STEPS(NDE_STEP_CONSTANT_OF)
     NDE_N_STEP_KINDS
 } nde_step_kind;

@@ -14,7 +14,7 @@ static bool check_name(nde_scope *s, const char *call, const char *name)
 static nde_array *new_input(nde_scope *s, const char *call, const char *name, nde_dtype dtype, const int64_t *shape,
                             int32_t ndim)
 {
-    if (!check_name(s, call, name) || !nde_check_dtype(s, call, dtype) ||
+    if (!check_name(s, call, name) || !nde_check_any_dtype(s, call, dtype) ||
         !nde_check_list(s, call, "shape", shape, ndim))
         return NULL;
     return nde_leaf(s, call, NDE_NODE_INPUT, name, NULL, dtype, shape, ndim);

@@ -118,6 +118,9 @@ static bool wait_for_array(nde_saving *saving, int64_t index)
         return nde_file_fail(&saving->fault, NDE_ERROR_DTYPE,
                              ".%s has no %s; cast it to float32, or save it as .safetensors",
                              nde_file_format_name(format), nde_dtype_name(nde_dtype_of(a)));
+    if (format == NDE_FILE_PARAMS && nde_is_complex(nde_dtype_of(a)))
+        return nde_file_fail(&saving->fault, NDE_ERROR_DTYPE, ".params has no %s; save it as .npz",
+                             nde_dtype_name(nde_dtype_of(a)));
     return count_elements(saving, a);
 }
 

@@ -10,6 +10,8 @@ enum { BOTH_EDGES = 2 * NDE_EDGE_ITEMS };
 
 static nde_dtype widened(nde_dtype dtype)
 {
+    if (nde_is_complex(dtype))
+        return NDE_COMPLEX128;
     if (nde_is_float(dtype))
         return NDE_FLOAT64;
     return dtype == NDE_UINT64 ? NDE_UINT64 : NDE_INT64;

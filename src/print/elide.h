@@ -11,7 +11,7 @@ typedef struct nde_shown {
     int64_t shape[NDE_MAX_NDIM];
     bool elided[NDE_MAX_NDIM]; /* the axis has only NDE_EDGE_ITEMS from each end */
     int64_t count;
-    nde_dtype wide_dtype; /* float64, int64 or uint64, whichever holds the array's dtype exactly */
+    nde_dtype wide_dtype; /* float64, complex128, int64 or uint64, whichever holds the array's dtype exactly */
     void *values;         /* row-major, of wide_dtype */
 } nde_shown;
 

@@ -5,9 +5,9 @@
 
 #include <ndengine/types.h>
 
-/* One element as text. The longest is -2.2250738585072014e-308. */
+/* One element as text. The longest is a complex one, of two parts like -2.2250738585072014e-308. */
 typedef struct nde_word {
-    char text[32];
+    char text[56];
     int length;
 } nde_word;
 
@@ -15,6 +15,7 @@ typedef struct nde_word {
 typedef struct nde_float_style {
     nde_dtype dtype;
     bool scientific;
+    bool shows_plus;
     int whole_width; /* with the sign */
     int fraction_width;
     int exponent_width;
@@ -27,5 +28,10 @@ nde_word nde_float_element_word(double value, const nde_float_style *style);
 
 /* A value on its own, with every digit that it needs. */
 nde_word nde_float_scalar_word(double value, nde_dtype dtype);
+
+/* The same three for complex numbers, which come as pairs of values. The dtype is that of the parts. */
+void nde_complex_styles_for(nde_float_style styles[2], const double *values, int64_t count, nde_dtype dtype);
+nde_word nde_complex_element_word(const double parts[2], const nde_float_style styles[2]);
+nde_word nde_complex_scalar_word(const double parts[2], nde_dtype dtype);
 
 #endif

@@ -13,8 +13,8 @@ enum { LINE_WIDTH = 75 };
 
 typedef struct printer {
     const nde_shown *shown;
-    nde_dtype dtype;
-    nde_float_style float_style;
+    nde_dtype dtype; /* of a complex array, that of the parts */
+    nde_float_style float_style, part_styles[2];
     int integer_width;
     int64_t next_element;
 
@@ -70,6 +70,11 @@ static nde_word exact_word(const printer *p, int64_t index)
 
 static nde_word element_word(const printer *p, int64_t index)
 {
+    if (p->shown->wide_dtype == NDE_COMPLEX128) {
+        const double *parts = (const double *)p->shown->values + 2 * index;
+        return p->shown->ndim == 0 ? nde_complex_scalar_word(parts, p->dtype)
+                                   : nde_complex_element_word(parts, p->part_styles);
+    }
     if (p->shown->wide_dtype != NDE_FLOAT64)
         return exact_word(p, index);
     double value = ((const double *)p->shown->values)[index];
@@ -81,6 +86,8 @@ static void align_elements(printer *p)
 {
     if (p->shown->wide_dtype == NDE_FLOAT64)
         p->float_style = nde_float_style_for(p->shown->values, p->shown->count, p->dtype);
+    else if (p->shown->wide_dtype == NDE_COMPLEX128)
+        nde_complex_styles_for(p->part_styles, p->shown->values, p->shown->count, p->dtype);
     else if (p->dtype == NDE_BOOL)
         p->integer_width = sizeof "False" - 1; /* even if all are true */
     else
@@ -156,7 +163,7 @@ int64_t nde_format(nde_scope *s, nde_array *a, char *buffer, int64_t capacity)
     if (!nde_scope_enter(s, "format") || !check_arguments(s, a, buffer, capacity) || !nde_read_shown(s, a, &shown))
         return -1;
 
-    printer p = {.shown = &shown, .dtype = nde_dtype_of(a), .buffer = buffer, .capacity = capacity};
+    printer p = {.shown = &shown, .dtype = nde_part_dtype(a->dtype), .buffer = buffer, .capacity = capacity};
     nde_float_mode callers_mode = nde_float_mode_enter();
     put_array(&p);
     nde_float_mode_leave(callers_mode);

@@ -136,9 +136,21 @@ static void add_steps(batch *b, nde_dtype dtype)
 START_TEST(every_step)
 {
     batch b = {.target = _i};
-    for (nde_dtype dtype = b.target; dtype < NDE_N_DTYPES; dtype += COUNT(architectures))
+    for (nde_dtype dtype = b.target; dtype < NDE_N_REAL_DTYPES; dtype += COUNT(architectures))
         if (has_own_steps(dtype))
             add_steps(&b, dtype);
+    expect_to_compile(&b);
+}
+END_TEST
+
+START_TEST(complex_values)
+{
+    batch b = {.target = _i};
+    nde_call call;
+    begin_call(&call, NDE_COMPLEX128);
+    const nde_value_id x = nde_emit_cast(&call.program, add_operand(&call, NDE_COMPLEX64), NDE_COMPLEX128);
+    const nde_value_id y = add_operand(&call, NDE_COMPLEX128);
+    add_chain(&b, &call, nde_emit_where(&call.program, nde_emit_cast(&call.program, y, NDE_BOOL), x, y));
     expect_to_compile(&b);
 }
 END_TEST
@@ -146,11 +158,11 @@ END_TEST
 START_TEST(every_cast)
 {
     batch b = {.target = _i};
-    for (nde_dtype from = b.target; from < NDE_N_DTYPES; from += COUNT(architectures)) {
+    for (nde_dtype from = b.target; from < NDE_N_REAL_DTYPES; from += COUNT(architectures)) {
         nde_call call;
         begin_call(&call, NDE_FLOAT64);
         nde_value_id x = add_operand(&call, from);
-        for (nde_dtype to = from + 1; to < NDE_N_DTYPES; to++)
+        for (nde_dtype to = from + 1; to < NDE_N_REAL_DTYPES; to++)
             x = nde_emit_cast(&call.program, nde_emit_cast(&call.program, x, to), from);
         add_chain(&b, &call, x);
     }
@@ -161,7 +173,7 @@ END_TEST
 START_TEST(where_with_constants_at_every_width)
 {
     batch b = {.target = _i};
-    for (nde_dtype dtype = b.target; dtype < NDE_N_DTYPES; dtype += COUNT(architectures)) {
+    for (nde_dtype dtype = b.target; dtype < NDE_N_REAL_DTYPES; dtype += COUNT(architectures)) {
         nde_call call;
         begin_call(&call, dtype);
         nde_value_id condition = add_operand(&call, NDE_BOOL), x = add_operand(&call, dtype);
@@ -176,7 +188,7 @@ END_TEST
 START_TEST(counters_and_fills)
 {
     batch b = {.target = _i};
-    for (nde_dtype dtype = b.target; dtype < NDE_N_DTYPES; dtype += COUNT(architectures)) {
+    for (nde_dtype dtype = b.target; dtype < NDE_N_REAL_DTYPES; dtype += COUNT(architectures)) {
         nde_call call;
         begin_call(&call, dtype);
         call.program.result = nde_emit_constant(&call.program, (nde_scalar){0}, dtype);
@@ -220,7 +232,7 @@ static void add_reduction(batch *b, nde_reduction kind, nde_dtype dtype)
 START_TEST(every_reduction)
 {
     batch b = {.target = _i};
-    for (nde_dtype dtype = 0; dtype < NDE_N_DTYPES; dtype++) {
+    for (nde_dtype dtype = 0; dtype < NDE_N_REAL_DTYPES; dtype++) {
         bool accumulates = dtype == NDE_FLOAT32 || nde_itemsize(dtype) == 8;
         for (int kind = 0; kind < NDE_N_REDUCTIONS; kind++)
             if (accumulates ? (dtype + kind) % COUNT(architectures) == b.target
@@ -268,7 +280,7 @@ static void add_indexing(batch *b, const nde_kernel_family *family, nde_dtype dt
 START_TEST(gathers_scatters_and_integer_products)
 {
     batch b = {.target = _i};
-    for (nde_dtype dtype = 0; dtype < NDE_N_DTYPES; dtype++) {
+    for (nde_dtype dtype = 0; dtype < NDE_N_REAL_DTYPES; dtype++) {
         const bool is_plain = nde_kind_of(dtype) == NDE_KIND_UNSIGNED;
         if (is_plain && nde_itemsize(dtype) >= 4)
             add_indexing(&b, &nde_matmul_kernels, dtype, NDE_REPLACE);
@@ -332,6 +344,7 @@ void add_tests(TCase *tc)
     tcase_add_unchecked_fixture(tc, open_compilers, NULL);
     tcase_add_loop_test(tc, every_step, 0, COUNT(architectures));
     tcase_add_loop_test(tc, every_cast, 0, COUNT(architectures));
+    tcase_add_loop_test(tc, complex_values, 0, COUNT(architectures));
     tcase_add_loop_test(tc, where_with_constants_at_every_width, 0, COUNT(architectures));
     tcase_add_loop_test(tc, counters_and_fills, 0, COUNT(architectures));
     tcase_add_loop_test(tc, the_most_operands, 0, COUNT(architectures));

@@ -28,8 +28,8 @@ END_TEST
 
 START_TEST(other_numbers_are_no_dtype)
 {
-    ck_assert(!nde_dtype_name(-1) && !nde_dtype_name(N_DTYPES));
-    ck_assert(nde_dtype_size(-1) == -1 && nde_dtype_size(N_DTYPES) == -1);
+    ck_assert(!nde_dtype_name(-1) && !nde_dtype_name(UNKNOWN_DTYPE));
+    ck_assert(nde_dtype_size(-1) == -1 && nde_dtype_size(UNKNOWN_DTYPE) == -1);
 }
 END_TEST
 
@@ -184,7 +184,7 @@ static const struct refusal_case {
     {"a count just past int64", LIST(1LL << 62, 2), NDE_UINT8, NDE_ERROR_SHAPE, "4611686018427387904"},
     {"bytes past int64", LIST(1LL << 60), NDE_FLOAT64, NDE_ERROR_SHAPE, "1152921504606846976"},
     {"strides past int64", LIST(0, 1LL << 40, 1LL << 40), NDE_UINT8, NDE_ERROR_SHAPE, "1099511627776"},
-    {"a dtype past the last", LIST(2), N_DTYPES, NDE_ERROR_DTYPE, "13"},
+    {"a dtype past the last", LIST(2), UNKNOWN_DTYPE, NDE_ERROR_DTYPE, "15"},
     {"a negative dtype", LIST(2), -5, NDE_ERROR_DTYPE, "-5"},
 };
 

@@ -107,7 +107,7 @@ static const struct refusal {
     uint64_t byte_offset;
 } refusals[] = {
     {"version is 2.0", NDE_ERROR_UNSUPPORTED, 2, {kDLInt, 32, 1}, {kDLCPU, 0}, 1, -1, 0},
-    {"complex64", NDE_ERROR_DTYPE, 1, {kDLComplex, 64, 1}, {kDLCPU, 0}, 1, -1, 0},
+    {"complex32", NDE_ERROR_DTYPE, 1, {kDLComplex, 32, 1}, {kDLCPU, 0}, 1, -1, 0},
     {"(int) with 4 bits", NDE_ERROR_DTYPE, 1, {kDLInt, 4, 1}, {kDLCPU, 0}, 1, -1, 0},
     {"float8_e5m2", NDE_ERROR_DTYPE, 1, {12, 8, 1}, {kDLCPU, 0}, 1, -1, 0},
     {"code 200", NDE_ERROR_DTYPE, 1, {200, 8, 1}, {kDLCPU, 0}, 1, -1, 0},

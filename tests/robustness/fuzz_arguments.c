@@ -64,7 +64,8 @@ static nde_dtype sound_dtype(fuzzer *f)
 
 nde_dtype any_dtype(fuzzer *f)
 {
-    static const nde_dtype others[] = {NDE_DEFAULT_DTYPE, NDE_DEFAULT_DTYPE, -2, 13, INT32_MAX, INT32_MIN};
+    static const nde_dtype others[] = {NDE_DEFAULT_DTYPE, NDE_DEFAULT_DTYPE, -2, NDE_COMPLEX64, NDE_COMPLEX128, 15,
+                                       INT32_MAX,         INT32_MIN};
     return one_in(&f->dice, 8) ? PICK(f, others) : sound_dtype(f);
 }
 

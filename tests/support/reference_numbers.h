@@ -11,7 +11,8 @@ typedef long double number;
 _Static_assert(LDBL_MANT_DIG >= 64, "long double must hold any 64-bit integer");
 
 /* The dtypes are numbered from 0 without gaps, so a loop test can count through them. */
-enum { N_DTYPES = 13, NO_DTYPE = -1 };
+/* The references know the real dtypes. The complex ones follow those, and have tests of their own. */
+enum { N_DTYPES = 13, NO_DTYPE = -1, UNKNOWN_DTYPE = 15 };
 
 bool is_float(nde_dtype dtype);
 bool is_signed(nde_dtype dtype);   /* of the integers */

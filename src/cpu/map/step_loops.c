@@ -162,10 +162,27 @@ NARROW_LOOPS(uint32, uint32_t, uint32_t, false)
      : (kind) == NDE_STEP_SHIFT_LEFT                        ? NARROW_OR(shift_left, constant, otherwise)               \
      : (kind) == NDE_STEP_SHIFT_RIGHT                       ? NARROW_OR(shift_right, constant, otherwise)              \
                                                             : (otherwise))
+
+#define PART_LOOPS(dtype, T)                                                                                           \
+    NDE_STEP_LOOP(real_##dtype, T, ((const T *)a)[2 * i])                                                              \
+    NDE_STEP_LOOP(imag_##dtype, T, ((const T *)a)[2 * i + 1])                                                          \
+    NDE_STEP_LOOP_HEAD(join_##dtype)                                                                                   \
+    {                                                                                                                  \
+        for (uint64_t i = 0; i < ((uint64_t)count & ~(uint64_t)(NDE_LANES - 1)); i++) {                                \
+            ((T *)out)[2 * i] = NDE_ITEM(T, a);                                                                        \
+            ((T *)out)[2 * i + 1] = NDE_ITEM(T, b);                                                                    \
+        }                                                                                                              \
+    }
+PART_LOOPS(complex64, float)
+PART_LOOPS(complex128, double)
+
 #define ENTRY(constant, dtype, type, compute, kind, step) [kind][constant] = OWN_OR(kind, constant, step##_##dtype),
 #define ENTRIES(kind, step, form, dtypes) NDE_FOR_##dtypes(ENTRY, kind, step)
 
 const nde_step_loops NDE_FOR_THIS_ISA(nde_step_loops) = {
-    .arithmetic = {NDE_FOR_STEPS(ENTRIES)},
+    .arithmetic = {[NDE_STEP_REAL] = {[NDE_COMPLEX64] = real_complex64, [NDE_COMPLEX128] = real_complex128},
+                   [NDE_STEP_IMAG] = {[NDE_COMPLEX64] = imag_complex64, [NDE_COMPLEX128] = imag_complex128},
+                   [NDE_STEP_COMPLEX] = {[NDE_FLOAT32] = join_complex64, [NDE_FLOAT64] = join_complex128},
+                   NDE_FOR_STEPS(ENTRIES)},
     .where = {[1] = where_8, [2] = where_16, [4] = where_32, [8] = where_64},
 };

@@ -13,7 +13,7 @@ enum { NDE_LANES = 16 };
 typedef void (*nde_step_loop)(void *out, const void *a, const void *b, const void *c, int64_t count);
 
 typedef struct nde_cast_loops {
-    nde_step_loop from_to[NDE_N_DTYPES][NDE_N_DTYPES];
+    nde_step_loop from_to[NDE_N_REAL_DTYPES][NDE_N_REAL_DTYPES];
 } nde_cast_loops;
 
 /* Elements in rows and columns, with strides in elements. */
@@ -29,8 +29,8 @@ typedef void (*nde_pack_loop)(void *to, const void *from, int64_t stride, int64_
 enum { NDE_CACHE_LINE = 64, NDE_MOST_INTERLEAVED = 4 };
 
 typedef struct nde_move_loops {
-    nde_copy_loop copy[9]; /* by element size */
-    nde_pack_loop pack[9];
+    nde_copy_loop copy[NDE_WIDEST_ITEM + 1]; /* by element size */
+    nde_pack_loop pack[NDE_WIDEST_ITEM + 1];
     /* Takes an element from each of 2 to NDE_MOST_INTERLEAVED packed lines in turn. */
     void (*interleave[9])(void *to, const char *const *from, int n_lines, int64_t count);
     /* Packs the offsets of a panel's elements, counting from `first`. */

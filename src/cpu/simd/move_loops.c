@@ -220,6 +220,20 @@ COPY_LOOP(2)
 COPY_LOOP(4)
 COPY_LOOP(8)
 
+/* An element of 16 bytes fills a vector by itself, and so needs none of those special cases. */
+static void pack_16(void *to, const void *from, int64_t stride, int64_t count)
+{
+    copy_line(to, 1, from, stride, count, 16);
+}
+
+static void copy_16(const nde_panel *to, const nde_panel *from, int64_t rows, int64_t cols)
+{
+    if (rows == 1 && to->col_stride == 1 && from->col_stride == 1)
+        memcpy(to->data, from->data, (size_t)cols * 16);
+    else
+        copy_by_rows(*to, *from, rows, cols, 16, pack_16);
+}
+
 static void count_offsets(int64_t *to, int64_t first, const nde_panel *from, int64_t rows, int64_t cols)
 {
     const nde_panel steps = *from;
@@ -251,8 +265,8 @@ static void fence(void)
 }
 
 const nde_move_loops NDE_FOR_THIS_ISA(nde_move_loops) = {
-    .copy = {[1] = copy_1, [2] = copy_2, [4] = copy_4, [8] = copy_8},
-    .pack = {[1] = pack_1, [2] = pack_2, [4] = pack_4, [8] = pack_8},
+    .copy = {[1] = copy_1, [2] = copy_2, [4] = copy_4, [8] = copy_8, [16] = copy_16},
+    .pack = {[1] = pack_1, [2] = pack_2, [4] = pack_4, [8] = pack_8, [16] = pack_16},
     .interleave = {[1] = interleave_1, [2] = interleave_2, [4] = interleave_4, [8] = interleave_8},
     .count = count_offsets,
     .stream = stream,

@@ -40,6 +40,10 @@ template <class P> struct arguments {
     uint64_t constants[P::CONSTANTS];
 };
 
+template <class T> struct alignas(2 * sizeof(T)) complex_of {
+    T re, im;
+};
+
 template <class T, bool IS_NARROW> struct word_of {
     typedef T type;
 };

@@ -5,7 +5,9 @@
 #include <stdio.h>
 
 #define SPELLING(constant, name, type, compute, unused) [constant] = {#name, #type, #compute},
-const nde_spelling nde_spellings[NDE_N_DTYPES] = {NDE_FOR_DTYPES(SPELLING, )};
+const nde_spelling nde_spellings[NDE_N_DTYPES] = {[NDE_COMPLEX64] = {"complex64", "complex_of<float>", "f32"},
+                                                  [NDE_COMPLEX128] = {"complex128", "complex_of<double>", "f64"},
+                                                  NDE_FOR_DTYPES(SPELLING, )};
 
 #define STEP_NAME(constant, name, form, dtypes) [constant] = #name,
 static const char *const step_names[NDE_N_STEP_KINDS] = {NDE_FOR_STEPS(STEP_NAME)};
@@ -33,12 +35,18 @@ static bool moves_sign(const nde_key *key, const nde_key_step *step)
            nde_is_float(step->dtype) && nde_is_float(nde_key_dtype(key, step->in[0]));
 }
 
+static bool only_moves(const nde_key_step *step)
+{
+    return step->kind == NDE_STEP_WHERE || step->kind == NDE_STEP_REAL || step->kind == NDE_STEP_IMAG ||
+           step->kind == NDE_STEP_COMPLEX;
+}
+
 static bool computes(const nde_key *key, uint8_t input)
 {
     if (input >= NDE_NEXT_CONSTANT)
         return false;
     const nde_key_step *step = &key->steps[input];
-    return step->kind != NDE_STEP_LOAD && step->kind != NDE_STEP_WHERE && !moves_sign(key, step);
+    return step->kind != NDE_STEP_LOAD && !only_moves(step) && !moves_sign(key, step);
 }
 
 /* A computed NaN is positive, and the GPU's conversion to 16 bits gives that for any NaN. */
@@ -62,7 +70,7 @@ static void find_seen(bool is_seen[NDE_MAX_STEPS], const nde_key *key)
         const nde_key_step *step = &key->steps[i];
         if (step->kind == NDE_STEP_COPYSIGN)
             show(is_seen, step->in[1]);
-        if (is_seen[i] && (step->kind == NDE_STEP_WHERE || passes_on_sign(key, step)))
+        if (is_seen[i] && (only_moves(step) || passes_on_sign(key, step)))
             for (int input = 0; input < step->n_inputs; input++)
                 show(is_seen, step->in[input]);
     }
@@ -113,6 +121,10 @@ static void write_step(nde_text *text, const nde_key *key, const nde_key_step *s
         nde_text_add(text, "normalized");
     else if (step->kind == NDE_STEP_WHERE)
         nde_text_add(text, "%s ? %s : %s", in[0].text, in[1].text, in[2].text);
+    else if (step->kind == NDE_STEP_REAL || step->kind == NDE_STEP_IMAG)
+        nde_text_add(text, "%s.%s", in[0].text, step->kind == NDE_STEP_REAL ? "re" : "im");
+    else if (step->kind == NDE_STEP_COMPLEX)
+        nde_text_add(text, "%s{%s, %s}", own->type, in[0].text, in[1].text);
     else if (step->kind == NDE_STEP_CAST)
         nde_text_add(text, "nde_%s_from_%s(nde_widen_%s(%s))", own->name, input->compute, input->name, in[0].text);
     else

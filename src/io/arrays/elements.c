@@ -73,7 +73,7 @@ static bool read_items(const reading *r, int64_t at, int64_t bytes, void *out, n
     if (stored->dtype == NDE_BOOL)
         normalise_bools(out, size);
     else if (stored->swapped)
-        swap_bytes(out, size, nde_stored_item_bytes(stored));
+        swap_bytes(out, size, nde_stored_item_bytes(stored) / (nde_is_complex(stored->dtype) ? 2 : 1));
     return true;
 }
 

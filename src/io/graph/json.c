@@ -42,14 +42,6 @@ json_t *nde_json_of_shape(const nde_array *a)
     return of_list(a->shape, a->ndim, true);
 }
 
-json_t *nde_json_of_weak(const nde_array *weak)
-{
-    return json_pack("{so}", nde_dtype_name(weak->dtype),
-                     weak->dtype == NDE_BOOL    ? json_boolean(weak->value.boolean)
-                     : weak->dtype == NDE_INT64 ? json_integer(weak->value.int64)
-                                                : of_bits(weak->value.bits));
-}
-
 static json_t *of_reals(const double *reals, int32_t count)
 {
     json_t *list = json_array();
@@ -60,6 +52,15 @@ static json_t *of_reals(const double *reals, int32_t count)
         }
     }
     return list;
+}
+
+json_t *nde_json_of_weak(const nde_array *weak)
+{
+    return json_pack("{so}", nde_dtype_name(weak->dtype),
+                     weak->dtype == NDE_BOOL         ? json_boolean(weak->value.boolean)
+                     : weak->dtype == NDE_INT64      ? json_integer(weak->value.int64)
+                     : weak->dtype == NDE_COMPLEX128 ? of_reals((double[]){weak->value.float64, weak->imaginary}, 2)
+                                                     : of_bits(weak->value.bits));
 }
 
 json_t *nde_json_of_attribute(const nde_attribute *attribute)
@@ -168,9 +169,13 @@ static bool to_bits(const json_t *value, nde_scalar *scalar)
 nde_array *nde_json_to_weak(nde_scope *s, const json_t *value)
 {
     const json_t *flag = json_object_get(value, "bool"), *integer = json_object_get(value, "int64");
-    nde_scalar scalar;
+    const json_t *parts = json_object_get(value, "complex128");
+    nde_scalar scalar, imaginary;
     if (json_object_size(value) != 1)
         return NULL;
+    if (json_array_size(parts) == 2 && to_bits(json_array_get(parts, 0), &scalar) &&
+        to_bits(json_array_get(parts, 1), &imaginary))
+        return nde_complex(s, scalar.float64, imaginary.float64);
     if (json_is_boolean(flag))
         return nde_bool(s, json_is_true(flag));
     if (json_is_integer(integer))

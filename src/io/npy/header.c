@@ -17,9 +17,9 @@ static const struct type_code {
     const char *code;
     nde_dtype dtype;
 } type_codes[] = {
-    {"b1", NDE_BOOL},    {"?", NDE_BOOL},     {"i1", NDE_INT8},    {"i2", NDE_INT16},  {"i4", NDE_INT32},
-    {"i8", NDE_INT64},   {"u1", NDE_UINT8},   {"u2", NDE_UINT16},  {"u4", NDE_UINT32}, {"u8", NDE_UINT64},
-    {"f2", NDE_FLOAT16}, {"f4", NDE_FLOAT32}, {"f8", NDE_FLOAT64},
+    {"b1", NDE_BOOL},    {"?", NDE_BOOL},     {"i1", NDE_INT8},    {"i2", NDE_INT16},     {"i4", NDE_INT32},
+    {"i8", NDE_INT64},   {"u1", NDE_UINT8},   {"u2", NDE_UINT16},  {"u4", NDE_UINT32},    {"u8", NDE_UINT64},
+    {"f2", NDE_FLOAT16}, {"f4", NDE_FLOAT32}, {"f8", NDE_FLOAT64}, {"c8", NDE_COMPLEX64}, {"c16", NDE_COMPLEX128},
 };
 
 typedef struct npy_preamble {
@@ -132,7 +132,7 @@ static bool parse_string(parser *p, span *string)
     return true;
 }
 
-/* Of strings, raw bytes, complex numbers and times, as in "U5" or "M8[D]". -1 for any other. */
+/* Of strings, raw bytes, long complex numbers and times, as in "U5" or "M8[D]". -1 for any other. */
 static int64_t bytes_of_other_item(span code)
 {
     if (code.size < 2 || !is_one_of(code.start[0], "USVcMm") || !is_one_of(code.start[1], "0123456789"))

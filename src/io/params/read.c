@@ -75,7 +75,7 @@ static bool take_shape(cursor *c, nde_stored_array *array)
 static bool take_dtype(cursor *c, nde_stored_array *array)
 {
     return TAKE(c, array->dtype) &&
-           (nde_is_dtype(array->dtype) ||
+           ((nde_is_dtype(array->dtype) && !nde_is_complex(array->dtype)) ||
             nde_file_fail(c->fault, NDE_ERROR_DTYPE, "unsupported dtype %" PRId32, array->dtype));
 }
 

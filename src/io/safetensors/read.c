@@ -8,10 +8,12 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* The format itself has no C128. */
 const char *const nde_safetensors_dtypes[NDE_N_DTYPES] = {
-    [NDE_BOOL] = "BOOL",     [NDE_INT8] = "I8",     [NDE_INT16] = "I16",   [NDE_INT32] = "I32",  [NDE_INT64] = "I64",
-    [NDE_UINT8] = "U8",      [NDE_UINT16] = "U16",  [NDE_UINT32] = "U32",  [NDE_UINT64] = "U64", [NDE_FLOAT16] = "F16",
-    [NDE_BFLOAT16] = "BF16", [NDE_FLOAT32] = "F32", [NDE_FLOAT64] = "F64",
+    [NDE_BOOL] = "BOOL",   [NDE_INT8] = "I8",       [NDE_INT16] = "I16",       [NDE_INT32] = "I32",
+    [NDE_INT64] = "I64",   [NDE_UINT8] = "U8",      [NDE_UINT16] = "U16",      [NDE_UINT32] = "U32",
+    [NDE_UINT64] = "U64",  [NDE_FLOAT16] = "F16",   [NDE_BFLOAT16] = "BF16",   [NDE_FLOAT32] = "F32",
+    [NDE_FLOAT64] = "F64", [NDE_COMPLEX64] = "C64", [NDE_COMPLEX128] = "C128",
 };
 
 typedef struct listing {

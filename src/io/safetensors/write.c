@@ -71,7 +71,7 @@ static bool put_entry(nde_saving *saving, int64_t index, int64_t offset)
 
 static int64_t width_of(const nde_saving *saving, int64_t index)
 {
-    return nde_itemsize(nde_dtype_of(saving->arrays[index]));
+    return nde_lesser(nde_itemsize(nde_dtype_of(saving->arrays[index])), WIDEST);
 }
 
 static bool put_entries(nde_saving *saving)

@@ -4,6 +4,7 @@
 #include "ndarray/exec/history.h"
 
 #include <inttypes.h>
+#include <ndengine/complex.h>
 
 /* Handles up to this rank all have one size, so that they can be reused. */
 enum { SPARE_NDIM = 5 };
@@ -40,11 +41,18 @@ bool nde_check_writable(nde_scope *s, const char *call, const nde_array *a)
     return !a->read_only;
 }
 
-bool nde_check_dtype(nde_scope *s, const char *call, nde_dtype dtype)
+bool nde_check_any_dtype(nde_scope *s, const char *call, nde_dtype dtype)
 {
     if (!nde_is_dtype(dtype))
         nde_scope_fail(s, NDE_ERROR_DTYPE, "%s: %d is not a dtype", call, dtype);
     return nde_is_dtype(dtype);
+}
+
+bool nde_check_dtype(nde_scope *s, const char *call, nde_dtype dtype)
+{
+    if (nde_check_any_dtype(s, call, dtype) && nde_is_complex(dtype))
+        nde_scope_fail(s, NDE_ERROR_DTYPE, "%s: not defined for %s", call, nde_dtype_name(dtype));
+    return nde_is_dtype(dtype) && !nde_is_complex(dtype);
 }
 
 bool nde_check_list(nde_scope *s, const char *call, const char *what, const int64_t *items, int32_t count)
@@ -257,6 +265,14 @@ nde_array *nde_uint(nde_scope *s, uint64_t value)
 nde_array *nde_float(nde_scope *s, double value)
 {
     return weak_scalar(s, "float", NDE_FLOAT64, (nde_scalar){.float64 = value});
+}
+
+nde_array *nde_complex(nde_scope *s, double real, double imaginary)
+{
+    nde_array *a = weak_scalar(s, "complex", NDE_COMPLEX128, (nde_scalar){.float64 = real});
+    if (a)
+        a->imaginary = imaginary;
+    return a;
 }
 
 nde_array *nde_bool(nde_scope *s, bool value)

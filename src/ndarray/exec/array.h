@@ -46,7 +46,11 @@ struct nde_array {
         nde_scalar value;     /* of a weak scalar */
         nde_array *next_dead; /* while an object's parts are released */
     };
-    int64_t offset, size;
+    union {
+        int64_t offset;
+        double imaginary; /* of a weak scalar */
+    };
+    int64_t size;
     int64_t *strides;
     nde_dtype dtype;
     int32_t ndim;
@@ -86,7 +90,10 @@ static inline bool nde_check_array(nde_scope *s, const char *call, const nde_arr
 }
 
 bool nde_check_writable(nde_scope *s, const char *call, const nde_array *a);
+
+/* The first refuses the complex dtypes too, so that only code that was written for them ever meets them. */
 bool nde_check_dtype(nde_scope *s, const char *call, nde_dtype dtype);
+bool nde_check_any_dtype(nde_scope *s, const char *call, nde_dtype dtype);
 
 /* A list that the caller passed, of up to NDE_MAX_NDIM items. */
 bool nde_check_list(nde_scope *s, const char *call, const char *what, const int64_t *items, int32_t count);

@@ -129,7 +129,8 @@ nde_value_id nde_fusion_absorb_or_launch(nde_job *job, const nde_array *a, const
     nde_job *fusion = a->storage->fusion;
     int32_t axes[NDE_MAX_CALL_NDIM] = {0};
     nde_value_id value = -1;
-    if (!fusion->pending.must_be_stored) {
+    /* The dtypes differ for a view of complex numbers as their parts, or the reverse. */
+    if (!fusion->pending.must_be_stored && a->dtype == fusion->call.out.dtype) {
         if (nde_call_is_constant(&fusion->call))
             value = nde_emit(&job->call.program, fusion->call.program.steps[0]);
         else if (match_axes(axes, &job->call, strides, &fusion->call) && !is_overused(fusion))

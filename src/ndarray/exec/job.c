@@ -75,8 +75,9 @@ nde_value_id nde_job_load(nde_job *job, nde_storage *storage, nde_dtype dtype, i
 {
     nde_call *call = &job->call;
     int32_t i = 0;
-    while (i < call->n_operands && !(job->inputs[i] == storage && call->operands[i].offset == offset &&
-                                     same_strides(call->operands[i].strides, strides, call->ndim)))
+    while (i < call->n_operands &&
+           !(job->inputs[i] == storage && call->operands[i].offset == offset && call->operands[i].dtype == dtype &&
+             same_strides(call->operands[i].strides, strides, call->ndim)))
         i++;
     if (i == call->n_operands) {
         nde_view *view = add_view(job, storage, dtype, offset);
@@ -86,11 +87,20 @@ nde_value_id nde_job_load(nde_job *job, nde_storage *storage, nde_dtype dtype, i
     return nde_emit_load(&call->program, i, dtype);
 }
 
+static nde_value_id emit_weak_complex(nde_program *program, const nde_array *a, nde_dtype dtype)
+{
+    const nde_dtype part = nde_is_complex(dtype) ? nde_part_dtype(dtype) : NDE_FLOAT64;
+    const nde_scalar imaginary = nde_cast_scalar((nde_scalar){.float64 = a->imaginary}, NDE_FLOAT64, part);
+    const nde_value_id re = nde_emit_constant(program, nde_cast_scalar(a->value, NDE_FLOAT64, part), part);
+    return nde_emit_cast(program, nde_emit_complex(program, re, nde_emit_constant(program, imaginary, part)), dtype);
+}
+
 nde_value_id nde_job_value(nde_job *job, const nde_array *a, nde_dtype dtype)
 {
     nde_program *program = &job->call.program;
     if (nde_is_weak(a))
-        return nde_emit_constant(program, nde_cast_scalar(a->value, a->dtype, dtype), dtype);
+        return nde_is_complex(a->dtype) ? emit_weak_complex(program, a, dtype)
+                                        : nde_emit_constant(program, nde_cast_scalar(a->value, a->dtype, dtype), dtype);
 
     int64_t strides[NDE_MAX_CALL_NDIM];
     nde_broadcast_strides(strides, job->call.ndim, a->shape, a->strides, a->ndim);

@@ -62,7 +62,7 @@ void nde_job_begin(nde_job *job, nde_scope *s, const char *name, nde_device *dev
 /* ---- Inputs ---- */
 
 /* The value of `a`, broadcast to the job's shape and cast to `dtype`. Absorbs a's fusion where that pays.
- * After three of these there is still room for NDE_STEPS_OF_AN_OPERATOR more steps. */
+ * After three of these there is still room for NDE_STEPS_OF_AN_OPERATOR more steps, unless they are complex. */
 nde_value_id nde_job_value(nde_job *job, const nde_array *a, nde_dtype dtype);
 enum { NDE_STEPS_OF_AN_OPERATOR = 18 };
 

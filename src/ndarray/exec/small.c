@@ -101,7 +101,9 @@ static void spread(char *elements, const nde_array *a, nde_scalar value)
         memset(elements, 0, bytes);
         return;
     }
-    memcpy(elements, &value, itemsize);
+    if (nde_is_complex(a->dtype))
+        memset(elements, 0, itemsize);
+    memcpy(elements, &value, (size_t)nde_itemsize(nde_part_dtype(a->dtype)));
     for (size_t done = itemsize; done < bytes; done *= 2)
         memcpy(elements + done, elements, done < bytes - done ? done : bytes - done);
 }
@@ -123,7 +125,8 @@ static bool is_small_like(const nde_array *x, const nde_array *other)
 bool nde_small_copy(const nde_array *result, const nde_array *x)
 {
     if (nde_is_weak(x))
-        return nde_small_constant(result, nde_cast_scalar(x->value, x->dtype, result->dtype));
+        return !nde_is_complex(x->dtype) &&
+               nde_small_constant(result, nde_cast_scalar(x->value, x->dtype, result->dtype));
     nde_buffer *buffer = is_small(result) && is_small_like(x, result) ? take_buffer(result) : NULL;
     if (buffer && nde_small_read(x, buffer->data))
         return adopt(result, buffer);
@@ -134,7 +137,7 @@ bool nde_small_copy(const nde_array *result, const nde_array *x)
 bool nde_small_assign(const nde_array *dst, const nde_array *src)
 {
     const bool is_weak = nde_is_weak(src);
-    if (!is_small(dst) || (!is_weak && !is_small_like(src, dst)))
+    if (!is_small(dst) || (is_weak ? nde_is_complex(src->dtype) : !is_small_like(src, dst)))
         return false;
     nde_scheduler_lock_briefly(dst->storage->engine->scheduler);
     const char *from = is_weak ? NULL : elements_of(src, NDE_READS);

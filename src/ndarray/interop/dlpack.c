@@ -13,7 +13,8 @@ static DLDataType type_of(nde_dtype dtype)
     static const uint8_t codes[] = {[NDE_KIND_BOOL] = NDE_DL_BOOL,
                                     [NDE_KIND_UNSIGNED] = kDLUInt,
                                     [NDE_KIND_SIGNED] = kDLInt,
-                                    [NDE_KIND_FLOAT] = kDLFloat};
+                                    [NDE_KIND_FLOAT] = kDLFloat,
+                                    [NDE_KIND_COMPLEX] = kDLComplex};
     return (DLDataType){.code = dtype == NDE_BFLOAT16 ? (uint8_t)kDLBfloat : codes[nde_kind_of(dtype)],
                         .bits = (uint8_t)(nde_itemsize(dtype) * CHAR_BIT),
                         .lanes = 1};

@@ -21,7 +21,7 @@ static bool allocate_now(nde_scope *s, const char *call, nde_storage *storage)
 static nde_array *create(nde_scope *s, const char *call, const int64_t *shape, int32_t ndim, nde_device *device,
                          nde_dtype dtype)
 {
-    if (!nde_check_dtype(s, call, dtype) || !nde_check_list(s, call, "shape", shape, ndim))
+    if (!nde_check_any_dtype(s, call, dtype) || !nde_check_list(s, call, "shape", shape, ndim))
         return NULL;
     return nde_array_new(s, call, device, dtype, shape, ndim);
 }
@@ -55,7 +55,7 @@ nde_array *nde_create(nde_scope *s, const int64_t *shape, int32_t ndim, nde_devi
 static bool check_host_buffer(nde_scope *s, const char *call, const nde_array *a, const void *data, int64_t count,
                               nde_dtype dtype)
 {
-    if (!nde_check_dtype(s, call, dtype))
+    if (!nde_check_any_dtype(s, call, dtype))
         return false;
     if (dtype != a->dtype)
         nde_scope_fail(s, NDE_ERROR_DTYPE, "%s: the buffer is %s but the array is %s", call, nde_dtype_name(dtype),

@@ -109,7 +109,7 @@ static nde_array *new_array(nde_scope *s, const char *call, const nde_offer *off
     if (!nde_scope_enter(s, call) ||
         !nde_check_exchange(s, call, offer->device, offer->stream, offer->flags,
                             NDE_READ_ONLY | NDE_ASYNC | NDE_HELD) ||
-        !nde_check_dtype(s, call, offer->dtype) || !nde_check_list(s, call, "shape", offer->shape, offer->ndim))
+        !nde_check_any_dtype(s, call, offer->dtype) || !nde_check_list(s, call, "shape", offer->shape, offer->ndim))
         return NULL;
     nde_array *a = nde_array_new(s, call, offer->device, offer->dtype, offer->shape, offer->ndim);
     if (!a)
@@ -159,7 +159,8 @@ nde_array *nde_wrap_strided(nde_scope *s, void *data, nde_dtype dtype, const int
 nde_array *nde_wrap(nde_scope *s, void *data, int64_t count, nde_dtype dtype, const int64_t *shape, int32_t ndim,
                     uint32_t flags, void (*release)(void *context), void *context)
 {
-    if (nde_scope_is_ok(s) && nde_check_dtype(s, "wrap", dtype) && nde_check_list(s, "wrap", "shape", shape, ndim)) {
+    if (nde_scope_is_ok(s) && nde_check_any_dtype(s, "wrap", dtype) &&
+        nde_check_list(s, "wrap", "shape", shape, ndim)) {
         int64_t size = nde_check_shape(s, "wrap", shape, ndim, dtype);
         if (size >= 0 && size != count)
             nde_scope_fail(s, NDE_ERROR_SHAPE, "wrap: the buffer has %" PRId64 " elements but shape %s has %" PRId64,

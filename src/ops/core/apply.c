@@ -8,6 +8,13 @@
 
 enum { FEW_OUTPUTS = NDE_MAX_RESULTS };
 
+static bool admit_complex(nde_application *call, const nde_array *input)
+{
+    call->has_complex = true;
+    return call->op->takes_complex ||
+           nde_refuse(call, NDE_ERROR_DTYPE, "not defined for %s", nde_dtype_name(input->dtype));
+}
+
 /* Sets the call's device. */
 static bool check_inputs(nde_application *call)
 {
@@ -22,6 +29,8 @@ static bool check_inputs(nde_application *call)
     nde_device *device = NULL;
     for (int32_t i = 0; i < call->n_inputs; i++) {
         const nde_array *input = call->inputs[i];
+        if (input && nde_is_complex(input->dtype) && !admit_complex(call, input))
+            return false;
         if (input && input->object && input->object->kind != NDE_PACKED_WEIGHTS) {
             if (input->object->sparse_rules) {
                 call->has_sparse = true;
@@ -57,6 +66,8 @@ static bool check_objects(const nde_application *call)
 
 static inline nde_array *run(const nde_application *call)
 {
+    if (call->has_complex && call->op->run_complex)
+        return call->op->run_complex(call);
     return call->has_sparse ? call->sparse_rules(call->op)->run(call) : call->op->run(call);
 }
 
@@ -135,10 +146,12 @@ static inline bool begin(nde_application *call, nde_scope *s, const nde_op *op, 
     call->n_outputs = op->n_outputs;
     call->gives_sparse = op->gives_sparse != NULL;
     call->sparse_rules = op->gives_sparse;
-    call->has_symbols = call->has_sparse = false;
+    call->has_symbols = call->has_sparse = call->has_complex = false;
     if (!nde_scope_enter(s, op->name) || !check_inputs(call) ||
         ((call->has_symbols || call->has_sparse) && !check_objects(call)) || (op->infer && !op->infer(call)))
         return false;
+    if (call->has_sparse && call->has_complex)
+        return nde_refuse(call, NDE_ERROR_DTYPE, "sparse arrays do not mix with complex numbers");
     const nde_sparse_rule *rule = call->has_sparse ? call->sparse_rules(op) : NULL;
     return !rule || !rule->check || rule->check(call);
 }

@@ -1,6 +1,7 @@
 /* Copies, casts and assignment. */
 #include "ndarray/exec/copy.h"
 #include "ops/core/families.h"
+#include "ops/core/parts.h"
 #include "ops/core/shapes.h"
 
 #include <ndengine/ndengine.h>
@@ -14,8 +15,7 @@ static bool infer_astype(nde_application *call)
 {
     const nde_dtype_attributes *given = call->attributes;
     nde_infer_same(call);
-    call->dtype = given->dtype;
-    return nde_check_dtype(call->scope, call->op->name, call->dtype);
+    return nde_take_dtype(call, given->dtype) && nde_check_keeps_parts(call, call->inputs[0]->dtype, call->dtype);
 }
 
 static nde_array *run_copy(const nde_application *call)
@@ -24,7 +24,7 @@ static nde_array *run_copy(const nde_application *call)
 }
 
 static const nde_op copy_op = {NDE_OPERATOR("copy", 1, "x", "A writable copy."), .takes_weak = true,
-                               .infer = nde_infer_same, .run = run_copy};
+                               .infer = nde_infer_same, .run = run_copy, .takes_complex = true};
 
 nde_array *nde_copy(nde_scope *s, nde_array *x)
 {
@@ -33,7 +33,10 @@ nde_array *nde_copy(nde_scope *s, nde_array *x)
 
 static const nde_op astype_op = {NDE_OPERATOR("astype", 1, "x", "A copy in another dtype."),
                                  NDE_TAKES(nde_dtype_attributes, NDE_SOME_DTYPE(nde_dtype_attributes)),
-                                 .takes_weak = true, .infer = infer_astype, .run = run_copy};
+                                 .takes_weak = true,
+                                 .infer = infer_astype,
+                                 .run = run_copy,
+                                 .takes_complex = true};
 
 nde_array *nde_astype(nde_scope *s, nde_array *x, nde_dtype dtype)
 {
@@ -63,14 +66,21 @@ static nde_array *run_to_device(const nde_application *call)
 }
 
 const nde_op nde_to_device_like_op = {
-    NDE_OPERATOR("to_device_like", 2, "x, like", "A copy of x on another array's device."), .takes_weak = true,
-    .crosses_devices = true, .infer = nde_infer_same, .run = run_to_device};
+    NDE_OPERATOR("to_device_like", 2, "x, like", "A copy of x on another array's device."),
+    .takes_weak = true,
+    .crosses_devices = true,
+    .infer = nde_infer_same,
+    .run = run_to_device,
+    .takes_complex = true};
 
 static const nde_op to_device_op = {
     NDE_OPERATOR("to_device", 1, "x", "A copy on a device."),
     NDE_TAKES(device_attributes, NDE_REQUIRED(device_attributes, device, "device", INT),
               NDE_OPTIONAL(device_attributes, device_id, "device_id", INT, .integer = 0)),
-    .takes_weak = true, .infer = infer_to_device, .run = run_to_device};
+    .takes_weak = true,
+    .infer = infer_to_device,
+    .run = run_to_device,
+    .takes_complex = true};
 
 nde_array *nde_to_device(nde_scope *s, nde_array *x, nde_device_type device, int32_t device_id)
 {
@@ -88,8 +98,12 @@ static nde_array *run_assign(const nde_application *call)
     return NULL;
 }
 
-static const nde_op assign_op = {NDE_OPERATOR("assign", 2, "dst, src", "Writes src into dst."), .takes_weak = true,
-                                 .writes_first_input = true, .infer = infer_assign, .run = run_assign};
+static const nde_op assign_op = {NDE_OPERATOR("assign", 2, "dst, src", "Writes src into dst."),
+                                 .takes_weak = true,
+                                 .writes_first_input = true,
+                                 .infer = infer_assign,
+                                 .run = run_assign,
+                                 .takes_complex = true};
 
 nde_status nde_assign(nde_scope *s, nde_array *dst, nde_array *src)
 {

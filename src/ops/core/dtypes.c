@@ -21,7 +21,7 @@ nde_dtype nde_result_type(nde_scope *s, nde_array *const *arrays, int32_t n_arra
         if (!arrays[i])
             nde_refuse_array(s, "result_type", NULL);
     for (int32_t i = 0; i < n_dtypes; i++)
-        nde_check_dtype(s, "result_type", dtypes[i]);
+        nde_check_any_dtype(s, "result_type", dtypes[i]);
     return nde_scope_is_ok(s) ? nde_promote_all(arrays, n_arrays, dtypes, n_dtypes) : -1;
 }
 
@@ -35,7 +35,8 @@ bool nde_isdtype(nde_dtype dtype, uint32_t kinds)
     static const uint32_t bits[] = {[NDE_KIND_BOOL] = NDE_BOOLS,
                                     [NDE_KIND_SIGNED] = NDE_SIGNED_INTEGERS,
                                     [NDE_KIND_UNSIGNED] = NDE_UNSIGNED_INTEGERS,
-                                    [NDE_KIND_FLOAT] = NDE_FLOATS};
+                                    [NDE_KIND_FLOAT] = NDE_FLOATS,
+                                    [NDE_KIND_COMPLEX] = NDE_COMPLEX_FLOATS};
     return nde_is_dtype(dtype) && (bits[nde_kind_of(dtype)] & kinds);
 }
 
@@ -43,7 +44,7 @@ bool nde_isdtype(nde_dtype dtype, uint32_t kinds)
 static bool check_question(nde_scope *s, const char *call, nde_dtype dtype, uint32_t kinds, const size_t *size,
                            size_t least)
 {
-    if (!nde_scope_is_ok(s) || !nde_check_dtype(s, call, dtype))
+    if (!nde_scope_is_ok(s) || !nde_check_any_dtype(s, call, dtype))
         return false;
     if (!size || *size < least)
         nde_scope_fail(s, NDE_ERROR_ARGUMENT, "%s: the structure is NULL, or its size is not set", call);
@@ -61,6 +62,7 @@ nde_status nde_finfo(nde_scope *s, nde_dtype dtype, nde_float_info *info)
                               [NDE_FLOAT64] = {DBL_EPSILON, DBL_MAX, DBL_MIN},
                               [NDE_FLOAT16] = {0x1p-10, 0x1.ffcp15, 0x1p-14},
                               [NDE_BFLOAT16] = {0x1p-7, 0x1.fep127, FLT_MIN}};
+    dtype = nde_part_dtype(dtype);
     if (check_question(s, "finfo", dtype, NDE_FLOATS, (const size_t *)info, sizeof *info))
         *info = (nde_float_info){info->size,         8 * nde_dtype_size(dtype), limits[dtype].eps,
                                  -limits[dtype].max, limits[dtype].max,         limits[dtype].smallest_normal};

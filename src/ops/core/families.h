@@ -22,6 +22,7 @@
     X(nde_random_ops) \
     X(nde_categorical_ops) \
     X(nde_copy_ops) \
+    X(nde_part_ops) \
     X(nde_reshaping_ops) \
     X(nde_view_ops) \
     X(nde_axis_ops) \

@@ -48,7 +48,7 @@ nde_array *nde_strided(const nde_application *call, const nde_array *base, const
 
 double nde_weak_value(const nde_array *x)
 {
-    return nde_is_weak(x) ? nde_cast_scalar(x->value, x->dtype, NDE_FLOAT64).float64 : NAN;
+    return nde_is_weak(x) && !nde_is_complex(x->dtype) ? nde_cast_scalar(x->value, x->dtype, NDE_FLOAT64).float64 : NAN;
 }
 
 nde_array **nde_inputs_with(nde_scope *s, nde_array *const *inputs, int32_t count, int32_t position, nde_array *extra)

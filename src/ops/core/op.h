@@ -18,6 +18,7 @@ typedef struct nde_application {
     int32_t n_inputs;
     nde_device *device; /* that of the inputs, or else the scope's */
     bool has_symbols, has_sparse;
+    bool has_complex;               /* an input, or the dtype that was asked for */
     nde_sparse_rules *sparse_rules; /* from a sparse input, or an operator whose result is one */
 
     /* What `infer` finds. */
@@ -44,6 +45,7 @@ typedef enum {
     NDE_RULE_BITS,
     NDE_RULE_SHIFT,
     NDE_RULE_CHOICE,
+    NDE_RULE_PART,
 } nde_dtype_rule;
 
 /* What an operator does when an input is sparse. */
@@ -61,6 +63,8 @@ struct nde_operator {
     uint16_t attributes_size;
     /* Otherwise a weak scalar is first stored, as a read-only array of rank 0. */
     bool takes_weak;
+    /* Otherwise a complex input, or dtype for the result, is refused. */
+    bool takes_complex;
     /* The inputs may be on several devices, and the call's is the last one's. */
     bool crosses_devices;
     /* It has no result. */
@@ -77,6 +81,8 @@ struct nde_operator {
     bool (*infer)(nde_application *call);
     /* Returns a new handle, and may leave temporaries in the scope, whose device is meanwhile the call's. */
     nde_array *(*run)(const nde_application *call);
+    /* If not NULL, takes the place of `run` in a call that has_complex. */
+    nde_array *(*run_complex)(const nde_application *call);
 
     /* Instead of `run`, for one with n_outputs results. `infer` describes the first, and `infer_result` turns that into
      * the description of a later one. */
@@ -97,6 +103,8 @@ struct nde_operator {
     bool swaps_inputs;
     bool widens_halves; /* `emit` works in float32, and the result is rounded once */
     nde_value_id (*emit)(const nde_application *call, nde_program *program, const nde_value_id *inputs);
+    /* Takes the place of those in a call that has_complex. A real input comes in the dtype of the parts. */
+    nde_value_id (*emit_complex)(const nde_application *call, nde_program *program, const nde_value_id *inputs);
 
     nde_reduction reduction;
 };
@@ -189,7 +197,7 @@ nde_array *nde_strided(const nde_application *call, const nde_array *base, const
 /* A copy of a list of inputs with one more put in at a position, for nde_free. NULL with an error. */
 nde_array **nde_inputs_with(nde_scope *s, nde_array *const *inputs, int32_t count, int32_t position, nde_array *extra);
 
-/* The value of a weak scalar; NaN for anything else. */
+/* The value of a weak scalar; NaN for a complex one, or anything else. */
 double nde_weak_value(const nde_array *x);
 
 /* A copy of the first input on the device of the second. */

@@ -22,7 +22,7 @@ static nde_dtype promote_across_kinds(nde_dtype low, nde_dtype high)
     }
 }
 
-nde_dtype nde_promote_dtypes(nde_dtype a, nde_dtype b)
+static nde_dtype promote_reals(nde_dtype a, nde_dtype b)
 {
     if (a == b || b == NDE_BOOL)
         return a;
@@ -33,10 +33,23 @@ nde_dtype nde_promote_dtypes(nde_dtype a, nde_dtype b)
     return nde_kind_of(a) < nde_kind_of(b) ? promote_across_kinds(a, b) : promote_across_kinds(b, a);
 }
 
-/* Bool, integer or float. */
+nde_dtype nde_promote_dtypes(nde_dtype a, nde_dtype b)
+{
+    if (nde_is_complex(a) || nde_is_complex(b))
+        return nde_complex_for(promote_reals(nde_part_dtype(a), nde_part_dtype(b)));
+    return promote_reals(a, b);
+}
+
+/* Bool, integer, float or complex. */
 static int category(nde_dtype dtype)
 {
-    return nde_is_float(dtype) ? 2 : nde_is_integer(dtype);
+    return nde_is_complex(dtype) ? 3 : nde_is_float(dtype) ? 2 : nde_is_integer(dtype);
+}
+
+/* `high` is of a higher category than `low`. If it is weak and complex, floats keep their precision. */
+static nde_dtype promote_across_categories(nde_dtype low, const nde_array *high)
+{
+    return nde_is_complex(high->dtype) && nde_is_weak(high) && nde_is_float(low) ? nde_complex_for(low) : high->dtype;
 }
 
 nde_dtype nde_promote(const nde_array *a, const nde_array *b)
@@ -44,7 +57,8 @@ nde_dtype nde_promote(const nde_array *a, const nde_array *b)
     if (!nde_is_weak(a) && !nde_is_weak(b))
         return nde_promote_dtypes(a->dtype, b->dtype);
     if (category(a->dtype) != category(b->dtype))
-        return category(a->dtype) > category(b->dtype) ? a->dtype : b->dtype;
+        return category(a->dtype) > category(b->dtype) ? promote_across_categories(b->dtype, a)
+                                                       : promote_across_categories(a->dtype, b);
     if (!nde_is_weak(a) || !nde_is_weak(b) || a->dtype == b->dtype)
         return nde_is_weak(a) ? b->dtype : a->dtype;
     const nde_array *is_unsigned = a->dtype == NDE_UINT64 ? a : b;
@@ -78,7 +92,7 @@ nde_dtype nde_promote_all(nde_array *const *arrays, int32_t n_arrays, const nde_
     nde_dtype promoted = NDE_BOOL;
     for (int floats = 1; floats >= 0; floats--)
         for (nde_dtype dtype = 0; dtype < NDE_N_DTYPES; dtype++)
-            if ((present >> dtype & 1) && nde_is_float(dtype) == floats)
+            if ((present >> dtype & 1) && (nde_kind_of(dtype) >= NDE_KIND_FLOAT) == floats)
                 promoted = nde_promote_dtypes(promoted, dtype);
-    return weak && category(weak->dtype) > category(promoted) ? weak->dtype : promoted;
+    return weak && category(weak->dtype) > category(promoted) ? promote_across_categories(promoted, weak) : promoted;
 }

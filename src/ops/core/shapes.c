@@ -72,9 +72,15 @@ bool nde_infer_reshaped(nde_application *call)
     return true;
 }
 
+static bool check_given_dtype(nde_application *call, nde_dtype dtype)
+{
+    call->has_complex |= nde_is_complex(dtype);
+    return (call->op->takes_complex ? nde_check_any_dtype : nde_check_dtype)(call->scope, call->op->name, dtype);
+}
+
 bool nde_infer_given(nde_application *call)
 {
-    if (!nde_check_dtype(call->scope, call->op->name, nde_given_dtype(call)) ||
+    if (!check_given_dtype(call, nde_given_dtype(call)) ||
         !nde_check_list(call->scope, call->op->name, "shape", nde_given_list(call).items, nde_given_list(call).count))
         return false;
     call->dtype = nde_given_dtype(call);
@@ -85,7 +91,7 @@ bool nde_infer_given(nde_application *call)
 bool nde_take_dtype(nde_application *call, nde_dtype otherwise)
 {
     call->dtype = nde_given_dtype(call) == NDE_DEFAULT_DTYPE ? otherwise : nde_given_dtype(call);
-    return nde_check_dtype(call->scope, call->op->name, call->dtype);
+    return check_given_dtype(call, call->dtype);
 }
 
 bool nde_check_integers(const nde_application *call, const nde_array *x, const char *what)

@@ -92,7 +92,8 @@ static bool infer_result(nde_application *call)
 
 const nde_op nde_result_op = {
     NDE_OPERATOR("result", 1, "call", "A later result of a call with several."),
-    NDE_TAKES(nde_result_attributes, NDE_REQUIRED(nde_result_attributes, index, "index", INT)), .infer = infer_result};
+    NDE_TAKES(nde_result_attributes, NDE_REQUIRED(nde_result_attributes, index, "index", INT)), .infer = infer_result,
+    .takes_complex = true};
 
 void nde_record_results(nde_scope *s, nde_array *first, nde_array **results)
 {

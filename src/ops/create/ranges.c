@@ -245,7 +245,7 @@ static const nde_op linspace_op = {
               NDE_REQUIRED(linspace_attributes, num, "num", INT),
               NDE_OPTIONAL(linspace_attributes, endpoint, "endpoint", BOOL, .integer = true),
               NDE_A_DTYPE(linspace_attributes, NDE_FLOAT64)),
-    .infer = infer_linspace, .run = run_linspace};
+    .infer = infer_linspace, .run = run_linspace, .takes_complex = true};
 
 nde_array *nde_linspace(nde_scope *s, double start, double stop, int64_t num, bool endpoint, nde_dtype dtype)
 {

@@ -81,7 +81,10 @@ static const nde_op eye_op = {NDE_OPERATOR("eye", 0, "", "Ones on a diagonal, an
                               NDE_TAKES(eye_attributes, NDE_REQUIRED(eye_attributes, n_rows, "n_rows", INT),
                                         NDE_OPTIONAL(eye_attributes, n_cols, "n_cols", INT, .integer = NDE_NONE),
                                         A_DIAGONAL(eye_attributes), NDE_A_DTYPE(eye_attributes, NDE_FLOAT64)),
-                              .infer = infer_eye, .run = run_triangle, .step = NDE_STEP_EQUAL};
+                              .infer = infer_eye,
+                              .run = run_triangle,
+                              .step = NDE_STEP_EQUAL,
+                              .takes_complex = true};
 
 nde_array *nde_eye(nde_scope *s, int64_t n_rows, int64_t n_cols, int64_t k, nde_dtype dtype)
 {
@@ -90,7 +93,10 @@ nde_array *nde_eye(nde_scope *s, int64_t n_rows, int64_t n_cols, int64_t k, nde_
 
 static const nde_op tril_op = {NDE_OPERATOR("tril", 1, "x", "Matrices with zeros above a diagonal."),
                                NDE_TAKES(triangle_attributes, A_DIAGONAL(triangle_attributes)),
-                               .infer = nde_infer_matrices, .run = run_triangle, .step = NDE_STEP_LESS_EQUAL};
+                               .infer = nde_infer_matrices,
+                               .run = run_triangle,
+                               .step = NDE_STEP_LESS_EQUAL,
+                               .takes_complex = true};
 
 nde_array *nde_tril(nde_scope *s, nde_array *x, int64_t k)
 {
@@ -102,7 +108,8 @@ static const nde_op triu_op = {NDE_OPERATOR("triu", 1, "x", "Matrices with zeros
                                .infer = nde_infer_matrices,
                                .run = run_triangle,
                                .step = NDE_STEP_LESS_EQUAL,
-                               .swaps_inputs = true};
+                               .swaps_inputs = true,
+                               .takes_complex = true};
 
 nde_array *nde_triu(nde_scope *s, nde_array *x, int64_t k)
 {

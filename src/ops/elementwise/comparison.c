@@ -1,10 +1,12 @@
 /* Comparisons, logic and choices. */
+#include "ops/elementwise/complex.h"
 #include "ops/elementwise/elementwise.h"
 
 #include <math.h>
 #include <ndengine/ndengine.h>
 
-static const nde_op equal_op = {NDE_BINARY_OP("equal", NDE_RULE_COMPARISON, "a == b."), .step = NDE_STEP_EQUAL};
+static const nde_op equal_op = {NDE_BINARY_OP("equal", NDE_RULE_COMPARISON, "a == b."), .step = NDE_STEP_EQUAL,
+                                NDE_ON_COMPLEX(nde_emit_on_parts)};
 
 nde_array *nde_equal(nde_scope *s, nde_array *a, nde_array *b)
 {
@@ -12,7 +14,7 @@ nde_array *nde_equal(nde_scope *s, nde_array *a, nde_array *b)
 }
 
 static const nde_op not_equal_op = {NDE_BINARY_OP("not_equal", NDE_RULE_COMPARISON, "a != b."),
-                                    .step = NDE_STEP_NOT_EQUAL};
+                                    .step = NDE_STEP_NOT_EQUAL, NDE_ON_COMPLEX(nde_emit_on_parts)};
 
 nde_array *nde_not_equal(nde_scope *s, nde_array *a, nde_array *b)
 {
@@ -50,13 +52,32 @@ nde_array *nde_greater_equal(nde_scope *s, nde_array *a, nde_array *b)
     return nde_apply(s, &greater_equal_op, (nde_array *[]){a, b}, NULL);
 }
 
+static nde_value_id emit_for_parts(const nde_application *call, nde_program *program, nde_value_id x,
+                                   nde_step_kind join)
+{
+    const nde_parts z = nde_emit_parts(program, x);
+    const nde_value_id of_real = call->op->emit(call, program, &z.re);
+    return nde_emit_binary(program, join, of_real, call->op->emit(call, program, &z.im));
+}
+
+static nde_value_id emit_for_either_part(const nde_application *call, nde_program *program, const nde_value_id *in)
+{
+    return emit_for_parts(call, program, in[0], NDE_STEP_MAXIMUM);
+}
+
+static nde_value_id emit_for_both_parts(const nde_application *call, nde_program *program, const nde_value_id *in)
+{
+    return emit_for_parts(call, program, in[0], NDE_STEP_MINIMUM);
+}
+
 static nde_value_id emit_isnan(const nde_application *call, nde_program *program, const nde_value_id *in)
 {
     (void)call;
     return nde_emit_binary(program, NDE_STEP_NOT_EQUAL, in[0], in[0]);
 }
 
-static const nde_op isnan_op = {NDE_UNARY_OP("isnan", NDE_RULE_PROPERTY, "Whether x is NaN."), .emit = emit_isnan};
+static const nde_op isnan_op = {NDE_UNARY_OP("isnan", NDE_RULE_PROPERTY, "Whether x is NaN."), .emit = emit_isnan,
+                                NDE_ON_COMPLEX(emit_for_either_part)};
 
 nde_array *nde_isnan(nde_scope *s, nde_array *x)
 {
@@ -65,14 +86,13 @@ nde_array *nde_isnan(nde_scope *s, nde_array *x)
 
 static nde_value_id emit_isinf(const nde_application *call, nde_program *program, const nde_value_id *in)
 {
-    if (!nde_is_float(call->operand_dtype))
+    if (!nde_is_float(nde_value_dtype(program, in[0])))
         return emit_isnan(call, program, in);
-    return nde_emit_binary(program, NDE_STEP_EQUAL, nde_emit_unary(program, NDE_STEP_ABS, in[0]),
-                           nde_emit_number(program, INFINITY, call->operand_dtype));
+    return nde_emit_with_number(program, NDE_STEP_EQUAL, nde_emit_unary(program, NDE_STEP_ABS, in[0]), INFINITY);
 }
 
 static const nde_op isinf_op = {NDE_UNARY_OP("isinf", NDE_RULE_PROPERTY, "Whether x is an infinity."),
-                                .emit = emit_isinf};
+                                .emit = emit_isinf, NDE_ON_COMPLEX(emit_for_either_part)};
 
 nde_array *nde_isinf(nde_scope *s, nde_array *x)
 {
@@ -81,14 +101,15 @@ nde_array *nde_isinf(nde_scope *s, nde_array *x)
 
 static nde_value_id emit_isfinite(const nde_application *call, nde_program *program, const nde_value_id *in)
 {
-    if (!nde_is_float(call->operand_dtype))
+    (void)call;
+    if (!nde_is_float(nde_value_dtype(program, in[0])))
         return nde_emit_binary(program, NDE_STEP_EQUAL, in[0], in[0]);
-    return nde_emit_binary(program, NDE_STEP_LESS, nde_emit_unary(program, NDE_STEP_ABS, in[0]),
-                           nde_emit_number(program, INFINITY, call->operand_dtype));
+    return nde_emit_with_number(program, NDE_STEP_LESS, nde_emit_unary(program, NDE_STEP_ABS, in[0]), INFINITY);
 }
 
 static const nde_op isfinite_op = {
-    NDE_UNARY_OP("isfinite", NDE_RULE_PROPERTY, "Whether x is neither NaN nor an infinity."), .emit = emit_isfinite};
+    NDE_UNARY_OP("isfinite", NDE_RULE_PROPERTY, "Whether x is neither NaN nor an infinity."), .emit = emit_isfinite,
+    NDE_ON_COMPLEX(emit_for_both_parts)};
 
 nde_array *nde_isfinite(nde_scope *s, nde_array *x)
 {
@@ -112,7 +133,7 @@ nde_array *nde_maximum(nde_scope *s, nde_array *a, nde_array *b)
 }
 
 static const nde_op logical_and_op = {NDE_BINARY_OP("logical_and", NDE_RULE_LOGICAL, "Whether both are true."),
-                                      .step = NDE_STEP_MINIMUM};
+                                      .step = NDE_STEP_MINIMUM, .takes_complex = true};
 
 nde_array *nde_logical_and(nde_scope *s, nde_array *a, nde_array *b)
 {
@@ -120,7 +141,7 @@ nde_array *nde_logical_and(nde_scope *s, nde_array *a, nde_array *b)
 }
 
 static const nde_op logical_or_op = {NDE_BINARY_OP("logical_or", NDE_RULE_LOGICAL, "Whether either is true."),
-                                     .step = NDE_STEP_MAXIMUM};
+                                     .step = NDE_STEP_MAXIMUM, .takes_complex = true};
 
 nde_array *nde_logical_or(nde_scope *s, nde_array *a, nde_array *b)
 {
@@ -128,7 +149,7 @@ nde_array *nde_logical_or(nde_scope *s, nde_array *a, nde_array *b)
 }
 
 static const nde_op logical_xor_op = {NDE_BINARY_OP("logical_xor", NDE_RULE_LOGICAL, "Whether exactly one is true."),
-                                      .step = NDE_STEP_NOT_EQUAL};
+                                      .step = NDE_STEP_NOT_EQUAL, .takes_complex = true};
 
 nde_array *nde_logical_xor(nde_scope *s, nde_array *a, nde_array *b)
 {
@@ -141,7 +162,7 @@ static nde_value_id emit_logical_not(const nde_application *call, nde_program *p
 }
 
 static const nde_op logical_not_op = {NDE_UNARY_OP("logical_not", NDE_RULE_LOGICAL, "Whether x is false."),
-                                      .emit = emit_logical_not};
+                                      .emit = emit_logical_not, .takes_complex = true};
 
 nde_array *nde_logical_not(nde_scope *s, nde_array *x)
 {
@@ -156,7 +177,7 @@ static nde_value_id emit_where(const nde_application *call, nde_program *program
 
 static const nde_op where_op = {NDE_ELEMENTWISE("where", 3, "condition, if_true, if_false", NDE_RULE_CHOICE,
                                                 "Chooses between two arrays, element by element."),
-                                .emit = emit_where};
+                                .emit = emit_where, .takes_complex = true};
 
 nde_array *nde_where(nde_scope *s, nde_array *condition, nde_array *if_true, nde_array *if_false)
 {

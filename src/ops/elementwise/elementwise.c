@@ -1,5 +1,6 @@
 #include "ops/elementwise/elementwise.h"
 
+#include "ndarray/exec/fusion.h"
 #include "ndarray/exec/small.h"
 #include "ops/core/promote.h"
 
@@ -42,6 +43,7 @@ bool nde_infer_elementwise(nde_application *call)
     case NDE_RULE_SAME:
     case NDE_RULE_PROPERTY:
     case NDE_RULE_CHOICE:
+    case NDE_RULE_PART:
         break;
     case NDE_RULE_NOT_BOOL:
         if (dtype == NDE_BOOL)
@@ -57,7 +59,7 @@ bool nde_infer_elementwise(nde_application *call)
         dtype = dtype == NDE_BOOL && rule == NDE_RULE_SHIFT ? NDE_INT8 : dtype;
         break;
     case NDE_RULE_QUOTIENT:
-        dtype = nde_is_float(dtype) ? dtype : NDE_FLOAT64;
+        dtype = nde_kind_of(dtype) >= NDE_KIND_FLOAT ? dtype : NDE_FLOAT64;
         break;
     case NDE_RULE_FLOAT:
         if (!nde_is_float(dtype))
@@ -73,7 +75,9 @@ bool nde_infer_elementwise(nde_application *call)
         break;
     }
     call->operand_dtype = dtype;
-    call->dtype = rule == NDE_RULE_COMPARISON || rule == NDE_RULE_PROPERTY ? NDE_BOOL : dtype;
+    call->dtype = rule == NDE_RULE_COMPARISON || rule == NDE_RULE_PROPERTY ? NDE_BOOL
+                  : rule == NDE_RULE_PART                                  ? nde_part_dtype(dtype)
+                                                                           : dtype;
     if (dtype != WIDEST_OF_EACH && ((nde_is_weak(a) && !nde_check_weak_fits(call->scope, call->op->name, a, dtype)) ||
                                     (nde_is_weak(b) && !nde_check_weak_fits(call->scope, call->op->name, b, dtype))))
         return false;
@@ -86,6 +90,8 @@ static nde_dtype dtype_of_input(const nde_application *call, int32_t i)
         return NDE_BOOL;
     if (call->operand_dtype == WIDEST_OF_EACH)
         return nde_kind_of(call->inputs[i]->dtype) == NDE_KIND_SIGNED ? NDE_INT64 : NDE_UINT64;
+    if (call->op->emit_complex && call->has_complex && !nde_is_complex(call->inputs[i]->dtype))
+        return nde_part_dtype(call->operand_dtype);
     return call->operand_dtype;
 }
 
@@ -106,22 +112,57 @@ static nde_value_id emit_step(nde_program *program, nde_step_kind step, nde_valu
     return nde_emit_where(program, is_negative, nde_emit_constant(program, if_negative, NDE_BOOL), otherwise);
 }
 
-static nde_array *run_as_job(const nde_application *call, nde_array *result)
+static inline nde_value_id emit_operator(const nde_application *call, nde_program *program, nde_value_id *inputs)
 {
     const nde_op *op = call->op;
-    nde_job job;
-    nde_program *program = &job.call.program;
-    nde_value_id inputs[MOST_INPUTS] = {0};
-    nde_begin_job(&job, call, &nde_map_primitive, call->shape, call->ndim);
-    for (int32_t i = 0; i < op->n_inputs; i++)
-        inputs[i] = nde_job_value(&job, call->inputs[i], dtype_of_input(call, i));
+    if (call->has_complex && op->emit_complex)
+        return op->emit_complex(call, program, inputs);
     for (int32_t i = 0; i < op->n_inputs && op->widens_halves; i++)
         inputs[i] = nde_emit_cast(program, inputs[i], nde_without_halves(call->operand_dtype));
     nde_value_id value = op->emit ? op->emit(call, program, inputs)
                          : op->n_inputs == 1
                              ? nde_emit_unary(program, op->step, inputs[0])
                              : emit_step(program, op->step, inputs[op->swaps_inputs], inputs[!op->swaps_inputs]);
-    program->result = nde_emit_cast(program, value, call->dtype);
+    return nde_emit_cast(program, value, call->dtype);
+}
+
+/* A complex formula may need most of a program. So it is measured, and the fusions that would not fit are launched. */
+static void make_room(const nde_application *call, nde_job *job)
+{
+    bool has_fusions = false;
+    for (int32_t i = 0; i < call->n_inputs; i++)
+        has_fusions |= call->inputs[i]->storage && call->inputs[i]->storage->fusion;
+    if (!has_fusions)
+        return;
+    nde_program *program = &job->call.program;
+    nde_value_id inputs[MOST_INPUTS] = {0};
+    for (int32_t i = 0; i < call->n_inputs; i++)
+        inputs[i] = nde_emit_cast(program, nde_emit_load(program, i, call->inputs[i]->dtype), dtype_of_input(call, i));
+    emit_operator(call, program, inputs);
+    int32_t room = NDE_MAX_STEPS - program->n_steps;
+    program->n_steps = 0;
+    for (int32_t i = 0; i < call->n_inputs; i++) {
+        nde_storage *storage = call->inputs[i]->storage;
+        if (storage && storage->fusion && storage->fusion->call.program.n_steps <= room)
+            room -= storage->fusion->call.program.n_steps;
+        else if (storage)
+            nde_fusion_launch(storage);
+    }
+}
+
+static nde_array *run_as_job(const nde_application *call, nde_array *result)
+{
+    nde_job job;
+    nde_program *program = &job.call.program;
+    nde_value_id inputs[MOST_INPUTS] = {0};
+    nde_begin_job(&job, call, &nde_map_primitive, call->shape, call->ndim);
+    if (call->has_complex)
+        make_room(call, &job);
+    for (int32_t i = 0; i < call->op->n_inputs; i++)
+        inputs[i] = nde_job_value(&job, call->inputs[i], dtype_of_input(call, i));
+    program->result = emit_operator(call, program, inputs);
+    if (call->has_complex)
+        nde_program_prune(program);
     nde_job_set_result(&job, result);
     nde_job_submit_or_defer(&job);
     return result;
@@ -130,7 +171,7 @@ static nde_array *run_as_job(const nde_application *call, nde_array *result)
 static bool run_directly(const nde_application *call, const nde_array *result)
 {
     const nde_op *op = call->op;
-    if (op->emit || call->operand_dtype == WIDEST_OF_EACH)
+    if (op->emit || call->has_complex || call->operand_dtype == WIDEST_OF_EACH)
         return false;
     const nde_array *inputs[] = {call->inputs[op->swaps_inputs], call->inputs[op->n_inputs - 1 - op->swaps_inputs]};
     return nde_small_step(result, op->step, call->operand_dtype, inputs, op->n_inputs);

@@ -34,6 +34,30 @@ static nde_value_id emit_pow(const nde_application *call, nde_program *program, 
     return nde_emit_binary(program, nde_is_float(call->dtype) ? NDE_STEP_POW : NDE_STEP_INTEGER_POW, in[0], in[1]);
 }
 
+/* By squaring, so that a power of small whole parts is exact. */
+static nde_array *whole_power(nde_scope *s, nde_array *z, int n)
+{
+    if (n == 1)
+        return nde_positive(s, z);
+    nde_array *even = nde_square(s, n < 4 ? z : whole_power(s, z, n / 2));
+    return n % 2 ? nde_multiply(s, even, z) : even;
+}
+
+/* exp(b * log(a)) multiplies the logarithm's error, and so is worked out in complex128. */
+static nde_array *run_complex_pow(const nde_application *call)
+{
+    enum { HIGHEST_BY_SQUARING = 100 };
+    nde_scope *s = call->scope;
+    nde_array *a = call->inputs[0], *b = call->inputs[1];
+    const double n = weak_exponent(call);
+    if (n == 0.5)
+        return nde_sqrt(s, a);
+    if (n != 0 && n == floor(n) && fabs(n) <= HIGHEST_BY_SQUARING)
+        return whole_power(s, n < 0 ? nde_reciprocal(s, a) : a, (int)fabs(n));
+    nde_array *power = nde_exp(s, nde_multiply(s, b, nde_log(s, nde_in_dtype(s, a, NDE_COMPLEX128))));
+    return nde_in_dtype(s, nde_where(s, b, power, nde_int(s, 1)), call->dtype);
+}
+
 static bool infer_pow(nde_application *call)
 {
     if (!nde_infer_elementwise(call))
@@ -49,7 +73,9 @@ static const nde_op pow_op = {NDE_OPERATOR("pow", 2, "a, b", "a to the power b."
                               .infer = infer_pow,
                               .run = nde_run_elementwise,
                               .rule = NDE_RULE_BOOL_AS_INT8,
-                              .emit = emit_pow};
+                              .emit = emit_pow,
+                              .takes_complex = true,
+                              .run_complex = run_complex_pow};
 
 nde_array *nde_pow(nde_scope *s, nde_array *a, nde_array *b)
 {

@@ -1,4 +1,5 @@
 /* Rounding to whole numbers. */
+#include "ops/elementwise/complex.h"
 #include "ops/elementwise/elementwise.h"
 
 #include <ndengine/ndengine.h>
@@ -34,7 +35,7 @@ nde_array *nde_trunc(nde_scope *s, nde_array *x)
 
 static const nde_op round_op = {
     NDE_UNARY_OP("round", NDE_RULE_SAME, "Rounds to the nearest whole number, and halves to the even one."),
-    .step = NDE_STEP_ROUND, .emit = emit_rounding};
+    .step = NDE_STEP_ROUND, .emit = emit_rounding, NDE_ON_COMPLEX(nde_emit_on_parts)};
 
 nde_array *nde_round(nde_scope *s, nde_array *x)
 {

@@ -48,7 +48,7 @@ static nde_array *run_take_along_axis(const nde_application *call)
 static const nde_op take_along_axis_op = {
     NDE_OPERATOR("take_along_axis", 2, "x, indices", "An element along an axis for each index."),
     NDE_TAKES(nde_axis_attributes, NDE_AN_AXIS(nde_axis_attributes, -1)), .infer = infer_take_along_axis,
-    .run = run_take_along_axis};
+    .run = run_take_along_axis, .takes_complex = true};
 
 nde_array *nde_take_along_axis(nde_scope *s, nde_array *x, nde_array *indices, int64_t axis)
 {
@@ -81,7 +81,8 @@ static const nde_op put_along_axis_op = {
     .takes_weak = true,
     .writes_first_input = true,
     .infer = infer_put_along_axis,
-    .run = run_put_along_axis};
+    .run = run_put_along_axis,
+    .takes_complex = true};
 
 nde_status nde_put_along_axis(nde_scope *s, nde_array *dst, nde_array *indices, nde_array *values, int64_t axis)
 {

@@ -1,6 +1,7 @@
 #include "ops/index/gather_scatter.h"
 
 #include "ndarray/exec/copy.h"
+#include "ops/core/parts.h"
 #include "ops/core/shapes.h"
 
 #include <ndengine/ndengine.h>
@@ -63,11 +64,15 @@ static void set_strides(nde_view *view, const int64_t *strides, int32_t ndim)
         view->strides[axis] = strides[axis];
 }
 
+/* Comes after the views. A complex element is picked as a row of two reals. */
 static void describe(nde_call *call, const nde_picks *picks, nde_combination combination)
 {
-    NDE_SET_PARAMETERS(call, nde_indexing, .extent = picks->extent, .stride = picks->stride, .along = picks->first_axis,
-                       .combination = combination, .axis = picks->axis, .shows_sign = picks->is_signed,
-                       .status = picks->status, .complaint = picks->complaint);
+    const bool is_complex = nde_is_complex(picks->x->dtype);
+    if (is_complex)
+        nde_call_split_parts(call);
+    NDE_SET_PARAMETERS(call, nde_indexing, .extent = picks->extent, .stride = picks->stride * (1 + is_complex),
+                       .along = picks->first_axis, .combination = combination, .axis = picks->axis,
+                       .shows_sign = picks->is_signed, .status = picks->status, .complaint = picks->complaint);
 }
 
 static nde_array *gather(const nde_application *call, const nde_picks *picks)
@@ -84,8 +89,8 @@ static nde_array *gather(const nde_application *call, const nde_picks *picks)
     source->offset = picks->offset;
     set_strides(source, picks->strides, picks->ndim);
     set_strides(nde_job_add_operand(&job, picks->indices), picks->index_strides, picks->ndim);
-    describe(&job.call, picks, NDE_REPLACE);
     nde_job_set_result(&job, result);
+    describe(&job.call, picks, NDE_REPLACE);
     nde_job_submit(&job);
     return result;
 }

@@ -51,7 +51,10 @@ static nde_array *run_getitem(const nde_application *call)
 const nde_op nde_getitem_op = {
     NDE_OPERATOR("getitem", 1, "x, arrays...", "x[index]: a view, or with arrays in the index a copy."),
     NDE_TAKES(nde_index_attributes, NDE_REQUIRED(nde_index_attributes, words, "index", INTS)),
-    .n_optional = NDE_ANY_NUMBER, .infer = nde_infer_selected, .run = run_getitem};
+    .n_optional = NDE_ANY_NUMBER,
+    .infer = nde_infer_selected,
+    .run = run_getitem,
+    .takes_complex = true};
 
 nde_array *nde_getitem(nde_scope *s, nde_array *x, const nde_index *items, int32_t count)
 {
@@ -118,7 +121,8 @@ static const nde_op setitem_op = {
     .takes_weak = true,
     .writes_first_input = true,
     .infer = infer_setitem,
-    .run = run_setitem};
+    .run = run_setitem,
+    .takes_complex = true};
 
 nde_status nde_setitem(nde_scope *s, nde_array *dst, const nde_index *items, int32_t count, nde_array *values)
 {
@@ -138,7 +142,8 @@ static const nde_op add_at_op = {
     .takes_weak = true,
     .writes_first_input = true,
     .infer = infer_setitem,
-    .run = run_add_at};
+    .run = run_add_at,
+    .takes_complex = true};
 
 nde_status nde_add_at(nde_scope *s, nde_array *dst, const nde_index *items, int32_t count, nde_array *values)
 {
@@ -224,7 +229,10 @@ static void expand_unstack(const nde_application *call, nde_array **views)
 
 static const nde_op unstack_op = {NDE_OPERATOR("unstack", 1, "x", "A view for each position on an axis."),
                                   NDE_TAKES(nde_axis_attributes, NDE_AN_AXIS(nde_axis_attributes, 0)),
-                                  .n_outputs = NDE_ANY_NUMBER, .infer = infer_unstack, .expand = expand_unstack};
+                                  .n_outputs = NDE_ANY_NUMBER,
+                                  .infer = infer_unstack,
+                                  .expand = expand_unstack,
+                                  .takes_complex = true};
 
 int32_t nde_unstack(nde_scope *s, nde_array *x, int64_t axis, nde_array **views, int32_t capacity)
 {

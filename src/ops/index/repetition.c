@@ -86,7 +86,7 @@ static nde_array *run_tile(const nde_application *call)
 static const nde_op tile_op = {
     NDE_OPERATOR("tile", 1, "x", "x as a whole, repeated along each axis."),
     NDE_TAKES(tile_attributes, NDE_REQUIRED(tile_attributes, repetitions, "repetitions", INTS)), .infer = infer_tile,
-    .run = run_tile};
+    .run = run_tile, .takes_complex = true};
 
 nde_array *nde_tile(nde_scope *s, nde_array *x, const int64_t *repetitions, int32_t count)
 {
@@ -157,7 +157,10 @@ static nde_array *run_repeat(const nde_application *call)
 
 static const nde_op repeat_op = {NDE_OPERATOR("repeat", 2, "x, repeats", "Each slice along an axis, repeated."),
                                  NDE_TAKES(nde_axis_attributes, NDE_AN_AXIS(nde_axis_attributes, NDE_NONE)),
-                                 .takes_weak = true, .infer = infer_repeat, .run = run_repeat};
+                                 .takes_weak = true,
+                                 .infer = infer_repeat,
+                                 .run = run_repeat,
+                                 .takes_complex = true};
 
 nde_array *nde_repeat(nde_scope *s, nde_array *x, nde_array *repeats, int64_t axis)
 {
@@ -207,7 +210,7 @@ static nde_array *run_roll(const nde_application *call)
 static const nde_op roll_op = {
     NDE_OPERATOR("roll", 1, "x", "A copy with the elements moved round along some axes."),
     NDE_TAKES(roll_attributes, NDE_REQUIRED(roll_attributes, shifts, "shifts", INTS), NDE_AXES_OR_ALL(roll_attributes)),
-    .infer = infer_roll, .run = run_roll};
+    .infer = infer_roll, .run = run_roll, .takes_complex = true};
 
 nde_array *nde_roll(nde_scope *s, nde_array *x, const int64_t *shifts, int32_t n_shifts, const int64_t *axes,
                     int32_t n_axes)

@@ -75,7 +75,7 @@ static nde_array *run_argwhere(const nde_application *call)
 
 static const nde_op argwhere_op = {
     NDE_OPERATOR("argwhere", 1, "x", "The position of each element that is not zero, as a row."),
-    .infer = infer_argwhere, .run = run_argwhere};
+    .infer = infer_argwhere, .run = run_argwhere, .takes_complex = true};
 
 nde_array *nde_argwhere(nde_scope *s, nde_array *x)
 {
@@ -95,7 +95,7 @@ static void expand_nonzero(const nde_application *call, nde_array **positions)
 
 static const nde_op nonzero_op = {
     NDE_OPERATOR("nonzero", 1, "x", "The positions of the elements that are not zero, a vector for each axis."),
-    .n_outputs = NDE_ANY_NUMBER, .infer = infer_nonzero, .expand = expand_nonzero};
+    .n_outputs = NDE_ANY_NUMBER, .infer = infer_nonzero, .expand = expand_nonzero, .takes_complex = true};
 
 nde_status nde_nonzero(nde_scope *s, nde_array *x, nde_array **positions)
 {

@@ -1,5 +1,6 @@
 /* Distinct elements and membership, by way of sorting. */
 #include "ops/core/families.h"
+#include "ops/core/promote.h"
 #include "ops/core/shapes.h"
 #include "ops/index/adjoints.h"
 #include "ops/index/searching.h"
@@ -33,9 +34,36 @@ static nde_array *run_isin(const nde_application *call)
     return (given->invert ? nde_not_equal : nde_equal)(s, x, nearest);
 }
 
+/* The places of a number's parts among those of the set make one integer, which stands for it. */
+static nde_array *run_complex_isin(const nde_application *call)
+{
+    const isin_attributes *given = call->attributes;
+    nde_scope *s = call->scope;
+    if (call->inputs[1]->size == 0 || nde_is_weak(call->inputs[1]))
+        return run_isin(call);
+    const nde_dtype dtype = nde_promote(call->inputs[0], call->inputs[1]);
+    nde_array *x = nde_in_dtype(s, call->inputs[0], dtype);
+    nde_array *set = nde_reshape(s, nde_in_dtype(s, call->inputs[1], dtype), NDE_SHAPE(-1));
+    nde_array *key = nde_int(s, 0), *keys = key, *has_parts = nde_bool(s, true),
+              *base = nde_int(s, call->inputs[1]->size + 1);
+    for (int part = 0; part < 2; part++) {
+        nde_array *own = (part ? nde_imag : nde_real)(s, x), *theirs = (part ? nde_imag : nde_real)(s, set);
+        nde_array *sorted = nde_sort(s, theirs, 0, false);
+        has_parts = nde_logical_and(s, has_parts, nde_isin(s, own, sorted, false));
+        key = nde_add(s, nde_multiply(s, key, base), nde_searchsorted(s, sorted, own, false));
+        keys = nde_add(s, nde_multiply(s, keys, base), nde_searchsorted(s, sorted, theirs, false));
+    }
+    nde_array *found = nde_logical_and(s, has_parts, nde_isin(s, key, keys, false));
+    return given->invert ? nde_logical_not(s, found) : found;
+}
+
 static const nde_op isin_op = {NDE_OPERATOR("isin", 2, "x, set", "Whether each element of x is among those of a set."),
-                               NDE_TAKES(isin_attributes, NDE_A_FLAG(isin_attributes, invert)), .takes_weak = true,
-                               .infer = infer_isin, .run = run_isin};
+                               NDE_TAKES(isin_attributes, NDE_A_FLAG(isin_attributes, invert)),
+                               .takes_weak = true,
+                               .infer = infer_isin,
+                               .run = run_isin,
+                               .takes_complex = true,
+                               .run_complex = run_complex_isin};
 
 nde_array *nde_isin(nde_scope *s, nde_array *x, nde_array *set, bool invert)
 {
@@ -44,16 +72,25 @@ nde_array *nde_isin(nde_scope *s, nde_array *x, nde_array *set, bool invert)
 
 /* The runs of equal elements in the sorted input. */
 typedef struct runs {
-    nde_array *order; /* NULL unless asked for */
+    nde_array *order; /* may be NULL unless asked for */
     nde_array *begins_run, *starts, *values;
 } runs;
+
+/* By the real parts, and among equal ones by the imaginary. */
+static nde_array *complex_order(nde_scope *s, nde_array *z)
+{
+    nde_array *by_imaginary = nde_argsort(s, nde_imag(s, z), 0, false);
+    return nde_take(s, by_imaginary, nde_argsort(s, nde_take(s, nde_real(s, z), by_imaginary, 0), 0, false), 0);
+}
 
 static runs find_runs(const nde_application *call, bool needs_order)
 {
     nde_scope *s = call->scope;
     nde_array *flat = nde_reshape(s, call->inputs[0], NDE_SHAPE(-1));
-    runs r = {.order = needs_order ? nde_argsort(s, flat, 0, false) : NULL};
-    nde_array *sorted = needs_order ? nde_take(s, flat, r.order, 0) : nde_sort(s, flat, 0, false);
+    runs r = {.order = call->has_complex ? complex_order(s, flat)
+                       : needs_order     ? nde_argsort(s, flat, 0, false)
+                                         : NULL};
+    nde_array *sorted = r.order ? nde_take(s, flat, r.order, 0) : nde_sort(s, flat, 0, false);
     nde_array *first = nde_ones_like(s, nde_slice(s, sorted, 0, 0, 1, 1), NDE_BOOL);
     nde_array *differs = nde_not_equal(s, nde_slice(s, sorted, 0, 1, NDE_NONE, 1), nde_slice(s, sorted, 0, 0, -1, 1));
     r.begins_run = nde_concat(s, (nde_array *[]){first, differs}, 2, 0);
@@ -81,7 +118,7 @@ static void expand_unique_values(const nde_application *call, nde_array **output
 
 static const nde_op unique_values_op = {
     NDE_OPERATOR("unique_values", 1, "x", "The distinct elements, in ascending order."), .n_outputs = 1,
-    .expand = expand_unique_values};
+    .expand = expand_unique_values, .takes_complex = true};
 
 nde_array *nde_unique_values(nde_scope *s, nde_array *x)
 {
@@ -97,7 +134,7 @@ static void expand_unique_counts(const nde_application *call, nde_array **output
 
 static const nde_op unique_counts_op = {
     NDE_OPERATOR("unique_counts", 1, "x", "The distinct elements, and how often each occurs."), .n_outputs = 2,
-    .expand = expand_unique_counts};
+    .expand = expand_unique_counts, .takes_complex = true};
 
 nde_array *nde_unique_counts(nde_scope *s, nde_array *x, nde_array **counts)
 {
@@ -113,7 +150,7 @@ static void expand_unique_inverse(const nde_application *call, nde_array **outpu
 
 static const nde_op unique_inverse_op = {
     NDE_OPERATOR("unique_inverse", 1, "x", "The distinct elements, and each element's position among them."),
-    .n_outputs = 2, .expand = expand_unique_inverse};
+    .n_outputs = 2, .expand = expand_unique_inverse, .takes_complex = true};
 
 nde_array *nde_unique_inverse(nde_scope *s, nde_array *x, nde_array **inverse)
 {
@@ -131,7 +168,7 @@ static void expand_unique_all(const nde_application *call, nde_array **outputs)
 
 static const nde_op unique_all_op = {
     NDE_OPERATOR("unique_all", 1, "x", "The distinct elements, their first positions, the inverse and the counts."),
-    .n_outputs = 4, .expand = expand_unique_all};
+    .n_outputs = 4, .expand = expand_unique_all, .takes_complex = true};
 
 nde_array *nde_unique_all(nde_scope *s, nde_array *x, nde_array **indices, nde_array **inverse, nde_array **counts)
 {

@@ -31,7 +31,7 @@ static nde_array *run_take(const nde_application *call)
 
 static const nde_op take_op = {NDE_OPERATOR("take", 2, "x, indices", "The slices at some positions along an axis."),
                                NDE_TAKES(nde_axis_attributes, NDE_AN_AXIS(nde_axis_attributes, 0)), .infer = infer_take,
-                               .run = run_take};
+                               .run = run_take, .takes_complex = true};
 
 nde_array *nde_take(nde_scope *s, nde_array *x, nde_array *indices, int64_t axis)
 {
@@ -62,7 +62,8 @@ static const nde_op put_op = {
     .takes_weak = true,
     .writes_first_input = true,
     .infer = infer_put,
-    .run = run_put};
+    .run = run_put,
+    .takes_complex = true};
 
 nde_status nde_put(nde_scope *s, nde_array *dst, nde_array *indices, nde_array *values, int64_t axis)
 {
@@ -103,7 +104,8 @@ static const nde_op scatter_add_op = {
     .takes_weak = true,
     .writes_first_input = true,
     .infer = infer_put,
-    .run = run_scatter_add};
+    .run = run_scatter_add,
+    .takes_complex = true};
 
 nde_status nde_scatter_add(nde_scope *s, nde_array *dst, nde_array *indices, nde_array *values, int64_t axis)
 {

@@ -68,7 +68,7 @@ static const nde_op tensordot_op = {NDE_OPERATOR("tensordot", 2, "a, b", "Sums o
                                     NDE_TAKES(nde_tensordot_attributes,
                                               NDE_REQUIRED(nde_tensordot_attributes, a_axes, "a_axes", INTS),
                                               NDE_REQUIRED(nde_tensordot_attributes, b_axes, "b_axes", INTS)),
-                                    .infer = infer_tensordot, .run = run_tensordot};
+                                    .infer = infer_tensordot, .run = run_tensordot, .takes_complex = true};
 
 nde_array *nde_tensordot(nde_scope *s, nde_array *a, nde_array *b, const int64_t *a_axes, int32_t n_a_axes,
                          const int64_t *b_axes, int32_t n_b_axes)
@@ -113,13 +113,15 @@ static nde_array *run_vecdot(const nde_application *call)
     nde_array *lines[2];
     for (int i = 0; i < 2; i++)
         lines[i] = nde_vecdot_lines(call, nde_in_dtype(s, call->inputs[i], wide));
+    if (nde_is_complex(call->inputs[0]->dtype))
+        lines[0] = nde_conj(s, lines[0]);
     return nde_in_dtype(s, nde_sum_as(s, nde_multiply(s, lines[0], lines[1]), NDE_AXES(-1), false, wide), call->dtype);
 }
 
 /* A node of its own, so that a run compares extents that were open: the product alone would broadcast them. */
-static const nde_op vecdot_op = {NDE_OPERATOR("vecdot", 2, "a, b", "Dot products along an axis."),
+static const nde_op vecdot_op = {NDE_OPERATOR("vecdot", 2, "a, b", "Dot products along an axis, with a conjugated."),
                                  NDE_TAKES(nde_axis_attributes, NDE_AN_AXIS(nde_axis_attributes, -1)),
-                                 .infer = infer_vecdot, .run = run_vecdot};
+                                 .infer = infer_vecdot, .run = run_vecdot, .takes_complex = true};
 
 nde_array *nde_vecdot(nde_scope *s, nde_array *a, nde_array *b, int64_t axis)
 {

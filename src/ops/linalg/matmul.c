@@ -127,8 +127,88 @@ static nde_array *run_matmul(const nde_application *call)
     return dtype == call->dtype ? product : nde_array_copy(s, call->op->name, product, call->dtype);
 }
 
+/* ---- Complex products, each of which is one real product ---- */
+
+/* Rows of twice the length, in which the parts take turns; and back. */
+static nde_array *as_real_rows(nde_scope *s, nde_array *z)
+{
+    int64_t shape[NDE_MAX_NDIM];
+    if (!z)
+        return NULL;
+    memcpy(shape, z->shape, (size_t)z->ndim * sizeof *shape);
+    shape[z->ndim - 1] *= 2;
+    return nde_reshape(s, nde_view_as_real(s, z), shape, z->ndim);
+}
+
+static nde_array *as_complex_rows(nde_scope *s, nde_array *x)
+{
+    int64_t shape[NDE_MAX_NDIM + 1];
+    if (!x)
+        return NULL;
+    memcpy(shape, x->shape, (size_t)x->ndim * sizeof *shape);
+    shape[x->ndim - 1] /= 2;
+    shape[x->ndim] = 2;
+    return nde_view_as_complex(s, nde_reshape(s, x, shape, x->ndim + 1));
+}
+
+static nde_array *times_i(nde_scope *s, nde_array *z)
+{
+    return nde_make_complex(s, nde_negative(s, nde_imag(s, z)), nde_real(s, z));
+}
+
+/* a is read as real rows, and each row of b is followed by i times itself. */
+static nde_array *multiply_doubling_right(nde_scope *s, nde_array *a, nde_array *b)
+{
+    int64_t shape[NDE_MAX_NDIM];
+    memcpy(shape, b->shape, (size_t)b->ndim * sizeof *shape);
+    shape[b->ndim - 2] *= 2;
+    nde_array *doubled = nde_reshape(s, nde_concat(s, (nde_array *[]){b, times_i(s, b)}, 2, -1), shape, b->ndim);
+    return as_complex_rows(s, nde_matmul(s, as_real_rows(s, a), as_real_rows(s, doubled)));
+}
+
+/* b is read as real rows, and a's imaginary parts lie below its real ones. */
+static nde_array *multiply_doubling_left(nde_scope *s, nde_array *a, nde_array *b)
+{
+    const int64_t rows = a->shape[a->ndim - 2];
+    nde_array *parts = nde_concat(s, (nde_array *[]){nde_real(s, a), nde_imag(s, a)}, 2, -2);
+    nde_array *both = as_complex_rows(s, nde_matmul(s, parts, as_real_rows(s, b)));
+    return nde_add(s, nde_slice(s, both, -2, 0, rows, 1), times_i(s, nde_slice(s, both, -2, rows, NDE_NONE, 1)));
+}
+
+static nde_array *multiply_by_real(nde_scope *s, nde_array *a, nde_array *b)
+{
+    return nde_make_complex(s, nde_matmul(s, nde_real(s, a), b), nde_matmul(s, nde_imag(s, a), b));
+}
+
+static nde_array *run_complex_matmul(const nde_application *call)
+{
+    nde_scope *s = call->scope;
+    nde_array *sides[2], *product;
+    for (int i = 0; i < 2; i++) {
+        nde_array *x = call->inputs[i];
+        if (x->size == 0)
+            return nde_constant_result(call, 0);
+        x = x->ndim == 1 ? nde_expand_dims(s, x, NDE_AXES(i)) : x;
+        sides[i] =
+            nde_in_dtype(s, x, nde_is_complex(call->inputs[i]->dtype) ? call->dtype : nde_part_dtype(call->dtype));
+    }
+    nde_array *a = sides[0], *b = sides[1];
+    if (!a || !b)
+        return NULL;
+    if (!nde_is_complex(a->dtype))
+        product = as_complex_rows(s, nde_matmul(s, a, as_real_rows(s, b)));
+    else if (!nde_is_complex(b->dtype))
+        product = multiply_by_real(s, a, b);
+    else if (b->size / 2 - a->size / 2 > nde_extent_over(call->shape, call->ndim, UINT64_MAX))
+        product = multiply_doubling_left(s, a, b);
+    else
+        product = multiply_doubling_right(s, a, b);
+    return nde_reshape(s, product, call->shape, call->ndim);
+}
+
 static const nde_op matmul_op = {NDE_OPERATOR("matmul", 2, "a, b", "The matrix product over the last two axes."),
-                                 .infer = infer_matmul, .run = run_matmul};
+                                 .infer = infer_matmul, .run = run_matmul, .takes_complex = true,
+                                 .run_complex = run_complex_matmul};
 
 nde_array *nde_matmul(nde_scope *s, nde_array *a, nde_array *b)
 {

@@ -253,7 +253,10 @@ static nde_array *run_einsum(const nde_application *call)
 static const nde_op einsum_op = {
     NDE_OPERATOR("einsum", 1, "operands...", "Sums of products, written in Einstein's notation."),
     NDE_TAKES(nde_einsum_attributes, NDE_REQUIRED(nde_einsum_attributes, equation, "equation", STRING)),
-    .n_optional = NDE_ANY_NUMBER, .infer = infer_einsum, .run = run_einsum};
+    .n_optional = NDE_ANY_NUMBER,
+    .infer = infer_einsum,
+    .run = run_einsum,
+    .takes_complex = true};
 
 nde_array *nde_einsum(nde_scope *s, const char *equation, nde_array *const *operands, int32_t count)
 {

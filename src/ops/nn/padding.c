@@ -2,6 +2,7 @@
  * does either in one pass. */
 #include "backend/primitives/pad.h"
 #include "ops/core/families.h"
+#include "ops/core/parts.h"
 #include "ops/index/adjoints.h"
 #include "ops/nn/images.h"
 #include "ops/nn/taps.h"
@@ -82,7 +83,8 @@ static bool infer_pad(nde_application *call)
     const nde_array *value = call->inputs[1];
     if (value->ndim > 0)
         return nde_refuse(call, NDE_ERROR_SHAPE, "the value has shape %s, not rank 0", NDE_SHAPE_TEXT(value));
-    return infer_padded_shape(call) && nde_check_weak_fits(call->scope, call->op->name, value, call->dtype);
+    return infer_padded_shape(call) && nde_check_weak_fits(call->scope, call->op->name, value, call->dtype) &&
+           nde_check_keeps_parts(call, value->dtype, call->dtype);
 }
 
 static double padding_tap(const void *context, int64_t position, const nde_tap_column *column)
@@ -121,7 +123,7 @@ static nde_array *surrounded(const nde_application *call, nde_array *part, nde_a
 /* The last axis that grows, if the others that do are close enough for the kernel. Otherwise -1. */
 static int32_t last_for_kernel(const nde_application *call, const nde_array *kept)
 {
-    if (!kept || kept->size == 0 || !nde_has_kernel(call, &nde_pad_primitive))
+    if (!kept || kept->size == 0 || call->has_complex || !nde_has_kernel(call, &nde_pad_primitive))
         return -1;
     int32_t first = -1, last = -1;
     for (int32_t axis = 0; axis < call->ndim; axis++) {
@@ -178,7 +180,11 @@ static nde_array *run_pad(const nde_application *call)
 }
 
 const nde_op nde_pad_op = {NDE_OPERATOR("pad", 2, "x, value", "x, extended or cropped at both ends of each axis."),
-                           TAKES_WIDTHS, .takes_weak = true, .infer = infer_pad, .run = run_pad};
+                           TAKES_WIDTHS,
+                           .takes_weak = true,
+                           .infer = infer_pad,
+                           .run = run_pad,
+                           .takes_complex = true};
 
 nde_array *nde_pad(nde_scope *s, nde_array *x, const int64_t *widths, int32_t n_widths, nde_pad_mode mode,
                    nde_array *value)

@@ -29,7 +29,7 @@ bool nde_infer_cumulative(nde_application *call)
     if (!nde_resolve_axis(call, axis, call->ndim, &call->axis))
         return false;
     call->shape[call->axis] = nde_extent_sum(call->shape[call->axis], given->include_initial);
-    return nde_take_dtype(call, nde_dtype_of_totals(call->dtype));
+    return nde_take_dtype_of_totals(call);
 }
 
 /* The nearest dtype that the primitive takes. */
@@ -59,14 +59,15 @@ static nde_array *scan(const nde_application *call, nde_array *x)
     return totals;
 }
 
-nde_array *nde_run_cumulative(const nde_application *call)
+nde_array *nde_accumulate_with(const nde_application *call,
+                               nde_array *(*totals_of)(const nde_application *, nde_array *x))
 {
     const nde_cumulative_attributes *given = call->attributes;
     nde_scope *s = call->scope;
     nde_array *x = call->inputs[0]->ndim ? call->inputs[0] : nde_reshape(s, call->inputs[0], NDE_SHAPE(1));
     if (given->dtype != NDE_DEFAULT_DTYPE)
         x = nde_in_dtype(s, x, call->dtype);
-    nde_array *totals = nde_in_dtype(s, scan(call, x), call->dtype);
+    nde_array *totals = nde_in_dtype(s, totals_of(call, x), call->dtype);
     if (!given->include_initial)
         return totals;
     nde_application initial = *call;
@@ -75,12 +76,31 @@ nde_array *nde_run_cumulative(const nde_application *call)
                       call->axis);
 }
 
-static const nde_op cumulative_sum_op = {
-    NDE_OPERATOR("cumulative_sum", 1, "x", "Running sums along an axis."),
-    NDE_TAKES(nde_cumulative_attributes, NDE_AN_AXIS(nde_cumulative_attributes, NDE_NONE),
-              NDE_A_FLAG(nde_cumulative_attributes, include_initial),
-              NDE_A_DTYPE(nde_cumulative_attributes, NDE_DEFAULT_DTYPE)),
-    .infer = nde_infer_cumulative, .run = nde_run_cumulative, .reduction = NDE_SUM};
+nde_array *nde_run_cumulative(const nde_application *call)
+{
+    return nde_accumulate_with(call, scan);
+}
+
+static nde_array *scan_parts(const nde_application *call, nde_array *x)
+{
+    return nde_view_as_complex(call->scope, scan(call, nde_view_as_real(call->scope, x)));
+}
+
+static nde_array *run_complex_cumulative_sum(const nde_application *call)
+{
+    return nde_accumulate_with(call, scan_parts);
+}
+
+static const nde_op cumulative_sum_op = {NDE_OPERATOR("cumulative_sum", 1, "x", "Running sums along an axis."),
+                                         NDE_TAKES(nde_cumulative_attributes,
+                                                   NDE_AN_AXIS(nde_cumulative_attributes, NDE_NONE),
+                                                   NDE_A_FLAG(nde_cumulative_attributes, include_initial),
+                                                   NDE_A_DTYPE(nde_cumulative_attributes, NDE_DEFAULT_DTYPE)),
+                                         .infer = nde_infer_cumulative,
+                                         .run = nde_run_cumulative,
+                                         .reduction = NDE_SUM,
+                                         .takes_complex = true,
+                                         .run_complex = run_complex_cumulative_sum};
 
 nde_array *nde_cumulative_sum(nde_scope *s, nde_array *x, int64_t axis, bool include_initial)
 {
@@ -150,7 +170,8 @@ static const nde_op diff_op = {
     .n_optional = 2,
     .n_outputs = 1,
     .infer = infer_diff,
-    .expand = expand_diff};
+    .expand = expand_diff,
+    .takes_complex = true};
 
 nde_array *nde_diff(nde_scope *s, nde_array *x, int64_t axis, int64_t n)
 {

@@ -77,22 +77,73 @@ const nde_op nde_other_products_op = {
 
 /* ---- prod and cumulative_prod ---- */
 
+/* No kernel multiplies complex numbers, so halves of the elements are multiplied as arrays, in complex128. */
+static nde_array *run_complex_prod(const nde_application *call)
+{
+    nde_scope *s = call->scope;
+    nde_array *x = call->inputs[0], *left_over = NULL;
+    if (x->size == 0)
+        return nde_constant_result(call, 1);
+    int64_t order[NDE_MAX_NDIM], n = nde_reduced_count(call);
+    nde_list_axes(order + nde_list_axes(order, call->axes, x->ndim), ~call->axes, x->ndim);
+    x = nde_permute_dims(s, nde_in_dtype(s, x, call->dtype), order, x->ndim);
+    x = nde_reshape(s, nde_in_dtype(s, x, NDE_COMPLEX128), NDE_SHAPE(n, -1));
+    for (; n > 1; n /= 2) {
+        if (n % 2) {
+            nde_array *last = nde_slice(s, x, 0, n - 1, n, 1);
+            left_over = left_over ? nde_multiply(s, left_over, last) : last;
+        }
+        x = nde_multiply(s, nde_slice(s, x, 0, 0, n / 2, 1), nde_slice(s, x, 0, n / 2, n / 2 * 2, 1));
+    }
+    x = nde_astype(s, left_over ? nde_multiply(s, x, left_over) : x, call->dtype);
+    return nde_reshape(s, x, call->shape, call->ndim);
+}
+
+/* The products of neighbours give the running products at the odd places, and those give the even ones. */
+static nde_array *running_products(const nde_application *call, nde_array *x)
+{
+    nde_scope *s = call->scope;
+    const int32_t axis = call->axis;
+    nde_array *all = nde_astype(s, x, NDE_COMPLEX128);
+    if (!all || all->shape[axis] < 2)
+        return all;
+    const int64_t mark = s->n_handles;
+    nde_array *odd = nde_slice(s, all, axis, 1, NDE_NONE, 2), *even = nde_slice(s, all, axis, 2, NDE_NONE, 2);
+    nde_assign(s, odd, running_products(call, nde_multiply(s, nde_slice(s, all, axis, 0, -1, 2), odd)));
+    nde_assign(s, even, nde_multiply(s, nde_slice(s, all, axis, 1, -1, 2), even));
+    nde_scope_keep_only(s, mark, NULL);
+    return all;
+}
+
+static nde_array *run_complex_cumulative_prod(const nde_application *call)
+{
+    return nde_accumulate_with(call, running_products);
+}
+
 static const nde_op prod_op = {NDE_OPERATOR("prod", 1, "x", "The product over some axes."),
                                NDE_TAKES(nde_reduction_attributes, NDE_REDUCED_AXES(nde_reduction_attributes),
                                          NDE_A_DTYPE(nde_reduction_attributes, NDE_DEFAULT_DTYPE)),
-                               .infer = nde_infer_total, .run = nde_run_total, .reduction = NDE_PROD};
+                               .infer = nde_infer_total,
+                               .run = nde_run_total,
+                               .reduction = NDE_PROD,
+                               .takes_complex = true,
+                               .run_complex = run_complex_prod};
 
 nde_array *nde_prod(nde_scope *s, nde_array *x, const int64_t *axes, int32_t n_axes, bool keepdims)
 {
     return nde_apply_reduction(s, &prod_op, x, axes, n_axes, keepdims);
 }
 
-static const nde_op cumulative_prod_op = {
-    NDE_OPERATOR("cumulative_prod", 1, "x", "Running products along an axis."),
-    NDE_TAKES(nde_cumulative_attributes, NDE_AN_AXIS(nde_cumulative_attributes, NDE_NONE),
-              NDE_A_FLAG(nde_cumulative_attributes, include_initial),
-              NDE_A_DTYPE(nde_cumulative_attributes, NDE_DEFAULT_DTYPE)),
-    .infer = nde_infer_cumulative, .run = nde_run_cumulative, .reduction = NDE_PROD};
+static const nde_op cumulative_prod_op = {NDE_OPERATOR("cumulative_prod", 1, "x", "Running products along an axis."),
+                                          NDE_TAKES(nde_cumulative_attributes,
+                                                    NDE_AN_AXIS(nde_cumulative_attributes, NDE_NONE),
+                                                    NDE_A_FLAG(nde_cumulative_attributes, include_initial),
+                                                    NDE_A_DTYPE(nde_cumulative_attributes, NDE_DEFAULT_DTYPE)),
+                                          .infer = nde_infer_cumulative,
+                                          .run = nde_run_cumulative,
+                                          .reduction = NDE_PROD,
+                                          .takes_complex = true,
+                                          .run_complex = run_complex_cumulative_prod};
 
 nde_array *nde_cumulative_prod(nde_scope *s, nde_array *x, int64_t axis, bool include_initial)
 {

@@ -1,5 +1,6 @@
 #include "ops/reduce/reduce.h"
 
+#include <ndengine/complex.h>
 #include <ndengine/views.h>
 
 const nde_primitive nde_reduce_primitive = {
@@ -90,6 +91,27 @@ nde_array *nde_fold_with(const nde_application *call, const nde_primitive *primi
 nde_array *nde_reduce(const nde_application *call, nde_array *x, double divisor)
 {
     return nde_fold_with(call, &nde_reduce_primitive, x, divisor, false);
+}
+
+nde_array *nde_reduce_parts(const nde_application *call, double divisor)
+{
+    nde_scope *s = call->scope;
+    nde_array *parts = nde_view_as_real(s, nde_in_dtype(s, call->inputs[0], call->dtype));
+    if (!parts)
+        return NULL;
+    nde_application pass = *call;
+    pass.dtype = pass.operand_dtype = parts->dtype;
+    pass.shape[pass.ndim++] = 2;
+    return nde_view_as_complex(s, nde_reduce(&pass, parts, divisor));
+}
+
+bool nde_take_dtype_of_totals(nde_application *call)
+{
+    const nde_dtype own = call->inputs[0]->dtype;
+    return nde_take_dtype(call, nde_is_complex(own) ? own : nde_dtype_of_totals(own)) &&
+           (!nde_is_complex(own) || nde_is_complex(call->dtype) ||
+            nde_refuse(call, NDE_ERROR_DTYPE, "a total of %s cannot be %s", nde_dtype_name(own),
+                       nde_dtype_name(call->dtype)));
 }
 
 nde_array *nde_apply_reduction(nde_scope *s, const nde_op *op, nde_array *x, const int64_t *axes, int32_t n_axes,

@@ -38,6 +38,9 @@ static inline int64_t nde_reduced_count(const nde_application *call)
 /* The operator's reduction of x, which has the input's shape and is not empty, cast to the operand dtype. */
 nde_array *nde_reduce(const nde_application *call, nde_array *x, double divisor);
 
+/* The same for sums of the input as complex numbers, which are those of the parts. */
+nde_array *nde_reduce_parts(const nde_application *call, double divisor);
+
 /* The same through another primitive that takes an nde_folding. */
 nde_array *nde_fold_with(const nde_application *call, const nde_primitive *primitive, nde_array *x, double divisor,
                          bool takes_root);
@@ -50,6 +53,13 @@ bool nde_infer_total(nde_application *call);
 nde_array *nde_run_total(const nde_application *call);
 bool nde_infer_cumulative(nde_application *call);
 nde_array *nde_run_cumulative(const nde_application *call);
+
+/* The same through a function that gives the running totals of x, which it may get as NULL. */
+nde_array *nde_accumulate_with(const nde_application *call,
+                               nde_array *(*totals_of)(const nde_application *, nde_array *x));
+
+/* The dtype of either, which is complex if the input is. */
+bool nde_take_dtype_of_totals(nde_application *call);
 
 /* x, summed over the axes along which `like` would broadcast to it, in like's dtype. */
 nde_array *nde_sum_like(nde_scope *s, nde_array *x, nde_array *like);

@@ -19,7 +19,7 @@ bool nde_infer_total(nde_application *call)
 {
     const nde_reduction_attributes *given = call->attributes;
     nde_dtype own = call->inputs[0]->dtype;
-    if (!nde_take_dtype(call, nde_dtype_of_totals(own)))
+    if (!nde_take_dtype_of_totals(call))
         return false;
     nde_dtype summed = given->dtype == NDE_DEFAULT_DTYPE ? own : call->dtype;
     call->operand_dtype =
@@ -35,10 +35,19 @@ nde_array *nde_run_total(const nde_application *call)
     return nde_reduce(call, nde_in_dtype(call->scope, call->inputs[0], call->dtype), 1);
 }
 
+static nde_array *run_complex_sum(const nde_application *call)
+{
+    return call->inputs[0]->size == 0 ? run_plain(call) : nde_reduce_parts(call, 1);
+}
+
 static const nde_op sum_op = {NDE_OPERATOR("sum", 1, "x", "The sum over some axes."),
                               NDE_TAKES(nde_reduction_attributes, NDE_REDUCED_AXES(nde_reduction_attributes),
                                         NDE_A_DTYPE(nde_reduction_attributes, NDE_DEFAULT_DTYPE)),
-                              .infer = nde_infer_total, .run = nde_run_total, .reduction = NDE_SUM};
+                              .infer = nde_infer_total,
+                              .run = nde_run_total,
+                              .reduction = NDE_SUM,
+                              .takes_complex = true,
+                              .run_complex = run_complex_sum};
 
 nde_array *nde_sum(nde_scope *s, nde_array *x, const int64_t *axes, int32_t n_axes, bool keepdims)
 {
@@ -60,7 +69,10 @@ static bool infer_count(nde_application *call)
 
 static const nde_op count_nonzero_op = {NDE_OPERATOR("count_nonzero", 1, "x", "How many elements are not zero."),
                                         NDE_TAKES(nde_reduction_attributes, NDE_REDUCED_AXES(nde_reduction_attributes)),
-                                        .infer = infer_count, .run = run_plain, .reduction = NDE_SUM};
+                                        .infer = infer_count,
+                                        .run = run_plain,
+                                        .reduction = NDE_SUM,
+                                        .takes_complex = true};
 
 nde_array *nde_count_nonzero(nde_scope *s, nde_array *x, const int64_t *axes, int32_t n_axes, bool keepdims)
 {
@@ -126,7 +138,10 @@ static bool infer_truth(nde_application *call)
 
 static const nde_op any_op = {NDE_OPERATOR("any", 1, "x", "Whether any element is true."),
                               NDE_TAKES(nde_reduction_attributes, NDE_REDUCED_AXES(nde_reduction_attributes)),
-                              .infer = infer_truth, .run = run_plain, .reduction = NDE_MAX};
+                              .infer = infer_truth,
+                              .run = run_plain,
+                              .reduction = NDE_MAX,
+                              .takes_complex = true};
 
 nde_array *nde_any(nde_scope *s, nde_array *x, const int64_t *axes, int32_t n_axes, bool keepdims)
 {
@@ -135,7 +150,10 @@ nde_array *nde_any(nde_scope *s, nde_array *x, const int64_t *axes, int32_t n_ax
 
 static const nde_op all_op = {NDE_OPERATOR("all", 1, "x", "Whether every element is true."),
                               NDE_TAKES(nde_reduction_attributes, NDE_REDUCED_AXES(nde_reduction_attributes)),
-                              .infer = infer_truth, .run = run_plain, .reduction = NDE_MIN};
+                              .infer = infer_truth,
+                              .run = run_plain,
+                              .reduction = NDE_MIN,
+                              .takes_complex = true};
 
 nde_array *nde_all(nde_scope *s, nde_array *x, const int64_t *axes, int32_t n_axes, bool keepdims)
 {

@@ -11,7 +11,7 @@ const nde_primitive nde_spread_primitive = {.name = "spread", .cuda = nde_cuda_r
 
 static bool infer_average(nde_application *call)
 {
-    call->dtype = nde_is_float(call->inputs[0]->dtype) ? call->inputs[0]->dtype : NDE_FLOAT64;
+    call->dtype = nde_kind_of(call->inputs[0]->dtype) >= NDE_KIND_FLOAT ? call->inputs[0]->dtype : NDE_FLOAT64;
     call->operand_dtype = nde_without_halves(call->dtype);
     return nde_infer_reduced_shape(call);
 }
@@ -23,9 +23,21 @@ static nde_array *run_mean(const nde_application *call)
     return nde_reduce(call, call->inputs[0], (double)nde_reduced_count(call));
 }
 
+static nde_array *run_complex_mean(const nde_application *call)
+{
+    nde_scope *s = call->scope;
+    if (call->inputs[0]->size == 0)
+        return nde_add(s, nde_constant_result(call, 0), nde_complex(s, NAN, NAN));
+    return nde_reduce_parts(call, (double)nde_reduced_count(call));
+}
+
 static const nde_op mean_op = {NDE_OPERATOR("mean", 1, "x", "The mean over some axes."),
                                NDE_TAKES(nde_reduction_attributes, NDE_REDUCED_AXES(nde_reduction_attributes)),
-                               .infer = infer_average, .run = run_mean, .reduction = NDE_SUM};
+                               .infer = infer_average,
+                               .run = run_mean,
+                               .reduction = NDE_SUM,
+                               .takes_complex = true,
+                               .run_complex = run_complex_mean};
 
 nde_array *nde_mean(nde_scope *s, nde_array *x, const int64_t *axes, int32_t n_axes, bool keepdims)
 {
@@ -37,7 +49,10 @@ static bool infer_var(nde_application *call)
     const nde_variance_attributes *given = call->attributes;
     if (!(given->correction >= 0))
         return nde_refuse(call, NDE_ERROR_ARGUMENT, "the correction is %g, not 0 or more", given->correction);
-    return infer_average(call);
+    if (!infer_average(call))
+        return false;
+    call->dtype = nde_part_dtype(call->dtype);
+    return true;
 }
 
 /* Whether the reduced axes come last, and make rows that a kernel reads once. The kernel needs them packed, so other
@@ -112,6 +127,25 @@ static nde_array *run_var_or_std(const nde_application *call, bool takes_root)
     return nde_in_dtype(call->scope, nde_sqrt(call->scope, variance(&wide, count)), call->dtype);
 }
 
+/* The variances of the parts add up. */
+static nde_array *spread_of_parts(const nde_application *call,
+                                  nde_array *(*join)(nde_scope *, nde_array *, nde_array *))
+{
+    nde_scope *s = call->scope;
+    nde_array *of_real = nde_apply(s, call->op, (nde_array *[]){nde_real(s, call->inputs[0])}, call->attributes);
+    return join(s, of_real, nde_apply(s, call->op, (nde_array *[]){nde_imag(s, call->inputs[0])}, call->attributes));
+}
+
+static nde_array *run_complex_var(const nde_application *call)
+{
+    return spread_of_parts(call, nde_add);
+}
+
+static nde_array *run_complex_std(const nde_application *call)
+{
+    return spread_of_parts(call, nde_hypot);
+}
+
 static nde_array *run_var(const nde_application *call)
 {
     return run_var_or_std(call, false);
@@ -121,7 +155,11 @@ static const nde_op var_op = {
     NDE_OPERATOR("var", 1, "x", "The variance over some axes."),
     NDE_TAKES(nde_variance_attributes, NDE_REDUCED_AXES(nde_variance_attributes),
               NDE_OPTIONAL(nde_variance_attributes, correction, "correction", FLOAT, .real = 0)),
-    .infer = infer_var, .run = run_var, .reduction = NDE_SUM};
+    .infer = infer_var,
+    .run = run_var,
+    .reduction = NDE_SUM,
+    .takes_complex = true,
+    .run_complex = run_complex_var};
 
 nde_array *nde_var(nde_scope *s, nde_array *x, const int64_t *axes, int32_t n_axes, bool keepdims, double correction)
 {
@@ -139,7 +177,11 @@ static const nde_op std_op = {
     NDE_OPERATOR("std", 1, "x", "The standard deviation over some axes."),
     NDE_TAKES(nde_variance_attributes, NDE_REDUCED_AXES(nde_variance_attributes),
               NDE_OPTIONAL(nde_variance_attributes, correction, "correction", FLOAT, .real = 0)),
-    .infer = infer_var, .run = run_std, .reduction = NDE_SUM};
+    .infer = infer_var,
+    .run = run_std,
+    .reduction = NDE_SUM,
+    .takes_complex = true,
+    .run_complex = run_complex_std};
 
 nde_array *nde_std(nde_scope *s, nde_array *x, const int64_t *axes, int32_t n_axes, bool keepdims, double correction)
 {

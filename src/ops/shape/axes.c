@@ -45,7 +45,7 @@ static bool infer_permute_dims(nde_application *call)
 
 static const nde_op permute_dims_op = {NDE_OPERATOR("permute_dims", 1, "x", "A view with the axes in another order."),
                                        NDE_TAKES(nde_axes_attributes, NDE_SOME_AXES(nde_axes_attributes)),
-                                       .infer = infer_permute_dims, .run = run_ordered};
+                                       .infer = infer_permute_dims, .run = run_ordered, .takes_complex = true};
 
 nde_array *nde_permute_dims(nde_scope *s, nde_array *x, const int64_t *axes, int32_t n_axes)
 {
@@ -59,7 +59,7 @@ static bool infer_matrix_transpose(nde_application *call)
 
 static const nde_op matrix_transpose_op = {
     NDE_OPERATOR("matrix_transpose", 1, "x", "A view with the last two axes swapped."), .infer = infer_matrix_transpose,
-    .run = run_ordered};
+    .run = run_ordered, .takes_complex = true};
 
 nde_array *nde_matrix_transpose(nde_scope *s, nde_array *x)
 {
@@ -84,7 +84,7 @@ static const nde_op moveaxis_op = {NDE_OPERATOR("moveaxis", 1, "x", "A view with
                                    NDE_TAKES(moveaxis_attributes,
                                              NDE_REQUIRED(moveaxis_attributes, source, "source", INTS),
                                              NDE_REQUIRED(moveaxis_attributes, destination, "destination", INTS)),
-                                   .infer = infer_moveaxis, .run = run_ordered};
+                                   .infer = infer_moveaxis, .run = run_ordered, .takes_complex = true};
 
 nde_array *nde_moveaxis(nde_scope *s, nde_array *x, const int64_t *source, int32_t n_source, const int64_t *destination,
                         int32_t n_destination)
@@ -139,7 +139,7 @@ static nde_array *run_flip(const nde_application *call)
 
 static const nde_op flip_op = {NDE_OPERATOR("flip", 1, "x", "A view with some axes reversed."),
                                NDE_TAKES(nde_axes_attributes, NDE_AXES_OR_ALL(nde_axes_attributes)),
-                               .infer = infer_flip, .run = run_flip};
+                               .infer = infer_flip, .run = run_flip, .takes_complex = true};
 
 nde_array *nde_flip(nde_scope *s, nde_array *x, const int64_t *axes, int32_t n_axes)
 {

@@ -91,8 +91,11 @@ static nde_array *run_slice(const nde_application *call)
 
 static const nde_op dynamic_slice_op = {
     NDE_OPERATOR("dynamic_slice", 4, "x, start, stop, step", "slice, with bounds that are arrays."),
-    NDE_TAKES(nde_axis_attributes, NDE_AN_AXIS(nde_axis_attributes, 0)), .takes_weak = true, .infer = infer_slice,
-    .run = run_slice};
+    NDE_TAKES(nde_axis_attributes, NDE_AN_AXIS(nde_axis_attributes, 0)),
+    .takes_weak = true,
+    .infer = infer_slice,
+    .run = run_slice,
+    .takes_complex = true};
 
 nde_array *nde_dynamic_slice(nde_scope *s, nde_array *x, int64_t axis, nde_array *start, nde_array *stop,
                              nde_array *step)

@@ -1,5 +1,6 @@
 /* Operators whose extents are inputs, so that each run of a graph can decide them. */
 #include "ops/core/families.h"
+#include "ops/core/parts.h"
 #include "ops/core/shapes.h"
 #include "ops/shape/dynamic.h"
 #include "ops/shape/like.h"
@@ -70,7 +71,8 @@ static const nde_op dynamic_reshape_op = {
     .n_optional = NDE_ANY_NUMBER,
     .takes_weak = true,
     .infer = infer_reshape,
-    .run = run_reshape};
+    .run = run_reshape,
+    .takes_complex = true};
 
 nde_array *nde_dynamic_reshape(nde_scope *s, nde_array *x, nde_array *const *extents, int32_t ndim)
 {
@@ -91,7 +93,11 @@ static nde_array *run_broadcast_to(const nde_application *call)
 
 static const nde_op dynamic_broadcast_to_op = {
     NDE_OPERATOR("dynamic_broadcast_to", 1, "x, extents...", "broadcast_to, to extents that are arrays."),
-    .n_optional = NDE_ANY_NUMBER, .takes_weak = true, .infer = infer_broadcast_to, .run = run_broadcast_to};
+    .n_optional = NDE_ANY_NUMBER,
+    .takes_weak = true,
+    .infer = infer_broadcast_to,
+    .run = run_broadcast_to,
+    .takes_complex = true};
 
 nde_array *nde_dynamic_broadcast_to(nde_scope *s, nde_array *x, nde_array *const *extents, int32_t ndim)
 {
@@ -101,6 +107,7 @@ nde_array *nde_dynamic_broadcast_to(nde_scope *s, nde_array *x, nde_array *const
 static bool infer_full(nde_application *call)
 {
     return infer_broadcast_to(call) && nde_take_dtype(call, call->dtype) &&
+           nde_check_keeps_parts(call, call->inputs[0]->dtype, call->dtype) &&
            nde_check_weak_fits(call->scope, call->op->name, call->inputs[0], call->dtype);
 }
 
@@ -117,7 +124,8 @@ static const nde_op dynamic_full_op = {
     .n_optional = NDE_ANY_NUMBER,
     .takes_weak = true,
     .infer = infer_full,
-    .run = run_full};
+    .run = run_full,
+    .takes_complex = true};
 
 nde_array *nde_dynamic_full(nde_scope *s, nde_array *value, nde_dtype dtype, nde_array *const *extents, int32_t ndim)
 {

@@ -70,7 +70,7 @@ static bool find_stride(const nde_array *x, int32_t first, int32_t end, int64_t 
 static bool suits_join(const nde_application *call, const nde_array *result)
 {
     if (!nde_has_kernel(call, &nde_join_primitive) || nde_given_axis(call) == NDE_NONE || call->axis == 0 ||
-        call->n_inputs < 2 || call->n_inputs > NDE_MAX_OPERANDS || result->size == 0 ||
+        call->n_inputs < 2 || call->n_inputs > NDE_MAX_OPERANDS || result->size == 0 || call->dtype == NDE_COMPLEX128 ||
         result->strides[call->axis] * result->shape[call->axis] > NDE_LONGEST_JOINED_ROW / nde_itemsize(call->dtype))
         return false;
     for (int32_t i = 0; i < call->n_inputs; i++) {
@@ -186,14 +186,16 @@ const nde_op nde_concat_part_op = {
     .n_optional = NDE_ANY_NUMBER,
     .takes_weak = true,
     .infer = infer_concat_part,
-    .run = run_concat_part};
+    .run = run_concat_part,
+    .takes_complex = true};
 
 static const nde_op concat_op = {NDE_OPERATOR("concat", 1, "arrays...", "The arrays end to end, on an existing axis."),
                                  NDE_TAKES(nde_axis_attributes, NDE_AN_AXIS(nde_axis_attributes, 0)),
                                  .n_optional = NDE_ANY_NUMBER,
                                  .takes_weak = true,
                                  .infer = infer_concat,
-                                 .run = run_concat};
+                                 .run = run_concat,
+                                 .takes_complex = true};
 
 nde_array *nde_concat(nde_scope *s, nde_array *const *arrays, int32_t count, int64_t axis)
 {
@@ -232,7 +234,8 @@ static const nde_op stack_op = {
     .n_optional = NDE_ANY_NUMBER,
     .n_outputs = 1,
     .infer = infer_stack,
-    .expand = expand_stack};
+    .expand = expand_stack,
+    .takes_complex = true};
 
 nde_array *nde_stack(nde_scope *s, nde_array *const *arrays, int32_t count, int64_t axis)
 {

@@ -35,7 +35,7 @@ static nde_array *run_broadcast_like(const nde_application *call)
 
 static const nde_op broadcast_like_op = {
     NDE_OPERATOR("broadcast_like", 2, "x, like", "A read-only view of x, in the shape that both broadcast to."),
-    .takes_weak = true, .infer = infer_broadcast_like, .run = run_broadcast_like};
+    .takes_weak = true, .infer = infer_broadcast_like, .run = run_broadcast_like, .takes_complex = true};
 
 nde_array *nde_broadcast_like(nde_scope *s, nde_array *x, nde_array *const *like, int32_t count)
 {
@@ -50,7 +50,8 @@ static nde_array *run_reshape_like(const nde_application *call)
 }
 
 static const nde_op reshape_like_op = {NDE_OPERATOR("reshape_like", 2, "x, like", "x in the shape of another array."),
-                                       .takes_weak = true, .infer = infer_like, .run = run_reshape_like};
+                                       .takes_weak = true, .infer = infer_like, .run = run_reshape_like,
+                                       .takes_complex = true};
 
 nde_array *nde_reshape_like(nde_scope *s, nde_array *x, nde_array *like)
 {
@@ -75,7 +76,10 @@ static nde_array *run_size(const nde_application *call)
 static const nde_op size_op = {
     NDE_OPERATOR("size", 1, "x", "The product of x's extents on some axes, as an array."),
     NDE_TAKES(size_attributes, NDE_AXES_OR_ALL(size_attributes), NDE_A_DTYPE(size_attributes, NDE_INT64)),
-    .takes_weak = true, .infer = infer_size, .run = run_size};
+    .takes_weak = true,
+    .infer = infer_size,
+    .run = run_size,
+    .takes_complex = true};
 
 nde_array *nde_open_size(nde_scope *s, nde_array *x, const int64_t *axes, int32_t n_axes, nde_dtype dtype)
 {
@@ -112,7 +116,7 @@ static nde_array *run_positions_like(const nde_application *call)
 
 static const nde_op positions_like_op = {
     NDE_OPERATOR("positions_like", 1, "x", "The row-major position of each element of x."), .takes_weak = true,
-    .infer = infer_positions_like, .run = run_positions_like};
+    .infer = infer_positions_like, .run = run_positions_like, .takes_complex = true};
 
 nde_array *nde_positions_like(nde_scope *s, nde_array *x)
 {

@@ -90,7 +90,7 @@ static nde_array *run_reshape(const nde_application *call)
 const nde_op nde_reshape_op = {
     NDE_OPERATOR("reshape", 1, "x", "The same elements in another shape, as a view if possible."),
     NDE_TAKES(nde_reshape_attributes, NDE_A_SHAPE(nde_reshape_attributes), NDE_A_FLAG(nde_reshape_attributes, as_view)),
-    .infer = infer_reshape, .run = run_reshape};
+    .infer = infer_reshape, .run = run_reshape, .takes_complex = true};
 
 nde_array *nde_reshape(nde_scope *s, nde_array *x, const int64_t *shape, int32_t ndim)
 {
@@ -118,7 +118,7 @@ static bool infer_expand_dims(nde_application *call)
 /* Adding unit axes is a reshape that never copies. */
 static const nde_op expand_dims_op = {NDE_OPERATOR("expand_dims", 1, "x", "A view with new axes of extent 1."),
                                       NDE_TAKES(nde_axes_attributes, NDE_SOME_AXES(nde_axes_attributes)),
-                                      .infer = infer_expand_dims, .run = run_reshape};
+                                      .infer = infer_expand_dims, .run = run_reshape, .takes_complex = true};
 
 nde_array *nde_expand_dims(nde_scope *s, nde_array *x, const int64_t *axes, int32_t n_axes)
 {
@@ -147,7 +147,7 @@ static bool infer_squeeze(nde_application *call)
 
 static const nde_op squeeze_op = {NDE_OPERATOR("squeeze", 1, "x", "A view without some axes of extent 1."),
                                   NDE_TAKES(nde_axes_attributes, NDE_AXES_OR_ALL(nde_axes_attributes)),
-                                  .infer = infer_squeeze, .run = run_reshape};
+                                  .infer = infer_squeeze, .run = run_reshape, .takes_complex = true};
 
 nde_array *nde_squeeze(nde_scope *s, nde_array *x, const int64_t *axes, int32_t n_axes)
 {

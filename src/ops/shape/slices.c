@@ -39,7 +39,7 @@ static const nde_op slice_op = {NDE_OPERATOR("slice", 1, "x", "A view of start:s
                                           NDE_OPTIONAL(nde_slice_attributes, start, "start", INT, .integer = NDE_NONE),
                                           NDE_OPTIONAL(nde_slice_attributes, stop, "stop", INT, .integer = NDE_NONE),
                                           NDE_OPTIONAL(nde_slice_attributes, step, "step", INT, .integer = NDE_NONE)),
-                                .infer = infer_slice, .run = run_slice};
+                                .infer = infer_slice, .run = run_slice, .takes_complex = true};
 
 nde_array *nde_slice(nde_scope *s, nde_array *x, int64_t axis, int64_t start, int64_t stop, int64_t step)
 {

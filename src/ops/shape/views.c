@@ -38,7 +38,7 @@ static nde_array *run_read_only(const nde_application *call)
 static const nde_op broadcast_to_op = {
     NDE_OPERATOR("broadcast_to", 1, "x", "A read-only view that repeats x to fill a shape."),
     NDE_TAKES(nde_shape_attributes, NDE_A_SHAPE(nde_shape_attributes)), .infer = infer_broadcast_to,
-    .run = run_read_only};
+    .run = run_read_only, .takes_complex = true};
 
 nde_array *nde_broadcast_to(nde_scope *s, nde_array *x, const int64_t *shape, int32_t ndim)
 {
@@ -46,7 +46,7 @@ nde_array *nde_broadcast_to(nde_scope *s, nde_array *x, const int64_t *shape, in
 }
 
 static const nde_op as_read_only_op = {NDE_OPERATOR("as_read_only", 1, "x", "A view that refuses writes."),
-                                       .infer = nde_infer_same, .run = run_read_only};
+                                       .infer = nde_infer_same, .run = run_read_only, .takes_complex = true};
 
 nde_array *nde_as_read_only(nde_scope *s, nde_array *x)
 {
@@ -59,7 +59,7 @@ static nde_array *run_alias(const nde_application *call)
 }
 
 const nde_op nde_alias_op = {NDE_OPERATOR("alias", 1, "x", "x itself, under a new handle."), .infer = nde_infer_same,
-                             .run = run_alias};
+                             .run = run_alias, .takes_complex = true};
 
 nde_array *nde_alias(nde_scope *s, nde_array *x)
 {
@@ -73,7 +73,7 @@ static nde_array *run_stop_gradient(const nde_application *call)
 
 static const nde_op stop_gradient_op = {
     NDE_OPERATOR("stop_gradient", 1, "x", "x itself, but no gradient passes through."), .infer = nde_infer_same,
-    .run = run_stop_gradient};
+    .run = run_stop_gradient, .takes_complex = true};
 
 nde_array *nde_stop_gradient(nde_scope *s, nde_array *x)
 {
@@ -97,8 +97,11 @@ static void expand_broadcast_arrays(const nde_application *call, nde_array **vie
 static const nde_op broadcast_arrays_op = {
     NDE_OPERATOR("broadcast_arrays", 0, "arrays...",
                  "Read-only views of the arrays, all in the shape that they broadcast to."),
-    .n_optional = NDE_ANY_NUMBER, .n_outputs = NDE_ANY_NUMBER, .infer = infer_broadcast_arrays,
-    .expand = expand_broadcast_arrays};
+    .n_optional = NDE_ANY_NUMBER,
+    .n_outputs = NDE_ANY_NUMBER,
+    .infer = infer_broadcast_arrays,
+    .expand = expand_broadcast_arrays,
+    .takes_complex = true};
 
 nde_status nde_broadcast_arrays(nde_scope *s, nde_array *const *arrays, int32_t count, nde_array **views)
 {
@@ -136,7 +139,8 @@ static const nde_op meshgrid_op = {
     .n_optional = NDE_ANY_NUMBER,
     .n_outputs = NDE_ANY_NUMBER,
     .infer = infer_meshgrid,
-    .expand = expand_meshgrid};
+    .expand = expand_meshgrid,
+    .takes_complex = true};
 
 nde_status nde_meshgrid(nde_scope *s, nde_array *const *vectors, int32_t count, bool cartesian, nde_array **grids)
 {

@@ -29,7 +29,7 @@ static const struct header_case {
 } header_cases[] = {
     {WITH_DESCR("'|O'"), NDE_ERROR_DTYPE, "pickled objects"},
     {WITH_DESCR("'|O8'"), NDE_ERROR_DTYPE, "pickled objects"},
-    {WITH_DESCR("'<c8'"), NDE_ERROR_DTYPE, "unsupported dtype '<c8'"},
+    {WITH_DESCR("'<c32'"), NDE_ERROR_DTYPE, "unsupported dtype '<c32'"},
     {WITH_DESCR("'<f12'"), NDE_ERROR_DTYPE, "unsupported dtype '<f12'"},
     {WITH_DESCR("'<U3'"), NDE_ERROR_DTYPE, "unsupported dtype '<U3'"},
     {WITH_DESCR("'|V2'"), NDE_ERROR_DTYPE, "unsupported dtype '|V2'"},

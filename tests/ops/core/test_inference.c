@@ -74,7 +74,7 @@ END_TEST
 START_TEST(refuses_bad_arguments)
 {
     nde_scope *s = open_scope(NULL);
-    ck_assert(!nde_can_cast(-1, -1) && !nde_can_cast(NDE_BOOL, N_DTYPES) && !nde_isdtype(N_DTYPES, ~0U));
+    ck_assert(!nde_can_cast(-1, -1) && !nde_can_cast(NDE_BOOL, UNKNOWN_DTYPE) && !nde_isdtype(UNKNOWN_DTYPE, ~0U));
     ck_assert_int_eq(nde_result_type(s, NULL, 0, NULL, 0), -1);
     expect_error(s, NDE_ERROR_ARGUMENT, "result_type");
     nde_result_type(s, (nde_array *[]){NULL}, 1, NULL, 0);

@@ -175,7 +175,7 @@ static nde_attribute awkward_attribute(dice *d, nde_attribute a, int64_t list[4]
 {
     static const double reals[] = {0, 1, -1, 2.5, 1e300, -1e300, INFINITY, NAN};
     a.real = reals[roll(d, COUNT(reals))];
-    a.integer = a.type == NDE_ATTRIBUTE_DTYPE  ? roll(d, N_DTYPES + 3) - 2
+    a.integer = a.type == NDE_ATTRIBUTE_DTYPE  ? roll(d, UNKNOWN_DTYPE + 3) - 2
                 : a.type == NDE_ATTRIBUTE_BOOL ? roll(d, 2)
                                                : awkward_integer(d);
     for (int i = 0; i < 4; i++)

@@ -77,7 +77,7 @@ static const struct range_case {
     {"ends beyond uint8", 0, 257, 1, NDE_UINT8, NDE_ERROR_DTYPE, 0},
     {"starts beyond int8", 128, 0, -1, NDE_INT8, NDE_ERROR_DTYPE, 0},
     {"negative in uint64", -1, 3, 1, NDE_UINT64, NDE_ERROR_DTYPE, 0},
-    {"no dtype", 0, 3, 1, N_DTYPES, NDE_ERROR_DTYPE, 0},
+    {"no dtype", 0, 3, 1, UNKNOWN_DTYPE, NDE_ERROR_DTYPE, 0},
     {"too many to count", INT64_MIN, INT64_MAX, 1, NDE_INT64, NDE_ERROR_SHAPE, 0},
 };
 

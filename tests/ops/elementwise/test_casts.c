@@ -199,7 +199,7 @@ START_TEST(refuses_an_unknown_dtype_or_device)
     nde_scope *s = open_scope(NULL);
     nde_array *x = vector_of(s, NDE_INT32, 1);
 
-    expect_refusal(s, nde_astype(s, x, N_DTYPES), NDE_ERROR_DTYPE, "13");
+    expect_refusal(s, nde_astype(s, x, UNKNOWN_DTYPE), NDE_ERROR_DTYPE, "15");
     expect_refusal(s, nde_astype(s, x, -1), NDE_ERROR_DTYPE, "-1");
     expect_refusal(s, nde_to_device(s, x, 77, 0), NDE_ERROR_DEVICE, "77");
     close_scope(s);

@@ -147,8 +147,9 @@ def test_a_capsule_is_freed_if_unused_and_can_be_used_once(max_version):
     assert live_bytes() == start
 
 
-def test_a_refused_tensor_is_named_and_released():
-    source = np.ones(2, np.complex64)
+@pytest.mark.filterwarnings("ignore:ComplexHalf")
+def test_a_refused_tensor_is_named_and_released(torch):
+    source = torch.empty(2, dtype=torch.complex32)
     reference = weakref.ref(source)
     with pytest.raises(BufferError, match=r"(?i)complex"):
         nd.from_dlpack(source)

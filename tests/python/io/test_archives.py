@@ -36,7 +36,7 @@ def assert_as_numpy(contents):
         (np.array(["cat", "dog"]), "dtype '<U3'"),
         (np.array(b"1.0"), "dtype '.S3'"),
         (np.array([{}]), "pickled objects"),
-        (np.array([1j]), "dtype '<c16'"),
+        (np.array([1j], np.clongdouble), "dtype '<c32'"),
         (np.array(["2020-01-01"], "M8[D]"), "dtype '<M8"),
         (np.zeros(2, "i4,f4"), "structured"),
         (np.zeros((1,) * 33), "more than 32 axes"),

@@ -196,7 +196,7 @@ def test_arrays_saved_one_after_another(tmp_path, reopen):
             nd.load(file)
 
 
-@pytest.mark.parametrize("dtype", ["U13", "S3", "V1", "complex64", ">c16", "M8[D]", "m8[10ms]"])
+@pytest.mark.parametrize("dtype", ["U13", "S3", "V1", "c32", ">c32", "M8[D]", "m8[10ms]"])
 def test_a_stream_goes_on_after_an_array_that_cannot_be_loaded(dtype):
     file = io.BytesIO()
     np.save(file, np.zeros((2, 3), dtype))
@@ -222,8 +222,8 @@ def test_a_file_object_that_ends_too_soon():
     np.lib.format.write_array_header_1_0(claim, {"descr": "<f8", "fortran_order": False, "shape": (1 << 50,)})
     with pytest.raises(ValueError, match="it has 3 of the 9007199254740992 bytes"):
         nd.load(Trickle(claim.getvalue() + b"abc"))
-    with pytest.raises(ValueError, match="unsupported dtype '<c8'"):
-        nd.load(io.BytesIO(whole.replace(b"<i8", b"<c8")))
+    with pytest.raises(ValueError, match="unsupported dtype '<U2'"):
+        nd.load(io.BytesIO(whole.replace(b"<i8", b"<U2")))
 
 
 def test_listing_loads_nothing(tmp_path):

@@ -71,7 +71,7 @@ def test_an_archive_with_more_in_it_stays_a_dict(format):
 
 
 def test_dtypes_that_ndengine_lacks():
-    with pytest.raises(ValueError, match="array 'data': unsupported dtype '<c16'"):
+    with pytest.raises(ValueError, match="not defined for complex128"):
         nd.load(saved(sp.csr_array(DENSE * 1j)))
     contents = saved(sp.csr_array(DENSE.astype(np.longdouble)))
     assert nd.to_dense(nd.load(contents, convert_dtypes=True)).tolist() == DENSE.tolist()
