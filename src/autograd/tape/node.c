@@ -40,7 +40,8 @@ static void release_saved(nde_saved *saved)
             saved->storage->saved = NULL;
         nde_scheduler_unlock_briefly(saved->engine->scheduler);
     }
-    nde_storage_release(saved->storage, NULL);
+    if (saved->storage)
+        nde_storage_release(saved->storage, NULL);
     nde_free(saved);
 }
 

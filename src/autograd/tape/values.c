@@ -69,7 +69,7 @@ nde_array *nde_kept_array(nde_scope *s, const nde_tape_value *value)
     nde_scheduler_lock_briefly(s->engine->scheduler);
     nde_array base = {
         .storage = value->saved->storage, .offset = value->offset, .dtype = value->dtype, .read_only = true};
-    nde_array *a = value->saved->is_lost ? NULL : nde_array_view(s, "backward", &base, value->shape, value->ndim);
+    nde_array *a = !base.storage ? NULL : nde_array_view(s, "backward", &base, value->shape, value->ndim);
     nde_scheduler_unlock_briefly(s->engine->scheduler);
     if (!a)
         return nde_scope_fail(s, NDE_ERROR_MEMORY, "backward: memory ran out when a recorded array was overwritten");

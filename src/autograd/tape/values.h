@@ -18,7 +18,7 @@ nde_array *nde_kept_array(nde_scope *s, const nde_tape_value *value);
 static inline bool nde_has_moved(const nde_tape_value *value, const nde_array *a)
 {
     return value->saved && atomic_load_explicit(&value->saved->has_moved, memory_order_acquire) &&
-           (value->saved->is_lost || value->saved->storage != a->storage);
+           value->saved->storage != a->storage;
 }
 
 /* A constant on a device. */

@@ -92,16 +92,16 @@ void nde_saved_move(nde_storage *storage)
     /* A failure that the snapshot inherits is in a ledger already. */
     nde_ledger *unread = nde_ledger_create();
     nde_storage *heir = unread ? nde_storage_create(NULL, storage->engine, storage->device, storage->var.bytes) : NULL;
-    saved->is_lost = !heir || !nde_storage_bequeath(heir, storage, unread);
-    if (!saved->is_lost)
-        saved->storage = heir;
-    if (heir)
-        nde_storage_release_locked(saved->is_lost ? heir : storage);
+    saved->storage = heir && nde_storage_bequeath(heir, storage, unread) ? heir : NULL;
+    if (heir && !saved->storage)
+        nde_storage_release_locked(heir);
+    nde_storage_release_locked(storage);
     nde_ledger_release(unread);
     storage->outlived_saved = true;
     atomic_store_explicit(&saved->has_moved, true, memory_order_release);
     if (nde_unref(&saved->references)) {
-        nde_storage_release_locked(saved->storage);
+        if (saved->storage)
+            nde_storage_release_locked(saved->storage);
         nde_free(saved);
     }
 }

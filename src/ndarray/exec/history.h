@@ -60,9 +60,8 @@ bool nde_check_untracked(nde_scope *s, const char *call, const nde_array *a);
 struct nde_saved {
     nde_refcount references;
     nde_engine *engine;
-    nde_storage *storage;  /* under the scheduler's lock, until they have moved */
-    bool is_lost;          /* there was no memory for the snapshot */
-    atomic_bool has_moved; /* or been lost */
+    nde_storage *storage; /* under the scheduler's lock, until they have moved; NULL if memory ran out then */
+    atomic_bool has_moved;
 };
 
 /* With the lock, before a write to a storage that has saved contents. */
