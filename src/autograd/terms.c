@@ -16,6 +16,12 @@ bool nde_is_piece(const nde_terms *terms, const nde_array *symbol)
            (op == &nde_take_along_axis_adjoint_op && terms->count >= FEW_TERMS);
 }
 
+/* Two terms round once in any dtype, and a few stay within the error of a math function. */
+static nde_dtype dtype_for_adding(nde_dtype dtype, int32_t count)
+{
+    return !nde_is_float(dtype) || count <= 2 ? dtype : count <= FEW_TERMS ? nde_without_halves(dtype) : NDE_FLOAT64;
+}
+
 static bool grow(nde_terms *terms)
 {
     const int64_t capacity = 2 * (int64_t)terms->count + 1;
@@ -32,14 +38,17 @@ static bool grow(nde_terms *terms)
     return true;
 }
 
-/* Or a weight's gradients from every step of a loop would all be held at once. */
+/* Or a weight's gradients from every step of a loop would all be held at once. The few new ones add up as any few do,
+ * and the running total is wide. */
 static void fold_arrays(nde_scope *s, nde_terms *terms)
 {
-    nde_array *total = NULL;
-    for (int32_t i = 0; i < terms->count; i++)
-        if (terms->at[i].kind == NDE_TERM_DENSE)
-            total = total ? nde_add(s, total, terms->at[i].symbol)
-                          : nde_in_dtype(s, terms->at[i].symbol, terms->dtype == NDE_BOOL ? NDE_BOOL : NDE_FLOAT64);
+    nde_array *total = NULL, *few = NULL;
+    for (const nde_term *term = terms->at; term < terms->at + terms->count; term++)
+        if (term->symbol->dtype != terms->dtype)
+            total = term->symbol;
+        else if (term->kind == NDE_TERM_DENSE)
+            few = few ? nde_add(s, few, term->symbol) : nde_in_dtype(s, term->symbol, nde_without_halves(terms->dtype));
+    total = total ? nde_add(s, total, few) : nde_in_dtype(s, few, dtype_for_adding(terms->dtype, terms->count));
     if (nde_start(s, total) != NDE_OK)
         return;
     int32_t n_kept = 0;
@@ -77,12 +86,6 @@ void nde_terms_clear(nde_terms *terms)
     if (terms->capacity > 1)
         nde_free(terms->at);
     *terms = (nde_terms){0};
-}
-
-/* Two terms round once in any dtype, and a few stay within the error of a math function. */
-static nde_dtype dtype_for_adding(nde_dtype dtype, int32_t count)
-{
-    return !nde_is_float(dtype) || count <= 2 ? dtype : count <= FEW_TERMS ? nde_without_halves(dtype) : NDE_FLOAT64;
 }
 
 /* Of the row-sparse terms; NULL if there are none. */

@@ -210,7 +210,9 @@ nde_array *nde_apply_to(nde_scope *s, const nde_op *op, nde_array *const *inputs
     else
         result = call.has_symbols ? nde_record(&call) : run_on_arrays(&call);
     leave(s, outside);
-    return nde_scope_keep_only(s, mark, nde_scope_is_ok(s) ? result : NULL);
+    if (!nde_scope_is_ok(s))
+        result = NULL;
+    return s->n_handles == mark + 1 && s->handles[mark] == result ? result : nde_scope_keep_only(s, mark, result);
 }
 
 static void make_outputs(nde_application *call, nde_array **made)
