@@ -68,7 +68,7 @@ nde_array *nde_from_dlpack(nde_scope *s, struct DLManagedTensorVersioned *tensor
  * thread; until then it keeps the memory and the engine alive. A weak scalar gives a read-only copy.
  *
  * On the CPU this waits for a's queued work. On a GPU it makes `stream` wait instead. If `a` has
- * failed, so does this call, with that failure.
+ * failed, so does this call, with that failure. While the scope is recording, a tracked array is refused.
  */
 struct DLManagedTensorVersioned *nde_to_dlpack(nde_scope *s, nde_array *a, int64_t stream, uint32_t flags);
 

@@ -21,6 +21,8 @@ typedef nde_status (*nde_task_fn)(nde_task *task, void *payload);
  * writes, so it never clears a mark. If it writes memory that is shared without
  * NDE_ASYNC, that gets no mark, and the failure is this call's error instead.
  *
+ * While the scope is recording, a task that writes refuses tracked arrays.
+ *
  * An exit waits for the task, so `payload` must not be on the stack of main.
  *
  * `free_payload` may be NULL. It is called exactly once, even if this call fails
