@@ -64,6 +64,11 @@ static nde_array *squared_error(nde_scope *s, nde_array *const *x)
     return nde_mean(s, nde_square(s, nde_subtract(s, x[0], x[1])), NDE_ALL_AXES, false);
 }
 
+static nde_array *complex_product(nde_scope *s, nde_array *const *x)
+{
+    return nde_view_as_real(s, nde_multiply(s, nde_view_as_complex(s, x[0]), nde_view_as_complex(s, x[1])));
+}
+
 static nde_array *sevenths(nde_scope *s, nde_array *const *x)
 {
     return nde_floor_divide(s, x[0], nde_int(s, 7));
@@ -331,6 +336,8 @@ static const bench_row rows[] = {
                           .tolerance = 2e-5},
     {"matmul_4096",       KIND_MATMUL,    matmul,             ON(F32(4096, 4096), F32(4096, 4096)),
                           .tolerance = 5e-5, .only_on = NDE_CUDA},
+    {"complex_product",   KIND_STREAMING, complex_product,    ON(F32(LARGE_ODD, 2), F32(LARGE_ODD, 2)),
+                          .tolerance = 1e-6, .only_on = NDE_CUDA},
     {"linear_large",      KIND_CACHED,    linear,             ON(F32(4096, 768), F32(3072, 768), F32(3072)),
                           .tolerance = 5e-5, .only_on = NDE_CUDA},
     {"conv_large",        KIND_CACHED,    convolve,           ON(F32(8, 128, 3000), F32(128, 128, 3)),

@@ -118,6 +118,10 @@ EXPRESSIONS = {
     "matmul_vector": MATMUL,
     "matmul_batched": Spellings(["a @ b"], ["a @ b", "a.bmm(b)"]),
     "matmul_4096": MATMUL,
+    "complex_product": Spellings(
+        ["(a.view(f'c{2 * a.itemsize}') * b.view(f'c{2 * b.itemsize}')).view(a.dtype)"],
+        ["torch.view_as_real(torch.view_as_complex(a) * torch.view_as_complex(b))"],
+    ),
     "linear_large": Spellings(["a @ b.T + c"], ["torch.nn.functional.linear(a, b, c)"]),
     "conv_large": Spellings(
         ["b[..., 0] @ a[..., :-2] + b[..., 1] @ a[..., 1:-1] + b[..., 2] @ a[..., 2:]"],

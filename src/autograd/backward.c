@@ -7,12 +7,23 @@
 
 typedef struct node_state {
     const nde_gradient_rule *rule;
-    bool is_wanted; /* it is a float that depends on a symbol that was asked about */
-    bool passes_on; /* an input of its own is wanted */
+    bool is_wanted;         /* it is a float that depends on a symbol that was asked about */
+    bool passes_on;         /* an input of its own is wanted */
+    bool is_behind_complex; /* it depends on one that is wanted, by way of complex numbers */
     nde_adjoint adjoint;
     nde_terms of_later[NDE_MAX_RESULTS - 1]; /* the gradients of a call's later results */
     bool has_later;
 } node_state;
+
+static bool is_behind_complex(const nde_node *node, const int64_t *inputs, const node_state *states)
+{
+    const nde_dtype dtype = node->object.handle->dtype;
+    bool is = false;
+    for (int64_t k = 0; node->op && nde_kind_of(dtype) >= NDE_KIND_FLOAT && k < node->object.n_parts; k++)
+        if (inputs[k] != NDE_NOWHERE)
+            is |= states[inputs[k]].is_behind_complex || (nde_is_complex(dtype) && states[inputs[k]].is_wanted);
+    return is && strcmp(node->op->name, "stop_gradient") != 0;
+}
 
 static void find_wanted(const nde_graph *graph, node_state *states)
 {
@@ -28,6 +39,7 @@ static void find_wanted(const nde_graph *graph, node_state *states)
         if (node->op == &nde_result_op)
             states[i].passes_on = is_float && states[inputs[0]].passes_on;
         states[i].is_wanted |= is_float && states[i].passes_on;
+        states[i].is_behind_complex = is_behind_complex(node, inputs, states);
         if (states[i].passes_on && !states[i].adjoint.is_parameter)
             states[i].adjoint.uses_reach = NDE_USES_ANY_REACH;
     }
@@ -82,6 +94,8 @@ static void walk_back(nde_scope *s, const nde_graph *graph, node_state *states, 
 {
     const int64_t mark = s->n_handles, last = graph->n_nodes - 1;
     nde_array *loss = graph->nodes[last].symbol;
+    if (states[last].is_behind_complex)
+        nde_scope_fail(s, NDE_ERROR_DTYPE, "grad: no gradient passes through complex numbers; use nde_stop_gradient");
     loss = nde_is_sparse(loss) ? nde_to_dense(s, loss) : loss;
     nde_terms_add(s, &states[last].adjoint.gradient, nde_ones_like(s, loss, NDE_DEFAULT_DTYPE), NDE_TERM_DENSE);
     for (int64_t i = last; i >= 0 && nde_scope_is_ok(s); i--) {

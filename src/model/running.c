@@ -48,8 +48,9 @@ static const nde_model_port *port_for(const request *r, int32_t position)
 
 static nde_array *from_weak(nde_scope *s, nde_array *value, nde_dtype dtype)
 {
-    const bool adopts = dtype != NDE_DEFAULT_DTYPE && (nde_is_float(dtype) || value->dtype == NDE_BOOL ||
-                                                       (!nde_is_float(value->dtype) && dtype != NDE_BOOL));
+    const bool adopts =
+        dtype != NDE_DEFAULT_DTYPE && (nde_kind_of(dtype) >= NDE_KIND_FLOAT || value->dtype == NDE_BOOL ||
+                                       (!nde_is_float(value->dtype) && dtype != NDE_BOOL));
     return nde_full(s, value, adopts ? dtype : value->dtype, NDE_SCALAR);
 }
 

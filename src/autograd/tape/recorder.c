@@ -195,11 +195,22 @@ static int32_t count_tracked(const nde_application *call)
     return count;
 }
 
+static bool passes_through_complex(const nde_application *call)
+{
+    bool does = !call->op->expand && nde_is_complex(call->dtype);
+    for (int32_t i = 0; call->has_complex && i < call->n_inputs; i++)
+        does |= nde_is_complex(call->inputs[i]->dtype) && nde_has_tape(call->inputs[i]);
+    return does;
+}
+
 static void record(nde_application *call, int32_t n_tracked, nde_array **results)
 {
     const nde_op *op = call->op;
     const nde_treatment treatment = nde_treatment_of(op);
-    if (treatment.kind == NDE_UNRELATED || (!nde_lists_outputs(op) && !nde_is_float(call->dtype)))
+    if (treatment.kind != NDE_UNRELATED && passes_through_complex(call))
+        nde_refuse(call, NDE_ERROR_DTYPE,
+                   "no gradient passes through complex numbers; use nde_stop_gradient, or pause");
+    else if (treatment.kind == NDE_UNRELATED || (!nde_lists_outputs(op) && !nde_is_float(call->dtype)))
         run(call, results);
     else if (op->expand)
         record_formula(call, results);

@@ -163,12 +163,29 @@ NARROW_LOOPS(uint32, uint32_t, uint32_t, false)
      : (kind) == NDE_STEP_SHIFT_RIGHT                       ? NARROW_OR(shift_right, constant, otherwise)              \
                                                             : (otherwise))
 
+/* Left to itself, the compiler ends each loop over every second element with a vector's worth of scalar moves. */
+#ifdef __AVX2__
+#define PART_LOOP(name, T, part)                                                                                       \
+    NDE_STEP_LOOP_HEAD(name)                                                                                           \
+    {                                                                                                                  \
+        for (size_t i = 0; i < (size_t)count * sizeof(T) / sizeof(float); i += 8) {                                    \
+            const __m256 early = _mm256_loadu_ps((const float *)a + 2 * i);                                            \
+            const __m256 late = _mm256_loadu_ps((const float *)a + 2 * i + 8);                                         \
+            const __m256 mixed = _mm256_shuffle_ps(early, late, sizeof(T) == 4 ? ((part) ? 0xdd : 0x88) : ((part) ? 0xee : 0x44)); \
+            _mm256_storeu_pd((double *)out + i / 2, _mm256_permute4x64_pd(_mm256_castps_pd(mixed), 0xd8));             \
+        }                                                                                                              \
+    }
+#else
+#define PART_LOOP(name, T, part) NDE_STEP_LOOP(name, T, ((const T *)a)[2 * i + (part)])
+#endif
+
 #define PART_LOOPS(dtype, T)                                                                                           \
-    NDE_STEP_LOOP(real_##dtype, T, ((const T *)a)[2 * i])                                                              \
-    NDE_STEP_LOOP(imag_##dtype, T, ((const T *)a)[2 * i + 1])                                                          \
+    PART_LOOP(real_##dtype, T, 0)                                                                                      \
+    PART_LOOP(imag_##dtype, T, 1)                                                                                      \
     NDE_STEP_LOOP_HEAD(join_##dtype)                                                                                   \
     {                                                                                                                  \
-        for (uint64_t i = 0; i < ((uint64_t)count & ~(uint64_t)(NDE_LANES - 1)); i++) {                                \
+        const uint64_t end = (uint64_t)count & ~(uint64_t)(NDE_LANES - 1);                                             \
+        for (uint64_t i = 0; i < end; i++) {                                                                           \
             ((T *)out)[2 * i] = NDE_ITEM(T, a);                                                                        \
             ((T *)out)[2 * i + 1] = NDE_ITEM(T, b);                                                                    \
         }                                                                                                              \

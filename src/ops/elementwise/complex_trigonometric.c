@@ -123,11 +123,12 @@ DEFINE_EMITTER(acosh, inverse_hyperbolic_cosine(p, z))
 /* log((1 + z) / (1 - z)) / 2. Its real part is log1p(4 x / |1 - z|^2) / 4, whose argument overflows next to 1. */
 static nde_parts inverse_hyperbolic_tangent(nde_program *p, nde_parts z)
 {
-    const value x = OF(ABS, z.re), near = SUB(NUMBER(1, x), x), distance = OF2(HYPOT, near, z.im);
-    const value usual = WITH(MULTIPLY, OF(LOG1P, WITH(MULTIPLY, DIV(DIV(x, distance), distance), 4)), 0.25);
-    const value at_pole = WITH(MULTIPLY, SUB(NUMBER(M_LN2, x), OF(LOG, distance)), 0.5);
-    const value size = WHERE(WITH(LESS, distance, 1 / large_for(p, x)), at_pole, usual);
-    const value re = WHERE(EITHER(WITH(EQUAL, distance, INFINITY), WITH(EQUAL, x, 0)), NUMBER(0, x), size);
+    const value x = OF(ABS, z.re), near = SUB(NUMBER(1, x), x);
+    const value radius = OF2(HYPOT, WITH(MULTIPLY, near, 0.5), WITH(MULTIPLY, z.im, 0.5));
+    const value usual = WITH(MULTIPLY, OF(LOG1P, DIV(DIV(x, radius), radius)), 0.25);
+    const value at_pole = WITH(MULTIPLY, SUB(NUMBER(M_LN2, x), OF(LOG, OF(ABS, z.im))), 0.5);
+    const value size = WHERE(WITH(LESS, radius, 1 / large_for(p, x)), at_pole, usual);
+    const value re = WHERE(EITHER(WITH(EQUAL, radius, INFINITY), WITH(EQUAL, x, 0)), NUMBER(0, x), size);
     const value across = WITH(MULTIPLY, SUB(MUL(near, WITH(ADD, x, 1)), MUL(z.im, z.im)), 0.5);
     const value angle = WHERE(IS_INFINITE(z.im), OF2(COPYSIGN, NUMBER(M_PI, x), z.im), OF2(ATAN2, z.im, across));
     return (nde_parts){OF2(COPYSIGN, re, z.re), WITH(MULTIPLY, angle, 0.5)};

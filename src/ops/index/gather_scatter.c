@@ -64,13 +64,14 @@ static void set_strides(nde_view *view, const int64_t *strides, int32_t ndim)
         view->strides[axis] = strides[axis];
 }
 
-/* Comes after the views. A complex element is picked as a row of two reals. */
+/* Comes after the views. A complex element is a row of two reals, unless a gather can move it as one word. */
 static void describe(nde_call *call, const nde_picks *picks, nde_combination combination)
 {
-    const bool is_complex = nde_is_complex(picks->x->dtype);
-    if (is_complex)
+    const nde_dtype dtype = picks->x->dtype;
+    const bool splits = call->primitive == &nde_gather_primitive ? dtype == NDE_COMPLEX128 : nde_is_complex(dtype);
+    if (splits)
         nde_call_split_parts(call);
-    NDE_SET_PARAMETERS(call, nde_indexing, .extent = picks->extent, .stride = picks->stride * (1 + is_complex),
+    NDE_SET_PARAMETERS(call, nde_indexing, .extent = picks->extent, .stride = picks->stride * (1 + splits),
                        .along = picks->first_axis, .combination = combination, .axis = picks->axis,
                        .shows_sign = picks->is_signed, .status = picks->status, .complaint = picks->complaint);
 }

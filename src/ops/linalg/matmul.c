@@ -156,14 +156,30 @@ static nde_array *times_i(nde_scope *s, nde_array *z)
     return nde_make_complex(s, nde_negative(s, nde_imag(s, z)), nde_real(s, z));
 }
 
-/* a is read as real rows, and each row of b is followed by i times itself. */
-static nde_array *multiply_doubling_right(nde_scope *s, nde_array *a, nde_array *b)
+/* As real rows, with each of `second` after that of `first`. */
+static nde_array *rows_in_turn(nde_scope *s, nde_array *first, nde_array *second)
 {
     int64_t shape[NDE_MAX_NDIM];
-    memcpy(shape, b->shape, (size_t)b->ndim * sizeof *shape);
-    shape[b->ndim - 2] *= 2;
-    nde_array *doubled = nde_reshape(s, nde_concat(s, (nde_array *[]){b, times_i(s, b)}, 2, -1), shape, b->ndim);
-    return as_complex_rows(s, nde_matmul(s, as_real_rows(s, a), as_real_rows(s, doubled)));
+    if (!first)
+        return NULL;
+    memcpy(shape, first->shape, (size_t)first->ndim * sizeof *shape);
+    shape[first->ndim - 2] *= 2;
+    return as_real_rows(s, nde_reshape(s, nde_concat(s, (nde_array *[]){first, second}, 2, -1), shape, first->ndim));
+}
+
+/* a is read as real rows, and each element of b becomes the real matrix that multiplies by it. That is laid out by
+ * columns if b is, or has few, which makes the product a set of dot products. */
+static nde_array *multiply_doubling_right(nde_scope *s, nde_array *a, nde_array *b)
+{
+    enum { FEW_COLUMNS = 8 };
+    nde_array *doubled;
+    if (b->strides[b->ndim - 2] == 1 || b->shape[b->ndim - 1] <= FEW_COLUMNS) {
+        nde_array *columns = nde_conj(s, nde_matrix_transpose(s, b));
+        doubled = nde_matrix_transpose(s, rows_in_turn(s, columns, times_i(s, columns)));
+    } else {
+        doubled = rows_in_turn(s, b, times_i(s, b));
+    }
+    return as_complex_rows(s, nde_matmul(s, as_real_rows(s, a), doubled));
 }
 
 /* b is read as real rows, and a's imaginary parts lie below its real ones. */

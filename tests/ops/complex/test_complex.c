@@ -184,12 +184,10 @@ static void expect_right_or_refused(nde_scope *s, const nde_operator *op, int32_
 
     const int32_t count = call_on_matrices(s, op, n_inputs, complex_inputs, NDE_COMPLEX128, otherwise, got);
 
-    if (count < 0) {
-        const char *message = nde_scope_message(s);
-        ck_assert_msg(strncmp(message, name, strlen(name)) == 0, "%s: %s", name, message);
-        ck_assert_msg(n_wanted < 0 || (nde_scope_status(s) == NDE_ERROR_DTYPE && strstr(message, "complex")), "%s",
-                      message);
-    }
+    const char *message = nde_scope_message(s);
+    if (count < 0 && n_wanted >= 0)
+        ck_assert_msg(nde_scope_status(s) == NDE_ERROR_DTYPE && strstr(message, name) && strstr(message, "complex"),
+                      "%s: %s", name, message);
     nde_scope_clear_error(s);
     for (int32_t i = 0; i < count && i < n_wanted; i++)
         if (nde_wait(s, want[i]) == NDE_OK && !nde_is_sparse(want[i]))

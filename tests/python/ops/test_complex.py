@@ -1,8 +1,10 @@
 """Complex arrays against NumPy. tests/ops/complex/ has the accuracy of the functions, and a sweep of all operators."""
 
+import doctest
 import io
 import itertools
 import pickle
+from pathlib import Path
 
 import ndengine as nd
 import numpy as np
@@ -232,6 +234,35 @@ def test_a_saved_graph(tmp_path):
     graph.save(tmp_path / "a.safetensors")
     for copy in (nd.Graph.load(tmp_path / "a.safetensors"), pickle.loads(pickle.dumps(graph))):
         assert copy.run(x=[2, 2j])[0].item() == 5 - 1j
+
+
+def test_a_model_of_a_graph():
+    x = nd.input("x", (), dtype=nd.complex64)
+    assert nd.Model(nd.Graph([nd.abs(x * 2j + 3) * 2])).run(x=2)[0].item() == 10
+
+
+def test_no_gradient_is_lost_unseen():
+    x = nd.input("x", (2,), dtype=nd.float64)
+    with pytest.raises(TypeError, match="no gradient passes through complex"):
+        nd.grad(nd.sum(nd.abs(x * 1j) + x), [x])
+    (slope,) = nd.grad(nd.sum(nd.abs(nd.stop_gradient(x) * 1j) * x), [x])
+    assert nd.Graph([slope]).run(x=[-2, 3])[0].tolist() == [2, 3]
+
+    x, z = nd.asarray([-2.0, 3.0]), nd.zeros(2, dtype=nd.complex128)
+    x.attach_grad()
+    with nd.autograd.record():
+        for call in (lambda: x * 1j, lambda: nd.view_as_complex(x), lambda: z.__setitem__(..., x)):
+            with pytest.raises(TypeError, match="no gradient passes through complex"):
+                call()
+        loss = nd.sum(nd.abs(nd.stop_gradient(x) * 1j) * x)
+    loss.backward()
+    assert x.grad.tolist() == [2, 3]
+
+
+def test_the_examples_in_the_documentation():
+    result = doctest.testfile(str(Path(__file__).parents[3] / "docs" / "complex.md"), False)
+    assert result.attempted > 0
+    assert result.failed == 0
 
 
 @given(draws)
