@@ -171,7 +171,8 @@ NARROW_LOOPS(uint32, uint32_t, uint32_t, false)
         for (size_t i = 0; i < (size_t)count * sizeof(T) / sizeof(float); i += 8) {                                    \
             const __m256 early = _mm256_loadu_ps((const float *)a + 2 * i);                                            \
             const __m256 late = _mm256_loadu_ps((const float *)a + 2 * i + 8);                                         \
-            const __m256 mixed = _mm256_shuffle_ps(early, late, sizeof(T) == 4 ? ((part) ? 0xdd : 0x88) : ((part) ? 0xee : 0x44)); \
+            const __m256 mixed =                                                                                       \
+                _mm256_shuffle_ps(early, late, sizeof(T) == 4 ? ((part) ? 0xdd : 0x88) : ((part) ? 0xee : 0x44));      \
             _mm256_storeu_pd((double *)out + i / 2, _mm256_permute4x64_pd(_mm256_castps_pd(mixed), 0xd8));             \
         }                                                                                                              \
     }
