@@ -60,6 +60,7 @@
 #include <ndengine/sparse.h>
 #include <ndengine/task.h>
 #include <ndengine/trace.h>
+#include <ndengine/training.h>
 #include <ndengine/typed.h>
 #include <ndengine/types.h>
 #include <ndengine/values.h>

@@ -37,6 +37,25 @@ nde_array *nde_random_permutation(nde_scope *s, uint64_t seed, int64_t n);
  * never drawn. A line with a NaN or +infinity, or only -infinity, marks the result with NDE_ERROR_ARGUMENT. */
 nde_array *nde_random_categorical(nde_scope *s, uint64_t seed, nde_array *logits);
 
+/* ---- Seeds that are arrays ----
+ *
+ * Such a seed is an integer of rank 0, and gives the same bits as its value would, as a uint64_t. It may be a weak
+ * scalar, still to be computed, or a symbol, so that a graph draws anew on each run. The result is on its device. By
+ * name it is a last input, to which the attribute `seed` is added. */
+
+/* An int64 seed from the system's entropy. `like` may be NULL. Otherwise the seed is on its device, and if that is a
+ * symbol, so is the seed, which each run then takes anew. */
+nde_array *nde_random_seed(nde_scope *s, nde_array *like);
+
+nde_array *nde_random_uniform_from(nde_scope *s, nde_array *seed, double low, double high, nde_dtype dtype,
+                                   const int64_t *shape, int32_t ndim);
+nde_array *nde_random_normal_from(nde_scope *s, nde_array *seed, double mean, double stddev, nde_dtype dtype,
+                                  const int64_t *shape, int32_t ndim);
+nde_array *nde_random_integers_from(nde_scope *s, nde_array *seed, int64_t low, int64_t high, nde_dtype dtype,
+                                    const int64_t *shape, int32_t ndim);
+nde_array *nde_random_permutation_from(nde_scope *s, nde_array *seed, int64_t n);
+nde_array *nde_random_categorical_from(nde_scope *s, nde_array *seed, nde_array *logits);
+
 #ifdef __cplusplus
 }
 #endif

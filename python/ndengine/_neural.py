@@ -5,11 +5,12 @@ from typing import Any, Literal
 from ._constants import float64
 from ._core import Array, asarray, ops
 from ._typing import Operand
+from .random import as_seed
 
 __all__ = [
-    "batch_norm", "celu", "cross_entropy", "einsum", "elu", "gelu_tanh", "group_norm", "gru", "hard_sigmoid",
-    "hard_swish", "leaky_relu", "lstm", "mish", "prelu", "rms_norm", "rotary_embedding", "selu", "silu", "softplus",
-    "softsign",
+    "batch_norm", "celu", "cross_entropy", "dropout", "einsum", "elu", "gelu_tanh", "group_norm", "gru",
+    "hard_sigmoid", "hard_swish", "leaky_relu", "lstm", "mish", "normalize_batch", "prelu", "rms_norm",
+    "rotary_embedding", "selu", "silu", "softplus", "softsign",
 ]  # fmt: skip
 
 
@@ -88,21 +89,59 @@ def rms_norm(x: Operand, /, w: Operand | None = None, *, epsilon: float | None =
     return ops.rms_norm(x, _or(w, 1), epsilon=epsilon)
 
 
+def dropout(x: Operand, /, p: float = 0.5, *, training: bool = True, seed: int | Array | None = None) -> Array:
+    """x with each element set to 0 with probability p, and the others divided by 1 - p. Without `training`, x itself.
+
+    Without a seed each call draws anew, as does each run of a graph. A seed is as in `random`, and decides the mask:
+    give each layer and each step its own.
+    """
+    x = x if isinstance(x, Array) else asarray(x)
+    if not training and 0 <= p <= 1:
+        return x
+    return ops.dropout(x, ops.random_seed(x) if seed is None else as_seed(seed), rate=p)
+
+
 def batch_norm(
     x: Operand,
     /,
-    mean: Operand,
-    variance: Operand,
+    mean: Operand | None,
+    variance: Operand | None,
     weight: Operand | None = None,
     bias: Operand | None = None,
     *,
+    training: bool = False,
+    momentum: float = 0.1,
     epsilon: float = 1e-5,
 ) -> Array:
-    """(x - mean) / sqrt(variance + epsilon) * weight + bias with given statistics, as for inference.
+    """(x - mean) / sqrt(variance + epsilon) * weight + bias.
 
     x is (batch, channels, ...). Each of the others is (channels,), or one number for all.
+
+    With `training`, the batch's own statistics are used. `mean` and `variance` are then arrays, which move in place
+    towards the batch's mean and unbiased variance by the share `momentum`; or both None.
     """
+    if training and mean is None and variance is None:
+        return normalize_batch(x, weight, bias, epsilon=epsilon)[0]
+    if training:
+        if not (isinstance(mean, Array) and isinstance(variance, Array)):
+            raise TypeError("batch_norm: in training, mean and variance are both ndengine arrays to update, or both None")
+        return ops.batch_norm_training(
+            x, mean, variance, _or(weight, 1), _or(bias, 0), momentum=momentum, epsilon=epsilon
+        )
+    if mean is None or variance is None:
+        raise TypeError("batch_norm: outside training, mean and variance are needed")
     return ops.batch_norm(x, mean, variance, _or(weight, 1), _or(bias, 0), epsilon=epsilon)
+
+
+def normalize_batch(
+    x: Operand, /, weight: Operand | None = None, bias: Operand | None = None, *, epsilon: float = 1e-5
+) -> tuple[Array, Array, Array]:
+    """batch_norm by the batch's own statistics, and each channel's mean and biased variance.
+
+    It writes nothing, so a graph can hold it.
+    """
+    y, mean, variance = ops.normalize_batch(x, _or(weight, 1), _or(bias, 0), epsilon=epsilon)
+    return y, mean, variance
 
 
 def group_norm(

@@ -3,6 +3,7 @@
 #include "model/form/node_type.h"
 #include "model/graph_nodes.h"
 #include "model/import.h"
+#include "ops/random/seeds.h"
 
 #include <ndengine/ndengine.h>
 #include <stdio.h>
@@ -101,7 +102,8 @@ static void add_recorded_call(conversion *c, const nde_node *node, nde_tensor *f
     nde_tensor **outputs = (nde_tensor **)nde_form_allocate(s, c->form, n_outputs, sizeof(nde_tensor *));
     if (!outputs)
         return;
-    recorded->type = (nde_node_type){op->name, NDE_OWN_TYPE, n_inputs, n_inputs, n_outputs, .run = replay};
+    recorded->type = (nde_node_type){
+        op->name, NDE_OWN_TYPE, n_inputs, n_inputs, n_outputs, .run = replay, .is_random = op == &nde_random_seed_op};
     recorded->op = op;
     if (size)
         nde_copy_attributes(recorded->attributes, op, node->attributes);

@@ -135,8 +135,8 @@ static const char *const without_float_results[] = {
     "segment_mask", "dynamic_arange", "checked_labels",
 };
 
-/* The first disagrees with finite differences on purpose, the second takes no floats, and the rest take no symbols. */
-static const char *const by_rule[] = {"stop_gradient", "one_hot", "to_csr", "to_csc", "to_rows"};
+/* The first two disagree with finite differences on purpose, the third takes no floats, and the rest take no symbols. */
+static const char *const by_rule[] = {"stop_gradient", "gelu_slope", "one_hot", "to_csr", "to_csc", "to_rows"};
 /* clang-format on */
 
 typedef struct marked_call {

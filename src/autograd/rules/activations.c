@@ -26,16 +26,19 @@ static nde_array *sigmoid_gradient(nde_scope *s, const nde_pullback *b)
     return nde_multiply(s, b->upstream, sigmoid_slope(s, b->x));
 }
 
-/* Beyond 40 the density is 0. To the left, 1 + erf cancels, but the result has that factor in it. */
 static nde_array *gelu_gradient(nde_scope *s, const nde_pullback *b)
 {
-    nde_array *x = nde_clip(s, b->x, nde_float(s, -40), nde_float(s, 40));
-    nde_array *below = nde_multiply(
-        s, nde_add(s, nde_erf(s, nde_multiply(s, x, nde_float(s, M_SQRT1_2))), nde_float(s, 1)), nde_float(s, 0.5));
-    below = nde_where(s, nde_less(s, x, nde_float(s, -1)), nde_divide(s, b->y, x), below);
-    nde_array *density = nde_multiply(s, nde_exp(s, nde_multiply(s, nde_square(s, x), nde_float(s, -0.5))),
-                                      nde_float(s, M_2_SQRTPI * M_SQRT1_2 / 2));
-    return nde_multiply(s, b->upstream, nde_add(s, below, nde_multiply(s, x, density)));
+    return nde_multiply(s, b->upstream, nde_gelu_slope(s, b->x, b->y));
+}
+
+/* Beyond 40 the density is 0. */
+static nde_array *gelu_slope_gradient(nde_scope *s, const nde_pullback *b)
+{
+    if (b->input == 1)
+        return NULL;
+    nde_array *square = nde_square(s, nde_clip(s, b->x, nde_float(s, -40), nde_float(s, 40)));
+    nde_array *density = scaled(s, nde_exp(s, scaled(s, square, -0.5)), NDE_PEAK_OF_NORMAL);
+    return nde_multiply(s, b->upstream, nde_multiply(s, density, nde_subtract(s, nde_int(s, 2), square)));
 }
 
 /* Further out a gate is flat even in float64, and an infinite x times its slope of 0 would be NaN. */
@@ -129,6 +132,7 @@ const nde_gradient_rule nde_activation_gradients[] = {
     {"relu", relu_gradient, NDE_FLOW_SELECTIVE},
     {"sigmoid", sigmoid_gradient, NDE_FLOW_POINTWISE},
     {"gelu", gelu_gradient, NDE_FLOW_POINTWISE},
+    {"gelu_slope", gelu_slope_gradient, NDE_FLOW_POINTWISE},
     {"silu", silu_gradient, NDE_FLOW_POINTWISE},
     {"gelu_tanh", gelu_tanh_gradient, NDE_FLOW_POINTWISE},
     {"mish", mish_gradient, NDE_FLOW_POINTWISE},

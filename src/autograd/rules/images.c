@@ -4,20 +4,23 @@
 
 #include <ndengine/ndengine.h>
 
-static nde_array *to_the_maxima(nde_scope *s, const nde_pullback *b, const nde_op *indices_op)
-{
-    nde_array *indices = nde_apply(s, indices_op, &b->x, b->call->attributes);
-    return nde_reshape_like(s, nde_take_adjoint(s, nde_reshape(s, b->x, NDE_SHAPE(-1)), indices, b->upstream, 0), b->x);
-}
-
 static nde_array *max_pool_gradient(nde_scope *s, const nde_pullback *b)
 {
-    return to_the_maxima(s, b, &nde_max_pool_indices_op);
+    return nde_apply(s, &nde_max_pool_adjoint_op, (nde_array *[]){b->x, b->upstream}, b->call->attributes);
+}
+
+static nde_array *max_pool_adjoint_gradient(nde_scope *s, const nde_pullback *b)
+{
+    if (b->input == 0)
+        return NULL;
+    nde_array *indices = nde_apply(s, &nde_max_pool_indices_op, b->call->inputs, b->call->attributes);
+    return nde_take(s, nde_reshape(s, b->upstream, NDE_SHAPE(-1)), indices, 0);
 }
 
 static nde_array *adaptive_max_pool_gradient(nde_scope *s, const nde_pullback *b)
 {
-    return to_the_maxima(s, b, &nde_adaptive_max_pool_indices_op);
+    nde_array *indices = nde_apply(s, &nde_adaptive_max_pool_indices_op, &b->x, b->call->attributes);
+    return nde_reshape_like(s, nde_take_adjoint(s, nde_reshape(s, b->x, NDE_SHAPE(-1)), indices, b->upstream, 0), b->x);
 }
 
 static const nde_op *partner_of(const nde_op *op)
@@ -69,6 +72,7 @@ static nde_array *pad_adjoint_gradient(nde_scope *s, const nde_pullback *b)
 /* A cubic's weights can cancel, so its gradient does not show which elements bear on the result. */
 const nde_gradient_rule nde_image_gradients[] = {
     {"max_pool", max_pool_gradient, NDE_FLOW_SELECTIVE},
+    {"max_pool_adjoint", max_pool_adjoint_gradient, NDE_FLOW_LINEAR},
     {"adaptive_max_pool", adaptive_max_pool_gradient, NDE_FLOW_SELECTIVE},
     {"avg_pool", linear_gradient, NDE_FLOW_LINEAR},
     {"avg_pool_adjoint", adjoint_gradient, NDE_FLOW_LINEAR},

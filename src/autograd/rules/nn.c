@@ -4,6 +4,7 @@
 #include "ops/nn/normalization.h"
 #include "ops/nn/norms.h"
 #include "ops/nn/rotary.h"
+#include "ops/nn/standardize.h"
 
 #include <math.h>
 #include <ndengine/ndengine.h>
@@ -26,11 +27,16 @@ static nde_array *softmax_gradient(nde_scope *s, const nde_pullback *b)
                          nde_greater(s, b->y, nde_float(s, TOP_WEIGHT)), 0, NDE_AXES(b->call->axis));
 }
 
+nde_array *nde_through_log_softmax(nde_scope *s, nde_array *logs, nde_array *upstream, int64_t axis)
+{
+    nde_array *total = nde_sum(s, upstream, &axis, 1, true);
+    return by_the_others(s, nde_subtract(s, upstream, nde_multiply(s, nde_exp(s, logs), total)),
+                         nde_greater(s, logs, nde_float(s, log(TOP_WEIGHT))), 0, &axis, 1);
+}
+
 static nde_array *log_softmax_gradient(nde_scope *s, const nde_pullback *b)
 {
-    nde_array *total = nde_sum(s, b->upstream, NDE_AXES(b->call->axis), true);
-    return by_the_others(s, nde_subtract(s, b->upstream, nde_multiply(s, nde_exp(s, b->y), total)),
-                         nde_greater(s, b->y, nde_float(s, log(TOP_WEIGHT))), 0, NDE_AXES(b->call->axis));
+    return nde_through_log_softmax(s, b->y, b->upstream, b->call->axis);
 }
 
 /* Far from 0 the result has rounded the elements' gaps away, so it serves only as a shift, and the powers are
@@ -46,19 +52,12 @@ static nde_array *logsumexp_gradient(nde_scope *s, const nde_pullback *b)
     return nde_multiply(s, shares, nde_with_reduced_axes(s, b, b->upstream));
 }
 
-/* The part of a gradient that lies along a normalised line, and would only change its size. */
-static nde_array *along_line(nde_scope *s, nde_array *line, nde_array *weighted)
+/* x's gradient, from that of its standard form, which a weight may have given more axes. */
+static nde_array *through_standardizing(nde_scope *s, nde_array *x, nde_array *weighted, double epsilon, bool is_rms)
 {
-    return nde_multiply(s, line, nde_mean(s, nde_multiply(s, weighted, line), NDE_AXES(-1), true));
-}
-
-/* The gradient of x, from `weighted`, which is that of its `standard` form. */
-static nde_array *through_standardizing(nde_scope *s, nde_array *x, nde_array *standard, nde_array *weighted,
-                                        double epsilon)
-{
-    nde_array *centred = nde_subtract(s, weighted, nde_mean(s, weighted, NDE_AXES(-1), true));
-    return nde_divide(s, nde_subtract(s, centred, along_line(s, standard, weighted)),
-                      nde_in_dtype(s, nde_layer_spread(s, x, epsilon), nde_dtype_of(standard)));
+    weighted = x && weighted && weighted->ndim > x->ndim ? nde_reshape_like(s, weighted, x) : weighted;
+    return nde_apply(s, &nde_layer_norm_adjoint_op, (nde_array *[]){x, weighted},
+                     &(nde_standardize_attributes){epsilon, is_rms});
 }
 
 static nde_array *layer_norm_gradient(nde_scope *s, const nde_pullback *b)
@@ -67,21 +66,17 @@ static nde_array *layer_norm_gradient(nde_scope *s, const nde_pullback *b)
     nde_array *const *inputs = b->call->inputs;
     if (b->input == 2)
         return b->upstream;
-    nde_array *standard = nde_layer_norm(s, inputs[0], nde_int(s, 1), nde_int(s, 0), given->epsilon);
     if (b->input == 1)
-        return nde_multiply(s, b->upstream, standard);
-    return through_standardizing(s, b->x, standard, nde_multiply(s, b->upstream, inputs[1]), given->epsilon);
+        return nde_multiply(s, b->upstream, nde_layer_norm(s, inputs[0], nde_int(s, 1), nde_int(s, 0), given->epsilon));
+    return through_standardizing(s, b->x, nde_multiply(s, b->upstream, inputs[1]), given->epsilon, false);
 }
 
 static nde_array *rms_norm_gradient(nde_scope *s, const nde_pullback *b)
 {
     const nde_layer_norm_attributes *given = b->call->attributes;
-    nde_array *unit = nde_rms_norm(s, b->call->inputs[0], nde_int(s, 1), given->epsilon);
     if (b->input == 1)
-        return nde_multiply(s, b->upstream, unit);
-    nde_array *weighted = nde_multiply(s, b->upstream, b->other);
-    return nde_divide(s, nde_subtract(s, weighted, along_line(s, unit, weighted)),
-                      nde_in_dtype(s, nde_root_mean_square(s, b->x, given->epsilon), b->y->dtype));
+        return nde_multiply(s, b->upstream, nde_rms_norm(s, b->other, nde_int(s, 1), given->epsilon));
+    return through_standardizing(s, b->x, nde_multiply(s, b->upstream, b->other), given->epsilon, true);
 }
 
 /* The backward pass sums over all axes but the last. */
@@ -116,12 +111,10 @@ static nde_array *group_norm_gradient(nde_scope *s, const nde_pullback *b)
     nde_array *upstream = nde_in_dtype(s, b->upstream, call->operand_dtype);
     if (b->input == NDE_GROUP_BIAS)
         return for_each_channel(s, upstream);
-    nde_array *standard = nde_standard_groups(call);
     if (b->input == NDE_GROUP_WEIGHT)
-        return for_each_channel(s, nde_multiply(s, upstream, standard));
+        return for_each_channel(s, nde_multiply(s, upstream, nde_standard_groups(call)));
     nde_array *weighted = nde_in_groups(call, nde_multiply(s, upstream, nde_norm_input(call, NDE_GROUP_WEIGHT)));
-    nde_array *groups =
-        through_standardizing(s, nde_in_groups(call, b->x), nde_in_groups(call, standard), weighted, given->epsilon);
+    nde_array *groups = through_standardizing(s, nde_in_groups(call, b->x), weighted, given->epsilon, false);
     return nde_reshape_like(s, groups, b->x);
 }
 

@@ -3,12 +3,23 @@
 #include <ndengine/ndengine.h>
 #include <string.h>
 
-const nde_gradient_rule *const nde_rule_tables[] = {
-    nde_arithmetic_gradients, nde_math_gradients,      nde_nn_gradients,
-    nde_layer_gradients,      nde_image_gradients,     nde_shape_gradients,
-    nde_index_gradients,      nde_reduce_gradients,    nde_products_gradients,
-    nde_linalg_gradients,     nde_sparse_gradients,    nde_activation_gradients,
-    nde_einsum_gradients,     nde_recurrent_gradients, NULL};
+const nde_gradient_rule *const nde_rule_tables[] = {nde_arithmetic_gradients,
+                                                    nde_math_gradients,
+                                                    nde_nn_gradients,
+                                                    nde_layer_gradients,
+                                                    nde_image_gradients,
+                                                    nde_shape_gradients,
+                                                    nde_index_gradients,
+                                                    nde_reduce_gradients,
+                                                    nde_products_gradients,
+                                                    nde_linalg_gradients,
+                                                    nde_sparse_gradients,
+                                                    nde_activation_gradients,
+                                                    nde_einsum_gradients,
+                                                    nde_recurrent_gradients,
+                                                    nde_training_gradients,
+                                                    nde_loss_gradients,
+                                                    NULL};
 
 const nde_gradient_rule *nde_gradient_rule_of(const nde_op *op)
 {

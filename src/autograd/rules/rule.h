@@ -57,6 +57,7 @@ extern const nde_gradient_rule nde_arithmetic_gradients[], nde_math_gradients[],
     nde_layer_gradients[], nde_image_gradients[], nde_shape_gradients[], nde_index_gradients[], nde_reduce_gradients[],
     nde_products_gradients[], nde_linalg_gradients[], nde_sparse_gradients[], nde_activation_gradients[],
     nde_einsum_gradients[], nde_recurrent_gradients[];
+extern const nde_gradient_rule nde_training_gradients[], nde_loss_gradients[];
 
 /* For the operators that write their first input, whose new value counts as their result. Only a tape has those. */
 extern const nde_gradient_rule nde_write_gradients[];
@@ -76,6 +77,9 @@ nde_array *nde_movement_gradient(nde_scope *s, const nde_pullback *b);
 
 /* Needs only the call and the upstream gradient. */
 nde_array *nde_cumulative_sum_gradient(nde_scope *s, const nde_pullback *b);
+
+/* The gradient of log_softmax, from its result. */
+nde_array *nde_through_log_softmax(nde_scope *s, nde_array *logs, nde_array *upstream, int64_t axis);
 
 /* A reduction's result or its gradient, with the reduced axes put back. */
 nde_array *nde_with_reduced_axes(nde_scope *s, const nde_pullback *b, nde_array *reduced);

@@ -21,4 +21,9 @@ typedef struct nde_attending {
 extern const nde_primitive nde_attention_primitive;
 nde_kernel nde_cpu_attention;
 
+/* Its gradients, on the same shape. The result's gradient comes before the mask, and the results, which are row-major,
+ * are those of q, k and v. */
+extern const nde_primitive nde_attention_back_primitive;
+nde_kernel nde_cpu_attention_back;
+
 #endif

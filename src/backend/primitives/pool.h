@@ -38,4 +38,10 @@ static inline nde_cover nde_window_cover(const nde_window_axis *axis, int64_t po
 extern const nde_primitive nde_pool_primitive;
 nde_kernel nde_cpu_pool;
 
+/* Its gradient, on the same shape. The operands are the result's gradient and, for NDE_POOL_MAX, x. Neither has planes
+ * of over NDE_LARGEST_POOLED_BACK elements. */
+enum { NDE_LARGEST_POOLED_BACK = 1 << 16 };
+extern const nde_primitive nde_pool_back_primitive;
+nde_kernel nde_cpu_pool_back;
+
 #endif

@@ -180,12 +180,18 @@ static void dot_with_weights(void *context, int64_t first, int64_t end)
                 plan->out[row + i] + (e->bias ? e->bias[i] : 0) + (e->residual ? e->residual[row + i] : 0), e->bounds);
 }
 
+bool nde_is_pointwise(const nde_window *window)
+{
+    for (const nde_window_axis *axis = window->axes; axis < window->axes + NDE_WINDOW_AXES; axis++)
+        if (axis->kernel != 1 || axis->stride != 1 || axis->before != 0 || axis->in != axis->out)
+            return false;
+    return true;
+}
+
 static void convolve_by_gemm(nde_conv_plan *plan)
 {
     by_gemm g = {plan, plan->out_channels / plan->groups, plan->in_channels / plan->groups * plan->taps,
-                 .is_pointwise = plan->taps == 1};
-    for (const nde_window_axis *axis = plan->window->axes; axis < plan->window->axes + NDE_WINDOW_AXES; axis++)
-        g.is_pointwise &= axis->stride == 1 && axis->before == 0 && axis->in == axis->out;
+                 .is_pointwise = nde_is_pointwise(plan->window)};
     if (g.is_pointwise && plan->out_plane == 1 && plan->groups == 1 && g.depth >= NDE_LEAST_DOT_DEPTH)
         nde_cpu_share(plan->cpu, g.rows, nde_pieces(plan->batch, NDE_PRODUCTS_AN_ELEMENT) * g.depth, dot_with_weights,
                       plan);
@@ -193,25 +199,30 @@ static void convolve_by_gemm(nde_conv_plan *plan)
         divide_positions(&g);
 }
 
+void nde_plan_convolution(nde_conv_plan *plan, nde_cpu *cpu, const nde_call *call)
+{
+    const nde_convolving *given = nde_convolving_of(call);
+    *plan = (nde_conv_plan){.cpu = cpu,
+                            .loops = NDE_LOOPS(cpu->loops, nde_conv_loops),
+                            .window = &given->window,
+                            .batch = call->shape[0],
+                            .in_channels = given->in_channels,
+                            .out_channels = call->shape[1],
+                            .groups = given->groups,
+                            .in_plane = NDE_WINDOW_PRODUCT(&given->window, in),
+                            .out_plane = call->shape[2],
+                            .taps = NDE_WINDOW_PRODUCT(&given->window, kernel),
+                            .x = (const float *)nde_view_data(&call->operands[0]),
+                            .out = (float *)nde_view_data(&call->out)};
+}
+
 nde_status nde_cpu_convolution(nde_backend *backend, const nde_call *call, nde_work *work, nde_error *error)
 {
     (void)work;
-    nde_cpu *cpu = (nde_cpu *)backend;
-    const nde_convolving *given = nde_convolving_of(call);
-    nde_conv_plan plan = {.cpu = cpu,
-                          .loops = NDE_LOOPS(cpu->loops, nde_conv_loops),
-                          .window = &given->window,
-                          .batch = call->shape[0],
-                          .in_channels = given->in_channels,
-                          .out_channels = call->shape[1],
-                          .groups = given->groups,
-                          .in_plane = NDE_WINDOW_PRODUCT(&given->window, in),
-                          .out_plane = call->shape[2],
-                          .taps = NDE_WINDOW_PRODUCT(&given->window, kernel),
-                          .x = (const float *)nde_view_data(&call->operands[0]),
-                          .w = (const float *)nde_view_data(&call->operands[1]),
-                          .epilogue = nde_epilogue_of(call, &given->epilogue),
-                          .out = (float *)nde_view_data(&call->out)};
+    nde_conv_plan plan;
+    nde_plan_convolution(&plan, (nde_cpu *)backend, call);
+    plan.w = (const float *)nde_view_data(&call->operands[1]);
+    plan.epilogue = nde_epilogue_of(call, &nde_convolving_of(call)->epilogue);
     if (!nde_convolve_depthwise(&plan) && !nde_convolve_by_winograd(&plan))
         convolve_by_gemm(&plan);
     return plan.lacked_room ? nde_cpu_lacked_room(error) : NDE_OK;

@@ -54,6 +54,21 @@ typedef struct nde_conv_loops {
 
 NDE_DECLARE_LOOPS(nde_conv_loops, nde_conv_loops);
 
+/* All but the weights and the epilogue. */
+void nde_plan_convolution(nde_conv_plan *plan, nde_cpu *cpu, const nde_call *call);
+
+/* Whether the patches are the image itself. */
+bool nde_is_pointwise(const nde_window *window);
+
+/* Whether it has two axes or fewer. */
+static inline bool nde_is_flat(const nde_window *window)
+{
+    const nde_window_axis *first = window->axes;
+    return first->in == 1 && first->out == 1 && first->kernel == 1 && first->before == 0;
+}
+
+bool nde_suits_winograd(const nde_conv_plan *plan);
+
 /* Each gives false, with the result still to be written, if it does not suit. */
 bool nde_convolve_depthwise(nde_conv_plan *plan);
 bool nde_convolve_by_winograd(nde_conv_plan *plan);

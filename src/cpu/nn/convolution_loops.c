@@ -9,6 +9,12 @@
 
 enum { TURNED = 4 };
 
+static void pack_patches(float *to, const nde_conv_plan *plan, const float *x, int64_t channels, int64_t col,
+                         int64_t cols)
+{
+    copy_patches(to, (patch_layout){NDE_LANES, channels * plan->taps * NDE_LANES}, plan, x, channels, col, cols);
+}
+
 /* The last four pixels move back to overlap those before. */
 NDE_INLINE void read_row(float *pixels, const float *row, int64_t plane, int64_t channels, int64_t count)
 {

@@ -7,6 +7,11 @@
 
 typedef int32_t lanes_i32 __attribute__((vector_size(NDE_VECTOR_BYTES)));
 
+/* In floats: from a row to the next, and from one strip of NDE_LANES positions to the next. */
+typedef struct patch_layout {
+    int64_t pitch, strip_gap;
+} patch_layout;
+
 /* Where a vector's worth of windows begin. */
 typedef struct corners {
     lanes_i32 at[NDE_WINDOW_AXES], offsets, exist;
@@ -61,10 +66,10 @@ NDE_INLINE vector_f32 load_even(const float *x)
 }
 
 /* One tap of each channel. What lies in the padding is loaded from a neighbouring row, and cleared. */
-NDE_INLINE void pack_tap(float *to, const nde_conv_plan *plan, const float *x, int64_t channels, const corners *c,
-                         int32_t offset, lanes_i32 inside)
+NDE_INLINE void pack_tap(float *to, int64_t pitch, const nde_conv_plan *plan, const float *x, int64_t channels,
+                         const corners *c, int32_t offset, lanes_i32 inside)
 {
-    const int64_t plane = plan->in_plane, gap = plan->taps * NDE_LANES, first = c->offsets[0] + offset;
+    const int64_t plane = plan->in_plane, gap = plan->taps * pitch, first = c->offsets[0] + offset;
     const int64_t start = x - plan->x + first, size = plan->batch * plan->in_channels * plane;
     const int64_t end = start + nde_larger(c->jump, 0) + (channels - 1) * plane + (int64_t)c->step * LANES_f32;
     const int step = start + nde_lesser(c->jump, 0) >= 0 && end <= size ? c->step : 0;
@@ -107,14 +112,14 @@ static int64_t count_inner_strips(const nde_window_axis *axis, int64_t place, in
 }
 
 /* Those are plain copies, which read each row of the image in order. */
-NDE_INLINE void pack_inner_strips(float *to, const nde_conv_plan *plan, const float *x, int64_t channels,
-                                  const int64_t *place, int64_t strips, int64_t stride)
+NDE_INLINE void pack_inner_strips(float *to, patch_layout layout, const nde_conv_plan *plan, const float *x,
+                                  int64_t channels, const int64_t *place, int64_t strips, int64_t stride)
 {
     const nde_window_axis *axes = plan->window->axes;
-    const int64_t gap = channels * plan->taps * NDE_LANES, taps = axes[2].kernel, dilation = axes[2].dilation;
+    const int64_t gap = layout.strip_gap, taps = axes[2].kernel, dilation = axes[2].dilation;
     for (int64_t channel = 0; channel < channels; channel++, x += plan->in_plane) {
         for (int64_t z = 0; z < axes[0].kernel; z++) {
-            for (int64_t y = 0; y < axes[1].kernel; y++, to += taps * NDE_LANES) {
+            for (int64_t y = 0; y < axes[1].kernel; y++, to += taps * layout.pitch) {
                 const int64_t in_z = place[0] * axes[0].stride - axes[0].before + z * axes[0].dilation;
                 const int64_t in_y = place[1] * axes[1].stride - axes[1].before + y * axes[1].dilation;
                 const bool is_inside = in_z >= 0 && in_z < axes[0].in && in_y >= 0 && in_y < axes[1].in;
@@ -125,9 +130,9 @@ NDE_INLINE void pack_inner_strips(float *to, const nde_conv_plan *plan, const fl
                         _Pragma("GCC unroll 4") for (int64_t i = 0; i < NDE_LANES; i += LANES_f32)
                     {
                         const int64_t at = start + (strip * NDE_LANES + i) * stride + tap * dilation;
-                        store_f32(to + strip * gap + tap * NDE_LANES + i, !is_inside    ? (vector_f32){0}
-                                                                          : stride == 1 ? load_f32(x + at)
-                                                                                        : load_even(x + at));
+                        store_f32(to + strip * gap + tap * layout.pitch + i, !is_inside    ? (vector_f32){0}
+                                                                             : stride == 1 ? load_f32(x + at)
+                                                                                           : load_even(x + at));
                     }
                 }
             }
@@ -135,19 +140,19 @@ NDE_INLINE void pack_inner_strips(float *to, const nde_conv_plan *plan, const fl
     }
 }
 
-static void pack_patches(float *to, const nde_conv_plan *plan, const float *x, int64_t channels, int64_t col,
-                         int64_t cols)
+NDE_INLINE void copy_patches(float *to, patch_layout layout, const nde_conv_plan *plan, const float *x,
+                             int64_t channels, int64_t col, int64_t cols)
 {
     const nde_window_axis *axes = plan->window->axes;
     int64_t place[] = {col / axes[2].out / axes[1].out, col / axes[2].out % axes[1].out, col % axes[2].out};
     for (int64_t i = 0; i < nde_round_up(cols, NDE_LANES); i += LANES_f32) {
-        float *row = to + (i & -(int64_t)NDE_LANES) * channels * plan->taps + i % NDE_LANES;
+        float *row = to + i / NDE_LANES * layout.strip_gap + i % NDE_LANES;
         const int64_t strips = i % NDE_LANES ? 0 : count_inner_strips(&axes[2], place[2], cols - i);
         if (strips > 1) {
             if (axes[2].stride == 1)
-                pack_inner_strips(row, plan, x, channels, place, strips, 1);
+                pack_inner_strips(row, layout, plan, x, channels, place, strips, 1);
             else
-                pack_inner_strips(row, plan, x, channels, place, strips, 2);
+                pack_inner_strips(row, layout, plan, x, channels, place, strips, 2);
             i += strips * NDE_LANES - LANES_f32;
             place[2] += strips * NDE_LANES - 1;
             advance(place, axes);
@@ -159,8 +164,8 @@ static void pack_patches(float *to, const nde_conv_plan *plan, const float *x, i
             for (int64_t y = 0; y < axes[1].kernel; y++) {
                 const lanes_i32 inside = c.exist & lies_within(&c, axes, 0, z) & lies_within(&c, axes, 1, y);
                 const int64_t offset = (z * axes[0].dilation * axes[1].in + y * axes[1].dilation) * axes[2].in;
-                for (int64_t tap = 0; tap < axes[2].kernel; tap++, row += NDE_LANES)
-                    pack_tap(row, plan, x, channels, &c, (int32_t)(offset + tap * axes[2].dilation),
+                for (int64_t tap = 0; tap < axes[2].kernel; tap++, row += layout.pitch)
+                    pack_tap(row, layout.pitch, plan, x, channels, &c, (int32_t)(offset + tap * axes[2].dilation),
                              inside & lies_within(&c, axes, 2, tap));
             }
         }

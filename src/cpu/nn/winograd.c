@@ -149,22 +149,21 @@ static void multiply_strips(void *context, int64_t first, int64_t end)
     nde_cpu_give_room(plan->cpu, &room);
 }
 
-static bool suits(const nde_conv_plan *plan)
+bool nde_suits_winograd(const nde_conv_plan *plan)
 {
     enum { LEAST_CHANNELS = 16, LEAST_RESULTS = 36, LEAST_SIDE = 3 };
     const nde_window_axis *axes = plan->window->axes;
     for (int axis = 1; axis < NDE_WINDOW_AXES; axis++)
         if (axes[axis].kernel != 3 || axes[axis].stride != 1 || axes[axis].dilation != 1 || axes[axis].out < LEAST_SIDE)
             return false;
-    return axes[0].in == 1 && axes[0].out == 1 && axes[0].kernel == 1 && axes[0].before == 0 && plan->groups == 1 &&
-           plan->in_channels >= LEAST_CHANNELS && plan->out_channels >= LEAST_CHANNELS &&
-           plan->batch * plan->out_plane >= LEAST_RESULTS;
+    return nde_is_flat(plan->window) && plan->groups == 1 && plan->in_channels >= LEAST_CHANNELS &&
+           plan->out_channels >= LEAST_CHANNELS && plan->batch * plan->out_plane >= LEAST_RESULTS;
 }
 
 /* The transforms spread an infinity or a NaN over a whole tile, and can overflow first, so then this gives up. */
 bool nde_convolve_by_winograd(nde_conv_plan *plan)
 {
-    if (!suits(plan))
+    if (!nde_suits_winograd(plan))
         return false;
     const int64_t tiles_across = nde_pieces(plan->window->axes[2].out, NDE_TILE);
     winograd w = {plan, .across = nde_pieces(tiles_across, LONGEST_RUN),

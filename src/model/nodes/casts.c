@@ -6,6 +6,18 @@ static nde_array *run_identity(const nde_node_call *call)
     return call->inputs[0];
 }
 
+/* A node keeps no state, so with a seed it draws the same mask each time. */
+static nde_array *drop_out(const nde_node_call *call, double ratio)
+{
+    nde_scope *s = call->scope;
+    nde_array *x = call->inputs[0];
+    nde_array *seed =
+        nde_has_setting(call->node, "seed") ? nde_int(s, nde_int_setting(call->node, "seed")) : nde_random_seed(s, x);
+    if (nde_wants_output(call, 1))
+        call->outputs[1] = nde_astype(s, nde_dropout(s, nde_ones_like(s, x, NDE_FLOAT32), ratio, seed), NDE_BOOL);
+    return nde_dropout(s, x, ratio, seed);
+}
+
 static nde_array *run_dropout(const nde_node_call *call)
 {
     nde_scope *s = call->scope;
@@ -15,7 +27,7 @@ static nde_array *run_dropout(const nde_node_call *call)
         (trains != 0 && !nde_read_one_real(call, 1, &ratio)))
         return NULL;
     if (trains != 0 && ratio != 0)
-        return nde_scope_fail(s, NDE_ERROR_UNSUPPORTED, "training mode is not supported, unless the ratio is 0");
+        return drop_out(call, ratio);
     if (nde_wants_output(call, 1))
         call->outputs[1] = nde_ones_like(s, x, call->node->opset < 10 ? x->dtype : NDE_BOOL);
     return x;
@@ -55,8 +67,8 @@ static nde_array *run_bit_cast(const nde_node_call *call)
 const nde_node_type nde_casts_nodes[] = {
     {NDE_ARRAY_NODE("Identity", 1, 1, run_identity), .host_inputs = 1, .takes_lists = true},
     {NDE_ARRAY_NODE("Dropout", 1, 1, run_dropout), .most_outputs = 2, NDE_SETTINGS(NDE_FLOAT_SETTING("ratio", 0.5))},
-    {NDE_ARRAY_NODE("Dropout", 1, 3, run_dropout), .since = 12, .most_outputs = 2, .host_inputs = 1 << 1 | 1 << 2,
-     NDE_SETTINGS(NDE_OPTIONAL_SETTING("seed", INT))},
+    {NDE_ARRAY_NODE("Dropout", 1, 3, run_dropout), .since = 12, .most_outputs = 2, .is_random = true,
+     .host_inputs = 1 << 1 | 1 << 2, NDE_SETTINGS(NDE_OPTIONAL_SETTING("seed", INT))},
     {NDE_ARRAY_NODE("Cast", 1, 1, run_cast), NDE_SETTINGS(NDE_REQUIRED_SETTING("to", INT), FLOAT8_SETTINGS),
      .check = nde_check_dtype_settings},
     {NDE_ARRAY_NODE("CastLike", 2, 2, run_cast_like), NDE_SETTINGS(FLOAT8_SETTINGS), .host_inputs = 1 << 1},

@@ -35,21 +35,19 @@ static const char *check_batch_norm(const nde_model_node *node)
     return NULL;
 }
 
-/* Replaces the statistics with the batch's own, and gives the running ones. */
-static void take_statistics(const nde_node_call *call, nde_array **in)
+/* By the batch's own statistics. The running ones are the later outputs. */
+static nde_array *normalize_batch(const nde_node_call *call, nde_array *const *in)
 {
     nde_scope *s = call->scope;
-    int64_t axes[NDE_MAX_NDIM];
-    const int32_t n_axes = nde_list_axes(axes, ~UINT64_C(2), in[0]->ndim);
     const double momentum = nde_float_setting(call->node, "momentum");
-    nde_array *x = nde_without_half(s, in[0]);
+    nde_array *own[VARIANCE + 1];
+    nde_array *y = nde_normalize_batch(s, in[0], in[SCALE], in[BIAS], epsilon_of(call), &own[MEAN], &own[VARIANCE]);
     for (int i = MEAN; i <= VARIANCE && nde_expect_shape(s, "a statistic", in[i], in[0]->shape + 1, 1); i++) {
-        nde_array *own = i == MEAN ? nde_mean(s, x, axes, n_axes, false) : nde_var(s, x, axes, n_axes, false, 0);
         nde_array *running = nde_add(s, nde_multiply(s, nde_without_half(s, in[i]), nde_float(s, momentum)),
-                                     nde_multiply(s, own, nde_float(s, 1 - momentum)));
+                                     nde_multiply(s, own[i], nde_float(s, 1 - momentum)));
         call->outputs[1 + i - MEAN] = nde_in_dtype(s, running, call->inputs[i]->dtype);
-        in[i] = own;
     }
+    return y;
 }
 
 static nde_array *run_batch_norm(const nde_node_call *call)
@@ -62,9 +60,9 @@ static nde_array *run_batch_norm(const nde_node_call *call)
         in[i] = is_flat ? joined_from(s, call->inputs[i], i == 0) : call->inputs[i];
     if (!check_channels(s, in[0]))
         return NULL;
-    if (nde_int_setting(call->node, "training_mode"))
-        take_statistics(call, in);
-    nde_array *y = nde_batch_norm(s, in[0], in[MEAN], in[VARIANCE], in[SCALE], in[BIAS], epsilon_of(call));
+    nde_array *y = nde_int_setting(call->node, "training_mode")
+                       ? normalize_batch(call, in)
+                       : nde_batch_norm(s, in[0], in[MEAN], in[VARIANCE], in[SCALE], in[BIAS], epsilon_of(call));
     return is_flat ? nde_reshape(s, y, x->shape, x->ndim) : y;
 }
 

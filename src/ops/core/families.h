@@ -21,6 +21,8 @@
     X(nde_triangle_ops) \
     X(nde_random_ops) \
     X(nde_categorical_ops) \
+    X(nde_seed_ops) \
+    X(nde_dropout_ops) \
     X(nde_copy_ops) \
     X(nde_part_ops) \
     X(nde_reshaping_ops) \
@@ -35,6 +37,8 @@
     X(nde_product_ops) \
     X(nde_normalization_ops) \
     X(nde_norm_ops) \
+    X(nde_standardize_ops) \
+    X(nde_running_statistic_ops) \
     X(nde_loss_ops) \
     X(nde_recurrent_ops) \
     X(nde_rotary_ops) \

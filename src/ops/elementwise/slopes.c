@@ -68,4 +68,31 @@ nde_array *nde_hypot_slope(nde_scope *s, nde_array *a, nde_array *b)
     return nde_apply(s, &hypot_slope_op, (nde_array *[]){a, b}, NULL);
 }
 
-const nde_op *const nde_slope_ops[] = {&tanh_slope_op, &one_less_square_op, &hypot_slope_op, NULL};
+/* The distribution function is y / x, which spares an erf and does not cancel on the left. Beyond 40 it is flat. */
+static nde_value_id emit_gelu_slope(const nde_application *call, nde_program *program, const nde_value_id *in)
+{
+    (void)call;
+    const nde_dtype dtype = nde_value_dtype(program, in[0]);
+    const nde_value_id x = nde_emit_with_number(program, NDE_STEP_MINIMUM,
+                                                nde_emit_with_number(program, NDE_STEP_MAXIMUM, in[0], -40), 40);
+    const nde_value_id square = nde_emit_binary(program, NDE_STEP_MULTIPLY, x, x);
+    const nde_value_id ratio =
+        nde_emit_binary(program, NDE_STEP_DIVIDE, nde_emit_with_number(program, NDE_STEP_MINIMUM, in[1], 40), x);
+    const nde_value_id is_tiny = nde_emit_with_number(program, NDE_STEP_LESS, square, 1e-35);
+    const nde_value_id below = nde_emit_where(program, is_tiny, nde_emit_number(program, 0.5, dtype), ratio);
+    const nde_value_id bell =
+        nde_emit_unary(program, NDE_STEP_EXP, nde_emit_with_number(program, NDE_STEP_MULTIPLY, square, -0.5));
+    const nde_value_id density = nde_emit_with_number(program, NDE_STEP_MULTIPLY, bell, NDE_PEAK_OF_NORMAL);
+    return nde_emit_binary(program, NDE_STEP_ADD, below, nde_emit_binary(program, NDE_STEP_MULTIPLY, x, density));
+}
+
+static const nde_op gelu_slope_op = {
+    NDE_ELEMENTWISE("gelu_slope", 2, "x, y", NDE_RULE_FLOAT, "The derivative of gelu at x, given its value y."),
+    .emit = emit_gelu_slope, .widens_halves = true};
+
+nde_array *nde_gelu_slope(nde_scope *s, nde_array *x, nde_array *y)
+{
+    return nde_apply(s, &gelu_slope_op, (nde_array *[]){x, y}, NULL);
+}
+
+const nde_op *const nde_slope_ops[] = {&gelu_slope_op, &tanh_slope_op, &one_less_square_op, &hypot_slope_op, NULL};

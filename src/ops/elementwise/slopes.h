@@ -22,4 +22,8 @@ nde_array *nde_hypot_slope(nde_scope *s, nde_array *a, nde_array *b);
 nde_array *nde_power_term(nde_scope *s, nde_array *factor, nde_array *base, nde_array *exponent, int64_t n);
 enum { NDE_FACTOR, NDE_BASE, NDE_EXPONENT };
 
+/* That of gelu at x, where it is y. All of its own gradient goes to x. */
+nde_array *nde_gelu_slope(nde_scope *s, nde_array *x, nde_array *y);
+#define NDE_PEAK_OF_NORMAL 0.3989422804014327
+
 #endif

@@ -21,6 +21,9 @@ static int64_t cost_of_attention(const nde_call *call)
 const nde_primitive nde_attention_primitive = {
     .name = "attention", .cpu = nde_cpu_attention, .cost = cost_of_attention};
 
+const nde_primitive nde_attention_back_primitive = {
+    .name = "attention_back", .cpu = nde_cpu_attention_back, .cost = cost_of_attention};
+
 static int64_t extent_of(const nde_array *x, int32_t from_end)
 {
     return x->shape[x->ndim + from_end];
@@ -74,16 +77,35 @@ static nde_array *with_four_axes(nde_scope *s, nde_array *x)
                : nde_reshape(s, x, NDE_SHAPE(-1, extent_of(x, HEADS), extent_of(x, STEPS), extent_of(x, DEPTH)));
 }
 
+/* The call's arrays and then the mask, as the kernels take them. */
+static void list_operands(const nde_application *call, nde_array *mask, nde_array **in)
+{
+    for (int32_t i = 0; i < call->op->n_inputs; i++) {
+        nde_array *x = call->inputs[i];
+        in[i] = with_four_axes(call->scope, x->dtype == NDE_FLOAT32 && x->strides[x->ndim - 1] == 1
+                                                ? x
+                                                : nde_packed(call, x, NDE_FLOAT32));
+    }
+    in[call->op->n_inputs] = with_four_axes(call->scope, mask);
+}
+
+static void begin_job(nde_job *job, const nde_application *call, const nde_primitive *primitive, nde_array *const *in)
+{
+    const nde_attention_attributes *given = call->attributes;
+    const int64_t *shape = in[Q]->shape;
+    nde_begin_job(job, call, primitive, NDE_SHAPE(shape[0], shape[1], shape[2], in[V]->shape[3]));
+    NDE_SET_PARAMETERS(&job->call, nde_attending, in[K]->shape[2], shape[3], shape[1] / in[K]->shape[1],
+                       nde_scale_for(given->scale, shape[3]), given->causal, given->blindness);
+    for (int32_t i = 0; i < call->n_inputs; i++)
+        memcpy(nde_job_add_operand(job, in[i])->strides, in[i]->strides, 4 * sizeof(int64_t));
+}
+
 static nde_array *by_kernel(const nde_application *call, nde_array *mask)
 {
     nde_scope *s = call->scope;
     const nde_attention_attributes *given = call->attributes;
-    nde_array *in[MASK + 1] = {[MASK] = with_four_axes(s, mask)};
-    for (int i = Q; i <= V; i++) {
-        nde_array *x = call->inputs[i];
-        in[i] = with_four_axes(
-            s, x->dtype == NDE_FLOAT32 && x->strides[x->ndim - 1] == 1 ? x : nde_packed(call, x, NDE_FLOAT32));
-    }
+    nde_array *in[MASK + 1] = {0};
+    list_operands(call, mask, in);
     int64_t stored[NDE_MAX_NDIM];
     memcpy(stored, call->shape, sizeof stored);
     if (given->steps_lie_first) {
@@ -94,17 +116,12 @@ static nde_array *by_kernel(const nde_application *call, nde_array *mask)
         nde_scope_is_ok(s) ? nde_array_new(s, call->op->name, call->device, NDE_FLOAT32, stored, call->ndim) : NULL;
     if (!result)
         return NULL;
-    const int64_t *shape = in[Q]->shape;
     nde_job job;
-    nde_begin_job(&job, call, &nde_attention_primitive, NDE_SHAPE(shape[0], shape[1], shape[2], in[V]->shape[3]));
-    NDE_SET_PARAMETERS(&job.call, nde_attending, in[K]->shape[2], shape[3], shape[1] / in[K]->shape[1],
-                       nde_scale_for(given->scale, shape[3]), given->causal, given->blindness);
-    for (int32_t i = 0; i <= MASK && in[i]; i++)
-        memcpy(nde_job_add_operand(&job, in[i])->strides, in[i]->strides, 4 * sizeof(int64_t));
+    begin_job(&job, call, &nde_attention_primitive, in);
     nde_job_set_packed_result(&job, result);
     if (given->steps_lie_first) {
         job.call.out.strides[1] = job.call.shape[3];
-        job.call.out.strides[2] = job.call.shape[3] * shape[1];
+        job.call.out.strides[2] = job.call.shape[3] * job.call.shape[1];
     }
     nde_job_submit(&job);
     return given->steps_lie_first ? nde_moveaxis(s, result, NDE_AXES(STEPS), NDE_AXES(HEADS))
@@ -124,13 +141,17 @@ static nde_array *broadcast_mask(const nde_application *call)
     return nde_broadcast_to(call->scope, mask, shape, call->ndim);
 }
 
+static bool suits_kernel(const nde_application *call, const nde_primitive *primitive)
+{
+    return nde_has_kernel(call, primitive) && call->dtype != NDE_FLOAT64 && call->inputs[Q]->size > 0;
+}
+
 static nde_array *run_attention(const nde_application *call)
 {
     if (nde_extent_over(call->shape, call->ndim, UINT64_MAX) == 0 || call->inputs[V]->size == 0)
         return nde_constant_result(call, 0);
-    const bool suits =
-        nde_has_kernel(call, &nde_attention_primitive) && call->dtype != NDE_FLOAT64 && call->inputs[Q]->size > 0;
-    return (suits ? by_kernel : nde_attend_in_blocks)(call, broadcast_mask(call));
+    return (suits_kernel(call, &nde_attention_primitive) ? by_kernel : nde_attend_in_blocks)(call,
+                                                                                             broadcast_mask(call));
 }
 
 #define SETTINGS                                                                                                       \
@@ -165,10 +186,30 @@ static bool infer_adjoint(nde_application *call)
     return true;
 }
 
+static void back_by_kernel(const nde_application *call, nde_array *mask, nde_array **gradients)
+{
+    nde_scope *s = call->scope;
+    nde_array *in[MASK + 2] = {0};
+    list_operands(call, mask, in);
+    for (int32_t i = Q; i <= V && nde_scope_is_ok(s); i++)
+        gradients[i] = nde_array_new(s, call->op->name, call->device, NDE_FLOAT32, call->inputs[i]->shape, call->ndim);
+    if (!nde_scope_is_ok(s))
+        return;
+    nde_job job;
+    begin_job(&job, call, &nde_attention_back_primitive, in);
+    nde_job_set_packed_result(&job, gradients[Q]);
+    nde_job_add_result(&job, gradients[K]);
+    nde_job_add_result(&job, gradients[V]);
+    nde_job_submit(&job);
+    for (int32_t i = Q; i <= V; i++)
+        gradients[i] = nde_in_dtype(s, gradients[i], call->dtype);
+}
+
 static void run_adjoint(const nde_application *call, nde_array **gradients)
 {
     if (call->inputs[V]->size > 0 && call->inputs[V + 1]->size > 0) {
-        nde_attend_back_in_blocks(call, broadcast_mask(call), gradients);
+        (suits_kernel(call, &nde_attention_back_primitive) ? back_by_kernel : nde_attend_back_in_blocks)(
+            call, broadcast_mask(call), gradients);
         return;
     }
     for (int32_t i = Q; i <= V; i++) {

@@ -1,5 +1,5 @@
 /* Computing convolutions and their two adjoints, once the settings have been checked. */
-#include "backend/primitives/convolution.h"
+#include "backend/primitives/correlation.h"
 #include "ops/nn/layers.h"
 
 #include <ndengine/ndengine.h>
@@ -16,6 +16,9 @@ static int64_t cost_of_convolution(const nde_call *call)
 
 const nde_primitive nde_convolution_primitive = {
     .name = "convolution", .cpu = nde_cpu_convolution, .cost = cost_of_convolution};
+
+const nde_primitive nde_correlation_primitive = {
+    .name = "correlation", .cpu = nde_cpu_correlation, .cost = cost_of_convolution};
 
 #define SHAPE_WITH(first, second, window, member)                                                                      \
     NDE_SHAPE(first, second, (window)->axes[0].member, (window)->axes[1].member, (window)->axes[2].member)
@@ -98,10 +101,34 @@ nde_array *nde_convolve(const nde_application *call, nde_array *x, nde_array *w,
     return nde_submit_layer(&job, call, &plan, result);
 }
 
+static nde_array *correlate_by_kernel(const nde_application *call, nde_array *x, nde_array *y, const nde_window *window,
+                                      int64_t groups)
+{
+    nde_scope *s = call->scope;
+    x = nde_packed(call, x, NDE_FLOAT32);
+    y = nde_packed(call, y, NDE_FLOAT32);
+    nde_array *result =
+        x && y ? nde_array_new(s, call->op->name, call->device, NDE_FLOAT32, call->shape, call->ndim) : NULL;
+    if (!result)
+        return NULL;
+    nde_job job;
+    nde_begin_job(&job, call, &nde_correlation_primitive,
+                  NDE_SHAPE(y->shape[0], y->shape[1], NDE_WINDOW_PRODUCT(window, out)));
+    NDE_SET_PARAMETERS(&job.call, nde_convolving, *window, (int32_t)x->shape[1], .groups = (int32_t)groups);
+    nde_job_add_operand(&job, x);
+    nde_job_add_operand(&job, y);
+    nde_job_set_packed_result(&job, result);
+    nde_job_submit(&job);
+    return nde_in_dtype(s, result, call->dtype);
+}
+
 nde_array *nde_correlate(const nde_application *call, nde_array *x, nde_array *y, const nde_window *window,
                          int64_t groups)
 {
     enum { MOST_AT_ONCE = 1 << 24 };
+    if (nde_has_kernel(call, &nde_correlation_primitive) && suits_kernel(call, window) && x->shape[1] <= INT32_MAX &&
+        NDE_WINDOW_PRODUCT(window, kernel) <= NDE_MOST_CORRELATED_TAPS)
+        return correlate_by_kernel(call, x, y, window, groups);
     nde_scope *s = call->scope;
     nde_application wide = *call;
     wide.dtype = nde_without_halves(call->dtype);

@@ -30,6 +30,9 @@ typedef struct nde_resize_attributes {
 /* Of x: the row-major position in all of x of each window's first maximum, as ONNX's MaxPool gives it. */
 extern const nde_op nde_max_pool_indices_op, nde_adaptive_max_pool_indices_op;
 
+/* Of (x, values): sends each value to the place of its window's first maximum. */
+extern const nde_op nde_max_pool_adjoint_op;
+
 /* These are linear in x. An adjoint takes (like, values), and sends values of the result back into like's shape. */
 extern const nde_op nde_avg_pool_op, nde_avg_pool_adjoint_op, nde_adaptive_avg_pool_op,
     nde_adaptive_avg_pool_adjoint_op, nde_pad_op, nde_pad_adjoint_op, nde_resize_op, nde_resize_adjoint_op;

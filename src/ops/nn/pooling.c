@@ -1,6 +1,7 @@
 /* Max, average and adaptive pooling. Each is a formula, one axis at a time, unless the back end has a kernel. */
 #include "backend/primitives/pool.h"
 #include "ops/core/families.h"
+#include "ops/index/adjoints.h"
 #include "ops/nn/images.h"
 #include "ops/nn/taps.h"
 #include "ops/nn/window.h"
@@ -18,6 +19,14 @@ static int64_t pool_cost(const nde_call *call)
 }
 
 const nde_primitive nde_pool_primitive = {.name = "pool", .cpu = nde_cpu_pool, .cost = pool_cost};
+
+static int64_t pool_back_cost(const nde_call *call)
+{
+    const nde_window *window = &NDE_PARAMETERS(call, nde_pooling)->window;
+    return nde_saturating_sum(pool_cost(call), 2 * call->shape[0] * NDE_WINDOW_PRODUCT(window, in));
+}
+
+const nde_primitive nde_pool_back_primitive = {.name = "pool_back", .cpu = nde_cpu_pool_back, .cost = pool_back_cost};
 
 #define A_SETTING(member) NDE_OPTIONAL(nde_pool_attributes, member, #member, INTS, .count = 0)
 #define A_WINDOW                                                                                                       \
@@ -94,7 +103,7 @@ static bool describe(nde_pooling *pooling, const nde_application *call)
     const nde_array *x = call->inputs[0];
     const bool is_adaptive = op == &adaptive_max_pool_op || op == &nde_adaptive_max_pool_indices_op ||
                              op == &nde_adaptive_avg_pool_op || op == &nde_adaptive_avg_pool_adjoint_op;
-    pooling->kind = op == &max_pool_op || op == &adaptive_max_pool_op                           ? NDE_POOL_MAX
+    pooling->kind = op == &max_pool_op || op == &nde_max_pool_adjoint_op || op == &adaptive_max_pool_op ? NDE_POOL_MAX
                     : op == &nde_max_pool_indices_op || op == &nde_adaptive_max_pool_indices_op ? NDE_POOL_INDICES
                                                                                                 : NDE_POOL_AVERAGE;
     const bool is_average = pooling->kind == NDE_POOL_AVERAGE;
@@ -126,6 +135,11 @@ static bool infer_pool(nde_application *call)
 static bool infer_pool_adjoint(nde_application *call)
 {
     return infer_pool(call) && nde_infer_adjoint(call);
+}
+
+static bool infer_max_pool_adjoint(nde_application *call)
+{
+    return nde_check_averageable(call) && infer_pool_adjoint(call);
 }
 
 /* ---- The formula ---- */
@@ -250,12 +264,52 @@ static nde_array *run_pool(const nde_application *call)
     return nde_in_dtype(s, pool_formula(call, &pooling, x), call->dtype);
 }
 
+static nde_array *pool_back_by_kernel(const nde_application *call, const nde_pooling *pooling)
+{
+    nde_scope *s = call->scope;
+    nde_array *y = nde_packed(call, call->inputs[1], NDE_FLOAT32);
+    nde_array *x = pooling->kind == NDE_POOL_MAX ? nde_packed(call, call->inputs[0], NDE_FLOAT32) : NULL;
+    nde_array *result = y && nde_scope_is_ok(s)
+                            ? nde_array_new(s, call->op->name, call->device, NDE_FLOAT32, call->shape, call->ndim)
+                            : NULL;
+    if (!result)
+        return NULL;
+    nde_job job;
+    nde_begin_job(&job, call, &nde_pool_back_primitive,
+                  NDE_SHAPE(y->shape[0] * y->shape[1], NDE_WINDOW_PRODUCT(&pooling->window, out)));
+    NDE_SET_PARAMETERS(&job.call, nde_pooling, pooling->window, pooling->kind, pooling->counts_padding);
+    nde_job_add_operand(&job, y);
+    if (x)
+        nde_job_add_operand(&job, x);
+    nde_job_set_packed_result(&job, result);
+    nde_job_submit(&job);
+    return nde_in_dtype(s, result, call->dtype);
+}
+
+static nde_array *to_the_maxima(const nde_application *call)
+{
+    nde_scope *s = call->scope;
+    nde_array *indices = nde_apply(s, &nde_max_pool_indices_op, call->inputs, call->attributes);
+    nde_array *flat = nde_take_adjoint(s, nde_reshape(s, call->inputs[0], NDE_SHAPE(-1)), indices, call->inputs[1], 0);
+    return nde_reshape(s, nde_in_dtype(s, flat, call->dtype), call->shape, call->ndim);
+}
+
 static nde_array *run_pool_adjoint(const nde_application *call)
 {
     nde_pooling pooling = {0};
     if (call->inputs[1]->size == 0 || !describe(&pooling, call))
         return nde_constant_result(call, 0);
+    const int64_t plane = NDE_WINDOW_PRODUCT(&pooling.window, in);
+    const bool spreads_evenly = pooling.kind == NDE_POOL_AVERAGE && is_global(&pooling);
+    if (!spreads_evenly && suits_kernel(call, &pooling) && nde_has_kernel(call, &nde_pool_back_primitive) &&
+        nde_larger(plane, NDE_WINDOW_PRODUCT(&pooling.window, out)) <= NDE_LARGEST_POOLED_BACK)
+        return pool_back_by_kernel(call, &pooling);
+    if (pooling.kind == NDE_POOL_MAX)
+        return to_the_maxima(call);
     nde_array *y = nde_in_dtype(call->scope, call->inputs[1], call->operand_dtype);
+    if (spreads_evenly)
+        return nde_full(call->scope, nde_divide(call->scope, y, nde_int(call->scope, plane)), call->dtype, call->shape,
+                        call->ndim);
     for (int32_t axis = call->ndim - 1; axis >= 2; axis--) {
         const pooled_axis pooled = {window_on(&pooling, call, axis), pooling.counts_padding};
         const nde_taps taps = taps_of(&pooled);
@@ -272,6 +326,10 @@ static const nde_op max_pool_op = {NDE_OPERATOR("max_pool", 1, "x", "The maximum
 const nde_op nde_max_pool_indices_op = {
     NDE_OPERATOR("max_pool_indices", 1, "x", "The row-major position in x of each element that max_pool chooses."),
     TAKES_MAX_WINDOW, .infer = infer_pool, .run = run_pool};
+
+const nde_op nde_max_pool_adjoint_op = {
+    NDE_OPERATOR("max_pool_adjoint", 2, "x, values", "Each value, added where max_pool found its maximum in x."),
+    TAKES_MAX_WINDOW, .infer = infer_max_pool_adjoint, .run = run_pool_adjoint};
 
 nde_array *nde_max_pool(nde_scope *s, nde_array *x, const int64_t *kernel, int32_t n_kernel, const int64_t *stride,
                         int32_t n_stride, const int64_t *padding, int32_t n_padding, const int64_t *dilation,
@@ -334,6 +392,7 @@ nde_array *nde_adaptive_avg_pool(nde_scope *s, nde_array *x, const int64_t *size
 
 const nde_op *const nde_pooling_ops[] = {&max_pool_op,
                                          &nde_max_pool_indices_op,
+                                         &nde_max_pool_adjoint_op,
                                          &nde_avg_pool_op,
                                          &nde_avg_pool_adjoint_op,
                                          &adaptive_max_pool_op,

@@ -23,6 +23,7 @@ const row by_name_rows[] = {
     {"@concat_part(f32[0], f32[0 0], i32[1 2], k=1)", "SHAPE: concat_part"},
     {"@added_at(f32[1 2 3], f32[10 20], i64[2 2], index={by})", "f32[1 2 33]"},
     {"@tanh_slope(f64[0 20 -inf])", "~f64[1 1.6993417021166356e-17 0]"},
+    {"@gelu_slope(f64[0 -inf inf 1], f64[0 0 inf 0.8413447460685429])", "~f64[0.5 -0 1 1.0833154705876864]"},
     {"@one_less_square(f32[0.5 0x1.fffffep-1])", "f32[0.75 0x1p-23]"},
     {"@hypot_slope(f32[3 -inf 0 1], f32[4 1 0 inf])", "~f32[0.6 -1 0 0]"},
     {"@power_term(f64[3 0 1], f64[2 inf 0], f64[3 1 2])", "~f64[24 0 0]"},

@@ -229,7 +229,7 @@ BAD = [
     ("BitShift", 11, [WHOLE, WHOLE], {"direction": "UP"}, 1, "direction"),
     ("Cast", 19, [X], {"to": 17}, 1, "Cast"),
     ("BitCast", 26, [X], {"to": 7}, 1, "width"),
-    ("Dropout", 13, [X, f32(0.5), np.array(True)], {}, 1, "training"),
+    ("Dropout", 13, [X, f32(1.5), np.array(True)], {}, 1, "not from 0 to 1"),
     ("Reshape", 14, [X, i64([-2, 12])], {}, 1, "cannot become"),
     ("Reshape", 14, [X, i64([2, 3, 4, 0])], {}, 1, "cannot become"),
     ("Expand", 13, [X, i64([-2, 1, 1])], {}, 1, "negative"),
