@@ -194,6 +194,17 @@ NARROW_LOOPS(uint32, uint32_t, uint32_t, false)
 PART_LOOPS(complex64, float)
 PART_LOOPS(complex128, double)
 
+/* Sums of complex numbers are those of twice as many reals. */
+#define TWICE_LOOP(name, real_loop)                                                                                    \
+    NDE_STEP_LOOP_HEAD(name)                                                                                           \
+    {                                                                                                                  \
+        (real_loop)(out, a, b, c, 2 * count);                                                                          \
+    }
+TWICE_LOOP(add_complex64, ORDERED_OR(add, NDE_FLOAT32, add_float32))
+TWICE_LOOP(add_complex128, ORDERED_OR(add, NDE_FLOAT64, add_float64))
+TWICE_LOOP(subtract_complex64, subtract_float32)
+TWICE_LOOP(subtract_complex128, subtract_float64)
+
 #define ENTRY(constant, dtype, type, compute, kind, step) [kind][constant] = OWN_OR(kind, constant, step##_##dtype),
 #define ENTRIES(kind, step, form, dtypes) NDE_FOR_##dtypes(ENTRY, kind, step)
 
@@ -201,6 +212,10 @@ const nde_step_loops NDE_FOR_THIS_ISA(nde_step_loops) = {
     .arithmetic = {[NDE_STEP_REAL] = {[NDE_COMPLEX64] = real_complex64, [NDE_COMPLEX128] = real_complex128},
                    [NDE_STEP_IMAG] = {[NDE_COMPLEX64] = imag_complex64, [NDE_COMPLEX128] = imag_complex128},
                    [NDE_STEP_COMPLEX] = {[NDE_FLOAT32] = join_complex64, [NDE_FLOAT64] = join_complex128},
+                   [NDE_STEP_ADD][NDE_COMPLEX64] = add_complex64,
+                   [NDE_STEP_ADD][NDE_COMPLEX128] = add_complex128,
+                   [NDE_STEP_SUBTRACT][NDE_COMPLEX64] = subtract_complex64,
+                   [NDE_STEP_SUBTRACT][NDE_COMPLEX128] = subtract_complex128,
                    NDE_FOR_STEPS(ENTRIES)},
     .where = {[1] = where_8, [2] = where_16, [4] = where_32, [8] = where_64},
 };

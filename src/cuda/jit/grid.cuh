@@ -257,6 +257,11 @@ NDE_KERNEL_FN double settled(double x)
     return x != x ? (double)nde_f32_of_bits(0x7fc00000U) : x;
 }
 
+template <class T> NDE_KERNEL_FN complex_of<T> settled(complex_of<T> z)
+{
+    return {settled(z.re), settled(z.im)};
+}
+
 NDE_KERNEL_FN bool has_sign(uint16_t half)
 {
     return half >> 15;

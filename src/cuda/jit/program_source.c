@@ -115,6 +115,7 @@ static void write_step(nde_text *text, const nde_key *key, const nde_key_step *s
         in[i] = spell_input(key, step->in[i], n_constants);
     const nde_dtype from = nde_key_dtype(key, step->in[0]);
     const nde_spelling *own = &nde_spellings[step->dtype], *input = &nde_spellings[from];
+    const char sign = step->kind == NDE_STEP_ADD ? '+' : '-';
     if (is_seen && passes_on_sign(key, step))
         write_nan_case(text, step, from, in);
     if (step->kind == NDE_STEP_NORMALIZE)
@@ -125,6 +126,9 @@ static void write_step(nde_text *text, const nde_key *key, const nde_key_step *s
         nde_text_add(text, "%s.%s", in[0].text, step->kind == NDE_STEP_REAL ? "re" : "im");
     else if (step->kind == NDE_STEP_COMPLEX)
         nde_text_add(text, "%s{%s, %s}", own->type, in[0].text, in[1].text);
+    else if (nde_is_complex(step->dtype))
+        nde_text_add(text, "%s{%s.re %c %s.re, %s.im %c %s.im}", own->type, in[0].text, sign, in[1].text, in[0].text,
+                     sign, in[1].text);
     else if (step->kind == NDE_STEP_CAST)
         nde_text_add(text, "nde_%s_from_%s(nde_widen_%s(%s))", own->name, input->compute, input->name, in[0].text);
     else

@@ -6,9 +6,16 @@ static bool is_real(const nde_program *p, value x)
     return !nde_is_complex(nde_value_dtype(p, x));
 }
 
+static bool is_unsplit(const nde_program *p, value x)
+{
+    return !is_real(p, x) && p->steps[x].kind != NDE_STEP_COMPLEX;
+}
+
 nde_value_id nde_emit_on_parts(const nde_application *call, nde_program *p, const nde_value_id *inputs)
 {
     const nde_step_kind step = call->op->step;
+    if ((step == NDE_STEP_ADD || step == NDE_STEP_SUBTRACT) && is_unsplit(p, inputs[0]) && is_unsplit(p, inputs[1]))
+        return nde_emit_binary(p, step, inputs[0], inputs[1]);
     const nde_parts z = nde_emit_parts(p, inputs[0]);
     if (call->n_inputs == 1)
         return nde_emit_complex(p, nde_emit_unary(p, step, z.re), nde_emit_unary(p, step, z.im));

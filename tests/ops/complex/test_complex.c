@@ -71,6 +71,7 @@ START_TEST(does_arithmetic)
 
     expect_numbers(s, nde_multiply(s, z, nde_conj(s, z)), dtype, 25, 4);
     expect_numbers(s, nde_subtract(s, nde_int(s, 1), z), dtype, -2 - 4 * I, 1 + 2 * I);
+    expect_numbers(s, nde_subtract(s, nde_add(s, z, z), nde_conj(s, z)), dtype, 3 + 12 * I, -6 * I);
     expect_numbers(s, nde_pow(s, z, nde_int(s, 3)), dtype, -117 + 44 * I, 8 * I);
     expect_numbers(s, nde_make_complex(s, nde_int(s, 1), x), dtype, 1 + 2 * I, CMPLX(1, INFINITY));
     expect_numbers(s, nde_multiply(s, x, nde_complex(s, 1, -1)), dtype, 2 - 2 * I, CMPLX(INFINITY, -INFINITY));
