@@ -39,6 +39,10 @@ bench-scaling: bench-package
 bench-layers: $(BENCH) bench-package
 	@$(BENCH_PYTHON) bench/layers.py --program $(BENCH) $(BENCH_ARGS)
 
+.PHONY: bench-fft
+bench-fft: bench-package
+	@$(BENCH_PYTHON) bench/fft.py $(BENCH_ARGS)
+
 .PHONY: bench-training
 bench-training: bench-package
 	@$(BENCH_PYTHON) bench/training.py $(BENCH_ARGS)
@@ -65,7 +69,7 @@ bench-generate: $(BENCH) $(BUILD)/examples/generate $(if $(filter $(BENCH_OWN_VE
 	@$(BENCH_VENV)/bin/python -B bench/generate.py --build $(BUILD) $(GENERATE_BENCH_ARGS)
 
 # Each has a make of its own, since timings must not run side by side.
-LATER_BENCHES = $(if $(filter --only% --device% --check-only,$(BENCH_ARGS)),,bench-layers bench-training bench-scaling bench-files bench-programs bench-generate bench-python)
+LATER_BENCHES = $(if $(filter --only% --device% --check-only,$(BENCH_ARGS)),,bench-layers bench-fft bench-training bench-scaling bench-files bench-programs bench-generate bench-python)
 
 bench: $(BENCH) bench-package $(if $(filter $(BENCH_OWN_MXNET_VENV),$(BENCH_MXNET_VENV)),$(BENCH_OWN_MXNET_VENV)/installed)
 	@$(BENCH_PYTHON) bench/compare.py --program $(BENCH) $(BENCH_MXNET_VENV:%=--mxnet-python %/bin/python) $(BENCH_ARGS)

@@ -19,7 +19,7 @@ LAYERS = ("base", "engine", "backend", "cpu cuda", "ndarray", "ops", "graph", "a
 # The same within a folder, where "." stands for its own files.
 SUB_LAYERS = {
     "backend": (".", "primitives"),
-    "cpu": ("simd", "runtime", "map sort index sparse", "reduce gemm", "nn quantized", "."),
+    "cpu": ("simd", "runtime", "map sort index sparse fft", "reduce gemm", "nn quantized", "."),
     "cuda": ("driver", "jit", "runtime", "kernels"),
     "ndarray": ("exec", "interop"),
     "ops": (
@@ -31,7 +31,7 @@ SUB_LAYERS = {
         "sort linalg",
         "index",
         "nn",
-        "quantized random sparse",
+        "quantized random sparse fft",
         ".",
     ),
     "autograd": ("rules", ".", "tape"),

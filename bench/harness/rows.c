@@ -191,6 +191,11 @@ static nde_array *attend(nde_scope *s, nde_array *const *x)
     return nde_attention(s, x[0], x[1], x[2], NULL, false, 0.125);
 }
 
+static nde_array *spectrum(nde_scope *s, nde_array *const *x)
+{
+    return nde_abs(s, nde_rfft(s, x[0], NDE_NONE, -1, NDE_FFT_BACKWARD));
+}
+
 static nde_array *softmax(nde_scope *s, nde_array *const *x)
 {
     return nde_softmax(s, x[0], -1);
@@ -321,6 +326,8 @@ static const bench_row rows[] = {
                           .tolerance = 2e-6, .only_on = NDE_CUDA},
     {"layer_norm_large",  KIND_STREAMING, layer_norm,         ON(F32(SIDE, SIDE), F32(SIDE), F32(SIDE)),
                           .tolerance = 2e-6, .only_on = NDE_CUDA},
+    {"spectrum_large",    KIND_CACHED,    spectrum,           ON(F32(SIDE, SIDE)),
+                          .tolerance = 5e-6, .only_on = NDE_CUDA},
     {"random_uniform",    KIND_CACHED,    uniform_like,       ON(F32(1000003))},
     {"random_normal",     KIND_CACHED,    normal_like,        ON(F32(1000003))},
     {"matmul_256",        KIND_MATMUL,    matmul,             ON(F32(256, 256), F32(256, 256)),

@@ -117,6 +117,7 @@ EXPRESSIONS = {
     "matmul_skinny": MATMUL,
     "matmul_vector": MATMUL,
     "matmul_batched": Spellings(["a @ b"], ["a @ b", "a.bmm(b)"]),
+    "spectrum_large": Spellings(["abs(np.fft.rfft(a))"], ["torch.fft.rfft(a).abs()"]),
     "matmul_4096": MATMUL,
     "complex_product": Spellings(
         ["(a.view(f'c{2 * a.itemsize}') * b.view(f'c{2 * b.itemsize}')).view(a.dtype)"],

@@ -34,6 +34,7 @@
 #include <ndengine/distributed.h>
 #include <ndengine/elementwise.h>
 #include <ndengine/engine.h>
+#include <ndengine/fft.h>
 #include <ndengine/files.h>
 #include <ndengine/graph.h>
 #include <ndengine/graph_files.h>

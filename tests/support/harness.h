@@ -32,8 +32,8 @@ void expect_error_at(const char *file, int line, nde_scope *s, nde_status status
 /* Whether a file that matches the pattern calls an operator, or passes it on, as nde_NAME or "NAME". */
 bool some_source_calls(const char *pattern, const char *name);
 
-/* The same for tests/ops/<family>/test_NAME.c and the programs of nn/ and quantized/, which check values and gradients
- * in place of rows in the shared tables. */
+/* The same for tests/ops/<family>/test_NAME.c and the programs of nn/, quantized/ and fft/, which check values and
+ * gradients in place of rows in the shared tables. */
 bool has_own_tests(const char *name);
 
 #endif

@@ -17,6 +17,7 @@ const nde_gradient_rule *const nde_rule_tables[] = {nde_arithmetic_gradients,
                                                     nde_activation_gradients,
                                                     nde_einsum_gradients,
                                                     nde_recurrent_gradients,
+                                                    nde_fft_gradients,
                                                     nde_training_gradients,
                                                     nde_loss_gradients,
                                                     NULL};

@@ -23,10 +23,15 @@ typedef struct nde_cpu {
     void *spare_scratch;  /* each begins with the address of the next */
     nde_link spare_rooms; /* oldest first */
     int64_t spare_bytes, max_spare_bytes;
+    struct nde_fft_plan *fft_plans;
+    void (*drop_fft_plans)(struct nde_cpu *cpu); /* set with the first, so that only a transform links it */
 } nde_cpu;
 
 nde_buffer *nde_cpu_allocate(nde_backend *backend, int64_t capacity, nde_error *error);
 void nde_cpu_free(nde_backend *backend, nde_buffer *buffer);
+
+/* The same for a kernel's own use. If memory is short, the caches are emptied first. */
+nde_buffer *nde_cpu_allocate_space(nde_cpu *cpu, int64_t bytes);
 
 /* The buffer whose elements begin at `data`, if it is no larger than a block of scratch. */
 nde_buffer *nde_cpu_buffer_of_small(void *data);

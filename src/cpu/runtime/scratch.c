@@ -1,8 +1,9 @@
 /* The kernels' working space, which is kept for reuse. */
 #include "cpu/runtime/cpu.h"
 
-static nde_buffer *allocate(nde_backend *backend, int64_t bytes)
+nde_buffer *nde_cpu_allocate_space(nde_cpu *cpu, int64_t bytes)
 {
+    nde_backend *backend = &cpu->backend;
     nde_error ignored;
     nde_buffer *buffer = nde_cpu_allocate(backend, bytes, &ignored);
     if (buffer)
@@ -18,7 +19,7 @@ void *nde_cpu_take_scratch(nde_cpu *cpu)
     if (block)
         cpu->spare_scratch = *(void **)block;
     nde_latch_unlock(&cpu->backend.latch);
-    nde_buffer *made = block ? NULL : allocate(&cpu->backend, NDE_SCRATCH_BYTES);
+    nde_buffer *made = block ? NULL : nde_cpu_allocate_space(cpu, NDE_SCRATCH_BYTES);
     return made ? made->data : block;
 }
 
@@ -56,7 +57,10 @@ void nde_cpu_trim(nde_backend *backend)
     nde_latch_lock(&backend->latch);
     void *block = cpu->spare_scratch;
     cpu->spare_scratch = NULL;
+    void (*drop_fft_plans)(nde_cpu *) = cpu->drop_fft_plans;
     nde_latch_unlock(&backend->latch);
+    if (drop_fft_plans)
+        drop_fft_plans(cpu);
     for (void *next; block; block = next) {
         next = *(void **)block;
         nde_cpu_free(backend, nde_cpu_buffer_of_small(block));
@@ -83,7 +87,7 @@ bool nde_cpu_take_room(nde_cpu *cpu, nde_room *room, int64_t bytes)
     nde_latch_unlock(&cpu->backend.latch);
     if (!room->buffer) {
         shrink_spare_rooms(cpu, 0);
-        room->buffer = allocate(&cpu->backend, bytes);
+        room->buffer = nde_cpu_allocate_space(cpu, bytes);
     }
     room->data = room->buffer ? room->buffer->data : NULL;
     return room->data;

@@ -3,46 +3,30 @@
 
 #include "base/alloc.h"
 #include "cuda/driver/candidates.h"
+#include "cuda/driver/library.h"
 
 #include <dlfcn.h>
-#include <pthread.h>
-#include <stdatomic.h>
 #include <string.h>
 
 nde_driver_api nde_cu;
 nde_cublas_api nde_cublas;
 
-typedef struct symbol {
-    const char *name;
-    size_t offset;
-} symbol;
-
-typedef struct library {
-    const char *title, *stem;
-    const char *variable; /* names a file to load instead */
-    const symbol *symbols;
-    void *table;
-    pthread_mutex_t loading;
-    atomic_bool loaded;
-    const char *origin;
-} library;
-
 /* clang-format off */
 #define DRIVER_SYMBOL(name, suffix, result, parameters) {#name #suffix, offsetof(nde_driver_api, name##suffix)},
 #define CUBLAS_SYMBOL(name, suffix, result, parameters) {#name #suffix, offsetof(nde_cublas_api, name##suffix)},
-static const symbol driver_symbols[] = {NDE_FOR_DRIVER_FUNCTIONS(DRIVER_SYMBOL) {NULL, 0}};
-static const symbol cublas_symbols[] = {NDE_FOR_CUBLAS_FUNCTIONS(CUBLAS_SYMBOL) {NULL, 0}};
+static const nde_cuda_symbol driver_symbols[] = {NDE_FOR_DRIVER_FUNCTIONS(DRIVER_SYMBOL) {NULL, 0}};
+static const nde_cuda_symbol cublas_symbols[] = {NDE_FOR_CUBLAS_FUNCTIONS(CUBLAS_SYMBOL) {NULL, 0}};
 /* clang-format on */
 
 /* False with the cause. */
-static bool fill_table(const library *wanted, const char *path, nde_error *cause)
+static bool fill_table(const nde_cuda_library *wanted, const char *path, nde_error *cause)
 {
     void *handle = dlopen(path, RTLD_NOW | RTLD_LOCAL);
     if (!handle) {
         nde_error_set(cause, NDE_ERROR_DEVICE, "%s", dlerror());
         return false;
     }
-    for (const symbol *next = wanted->symbols; next->name; next++) {
+    for (const nde_cuda_symbol *next = wanted->symbols; next->name; next++) {
         void *address = dlsym(handle, next->name);
         if (!address) {
             nde_error_set(cause, NDE_ERROR_DEVICE, "%s has no %s; CUDA 12 or later is needed", path, next->name);
@@ -54,7 +38,7 @@ static bool fill_table(const library *wanted, const char *path, nde_error *cause
     return true;
 }
 
-static bool load_first(library *wanted, int newest, int oldest, const char *advice, nde_error *error)
+static bool load_first(nde_cuda_library *wanted, int newest, int oldest, const char *advice, nde_error *error)
 {
     nde_candidates found;
     if (!nde_find_candidates(&found, wanted->variable, wanted->stem, newest, oldest, error))
@@ -77,7 +61,7 @@ static bool load_first(library *wanted, int newest, int oldest, const char *advi
     return chosen < found.count;
 }
 
-static nde_status load(library *wanted, int newest, int oldest, const char *advice, nde_error *error)
+nde_status nde_load_cuda_library(nde_cuda_library *wanted, int newest, int oldest, const char *advice, nde_error *error)
 {
     if (wanted->loaded)
         return NDE_OK;
@@ -88,25 +72,25 @@ static nde_status load(library *wanted, int newest, int oldest, const char *advi
     return loaded ? NDE_OK : error->status;
 }
 
-static library driver = {
+static nde_cuda_library driver = {
     "the CUDA driver", "libcuda", "NDE_CUDA_DRIVER", driver_symbols, &nde_cu, PTHREAD_MUTEX_INITIALIZER, false, NULL};
-static library cublas = {
+static nde_cuda_library cublas = {
     "cuBLAS", "libcublas", "NDE_CUDA_CUBLAS", cublas_symbols, &nde_cublas, PTHREAD_MUTEX_INITIALIZER, false, NULL};
 
 nde_status nde_load_driver(nde_error *error)
 {
-    return load(&driver, 1, 1, "install NVIDIA's driver", error);
+    return nde_load_cuda_library(&driver, 1, 1, "install NVIDIA's driver", error);
 }
 
 nde_status nde_load_cublas(int newest, nde_error *error)
 {
-    return load(&cublas, newest, NDE_OLDEST_CUDA,
-                newest == NDE_OLDEST_CUDA ? "install version 12 (pip install nvidia-cublas-cu12)"
-                                          : "install it (pip install nvidia-cublas)",
-                error);
+    return nde_load_cuda_library(&cublas, newest, NDE_OLDEST_CUDA,
+                                 newest == NDE_OLDEST_CUDA ? "install version 12 (pip install nvidia-cublas-cu12)"
+                                                           : "install it (pip install nvidia-cublas)",
+                                 error);
 }
 
-static nde_provenance provenance_of(const library *loaded)
+static nde_provenance provenance_of(const nde_cuda_library *loaded)
 {
     void *function;
     Dl_info facts;

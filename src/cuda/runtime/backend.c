@@ -65,6 +65,8 @@ static void tear_down(nde_cuda *cuda)
     }
     if (nde_gpu_enter(cuda->gpu, &ignored)) {
         nde_streams_drain(&cuda->streams);
+        if (cuda->drop_fft_plans)
+            cuda->drop_fft_plans(cuda);
         nde_staging_destroy_all(cuda);
         nde_streams_destroy(&cuda->streams);
         if (cuda->pool)

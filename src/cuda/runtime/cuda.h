@@ -45,6 +45,9 @@ typedef struct nde_cuda {
     nde_staging_pool staging[NDE_STAGING_SIZES];
     uint64_t peers; /* a bit for each GPU that has been offered the pool */
     uint64_t n_reservations;
+    struct nde_cufft_plan *fft_plans;
+    /* Set with the first, so that only a transform links it. It needs the context, and takes the lock. */
+    void (*_Atomic drop_fft_plans)(struct nde_cuda *cuda);
 
     /* For the back end's threads. */
     pthread_mutex_t threads_mutex;

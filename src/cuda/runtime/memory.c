@@ -88,6 +88,8 @@ void nde_cuda_trim(nde_backend *backend)
     nde_error ignored;
     if (!nde_gpu_enter(cuda->gpu, &ignored))
         return;
+    if (cuda->drop_fft_plans)
+        cuda->drop_fft_plans(cuda);
     /* The pool gives up only memory whose free the host has seen. */
     nde_cu.cuStreamSynchronize(cuda->streams.of[NDE_ALLOCATIONS].handle);
     nde_cu.cuMemPoolTrimTo(cuda->pool, 0);

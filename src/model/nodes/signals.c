@@ -1,11 +1,8 @@
-/* Windows and spectra, all computed in float64. */
+/* Windows, which are computed in float64, and spectra. */
 #include "model/nodes/operands.h"
 
 #include <inttypes.h>
 #include <math.h>
-
-/* A transform is a product with a matrix, whose size is the square of its length. */
-enum { LONGEST_TRANSFORM = 4096 };
 
 static const double TURN = 6.283185307179586;
 
@@ -86,88 +83,14 @@ static nde_array *run_mel_weight_matrix(const nde_node_call *call)
 
 /* ---- Fourier transforms. A last axis holds the real part, and the imaginary one if there is any. ---- */
 
-typedef struct transform {
-    int64_t length;
-    bool inverse, onesided;
-} transform;
-
-static bool check_transform(const nde_node_call *call, transform how)
-{
-    const nde_array *x = call->inputs[0];
-    const int64_t parts = x->shape[x->ndim - 1];
-    if (parts != 1 && parts != 2)
-        nde_scope_fail(call->scope, NDE_ERROR_SHAPE, "shape %s does not end in 1 or 2", NDE_SHAPE_TEXT(x));
-    if (how.onesided && parts != 1 + how.inverse)
-        nde_scope_fail(call->scope, NDE_ERROR_SHAPE, "a one-sided transform needs a %s input",
-                       how.inverse ? "complex" : "real");
-    if (how.length > LONGEST_TRANSFORM)
-        nde_scope_fail(call->scope, NDE_ERROR_UNSUPPORTED, "the length is %" PRId64 ", and the longest is %d",
-                       how.length, LONGEST_TRANSFORM);
-    return nde_operand_is(call, 0, NDE_FLOAT_KINDS) && nde_scope_is_ok(call->scope);
-}
-
-/* The real and imaginary parts of the roots of unity that `rows` inputs are multiplied by. */
-static void find_roots(nde_scope *s, transform how, int64_t rows, nde_array **cosines, nde_array **sines)
-{
-    const int64_t n = how.length;
-    nde_array *angles = scaled(s, nde_arange(s, 0, n, 1, NDE_FLOAT64), (how.inverse ? TURN : -TURN) / (double)n);
-    nde_array *row = nde_positions_along(s, rows, 1);
-    nde_array *column = nde_positions_along(s, how.onesided && !how.inverse ? n / 2 + 1 : n, 0);
-    nde_array *powers = nde_remainder(s, nde_multiply(s, row, column), nde_int(s, n));
-    *cosines = nde_take(s, nde_cos(s, angles), powers, 0);
-    *sines = nde_take(s, nde_sin(s, angles), powers, 0);
-    if (!how.inverse)
-        return;
-    /* Each bin of half a spectrum also stands for its mirror image, unless it is its own. */
-    nde_array *weights = nde_float(s, 1 / (double)n);
-    if (how.onesided)
-        weights =
-            nde_where(s, nde_remainder(s, nde_add(s, row, row), nde_int(s, n)), nde_float(s, 2 / (double)n), weights);
-    *cosines = nde_multiply(s, *cosines, weights);
-    *sines = nde_multiply(s, *sines, weights);
-}
-
-static nde_array *part_of(nde_scope *s, nde_array *x, int64_t part)
-{
-    return nde_astype(s, nde_getitem(s, x, (nde_index[]){NDE_ELLIPSIS, NDE_AT(part)}, 2), NDE_FLOAT64);
-}
-
-/* Along the axis before the last. */
-static nde_array *fourier(nde_scope *s, nde_array *x, transform how, nde_dtype dtype)
-{
-    const bool gives_reals = how.onesided && how.inverse;
-    x = nde_slice(s, x, -2, 0, gives_reals ? how.length / 2 + 1 : how.length, 1);
-    if (!x)
-        return NULL;
-    nde_array *cosines, *sines, *real = part_of(s, x, 0);
-    find_roots(s, how, x->shape[x->ndim - 2], &cosines, &sines);
-    nde_array *parts[] = {nde_matmul(s, real, cosines), gives_reals ? NULL : nde_matmul(s, real, sines)};
-    if (x->shape[x->ndim - 1] == 2) {
-        nde_array *imaginary = part_of(s, x, 1);
-        parts[0] = nde_subtract(s, parts[0], nde_matmul(s, imaginary, sines));
-        if (!gives_reals)
-            parts[1] = nde_add(s, parts[1], nde_matmul(s, imaginary, cosines));
-    }
-    return nde_in_dtype(s, nde_stack(s, parts, gives_reals ? 1 : 2, -1), dtype);
-}
-
 static nde_array *run_dft(const nde_node_call *call)
 {
-    nde_scope *s = call->scope;
-    nde_array *x = call->inputs[0];
-    int64_t given = call->node->type->since >= 20 ? -2 : nde_int_setting(call->node, "axis");
-    const int32_t axis = nde_read_one_integer(call, 2, &given) ? nde_operand_axis(call, given, x->ndim) : -1;
-    if (axis < 0)
+    int64_t axis = call->node->type->since >= 20 ? -2 : nde_int_setting(call->node, "axis");
+    int64_t length = NDE_NONE;
+    if (!nde_read_one_integer(call, 2, &axis) || (nde_input_at(call, 1) && !read_count(call, 1, "length", &length)))
         return NULL;
-    if (axis == x->ndim - 1)
-        return nde_scope_fail(s, NDE_ERROR_ARGUMENT, "the last axis holds the real and imaginary parts");
-    transform how = {x->shape[axis], nde_int_setting(call->node, "inverse"), nde_int_setting(call->node, "onesided")};
-    if (how.inverse && how.onesided)
-        how.length = nde_saturating_product(2, how.length - 1);
-    if (!read_count(call, 1, "length", &how.length) || !check_transform(call, how))
-        return NULL;
-    nde_array *result = fourier(s, nde_moveaxis(s, x, NDE_AXES(axis), NDE_AXES(-2)), how, x->dtype);
-    return nde_moveaxis(s, result, NDE_AXES(-2), NDE_AXES(axis));
+    return nde_dft(call->scope, call->inputs[0], length, axis, nde_int_setting(call->node, "inverse"),
+                   nde_int_setting(call->node, "onesided"), NDE_FFT_BACKWARD);
 }
 
 static nde_array *run_stft(const nde_node_call *call)
@@ -178,18 +101,21 @@ static nde_array *run_stft(const nde_node_call *call)
     if (!nde_operand_has_rank(call, 0, 3, 3) || !read_count(call, 1, "step", &step) || !nde_operands_match(call, 0, 2))
         return NULL;
     const int64_t samples = signal->shape[1];
-    transform how = {window ? window->size : samples, false, nde_int_setting(call->node, "onesided")};
-    if (!read_count(call, 3, "frame length", &how.length) || !check_transform(call, how) ||
-        !nde_operand_has_shape(call, 2, NDE_SHAPE(how.length)))
+    int64_t length = window ? window->size : samples;
+    if (!read_count(call, 3, "frame length", &length) || !nde_operand_is(call, 0, NDE_FLOAT_KINDS) ||
+        !nde_operand_has_shape(call, 2, NDE_SHAPE(length)))
         return NULL;
-    if (how.length > samples)
+    if (length > samples)
         return nde_scope_fail(s, NDE_ERROR_SHAPE, "a frame of %" PRId64 " is longer than the signal, of %" PRId64,
-                              how.length, samples);
-    nde_array *starts = nde_multiply(s, nde_positions_along(s, (samples - how.length) / step + 1, 1), nde_int(s, step));
-    nde_array *frames = nde_take(s, signal, nde_add(s, starts, nde_positions_along(s, how.length, 0)), 1);
+                              length, samples);
+    nde_array *starts = nde_multiply(s, nde_positions_along(s, (samples - length) / step + 1, 1), nde_int(s, step));
+    nde_array *frames = nde_take(s, signal, nde_add(s, starts, nde_positions_along(s, length, 0)), 1);
     if (window)
-        frames = nde_multiply(s, frames, nde_expand_dims(s, nde_astype(s, window, NDE_FLOAT64), NDE_AXES(1)));
-    return fourier(s, frames, how, signal->dtype);
+        frames = nde_multiply(s, nde_in_dtype(s, frames, nde_without_halves(signal->dtype)),
+                              nde_expand_dims(s, window, NDE_AXES(1)));
+    nde_array *spectra =
+        nde_dft(s, frames, NDE_NONE, -2, false, nde_int_setting(call->node, "onesided"), NDE_FFT_BACKWARD);
+    return nde_in_dtype(s, spectra, signal->dtype);
 }
 
 #define OUTPUT_DTYPE NDE_INT_SETTING("output_datatype", 1)

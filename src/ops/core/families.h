@@ -54,6 +54,9 @@
     X(nde_pack_quantized_ops) \
     X(nde_quantized_matmul_ops) \
     X(nde_quantized_conv_ops) \
+    X(nde_fft_ops) \
+    X(nde_dft_ops) \
+    X(nde_frequency_ops) \
     X(nde_take_ops) \
     X(nde_along_axis_ops) \
     X(nde_getitem_ops) \

@@ -18,8 +18,11 @@ static nde_array *densify(const nde_application *call)
     return dense;
 }
 
-static const nde_op to_dense_op = {NDE_OPERATOR("to_dense", 1, "x", "A dense copy."), .takes_weak = true,
-                                   .infer = nde_infer_same, .run = copy_dense,
+static const nde_op to_dense_op = {NDE_OPERATOR("to_dense", 1, "x", "A dense copy."),
+                                   .takes_weak = true,
+                                   .takes_complex = true,
+                                   .infer = nde_infer_same,
+                                   .run = copy_dense,
                                    .on_sparse = &(const nde_sparse_rule){.run = densify}};
 
 nde_array *nde_to_dense(nde_scope *s, nde_array *x)

@@ -54,6 +54,7 @@ _Noreturn void fault(const char *kind, const char *format, ...) __attribute__((f
 
 typedef enum {
     HANDLE_STREAM,
+    HANDLE_CUFFT,
     HANDLE_EVENT,
     HANDLE_MODULE,
     HANDLE_FUNCTION,

@@ -9,6 +9,7 @@ static const struct {
     int live_counter; /* or -1 */
 } kinds[] = {
     [HANDLE_STREAM] = {"stream", STANDIN_LIVE_STREAMS},
+    [HANDLE_CUFFT] = {"cuFFT plan", STANDIN_LIVE_CUFFT_PLANS},
     [HANDLE_EVENT] = {"event", STANDIN_LIVE_EVENTS},
     [HANDLE_MODULE] = {"module", STANDIN_LIVE_MODULES},
     [HANDLE_FUNCTION] = {"function", -1},

@@ -1,4 +1,4 @@
-/* A stand-in for the CUDA driver, NVRTC and cuBLAS, in one library, for tests on machines without a GPU.
+/* A stand-in for the CUDA driver, NVRTC, cuBLAS and cuFFT, in one library, for tests on machines without a GPU.
  *
  * It compiles kernels with g++, runs stream work late and in a seeded order, and checks every access. What the real
  * libraries refuse for its values comes back as the same error code. Misuse, which they may or may not notice, is a
@@ -32,6 +32,7 @@ typedef enum standin_counter {
     STANDIN_LIVE_POOLS,
     STANDIN_LIVE_CUBLAS_HANDLES,
     STANDIN_LIVE_PROGRAMS,
+    STANDIN_LIVE_CUFFT_PLANS,
     STANDIN_CONTEXT_RETAINS,        /* not yet released */
     STANDIN_STREAMS_WITH_KERNELS,   /* here and below, a matrix product counts as a kernel */
     STANDIN_KERNEL_KERNEL_OVERLAPS, /* kernels queued unordered with another on their device */

@@ -254,7 +254,7 @@ BAD = [
     ("SwiGLU", 28, [X, normal(4)], {}, 1, "shape"),
     ("Range", 11, [i64(0), i64(1), i64(0)], {}, 1, "step"),
     ("SoftmaxCrossEntropyLoss", 13, [normal(1, 3), i64([-1])], {}, 1, "negative"),
-    ("DFT", 20, [normal(4, 1), i64(5000)], {}, 1, "longest"),
+    ("DFT", 20, [normal(4, 3), i64(5000)], {}, 1, "1 or 2"),
 ]
 
 
