@@ -25,7 +25,7 @@ $(BUILD)/src/cuda/%.o: EXTRA_FLAGS := $(LIBRARY_FLAGS) $(EMBEDDED_FLAGS)
 $(BUILD)/src/cuda/jit/headers.o: $(patsubst src/%,$(EMBEDDED)/%,$(wildcard src/backend/*.h src/cuda/jit/*.cuh) src/cuda/jit/geometry.h)
 KERNEL_TEXTS := $(wildcard src/cuda/kernels/*.cuh)
 $(filter $(KERNEL_TEXTS:%.cuh=$(BUILD)/%.o),$(OBJECTS)): $(BUILD)/src/%.o: $(EMBEDDED)/%.cuh
-$(KERNEL_TEXTS:src/%=$(EMBEDDED)/%): $(KERNEL_TEXTS)
+$(KERNEL_TEXTS:src/%=$(EMBEDDED)/%): $(KERNEL_TEXTS) src/backend/primitives/update_rule.h
 $(BUILD)/src/cuda/jit/helpers.o: $(EMBEDDED)/nde-nvrtc
 
 # Small, and without the flags of a sanitizer or a static link, under which it could not load NVRTC.
@@ -37,7 +37,7 @@ $(EMBEDDED)/nde-nvrtc: src/cuda/jit/helper/main.c | $(AFTER_DEPS)
 # Comments and indentation are a third of the kernels' text. A family carries the others' files that it includes.
 $(EMBEDDED)/%: src/%
 	@mkdir -p $(@D)
-	@sed -E 's@^#include "(cuda/kernels/.*)"@cat src/\1@e' $< | \
+	@sed -E 's@^#include "((cuda/kernels|backend/primitives)/.*)"@cat src/\1@e' $< | \
 	    sed -zE 's@/\*([^*]|\*+[^*/])*\*+/@@g; s/ +/ /g; s/\n[ \n]*/\n/g' > $@
 
 # Only matmul may fuse a multiply with an add.

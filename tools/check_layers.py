@@ -15,11 +15,11 @@ from pathlib import Path
 
 PUBLIC = "include/ndengine"
 # Lowest first. Names that share a row may not use each other.
-LAYERS = ("base", "engine", "backend", "cpu cuda", "ndarray", "ops", "graph", "autograd sequence print", "model", "io")
+LAYERS = ("base", "engine", "backend", "cpu cuda", "ndarray", "ops", "graph", "autograd sequence print", "model optim", "io")
 # The same within a folder, where "." stands for its own files.
 SUB_LAYERS = {
     "backend": (".", "primitives"),
-    "cpu": ("simd", "runtime", "map sort index sparse fft", "reduce gemm", "nn quantized", "."),
+    "cpu": ("simd", "runtime", "map sort index sparse fft optim", "reduce gemm", "nn quantized", "."),
     "cuda": ("driver", "jit", "runtime", "kernels"),
     "ndarray": ("exec", "interop"),
     "ops": (
@@ -36,7 +36,7 @@ SUB_LAYERS = {
     ),
     "autograd": ("rules", ".", "tape"),
     "model": ("form", "run", "nodes", "passes", "."),
-    "io": ("stream", "arrays", "npy params", "detect npz", "safetensors", ".", "graph onnx mxnet", "model"),
+    "io": ("stream", "arrays", "npy params", "detect npz", "safetensors", ".", "graph onnx mxnet checkpoint", "model"),
 }
 # An engine owns its queued work, and that work keeps the engine alive, so these are one layer.
 SAME_LAYER = {"src/ndarray/context": "src/ndarray/exec"}

@@ -51,6 +51,7 @@
 #include <ndengine/memory.h>
 #include <ndengine/model.h>
 #include <ndengine/neural.h>
+#include <ndengine/optim.h>
 #include <ndengine/random.h>
 #include <ndengine/recurrent.h>
 #include <ndengine/reductions.h>

@@ -27,8 +27,8 @@ typedef struct nde_optimizer_options {
     double lr;
     double weight_decay;
 
-    /* If above 0, the gradients are scaled so that the Euclidean norm of them all is at most this, and a step whose norm
-     * is NaN or infinite is refused. INFINITY only checks. The gradients' arrays do not change. */
+    /* If above 0, the gradients are scaled so that the Euclidean norm of them all is at most this, and a step whose
+     * norm is NaN or infinite is refused. INFINITY only checks. The gradients' arrays do not change. */
     double max_norm;
 
     double beta1, beta2, eps;   /* Adam's and AdamW's */
@@ -49,8 +49,8 @@ typedef struct nde_optimizer_options {
 
 /* The parameters are dense, writable arrays of floats, on any devices, and no two overlap. `options` may be NULL.
  *
- * A 16-bit parameter has float32 state, with a float32 copy of itself, so that small updates add up. Where something else
- * has written to the parameter, the copy follows. */
+ * A 16-bit parameter has float32 state, with a float32 copy of itself, so that small updates add up. Where something
+ * else has written to the parameter, the copy follows. */
 nde_optimizer *nde_sgd(nde_scope *s, nde_array *const *parameters, int32_t count, const nde_optimizer_options *options);
 nde_optimizer *nde_adam(nde_scope *s, nde_array *const *parameters, int32_t count,
                         const nde_optimizer_options *options);
@@ -63,18 +63,22 @@ void nde_optimizer_release(nde_optimizer *optimizer);
 
 /* ---- Stepping ---- */
 
-/* Updates each parameter in place, from the gradient that is attached to it. It is never recorded.
+/* Updates each parameter in place, from the gradient that is attached to it. It is never recorded. A parameter
+ * without a gradient is left alone, as is one whose gradient an earlier step has used, if any other has a new one.
  *
- * It waits until it knows that no gradient has failed, and then queues the update. If one has, that is this call's error,
- * and no parameter, state or count changes: clear the error, and go on with the next batch.
+ * It waits until it knows that no gradient has failed, and then queues the update. If one has, that is this call's
+ * error, and no parameter, state or count changes: clear the error, and go on with the next batch.
  *
- * A row-sparse gradient updates only its rows and their state, as in PyTorch's SparseAdam. But SGD's momentum moves every
- * row, as PyTorch's does, unless `lazy_update` is set. */
+ * A row-sparse gradient updates only its rows and their state, as in PyTorch's SparseAdam. But SGD's momentum moves
+ * every row, as PyTorch's does, unless `lazy_update` is set. */
 nde_status nde_optimizer_step(nde_scope *s, nde_optimizer *optimizer);
 
 /* The same from gradients that were made in another way, such as by a graph. Each has its parameter's shape, dtype and
  * device, or is NULL, which leaves that parameter and its state alone. */
 nde_status nde_optimizer_step_with(nde_scope *s, nde_optimizer *optimizer, nde_array *const *gradients, int32_t count);
+
+/* Takes the gradients off, and leaves the attachments. Only those that are attached with NDE_GRAD_ADD need it. */
+nde_status nde_optimizer_zero_grad(nde_scope *s, nde_optimizer *optimizer);
 
 /* For the steps that follow. */
 nde_status nde_optimizer_set_lr(nde_scope *s, nde_optimizer *optimizer, double lr);
@@ -85,7 +89,7 @@ nde_status nde_optimizer_set_scales(nde_scope *s, nde_optimizer *optimizer, int3
 
 /* None of these waits. For NULL they give -1. */
 double nde_optimizer_lr(const nde_optimizer *optimizer);
-int64_t nde_optimizer_step_count(const nde_optimizer *optimizer);    /* refused steps do not count */
+int64_t nde_optimizer_step_count(const nde_optimizer *optimizer);   /* refused steps do not count */
 double nde_optimizer_gradient_norm(const nde_optimizer *optimizer); /* the last one measured for max_norm, or -1 */
 
 /* ---- Checkpoints. A program that uses these links with the libraries of files.h. ---- */

@@ -39,6 +39,7 @@
     X(sequences)                                                                                                       \
     X(values)                                                                                                          \
     X(models)                                                                                                          \
+    X(optimizers)                                                                                                      \
     X(files)                                                                                                           \
     X(trace)                                                                                                           \
     X(dlpack)
@@ -216,6 +217,11 @@ PyObject *ndpy_finish_graph(ndpy_call *call, nde_graph *graph);
 PyObject *ndpy_finish_sequences(ndpy_call *call, nde_sequences *batch);
 int ndpy_to_graph(PyObject *capsule, nde_graph **graph);
 int ndpy_to_sequences(PyObject *capsule, nde_sequences **batch);
+
+/* ---- models.c ---- */
+
+/* From a tuple of bytes, until the call ends. */
+const char **ndpy_names(ndpy_call *call, PyObject *tuple);
 
 /* ---- dtypes.c ---- */
 

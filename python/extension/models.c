@@ -22,8 +22,7 @@ static int to_model(PyObject *capsule, nde_model **model)
     return *model != NULL;
 }
 
-/* From a tuple of bytes, until the call ends. */
-static const char **names_in(ndpy_call *call, PyObject *tuple)
+const char **ndpy_names(ndpy_call *call, PyObject *tuple)
 {
     const char **names = (const char **)ndpy_scratch(call, PyTuple_Size(tuple), sizeof(char *));
     for (Py_ssize_t i = 0; names && i < PyTuple_Size(tuple); i++)
@@ -35,7 +34,7 @@ static const char **names_in(ndpy_call *call, PyObject *tuple)
 static bool prepare(ndpy_call *call, PyObject *device, PyObject *disabled_passes, nde_model_options *options)
 {
     options->n_disabled_passes = (int32_t)PyTuple_Size(disabled_passes);
-    options->disabled_passes = names_in(call, disabled_passes);
+    options->disabled_passes = ndpy_names(call, disabled_passes);
     return options->disabled_passes && ndpy_use_device(call, device);
 }
 
@@ -88,7 +87,7 @@ static PyObject *model_with_outputs(PyObject *Py_UNUSED(module), PyObject *argum
         PyArg_ParseTuple(arguments, "O&O!", to_model, &model, &PyTuple_Type, &tuple) ? ndpy_begin() : NULL;
     if (!call)
         return NULL;
-    const char **names = names_in(call, tuple);
+    const char **names = ndpy_names(call, tuple);
     const int32_t count = (int32_t)PyTuple_Size(tuple);
     if (names)
         NDPY_WITHOUT_GIL(derived = nde_model_with_outputs(call->scope, model, names, count));
@@ -106,7 +105,7 @@ static PyObject *model_run(PyObject *Py_UNUSED(module), PyObject *arguments)
     if (!call)
         return NULL;
     const int32_t count = (int32_t)PyTuple_Size(arrays), n_outputs = nde_model_output_count(model);
-    const char **names = ndpy_check_count("model_run", PyTuple_Size(keys), count) ? names_in(call, keys) : NULL;
+    const char **names = ndpy_check_count("model_run", PyTuple_Size(keys), count) ? ndpy_names(call, keys) : NULL;
     nde_array **values = names ? ndpy_handles(call, arrays, n_outputs) : NULL;
     if (!values)
         return ndpy_finish_none(call);

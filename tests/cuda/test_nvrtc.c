@@ -15,7 +15,8 @@
 #include <string.h>
 
 extern const nde_kernel_family nde_map_kernels, nde_reduce_kernels, nde_normalize_kernels, nde_gather_kernels,
-    nde_scatter_kernels, nde_matmul_kernels, nde_scan_kernels, nde_sort_kernels, nde_search_kernels, nde_sparse_kernels;
+    nde_scatter_kernels, nde_matmul_kernels, nde_scan_kernels, nde_sort_kernels, nde_search_kernels, nde_sparse_kernels,
+    nde_update_kernels;
 
 enum { DRIVER_VERSION = 13000 };
 enum { PASCAL = 60 };
@@ -308,6 +309,9 @@ START_TEST(scans_sorts_searches_and_sparse_products)
     add_key(&b, nde_flat_key(&nde_search_kernels, NDE_INT64));
     add_key(&b, nde_flat_key(&nde_sparse_kernels, NDE_FLOAT32));
     add_key(&b, nde_flat_key(&nde_sparse_kernels, NDE_FLOAT64));
+    add_key(&b, nde_flat_key(&nde_update_kernels, NDE_FLOAT32));
+    add_key(&b, nde_flat_key(&nde_update_kernels, NDE_FLOAT64));
+    add_key(&b, nde_flat_key(&nde_update_kernels, NDE_UINT16));
     expect_to_compile(&b);
 }
 END_TEST

@@ -219,7 +219,7 @@ static nde_status attempt(nde_job *job, nde_error *error)
     if (!call->out.buffer)
         return error->status;
     for (int32_t i = 0; i < call->n_further; i++) {
-        call->further[i] = nde_storage_begin_write(job->further[i], false, error);
+        call->further[i] = nde_storage_begin_write(job->further[i], call->primitive->reads_output, error);
         if (!call->further[i])
             return error->status;
     }

@@ -1,0 +1,178 @@
+/* A step: all that can refuse it, and only then the updates. */
+#include "ops/sparse/sparse.h"
+#include "optim/optimizer.h"
+
+#include <math.h>
+#include <ndengine/ndengine.h>
+#include <stdio.h>
+
+static bool blame_parameter(nde_scope *s, const char *what, const nde_optimizer_slot *slot)
+{
+    char subject[200];
+    (void)snprintf(subject, sizeof subject, "%s \"%.120s\"", what, slot->name);
+    return nde_scope_blame(s, subject);
+}
+
+static bool check_gradient(nde_scope *s, const nde_array *parameter, const nde_array *gradient)
+{
+    const nde_array *values = nde_sparse_of(gradient) ? nde_part(gradient, NDE_VALUES) : gradient;
+    if (!nde_check_array(s, "it", values))
+        return false;
+    if (nde_is_weak(values))
+        return nde_scope_fail(s, NDE_ERROR_ARGUMENT, "it is a weak scalar");
+    if (!nde_shapes_agree(gradient->shape, gradient->ndim, parameter->shape, parameter->ndim))
+        return nde_scope_fail(s, NDE_ERROR_SHAPE, "its shape is %s, not %s", NDE_SHAPE_TEXT(gradient),
+                              NDE_SHAPE_TEXT(parameter));
+    if (gradient->dtype != parameter->dtype)
+        return nde_scope_fail(s, NDE_ERROR_DTYPE, "it is %s, not %s", nde_dtype_name(gradient->dtype),
+                              nde_dtype_name(parameter->dtype));
+    return values->storage->device == parameter->storage->device ||
+           nde_scope_fail(s, NDE_ERROR_DEVICE, "it is on %s, not %s", NDE_DEVICE_TEXT(values->storage->device),
+                          NDE_DEVICE_TEXT(parameter->storage->device));
+}
+
+static nde_gradient_parts take_apart(nde_scope *s, const nde_optimizer *o, nde_array *gradient)
+{
+    const bool moves_every_row = o->method == NDE_SGD && o->options.momentum != 0 && !o->options.lazy_update;
+    if (nde_layout_of(gradient) == NDE_ROW_SPARSE && !moves_every_row) {
+        nde_array *rows = nde_array_packed(s, "rows", nde_part(gradient, NDE_INDICES), NDE_INT64);
+        nde_array *values = nde_part(gradient, NDE_VALUES);
+        return (nde_gradient_parts){nde_lies_in_a_parameter(o, values) ? nde_copy(s, values) : values, rows,
+                                    nde_argsort(s, rows, 0, false)};
+    }
+    nde_array *dense = nde_sparse_of(gradient)                ? nde_to_dense(s, gradient)
+                       : nde_lies_in_a_parameter(o, gradient) ? nde_copy(s, gradient)
+                                                              : gradient;
+    nde_array *values = nde_array_packed(s, "gradient", dense, gradient->dtype);
+    nde_start(s, values);
+    return (nde_gradient_parts){.values = values};
+}
+
+/* All are started before any is waited for. */
+static bool prepare(nde_scope *s, const nde_optimizer *o, nde_array *const *gradients, nde_gradient_parts *parts)
+{
+    for (int32_t i = 0; i < o->count; i++) {
+        parts[i] = (nde_gradient_parts){0};
+        if (gradients[i] && check_gradient(s, o->slots[i].parameter, gradients[i]))
+            parts[i] = take_apart(s, o, gradients[i]);
+        if (!nde_scope_is_ok(s))
+            return blame_parameter(s, "the gradient of", &o->slots[i]);
+    }
+    for (int32_t i = 0; i < o->count; i++) {
+        const nde_optimizer_slot *slot = &o->slots[i];
+        if (!nde_await_soundness(s, parts[i].values) || !nde_await_soundness(s, parts[i].order))
+            return blame_parameter(s, "the gradient of", slot);
+        if (parts[i].values && (!nde_await_soundness(s, slot->parameter) || !nde_await_soundness(s, slot->state)))
+            return blame_parameter(s, "parameter", slot);
+    }
+    return true;
+}
+
+/* As PyTorch's clip_grad_norm_. */
+static double clipping_scale(nde_scope *s, nde_optimizer *o, const nde_gradient_parts *parts)
+{
+    static const double guard = 1e-6;
+    if (o->options.max_norm == 0)
+        return 1;
+    const double norm = nde_norm_of_gradients(s, parts, o->count);
+    if (nde_scope_is_ok(s))
+        o->gradient_norm = norm;
+    if (!isfinite(norm))
+        nde_scope_fail(s, NDE_ERROR_ARGUMENT, "the gradients' norm is %s", isnan(norm) ? "NaN" : "infinite");
+    return fmin(1, o->options.max_norm / (norm + guard));
+}
+
+/* An interruption between two updates would leave half a step. */
+static void update_all(nde_scope *s, nde_optimizer *o, const nde_gradient_parts *parts, double scale)
+{
+    nde_patience *patience = s->patience;
+    s->patience = NULL;
+    o->n_steps++;
+    for (int32_t i = 0; i < o->count && nde_scope_is_ok(s); i++) {
+        if (parts[i].values) {
+            o->slots[i].n_steps++;
+            nde_update_parameter(s, o, &o->slots[i], &parts[i], scale);
+        }
+    }
+    s->patience = patience;
+}
+
+static bool is_stale(const nde_optimizer_slot *slot, const nde_array *gradient)
+{
+    return slot->seen_count == nde_grad_count(slot->parameter) &&
+           slot->seen_storage == (uintptr_t)nde_storage_of(gradient);
+}
+
+/* A pass replaces only the gradients that it reaches. The others belong to an earlier batch. */
+static bool take_attached(nde_scope *s, nde_optimizer *o, nde_array **gradients)
+{
+    bool any_is_attached = false, any_is_fresh = false;
+    for (int32_t i = 0; i < o->count; i++) {
+        gradients[i] = nde_grad_of(s, o->slots[i].parameter);
+        if (!nde_scope_is_ok(s))
+            return blame_parameter(s, "the gradient of", &o->slots[i]);
+        any_is_attached |= nde_is_attached(o->slots[i].parameter) == 1;
+        any_is_fresh |= gradients[i] && !is_stale(&o->slots[i], gradients[i]);
+    }
+    for (int32_t i = 0; i < o->count; i++) {
+        nde_optimizer_slot *slot = &o->slots[i];
+        if (any_is_fresh && is_stale(slot, gradients[i])) {
+            gradients[i] = NULL;
+        } else {
+            slot->seen_count = nde_grad_count(slot->parameter);
+            slot->seen_storage = (uintptr_t)nde_storage_of(gradients[i]);
+        }
+    }
+    return any_is_attached || nde_scope_fail(s, NDE_ERROR_ARGUMENT, "no parameter has a gradient attached");
+}
+
+/* `given` is NULL for the gradients that are attached. The list is the step's own, so an item may be replaced. */
+static bool gather_gradients(nde_scope *s, nde_optimizer *o, nde_array *const *given, nde_array **gradients)
+{
+    if (given)
+        memcpy((void *)gradients, (const void *)given, (size_t)o->count * sizeof(nde_array *));
+    return given || take_attached(s, o, gradients);
+}
+
+static nde_status step(nde_scope *s, nde_optimizer *o, nde_array *const *given)
+{
+    const int64_t mark = s->n_handles;
+    const nde_recording_mode mode = nde_set_recording(s, NDE_PAUSED);
+    nde_gradient_parts *parts = nde_malloc((size_t)o->count * (sizeof *parts + sizeof(nde_array *)));
+    nde_array **gradients =
+        parts ? (nde_array **)(parts + o->count) : nde_scope_fail(s, NDE_ERROR_MEMORY, "out of memory");
+    const bool is_ready = gradients && gather_gradients(s, o, given, gradients) && prepare(s, o, gradients, parts);
+    const double scale = is_ready ? clipping_scale(s, o, parts) : 0;
+    if (is_ready && nde_scope_is_ok(s))
+        update_all(s, o, parts, scale);
+    else
+        nde_scope_blame(s, "optimizer_step: nothing was changed");
+    nde_free(parts);
+    nde_set_recording(s, mode);
+    nde_scope_keep_only(s, mark, NULL);
+    return nde_scope_status(s);
+}
+
+nde_status nde_optimizer_step(nde_scope *s, nde_optimizer *optimizer)
+{
+    return nde_check_optimizer(s, "optimizer_step", optimizer) ? step(s, optimizer, NULL) : nde_scope_status(s);
+}
+
+nde_status nde_optimizer_step_with(nde_scope *s, nde_optimizer *optimizer, nde_array *const *gradients, int32_t count)
+{
+    if (!nde_check_optimizer(s, "optimizer_step", optimizer))
+        return nde_scope_status(s);
+    if (gradients && count == optimizer->count)
+        return step(s, optimizer, gradients);
+    nde_scope_fail(s, NDE_ERROR_ARGUMENT, "optimizer_step: there are %d gradients for %d parameters",
+                   gradients ? count : 0, optimizer->count);
+    return nde_scope_status(s);
+}
+
+nde_status nde_optimizer_zero_grad(nde_scope *s, nde_optimizer *optimizer)
+{
+    for (int32_t i = 0; nde_check_optimizer(s, "optimizer_zero_grad", optimizer) && i < optimizer->count; i++)
+        if (nde_is_attached(optimizer->slots[i].parameter))
+            nde_set_grad(s, optimizer->slots[i].parameter, NULL);
+    return nde_scope_status(s);
+}
