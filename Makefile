@@ -72,7 +72,8 @@ $(EXAMPLES): %: %.o $(EXAMPLE_PARTS) $(LIBRARY)
 $(BUILD)/examples/word2vec: LIBS += -lunistring
 $(BUILD)/examples/generate: LIBS += -lpcre2-8 -lunistring
 $(BUILD)/examples/classify: LIBS += -lunistring -ljpeg -lexif
-$(BUILD)/tests/examples/test_classify: LIBS += -ljpeg
+$(BUILD)/examples/finetune: LIBS += -ljpeg -lexif
+$(BUILD)/tests/examples/test_classify $(BUILD)/tests/examples/test_finetune: LIBS += -ljpeg
 $(BUILD)/examples/mlp $(BUILD)/tests/examples/test_mlp: LIBS += -lz
 
 lint-layers: $(EXAMPLE_PART_OBJECTS)

@@ -35,7 +35,7 @@ SUB_LAYERS = {
         ".",
     ),
     "autograd": ("rules", ".", "tape"),
-    "model": ("form", "run", "nodes", "passes", "."),
+    "model": ("form", "run", "nodes", "passes", ".", "export"),
     "io": ("stream", "arrays", "npy params", "detect npz", "safetensors", ".", "graph onnx mxnet checkpoint", "model"),
 }
 # An engine owns its queued work, and that work keeps the engine alive, so these are one layer.

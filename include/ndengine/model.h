@@ -62,6 +62,12 @@ nde_model *nde_model_from_graph(nde_scope *s, nde_graph *graph, const nde_model_
  * NDE_ERROR_NOT_FOUND, and one that several nodes have NDE_ERROR_AMBIGUOUS. */
 nde_model *nde_model_with_outputs(nde_scope *s, nde_model *model, const char *const *names, int32_t count);
 
+/* A model of its own, with copies of the given arrays for the named parameters, and of the others as they are now. An
+ * array has its parameter's dtype, but may have another shape, as a classifier's last layer has for new classes. The
+ * outputs' extents are then open, and a run finds out whether the shapes fit. */
+nde_model *nde_model_with_parameters(nde_scope *s, nde_model *model, const char *const *names, nde_array *const *arrays,
+                                     int32_t count);
+
 /* As nde_retain and nde_release. */
 nde_model *nde_model_retain(nde_model *model);
 void nde_model_release(nde_model *model);
@@ -75,7 +81,10 @@ void nde_model_release(nde_model *model);
  * dtype. With NULL for `names`, the values are in the inputs' order. The error for an input that is missing, unknown,
  * repeated or mistyped says what was expected.
  *
- * The function of nde_set_interrupt is also asked between the turns of a loop, so it can end one that would not. */
+ * The function of nde_set_interrupt is also asked between the turns of a loop, so it can end one that would not.
+ *
+ * While the scope is recording, the outputs have gradients in any tracked inputs and parameters. The run is still one
+ * of inference: batch norms use their stored statistics, and dropout does nothing. */
 nde_status nde_model_run(nde_scope *s, nde_model *model, const char *const *names, nde_array *const *values,
                          int32_t n_inputs, nde_array **outputs, int32_t n_outputs);
 
@@ -86,6 +95,27 @@ typedef void (*nde_model_timing_fn)(void *context, const char *node_name, const 
  * the times add up to more than a plain run's. */
 nde_status nde_model_profile(nde_scope *s, nde_model *model, const char *const *names, nde_array *const *values,
                              int32_t n_inputs, nde_model_timing_fn report, void *context);
+
+/* ---- Saving ---- */
+
+/* Start from NDE_MODEL_SAVE_OPTIONS_INIT. */
+typedef struct nde_model_save_options {
+    size_t size;
+    bool external_weights; /* even if the model would fit one file */
+} nde_model_save_options;
+
+/* clang-format off */
+#define NDE_MODEL_SAVE_OPTIONS_INIT {sizeof(nde_model_save_options), false}
+/* clang-format on */
+
+/* Writes ONNX, with the parameters as they are now and without the optimisations. `options` may be NULL. Past ONNX's
+ * limit of 2 GiB, the weights go to a second file, whose name is the path's with ".data" after it. As with nde_save, a
+ * failure or the end of the process leaves an old model whole.
+ *
+ * A model from ONNX keeps all else that its file had. Any other is written in operator set 20; if that lacks some of
+ * its operators, the error is NDE_ERROR_UNSUPPORTED and lists them. ONNX needs a dtype and a rank for each input and
+ * output. Where the model does not say, they are those of its last run, so run it first if an error asks for that. */
+nde_status nde_model_save(nde_scope *s, nde_model *model, const char *path, const nde_model_save_options *options);
 
 /* ---- Asking. For NULL, or a position out of range, these give -1 or NULL. Pointers last as long as the model. ---- */
 
@@ -114,6 +144,10 @@ int32_t nde_model_node_count(const nde_model *model);
 const nde_model_node_info *nde_model_node_at(const nde_model *model, int32_t position);
 int32_t nde_model_parameter_count(const nde_model *model);
 const nde_model_tensor_info *nde_model_parameter_at(const nde_model *model, int32_t position);
+
+/* 1 for a parameter that training may change, and 0 for integers, scalars, a batch norm's statistics, and settings such
+ * as a clip's bounds. */
+int32_t nde_model_is_trainable(const nde_model *model, int32_t position);
 
 /* A stored weight's own array, or else NDE_ERROR_NOT_FOUND. Later runs see what is written to it, as do those of the
  * models that nde_model_with_outputs relates to this one. So from now on it is neither folded nor packed: the next run

@@ -94,6 +94,39 @@ static PyObject *model_with_outputs(PyObject *Py_UNUSED(module), PyObject *argum
     return finish_model(call, derived);
 }
 
+static PyObject *model_with_parameters(PyObject *Py_UNUSED(module), PyObject *arguments)
+{
+    nde_model *model, *derived = NULL;
+    PyObject *keys, *tuple;
+    ndpy_call *call =
+        PyArg_ParseTuple(arguments, "O&O!O!", to_model, &model, &PyTuple_Type, &keys, &PyTuple_Type, &tuple)
+            ? ndpy_begin()
+            : NULL;
+    if (!call)
+        return NULL;
+    const int32_t count = (int32_t)PyTuple_Size(tuple);
+    const char **names =
+        ndpy_check_count("model_with_parameters", PyTuple_Size(keys), count) ? ndpy_names(call, keys) : NULL;
+    nde_array **arrays = names ? ndpy_handles(call, tuple, 0) : NULL;
+    if (arrays)
+        NDPY_WITHOUT_GIL(derived = nde_model_with_parameters(call->scope, model, names, arrays, count));
+    return finish_model(call, derived);
+}
+
+static PyObject *model_save(PyObject *Py_UNUSED(module), PyObject *arguments)
+{
+    nde_model_save_options options = NDE_MODEL_SAVE_OPTIONS_INIT;
+    nde_model *model;
+    const char *path;
+    int is_external;
+    ndpy_call *call = PyArg_ParseTuple(arguments, "O&yp", to_model, &model, &path, &is_external) ? ndpy_begin() : NULL;
+    if (!call)
+        return NULL;
+    options.external_weights = is_external;
+    NDPY_WITHOUT_GIL(nde_model_save(call->scope, model, path, &options));
+    return ndpy_finish_none(call);
+}
+
 static PyObject *model_run(PyObject *Py_UNUSED(module), PyObject *arguments)
 {
     nde_model *model;
@@ -211,6 +244,17 @@ static PyObject *model_nodes(PyObject *Py_UNUSED(module), PyObject *capsule)
     return to_model(capsule, &model) ? tuple_of(model, nde_model_node_count(model), node_at) : NULL;
 }
 
+static PyObject *is_trainable_at(const void *model, int32_t position)
+{
+    return PyBool_FromLong(nde_model_is_trainable(model, position));
+}
+
+static PyObject *model_trainable(PyObject *Py_UNUSED(module), PyObject *capsule)
+{
+    nde_model *model;
+    return to_model(capsule, &model) ? tuple_of(model, nde_model_parameter_count(model), is_trainable_at) : NULL;
+}
+
 static PyObject *pass_at(const void *Py_UNUSED(nothing), int32_t position)
 {
     return PyUnicode_FromString(nde_model_pass_name(position));
@@ -230,6 +274,9 @@ bool ndpy_add_models(PyObject *module)
         {"model_load", model_load, METH_VARARGS, NULL},
         {"model_from_graph", model_from_graph, METH_VARARGS, NULL},
         {"model_with_outputs", model_with_outputs, METH_VARARGS, NULL},
+        {"model_with_parameters", model_with_parameters, METH_VARARGS, NULL},
+        {"model_save", model_save, METH_VARARGS, NULL},
+        {"model_trainable", model_trainable, METH_O, NULL},
         {"model_run", model_run, METH_VARARGS, NULL},
         {"model_parameter", model_parameter, METH_VARARGS, NULL},
         {"model_describe", model_describe, METH_O, NULL},

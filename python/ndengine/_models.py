@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
+from itertools import compress
 from typing import Any, ClassVar, NamedTuple
 
 from . import _core
@@ -164,10 +165,16 @@ class Model:
         """The stored weights. Runs see what is written to one, so one that is taken is no longer folded or packed."""
         return _Parameters(self._handle, self._stored)
 
+    @cached_property
+    def trainable(self) -> Mapping[str, Array]:
+        """The parameters but for integers, scalars, batch norms' statistics, and settings such as a clip's bounds."""
+        return _Parameters(self._handle, compress(self._stored, _core.model_trainable(self._handle)))
+
     def run(self, values: Mapping[str, Any] | None = None, /, **by_name: Any) -> tuple[Array, ...]:
         """A new array for each output, from a value for each input. The work is asynchronous.
 
-        An array must have its input's dtype and shape; numbers and lists take that dtype.
+        An array must have its input's dtype and shape; numbers and lists take that dtype. While recording, the
+        outputs have gradients in any tracked inputs and parameters.
         """
         if values is not None and not hasattr(values, "items"):
             names = ", ".join(f'"{tensor.name}"' for tensor in self._inputs)
@@ -190,6 +197,23 @@ class Model:
         """A model with the same weights, whose outputs are the named tensors, or the named nodes' first outputs."""
         handle = _core.model_with_outputs(self._handle, _names(names))
         return type(self).__new__(type(self))._adopt(handle, self._device)
+
+    def with_parameters(self, values: Mapping[str, Any], /) -> "Model":
+        """A model of its own, with copies of these arrays for the named parameters, and of the others as they are now.
+
+        An array may have another shape, as a classifier's last layer has for new classes.
+        """
+        arrays = tuple(value if type(value) is Array else self._convert(name, value) for name, value in values.items())
+        handle = _core.model_with_parameters(self._handle, _names(values), arrays)
+        return type(self).__new__(type(self))._adopt(handle, self._device)
+
+    def save(self, path: Path, /, *, external_weights: bool = False) -> None:
+        """Writes ONNX with the parameters as they are now, atomically.
+
+        Past 2 GiB, or with `external_weights`, those go to a second file, which has ".data" after the name. Operators
+        that ONNX lacks raise NotImplementedError, which lists them.
+        """
+        _core.model_save(self._handle, os.fsencode(path), external_weights)
 
     def describe(self) -> str:
         """The optimised model, a node to a line."""

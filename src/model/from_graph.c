@@ -9,17 +9,9 @@
 #include <stdio.h>
 #include <string.h>
 
-/* The type of one node that the passes do not know: it applies the recorded operator. Its inputs may be sparse arrays
- * and weak scalars too. */
-typedef struct recorded_call {
-    nde_node_type type;
-    const nde_op *op;
-    int64_t attributes[];
-} recorded_call;
-
 static nde_array *replay(const nde_node_call *call)
 {
-    const recorded_call *recorded = (const recorded_call *)call->node->type;
+    const nde_recorded_call *recorded = (const nde_recorded_call *)call->node->type;
     const nde_op *op = recorded->op;
     if (!op->run_several)
         return nde_apply_to(call->scope, op, call->inputs, call->n_inputs, recorded->attributes);
@@ -98,7 +90,7 @@ static void add_recorded_call(conversion *c, const nde_node *node, nde_tensor *f
     const nde_op *op = node->op;
     const int32_t n_inputs = (int32_t)node->object.n_parts, n_outputs = op->run_several ? op->n_outputs : 1;
     const size_t size = node->attributes ? nde_copy_attributes(NULL, op, node->attributes) : 0;
-    recorded_call *recorded = nde_form_allocate(s, c->form, 1, sizeof *recorded + size);
+    nde_recorded_call *recorded = nde_form_allocate(s, c->form, 1, sizeof *recorded + size);
     nde_tensor **outputs = (nde_tensor **)nde_form_allocate(s, c->form, n_outputs, sizeof(nde_tensor *));
     if (!outputs)
         return;
@@ -132,7 +124,9 @@ static nde_tensor *add_operator(conversion *c, int64_t position)
         result->ndim = output->ndim;
         return result;
     }
-    if (!nde_add_equivalent_nodes(c->scope, c->form, symbol, c->inputs, output))
+    const nde_model_node call = {
+        .name = node->name, .inputs = c->inputs, .outputs = &output, .n_inputs = (int32_t)node->object.n_parts};
+    if (!nde_is_plain_call(symbol) || !nde_add_equivalent_nodes(c->scope, c->form, node->op, node->attributes, &call))
         add_recorded_call(c, node, output);
     return output;
 }

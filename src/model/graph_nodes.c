@@ -10,9 +10,9 @@ enum { OPSET = 24, MOST_SETTINGS = 6, MOST_INPUTS = 5 };
 typedef struct translation {
     nde_scope *scope;
     nde_form *form;
-    const nde_array *symbol;
-    const nde_node *node;
-    nde_array *const *operands; /* the symbols and weak scalars behind `inputs` */
+    const nde_op *op;
+    const void *attributes;
+    const nde_tensor *output;
 
     /* The node to add. */
     nde_tensor *inputs[MOST_INPUTS];
@@ -21,12 +21,17 @@ typedef struct translation {
     int32_t n_inputs, n_settings;
 } translation;
 
+nde_attribute nde_attribute_named(const nde_op *op, const void *attributes, const char *name)
+{
+    for (const nde_attribute_spec *spec = op->attributes; spec && spec->described.name; spec++)
+        if (strcmp(spec->described.name, name) == 0)
+            return nde_get_attribute(attributes, spec);
+    return (nde_attribute){0};
+}
+
 static nde_attribute attribute_of(const translation *t, const char *name)
 {
-    for (const nde_attribute_spec *spec = t->node->op->attributes; spec && spec->described.name; spec++)
-        if (strcmp(spec->described.name, name) == 0)
-            return nde_get_attribute(t->node->attributes, spec);
-    return (nde_attribute){0};
+    return nde_attribute_named(t->op, t->attributes, name);
 }
 
 static bool set_int(translation *t, const char *name, int64_t value)
@@ -88,7 +93,8 @@ static bool gelu_tanh(translation *t)
 
 static bool clip(translation *t)
 {
-    return nde_weak_value(t->operands[1]) <= nde_weak_value(t->operands[2]);
+    const nde_array *low = t->inputs[1]->constant, *high = t->inputs[2]->constant;
+    return low && high && nde_weak_value(low) <= nde_weak_value(high);
 }
 
 static bool permute_dims(translation *t)
@@ -102,7 +108,7 @@ static bool permute_dims(translation *t)
 
 static bool matrix_transpose(translation *t)
 {
-    const int32_t ndim = t->symbol->ndim;
+    const int32_t ndim = t->output->ndim;
     int64_t *items = add_list(t, "perm", ndim);
     for (int32_t i = 0; i < ndim; i++)
         items[i] = i < ndim - 2 ? i : 2 * ndim - 3 - i;
@@ -140,9 +146,9 @@ static bool linear(translation *t)
 
 static bool are_vectors_along(const translation *t, int32_t axis)
 {
-    bool are = axis >= 0 && axis < t->symbol->ndim && t->symbol->shape[axis] > 0;
+    bool are = axis >= 0 && axis < t->output->ndim && t->output->shape[axis] > 0;
     for (int32_t i = 1; are && i < t->n_inputs; i++)
-        are = t->operands[i]->ndim == 1 && t->operands[i]->shape[0] == t->symbol->shape[axis];
+        are = t->inputs[i]->ndim == 1 && t->inputs[i]->shape[0] == t->output->shape[axis];
     return are;
 }
 
@@ -155,14 +161,14 @@ static bool batch_norm(translation *t)
 
 static bool layer_norm(translation *t)
 {
-    return are_vectors_along(t, t->symbol->ndim - 1) && pass_float(t, "epsilon", "epsilon");
+    return are_vectors_along(t, t->output->ndim - 1) && pass_float(t, "epsilon", "epsilon");
 }
 
 /* A list of ours may have one number for all axes, or none. */
 static void pass_list(translation *t, const char *name, const char *attribute)
 {
     const nde_attribute given = attribute_of(t, attribute);
-    const int32_t n_axes = t->symbol->ndim - 2;
+    const int32_t n_axes = t->output->ndim - 2;
     int64_t *items = given.count > 0 ? add_list(t, name, n_axes) : NULL;
     for (int32_t i = 0; items && i < n_axes; i++)
         items[i] = given.integers[given.count == 1 ? 0 : i];
@@ -174,7 +180,7 @@ static void pass_window(translation *t, const char *stride)
     pass_list(t, "strides", stride);
     pass_list(t, "dilations", "dilation");
     const nde_attribute given = attribute_of(t, "padding");
-    const int32_t n_axes = t->symbol->ndim - 2;
+    const int32_t n_axes = t->output->ndim - 2;
     int64_t *pads = given.count > 0 ? add_list(t, "pads", 2 * n_axes) : NULL;
     for (int32_t i = 0; pads && i < 2 * n_axes; i++) {
         const int32_t axis = i % n_axes;
@@ -239,17 +245,16 @@ static const equivalent equivalents[] = {
     {"permute_dims", "Transpose", permute_dims, 0},
     {"matrix_transpose", "Transpose", matrix_transpose, 0},
     {"alias", "Identity", NULL, 0},
-    {"stop_gradient", "Identity", NULL, 0},
 };
 
 /* ONNX's nodes never promote, and are dense. The 16-bit floats are left out since a pass would move their roundings. */
-static bool is_plain(const translation *t)
+bool nde_is_plain_call(const nde_array *symbol)
 {
-    const nde_dtype dtype = t->symbol->dtype;
-    bool plain = (dtype == NDE_FLOAT32 || dtype == NDE_FLOAT64) && !t->node->object.sparse_rules;
-    for (int32_t i = 0; plain && i < t->n_inputs; i++) {
-        const nde_array *x = t->operands[i];
-        plain = nde_is_weak(x) ? t->node->op->takes_weak : x->dtype == dtype && !x->object->sparse_rules;
+    const nde_node *node = nde_node_of(symbol);
+    bool plain = (symbol->dtype == NDE_FLOAT32 || symbol->dtype == NDE_FLOAT64) && !node->object.sparse_rules;
+    for (int64_t i = 0; plain && i < node->object.n_parts; i++) {
+        const nde_array *x = node->object.parts[i];
+        plain = nde_is_weak(x) ? node->op->takes_weak : x->dtype == symbol->dtype && !x->object->sparse_rules;
     }
     return plain;
 }
@@ -258,18 +263,18 @@ static const equivalent *find_equivalent(const translation *t)
 {
     for (size_t i = 0; i < sizeof equivalents / sizeof *equivalents; i++) {
         const equivalent *row = &equivalents[i];
-        if (strcmp(row->op, t->node->op->name) == 0 && (row->n_inputs == 0 || row->n_inputs == t->n_inputs))
+        if (strcmp(row->op, t->op->name) == 0 && (row->n_inputs == 0 || row->n_inputs == t->n_inputs))
             return row;
     }
     return NULL;
 }
 
-bool nde_add_equivalent_nodes(nde_scope *s, nde_form *form, const nde_array *symbol, nde_tensor *const *inputs,
-                              nde_tensor *output)
+bool nde_add_equivalent_nodes(nde_scope *s, nde_form *form, const nde_op *op, const void *attributes,
+                              const nde_model_node *call)
 {
-    const nde_node *node = nde_node_of(symbol);
-    translation t = {s, form, symbol, node, node->object.parts, .n_inputs = (int32_t)node->object.n_parts};
-    const equivalent *row = t.n_inputs <= MOST_INPUTS && is_plain(&t) ? find_equivalent(&t) : NULL;
+    nde_tensor *const *inputs = call->inputs, *output = call->outputs[0];
+    translation t = {s, form, op, attributes, output, .n_inputs = call->n_inputs};
+    const equivalent *row = t.n_inputs <= MOST_INPUTS ? find_equivalent(&t) : NULL;
     if (!row)
         return false;
     memcpy((void *)t.inputs, (const void *)inputs, (size_t)t.n_inputs * sizeof(nde_tensor *));
@@ -277,9 +282,9 @@ bool nde_add_equivalent_nodes(nde_scope *s, nde_form *form, const nde_array *sym
         return false;
     for (int32_t i = 0; i < t.n_inputs && nde_scope_is_ok(s); i++)
         if (t.inputs[i]->constant && nde_is_weak(t.inputs[i]->constant))
-            nde_set_constant(t.inputs[i], nde_full(s, t.inputs[i]->constant, symbol->dtype, NDE_SCALAR));
+            nde_set_constant(t.inputs[i], nde_full(s, t.inputs[i]->constant, output->dtype, NDE_SCALAR));
     add_node(&t, row->type,
-             (nde_model_node){.name = node->name,
+             (nde_model_node){.name = call->name,
                               .inputs = t.inputs,
                               .n_inputs = t.n_inputs,
                               .settings = t.settings,

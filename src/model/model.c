@@ -70,11 +70,11 @@ static nde_model *begin_model(nde_scope *s, nde_model_source *source, int32_t n_
     return model->outputs ? model : NULL;
 }
 
-static nde_model *end_model(nde_scope *s, int64_t mark, nde_model *model, bool lists_every_input)
+static nde_model *end_model(nde_scope *s, int64_t mark, nde_model *model)
 {
     nde_model_program *program = model && nde_scope_is_ok(s) ? nde_take_program(s, model) : NULL;
     for (int32_t i = 0; program && i < program->form->n_inputs; i++)
-        if ((lists_every_input && !program->form->inputs[i]->is_label) || program->needs_input[i])
+        if ((!model->has_own_outputs && !program->form->inputs[i]->is_label) || program->needs_input[i])
             model->inputs[model->n_inputs++] = model->source->inputs[i];
     nde_scope_keep_only(s, mark, program ? model->object.handle : NULL);
     model = program ? model : NULL;
@@ -96,7 +96,7 @@ nde_model *nde_model_from_form(nde_scope *s, nde_form *form, nde_refusals *refus
     nde_model *model = begin_model(s, source, form->n_outputs);
     for (int32_t i = 0; model && i < form->n_outputs; i++)
         model->outputs[i] = nde_port_of(s, model->memory, form->outputs[i]);
-    model = end_model(s, mark, model, true);
+    model = end_model(s, mark, model);
     nde_release_model_source(source);
     return model;
 }
@@ -158,9 +158,33 @@ nde_model *nde_model_with_outputs(nde_scope *s, nde_model *model, const char *co
         return nde_scope_fail(s, NDE_ERROR_ARGUMENT, "%s: there must be at least one name", call);
     const int64_t mark = s->n_handles;
     nde_model *derived = begin_model(s, model->source, count);
-    if (derived)
+    if (derived) {
+        derived->has_own_outputs = true;
         find_outputs(s, derived, names);
-    derived = end_model(s, mark, derived, false);
+    }
+    derived = end_model(s, mark, derived);
+    return derived ? derived : nde_scope_blame(s, call);
+}
+
+nde_model *nde_model_with_parameters(nde_scope *s, nde_model *model, const char *const *names, nde_array *const *arrays,
+                                     int32_t count)
+{
+    static const char call[] = "model_with_parameters";
+    if (!nde_check_model(s, call, model))
+        return NULL;
+    if (count < 0 || (count > 0 && (!names || !arrays)))
+        return nde_scope_fail(s, NDE_ERROR_ARGUMENT, "%s: a list is NULL, or the count is wrong", call);
+    const int64_t mark = s->n_handles;
+    nde_model_source *source = nde_source_with_parameters(s, model->source, names, arrays, count);
+    nde_model *derived = source && nde_scope_is_ok(s) ? begin_model(s, source, model->n_outputs) : NULL;
+    for (int32_t i = 0; derived && i < model->n_outputs; i++) {
+        derived->outputs[i] =
+            nde_port_of(s, derived->memory, nde_form_tensor_at(source->form, model->outputs[i].tensor->id));
+        derived->outputs[i].info.name = nde_form_copy_string(s, derived->memory, model->outputs[i].info.name);
+        derived->has_own_outputs = model->has_own_outputs;
+    }
+    derived = end_model(s, mark, derived);
+    nde_release_model_source(source);
     return derived ? derived : nde_scope_blame(s, call);
 }
 
@@ -235,4 +259,9 @@ int32_t nde_model_parameter_count(const nde_model *model)
 const nde_model_tensor_info *nde_model_parameter_at(const nde_model *model, int32_t position)
 {
     return model && is_within(position, model->source->store.count) ? &model->source->parameters[position].info : NULL;
+}
+
+int32_t nde_model_is_trainable(const nde_model *model, int32_t position)
+{
+    return nde_model_parameter_at(model, position) ? !model->source->parameters[position].is_fixed : -1;
 }

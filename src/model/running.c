@@ -115,6 +115,7 @@ static void take_values(const request *r, nde_array **given, named_extent *exten
             nde_scope_fail(s, NDE_ERROR_ARGUMENT, "input \"%.120s\" is given twice", port->info.name);
         *place = value;
         check_extents(s, port, value, extents);
+        nde_note_seen(port, value);
         if (parameter)
             nde_make_variable(s, &source->store, port->tensor);
     }
@@ -145,6 +146,8 @@ static void hand_over(const request *r, nde_array **outputs)
             outputs[i] = nde_on_device(s, outputs[i], device);
         else if (!is_private(s, outputs[i]))
             outputs[i] = nde_copy(s, outputs[i]);
+    for (int32_t i = 0; i < r->model->n_outputs && nde_scope_is_ok(s); i++)
+        nde_note_seen(&r->model->outputs[i], outputs[i]);
 }
 
 static void run_program(const request *r, const nde_model_program *program, nde_array *const *given, nde_run *run,

@@ -7,8 +7,12 @@
 
 nde_model_port nde_port_of(nde_scope *s, nde_form *memory, const nde_tensor *tensor)
 {
-    nde_model_port port = {
-        {tensor->name, tensor->dtype, tensor->ndim, tensor->shape, tensor->extent_names}, tensor, NULL};
+    nde_model_port port = {{tensor->name, tensor->dtype, tensor->ndim, tensor->shape, tensor->extent_names},
+                           .tensor = tensor};
+    if (tensor->ndim < 0 || tensor->dtype == NDE_DEFAULT_DTYPE)
+        port.seen = nde_form_allocate(s, memory, 1, sizeof *port.seen);
+    if (port.seen)
+        atomic_init(port.seen, NDE_NOT_SEEN);
     if (!port.info.extent_names)
         port.info.extent_names =
             (const char **)nde_form_allocate(s, memory, nde_larger(tensor->ndim, 0), sizeof(char *));
@@ -116,6 +120,7 @@ nde_model_source *nde_new_model_source(nde_scope *s, nde_form *form, uint64_t di
         return NULL;
     }
     *source = (nde_model_source){.references = 1,
+                                 .form_references = 1,
                                  .engine = s->engine,
                                  .device = s->device,
                                  .form = form,
@@ -125,6 +130,8 @@ nde_model_source *nde_new_model_source(nde_scope *s, nde_form *form, uint64_t di
     list_inputs(s, source);
     list_parameters(s, source);
     list_nodes(s, source);
+    if (nde_scope_is_ok(s))
+        nde_find_fixed_parameters(source);
     return source;
 }
 
@@ -136,6 +143,10 @@ void nde_release_model_source(nde_model_source *source)
     for (int32_t i = 0; i < source->store.count; i++)
         nde_release(source->store.values[i].array);
     pthread_mutex_destroy(&source->store.lock);
-    nde_form_free(source->form);
+    while (source && nde_unref(&source->form_references)) {
+        nde_form *form = source->form;
+        source = source->parent;
+        nde_form_free(form);
+    }
     nde_engine_release(engine);
 }

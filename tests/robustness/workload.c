@@ -163,5 +163,8 @@ const chapter chapters[] = {
     {"params", use_params, true},
     {"graph file", use_graph_file, true},
     {"trace", use_trace, true},
+    {"checkpoint", use_checkpoint, true},
+    {"saved ONNX", use_saved_onnx, true},
+    {"exported graph", use_exported_graph, true},
 };
 const int n_chapters = COUNT(chapters);

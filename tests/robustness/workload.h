@@ -67,5 +67,8 @@ void use_safetensors(trial *t);
 void use_params(trial *t);
 void use_graph_file(trial *t);
 void use_trace(trial *t);
+void use_checkpoint(trial *t);
+void use_saved_onnx(trial *t);
+void use_exported_graph(trial *t);
 
 #endif

@@ -1,12 +1,13 @@
 /* The chapters on files. */
 #include "robustness/workload.h"
+#include "support/onnx_bytes.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
-static const char *const extensions[] = {"npy", "npz", "safetensors", "params", "json"};
+static const char *const extensions[] = {"npy", "npz", "safetensors", "params", "json", "onnx"};
 
 typedef struct path {
     char text[2 * PATH_BYTES];
@@ -109,4 +110,53 @@ void use_trace(trial *t)
     nde_trace_stop(s);
     nde_trace_save(s, path_in(t->folder, "json").text);
     CLAIM(t, nde_trace_summary(s, NULL, 0) > 0);
+}
+
+void use_checkpoint(trial *t)
+{
+    nde_scope *s = t->s;
+    const path file = path_in(t->folder, "safetensors");
+    nde_optimizer_options options = NDE_OPTIMIZER_OPTIONS_INIT;
+    options.lr = 1;
+    options.momentum = 0.5;
+    options.lazy_update = true;
+    options.max_norm = 100;
+    nde_array *p = VECTOR(s, float, 1, 2), *q = VECTOR(s, float, 0, 0);
+    nde_array *gradient = nde_from_rows(s, VECTOR(s, int32_t, 1, 1), VECTOR(s, float, 1, 3), 2);
+    nde_optimizer *first = nde_sgd(s, &p, 1, &options), *second = nde_sgd(s, &q, 1, NULL);
+    nde_optimizer_step_with(s, first, &gradient, 1);
+    nde_optimizer_save(s, first, file.text);
+    nde_optimizer_load(s, second, file.text);
+    nde_optimizer_step_with(s, second, &gradient, 1);
+    CLAIM_VALUES(t, q, 1, -8);
+}
+
+static nde_array *run_saved(trial *t, nde_model *model, nde_array *x)
+{
+    const path file = path_in(t->folder, "onnx");
+    nde_array *y;
+    nde_model_save(t->s, model, file.text, NULL);
+    nde_model_run(t->s, nde_model_load(t->s, file.text, NULL), NULL, &x, 1, &y, 1);
+    return y;
+}
+
+void use_saved_onnx(trial *t)
+{
+    nde_scope *s = t->s;
+    const proto file = onnx_sample();
+    nde_array *w = nde_reshape(s, VECTOR(s, float, 1, 2), NDE_SHAPE(1, 2));
+    nde_model *model = nde_model_from_memory(s, file.bytes, file.size, NULL);
+    model = nde_model_with_outputs(s, nde_model_with_parameters(s, model, (const char *[]){"w"}, &w, 1),
+                                   (const char *[]){"hidden"}, 1);
+    nde_model_run(s, model, NULL, &w, 1, &(nde_array *){NULL}, 1);
+    CLAIM_VALUES(t, run_saved(t, model, one_to_six(s)), 5, 11, 17);
+}
+
+void use_exported_graph(trial *t)
+{
+    nde_scope *s = t->s;
+    nde_array *x = nde_input(s, "x", NDE_FLOAT32, NDE_SHAPE(NDE_OPEN, 2));
+    nde_array *y = nde_sum(s, nde_maximum(s, x, nde_int(s, 2)), NDE_AXES(1), false);
+    nde_model *model = nde_model_from_graph(s, nde_graph_create(s, &y, 1), NULL);
+    CLAIM_VALUES(t, run_saved(t, model, one_to_six(s)), 4, 7, 11);
 }

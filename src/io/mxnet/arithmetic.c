@@ -90,7 +90,8 @@ enum { FLOATS = NDE_MXNET_BROADCASTS, NUMBERS = NDE_MXNET_BROADCASTS | NDE_MXNET
 /* clang-format on */
 
 const nde_mxnet_operator nde_mxnet_arithmetic[] = {
-    UNARY("_copy identity BlockGrad stop_gradient", "Identity", NUMBERS),
+    UNARY("_copy identity", "Identity", NUMBERS),
+    UNARY("BlockGrad stop_gradient", "mxnet.BlockGrad", NUMBERS),
     UNARY("abs", "Abs", NUMBERS),
     UNARY("negative", "Neg", NUMBERS),
     UNARY("sign", "Sign", NUMBERS),

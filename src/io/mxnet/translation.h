@@ -4,6 +4,7 @@
 
 #include "io/mxnet/symbol.h"
 #include "model/form/refusals.h"
+#include "model/form/spelling.h"
 #include "model/nodes/families.h"
 
 typedef struct nde_mxnet_operator nde_mxnet_operator;
@@ -87,14 +88,7 @@ void *nde_mxnet_fail(nde_translation *t, const char *format, ...) NDE_PRINTF(2, 
 /* EMIT(t, "Concat", OF(a, b), WITH(AN_INT("axis", 1))) adds a node, and gives its output. A type of our own begins
  * with "mxnet.". Unless `.opset` says otherwise, the meaning is that of operator set 19. */
 #define EMIT(t, type, ...) nde_mxnet_emit(t, type, (nde_model_node){__VA_ARGS__})
-#define LIST_OF(item, list, count, ...)                                                                                \
-    .list = (item[]){__VA_ARGS__}, .count = sizeof((item[]){__VA_ARGS__}) / sizeof(item)
-#define OF(...) LIST_OF(nde_tensor *, inputs, n_inputs, __VA_ARGS__)
 #define OF_ALL(t) .inputs = (t)->inputs, .n_inputs = (t)->n_inputs
-#define WITH(...) LIST_OF(nde_setting, settings, n_settings, __VA_ARGS__)
-#define AN_INT(key, value) ((nde_setting){key, NDE_SETTING_INT, .integer = (value)})
-#define A_FLOAT(key, value) ((nde_setting){key, NDE_SETTING_FLOAT, .real = (value)})
-#define A_STRING(key, value) ((nde_setting){key, NDE_SETTING_STRING, .string = (value)})
 #define A_TUPLE(key, tuple) ((nde_setting){key, NDE_SETTING_INTS, (tuple).count, .integers = (tuple).items})
 
 nde_tensor *nde_mxnet_emit(nde_translation *t, const char *type, nde_model_node pattern);

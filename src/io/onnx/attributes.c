@@ -90,6 +90,7 @@ static bool read_value(nde_onnx_importer *in, nde_form *outer, const nde_onnx_pl
         setting->kind = NDE_SETTING_ARRAY;
         setting->array = proto->type == KIND(TENSOR) ? nde_onnx_array(in, &proto->t, NULL)
                                                      : nde_onnx_sparse_array(in, &proto->sparse_tensor);
+        nde_onnx_note_attribute(in, proto, setting->array);
         return setting->array;
     case KIND(GRAPH):
         setting->kind = NDE_SETTING_FORM;

@@ -71,12 +71,13 @@ static void read_weights(nde_onnx_importer *in, nde_onnx_place *place, const nde
         nde_tensor *tensor = add_weight(in, place, name, nde_onnx_array(in, dense, &stored_bits));
         if (tensor)
             tensor->stored_bits = stored_bits;
+        nde_onnx_note_weight(in, span, dense, tensor);
         nde_scope_keep_only(in->scope, mark, NULL);
     }
     for (const nde_wire_span *span = graph->sparse_initializer.first;
          span && NDE_DECODE(wire, span, SparseTensorProto, &sparse); span = span->next) {
         const char *name = nde_wire_string(wire, sparse.values.name.last);
-        add_weight(in, place, name, nde_onnx_sparse_array(in, &sparse));
+        nde_onnx_note_weight(in, span, NULL, add_weight(in, place, name, nde_onnx_sparse_array(in, &sparse)));
         nde_scope_keep_only(in->scope, mark, NULL);
     }
 }

@@ -1,6 +1,7 @@
 /* The outermost message: operator sets, functions and the main graph. */
 #include "io/onnx/importer.h"
 #include "io/onnx/onnx.h"
+#include "model/model.h"
 
 #include <string.h>
 
@@ -75,6 +76,7 @@ nde_model *nde_import_onnx(nde_scope *s, nde_input_file *file, const char *path,
     enum { LEAST_ALLOWED_BYTES = 512 << 20 };
     nde_form *memory = nde_form_new(s, NULL), *form = nde_form_new(s, NULL);
     nde_onnx_importer *in = nde_form_allocate(s, memory, 1, sizeof *in);
+    const struct nde_onnx_skeleton *skeleton = NULL;
     nde_refusals refusals;
     if (in) {
         in->scope = in->wire.scope = s;
@@ -90,11 +92,15 @@ nde_model *nde_import_onnx(nde_scope *s, nde_input_file *file, const char *path,
         nde_device *device = s->device;
         s->device = &s->engine->cpu;
         read_model(in, form);
+        skeleton = nde_onnx_keep_skeleton(in, form);
         s->device = device;
         nde_scope_keep_only(s, mark, NULL);
         nde_input_file_close(&in->open_file);
         refusals = in->refusals;
     }
     nde_form_free(memory);
-    return nde_model_from_form(s, form, in ? &refusals : NULL, options);
+    nde_model *model = nde_model_from_form(s, form, in ? &refusals : NULL, options);
+    if (model)
+        model->source->skeleton = skeleton;
+    return model;
 }

@@ -17,6 +17,10 @@ typedef struct nde_onnx_importer {
     nde_name_table opsets, functions;
     int32_t n_nodes, depth;
 
+    /* For the skeleton. */
+    struct nde_noted_tensor *noted;
+    bool has_external_sparse_attribute;
+
     /* External weights. */
     const char *path, *weights_folder;
     nde_folder *folder;
@@ -55,6 +59,17 @@ nde_dtype nde_onnx_dtype(nde_onnx_importer *in, int32_t number);
 /* On the scope's device. Integers of under 8 bits are widened if `stored_bits` is not NULL, and otherwise refused. */
 nde_array *nde_onnx_array(nde_onnx_importer *in, const nde_onnx_TensorProto *proto, int32_t *stored_bits);
 nde_array *nde_onnx_sparse_array(nde_onnx_importer *in, const nde_onnx_SparseTensorProto *proto);
+
+/* ---- skeleton.c ---- */
+
+/* These note what a save must write anew: a weight at `span`, whose `proto` is NULL if it is sparse; and an attribute's
+ * array, which its node will hold. */
+void nde_onnx_note_weight(nde_onnx_importer *in, const nde_wire_span *span, const nde_onnx_TensorProto *proto,
+                          const nde_tensor *tensor);
+void nde_onnx_note_attribute(nde_onnx_importer *in, const nde_onnx_AttributeProto *proto, nde_array *array);
+
+/* In the form's memory. */
+const struct nde_onnx_skeleton *nde_onnx_keep_skeleton(nde_onnx_importer *in, nde_form *form);
 
 /* ---- external.c ---- */
 

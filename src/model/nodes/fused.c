@@ -13,6 +13,27 @@ static nde_sequel sequel_of(const nde_node_call *call)
     return (nde_sequel){nde_input_at(call, NDE_LAYER_RESIDUAL), nde_has_setting(call->node, "low"), bounds};
 }
 
+/* A kernel's epilogue has no gradient. Layers that nothing tracked reaches keep theirs. */
+static bool is_recorded(const nde_node_call *call)
+{
+    for (int32_t i = 0; i < call->n_inputs && nde_is_recording(call->scope); i++)
+        if (nde_is_tracked(call->inputs[i]) == 1)
+            return true;
+    return false;
+}
+
+/* As the file had it, since relu's gradient at 0 is not maximum's. */
+static nde_array *apart(nde_scope *s, nde_array *y, const nde_sequel *sequel)
+{
+    const nde_bounds *bounds = &sequel->bounds;
+    y = nde_plus_any(s, y, sequel->residual);
+    return !sequel->clips  ? y
+           : bounds->gates ? nde_hard_swish(s, y)
+           : bounds->low == 0 && bounds->high == INFINITY
+               ? nde_relu(s, y)
+               : nde_clip(s, y, nde_float(s, bounds->low), nde_float(s, bounds->high));
+}
+
 static nde_array *run_conv(const nde_node_call *call)
 {
     nde_array *x = call->inputs[0], *w = call->inputs[NDE_LAYER_WEIGHTS];
@@ -21,14 +42,19 @@ static nde_array *run_conv(const nde_node_call *call)
         return NULL;
     const nde_conv_attributes settings = {NDE_WINDOW_LISTS(window), .groups = nde_int_setting(call->node, "group")};
     const nde_sequel sequel = sequel_of(call);
-    return nde_conv_then(call->scope, x, w, nde_input_at(call, NDE_LAYER_BIAS), &settings, &sequel);
+    const bool records = is_recorded(call);
+    nde_array *y =
+        nde_conv_then(call->scope, x, w, nde_input_at(call, NDE_LAYER_BIAS), &settings, records ? NULL : &sequel);
+    return records ? apart(call->scope, y, &sequel) : y;
 }
 
 static nde_array *run_linear(const nde_node_call *call)
 {
     const nde_sequel sequel = sequel_of(call);
-    return nde_linear_then(call->scope, call->inputs[0], call->inputs[NDE_LAYER_WEIGHTS],
-                           nde_input_at(call, NDE_LAYER_BIAS), &sequel);
+    const bool records = is_recorded(call);
+    nde_array *y = nde_linear_then(call->scope, call->inputs[0], call->inputs[NDE_LAYER_WEIGHTS],
+                                   nde_input_at(call, NDE_LAYER_BIAS), records ? NULL : &sequel);
+    return records ? apart(call->scope, y, &sequel) : y;
 }
 
 static bool is_absent_or_row(const nde_array *weights, const nde_array *x)

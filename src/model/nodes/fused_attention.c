@@ -37,12 +37,12 @@ static nde_array *as_written(const nde_node_call *call)
     return nde_matmul(s, x, INPUT(V));
 }
 
-/* NaN unless it is one number. */
+/* NaN unless it is one number, which needs no gradient. */
 static double factor_at(const nde_node_call *call, int32_t position)
 {
     const nde_array *x = nde_input_at(call, position);
     double value = x ? NAN : 1;
-    if (x && x->size == 1 && x->ndim <= INPUT(Q)->ndim)
+    if (x && x->size == 1 && x->ndim <= INPUT(Q)->ndim && !(nde_is_recording(call->scope) && nde_is_tracked(x)))
         nde_read_reals(call, position, &value, 1);
     return value;
 }

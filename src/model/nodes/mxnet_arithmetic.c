@@ -128,6 +128,7 @@ static nde_array *dot(const nde_node_call *call)
     }
 
 const nde_node_type nde_mxnet_arithmetic_nodes[] = {
+    {NDE_MXNET_TYPE("BlockGrad", 1, 1, unary), .unary = nde_stop_gradient},
     {NDE_MXNET_TYPE("expm1", 1, 1, unary), .unary = nde_expm1},
     {NDE_MXNET_TYPE("log1p", 1, 1, unary), .unary = nde_log1p},
     {NDE_MXNET_TYPE("log2", 1, 1, unary), .unary = nde_log2},
