@@ -48,6 +48,18 @@ static nde_gradient_parts take_apart(nde_scope *s, const nde_optimizer *o, nde_a
     return (nde_gradient_parts){.values = values};
 }
 
+/* One bad index often fails several gradients, each in its own way. The step's error stands for them all. */
+static void see_other_failures(nde_scope *s, const nde_gradient_parts *parts, int32_t count)
+{
+    const nde_error first = s->error;
+    for (int32_t i = 0; i < 2 * count && s->error.status != NDE_ERROR_INTERRUPTED; i++) {
+        nde_error_clear(&s->error);
+        nde_await_soundness(s, i % 2 ? parts[i / 2].order : parts[i / 2].values);
+    }
+    if (s->error.status != NDE_ERROR_INTERRUPTED)
+        s->error = first;
+}
+
 /* All are started before any is waited for. */
 static bool prepare(nde_scope *s, const nde_optimizer *o, nde_array *const *gradients, nde_gradient_parts *parts)
 {
@@ -60,8 +72,10 @@ static bool prepare(nde_scope *s, const nde_optimizer *o, nde_array *const *grad
     }
     for (int32_t i = 0; i < o->count; i++) {
         const nde_optimizer_slot *slot = &o->slots[i];
-        if (!nde_await_soundness(s, parts[i].values) || !nde_await_soundness(s, parts[i].order))
+        if (!nde_await_soundness(s, parts[i].values) || !nde_await_soundness(s, parts[i].order)) {
+            see_other_failures(s, parts + i, o->count - i);
             return blame_parameter(s, "the gradient of", slot);
+        }
         if (parts[i].values && (!nde_await_soundness(s, slot->parameter) || !nde_await_soundness(s, slot->state)))
             return blame_parameter(s, "parameter", slot);
     }

@@ -214,7 +214,7 @@ def test_training_goes_on_after_a_failed_batch(device):
     [
         (lambda p: nd.optim.SGD(p), TypeError, "not one array"),
         (lambda p: nd.optim.SGD([]), ValueError, "no parameters"),
-        (lambda p: nd.optim.SGD([np.ones(2)]), TypeError, "not numpy.ndarray"),
+        (lambda p: nd.optim.SGD([np.ones(2)]), TypeError, "expected an ndengine array"),
         (lambda p: nd.optim.SGD([p], max_norm=0), ValueError, "max_norm"),
         (lambda p: nd.optim.Adam([p], betas=(0.9, 1)), ValueError, "beta2 is 1"),
         (lambda p: nd.optim.Adam({"w": p}).step({"v": p}), KeyError, "v"),
