@@ -59,13 +59,15 @@ double any_real(fuzzer *f)
 static nde_dtype sound_dtype(fuzzer *f)
 {
     static const nde_dtype usual[] = {NDE_FLOAT32, NDE_FLOAT32, NDE_FLOAT64, NDE_INT64};
+    if (one_in(&f->dice, 12))
+        return one_in(&f->dice, 2) ? NDE_COMPLEX64 : NDE_COMPLEX128;
     return one_in(&f->dice, 4) ? roll_dtype(&f->dice) : PICK(f, usual);
 }
 
 nde_dtype any_dtype(fuzzer *f)
 {
-    static const nde_dtype others[] = {NDE_DEFAULT_DTYPE, NDE_DEFAULT_DTYPE, -2, NDE_COMPLEX64, NDE_COMPLEX128, 15,
-                                       INT32_MAX,         INT32_MIN};
+    static const nde_dtype others[] = {NDE_DEFAULT_DTYPE,  NDE_DEFAULT_DTYPE, -2,
+                                       NDE_COMPLEX128 + 1, INT32_MAX,         INT32_MIN};
     return one_in(&f->dice, 8) ? PICK(f, others) : sound_dtype(f);
 }
 
@@ -118,6 +120,8 @@ void *any_elements(fuzzer *f, int64_t count, nde_dtype dtype)
             ((float *)elements)[i] = (float)bits;
         else if (dtype == NDE_FLOAT64)
             ((double *)elements)[i] = one_in(&f->dice, 25) ? any_real(f) : (double)bits;
+        else if (dtype == NDE_COMPLEX128)
+            memcpy(elements + i * size, (double[]){(double)bits, any_real(f)}, (size_t)size);
         else
             memcpy(elements + i * size, &bits, (size_t)size);
     }
@@ -209,6 +213,7 @@ nde_array *new_handle(fuzzer *f)
         return nde_int(s, any_integer(f));
     case 1:
         return one_in(&f->dice, 2)   ? nde_float(s, any_real(f))
+               : one_in(&f->dice, 4) ? nde_complex(s, 2, any_real(f))
                : one_in(&f->dice, 2) ? nde_bool(s, true)
                                      : nde_uint(s, (uint64_t)any_integer(f));
     case 2:

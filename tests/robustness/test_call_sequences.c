@@ -198,7 +198,7 @@ static void add_node(fuzzer *f, twins *t)
     require(f, nde_is_sparse(recorded[k]) == nde_is_sparse(made[k]),
             "a symbol is sparse and its value not, or the reverse");
     t->has_segments |= strstr(f->call, "segment_") != NULL;
-    if (is_small(made[k]) && nde_wait(s, made[k]) == NDE_OK) {
+    if (is_small(made[k]) && nde_wait(s, made[k]) == NDE_OK && strcmp(f->call, "random_seed") != 0) {
         t->symbols[t->count] = recorded[k];
         t->values[t->count++] = made[k];
     }
@@ -222,7 +222,7 @@ static void check_gradient(fuzzer *f, const twins *t, nde_array *y, int order)
     nde_grad(s, nde_sum(s, y, NDE_ALL_AXES, false), &t->symbols[k], 1, &gradient);
     nde_array *value = evaluate(f, t, gradient);
     if (nde_wait(s, value) != NDE_OK) {
-        require(f, t->has_segments, "a gradient fails");
+        require(f, t->has_segments || strstr(nde_scope_message(s), "through complex"), "a gradient fails");
         return;
     }
     require(f, shape_suits(value, t->values[k]) && shape_suits(gradient, value),

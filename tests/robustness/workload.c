@@ -124,6 +124,21 @@ static void use_indexing(trial *t)
     CLAIM_VALUES(t, nde_take(s, x, rows, 0), 25, 0, 11, 0, 25, 0);
 }
 
+/* z is [1 + 2i, 3 + 4i, 5 + 6i]. */
+static void use_complex(trial *t)
+{
+    nde_scope *s = t->s;
+    nde_array *z = nde_view_as_complex(s, one_to_six(s));
+    nde_array *outer = nde_matmul(s, nde_reshape(s, z, NDE_SHAPE(3, 1)), nde_reshape(s, z, NDE_SHAPE(1, 3)));
+    nde_array *squares = nde_pow(s, z, nde_int(s, 2));
+    CLAIM_VALUES(t, nde_view_as_real(s, nde_sum(s, outer, NDE_ALL_AXES, false)), -63, 216);
+    CLAIM_VALUES(t, nde_view_as_real(s, nde_matmul(s, z, outer)), -197, 46, -415, 180, -633, 314);
+    CLAIM_VALUES(t, nde_view_as_real(s, nde_prod(s, z, NDE_ALL_AXES, false)), -85, 20);
+    CLAIM_VALUES(t, nde_view_as_real(s, nde_cumulative_prod(s, z, 0, false)), 1, 2, -5, 10, -85, 20);
+    CLAIM_VALUES(t, nde_view_as_real(s, nde_unique_values(s, squares)), -11, 60, -7, 24, -3, 4);
+    CLAIM_VALUES(t, nde_isin(s, z, nde_slice(s, z, 0, 1, 3, 1), false), 0, 1, 1);
+}
+
 static void use_text(trial *t)
 {
     nde_scope *s = t->s;
@@ -144,6 +159,7 @@ const chapter chapters[] = {
     {"sharing", use_sharing, false},
     {"sorting", use_sorting, false},
     {"indexing", use_indexing, false},
+    {"complex", use_complex, false},
     {"text", use_text, false},
     {"sparse structure", use_sparse_structure, false},
     {"sparse arithmetic", use_sparse_arithmetic, false},

@@ -126,6 +126,14 @@ END_TEST
 
 enum { MOST_INPUTS = 16, MOST_OUTPUTS = 8, MOST_ATTRIBUTES = 24 };
 
+static bool takes_dtype(const nde_operator *op)
+{
+    for (int32_t i = 0; i < nde_operator_attribute_count(op); i++)
+        if (nde_operator_attribute_at(op, i)->type == NDE_ATTRIBUTE_DTYPE)
+            return true;
+    return false;
+}
+
 /* Those that are required, and any dtype. */
 static int32_t choose_attributes(const nde_operator *op, nde_dtype dtype, nde_attribute *chosen)
 {
@@ -180,6 +188,8 @@ static void expect_right_or_refused(nde_scope *s, const nde_operator *op, int32_
 {
     const char *name = nde_operator_name(op);
     nde_array *want[MOST_OUTPUTS], *got[MOST_OUTPUTS];
+    if ((n_inputs == 0 || complex_inputs == 0) && !takes_dtype(op))
+        return;
     const int32_t n_wanted = call_on_matrices(s, op, n_inputs, complex_inputs, NDE_FLOAT64, otherwise, want);
     nde_scope_clear_error(s);
 

@@ -268,8 +268,8 @@ def test_bad_files(tmp_path):
         nd.load(f"{path}\0.npy")
     with pytest.raises(ValueError, match="over the limit of 1000 "):
         nd.load(nd.save_bytes(nd.zeros(1000), "npz", compress=True), max_decompressed_bytes=1000)
-    header = json.dumps({"a": {"dtype": "C64", "shape": [1], "data_offsets": [0, 8]}}).encode()
-    with pytest.raises(ValueError, match="unsupported dtype 'C64'"):
+    header = json.dumps({"a": {"dtype": "C32", "shape": [1], "data_offsets": [0, 8]}}).encode()
+    with pytest.raises(ValueError, match="unsupported dtype 'C32'"):
         nd.load(struct.pack("<Q", len(header)) + header + bytes(8))
 
 
