@@ -197,7 +197,7 @@ static nde_array *any_symbol(fuzzer *f, nde_scope *s)
 /* Unaligned every other time. */
 static nde_array *wrapped_array(fuzzer *f, nde_scope *s)
 {
-    enum { MOST_BYTES = 27 * 8 };
+    enum { MOST_BYTES = 27 * 16 };
     const list shape = sound_shape(f);
     char *memory = memset(reliable_malloc(MOST_BYTES + 1), 1, MOST_BYTES + 1);
     const int64_t offset = roll(&f->dice, 2), flags = roll(&f->dice, 4);
