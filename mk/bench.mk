@@ -47,6 +47,10 @@ bench-fft: bench-package
 bench-training: bench-package
 	@$(BENCH_PYTHON) bench/training.py $(BENCH_ARGS)
 
+.PHONY: bench-linalg
+bench-linalg: bench-package
+	@$(BENCH_PYTHON) bench/linalg.py $(BENCH_ARGS)
+
 # The exporters pin their own versions, so they have an environment apart. With the models made, NumPy and onnxruntime do.
 BENCH_OWN_MODELS_VENV := $(BUILD)/bench/models-venv
 BENCH_MODELS_VENV ?= $(BENCH_OWN_MODELS_VENV)
@@ -69,7 +73,7 @@ bench-generate: $(BENCH) $(BUILD)/examples/generate $(if $(filter $(BENCH_OWN_VE
 	@$(BENCH_VENV)/bin/python -B bench/generate.py --build $(BUILD) $(GENERATE_BENCH_ARGS)
 
 # Each has a make of its own, since timings must not run side by side.
-LATER_BENCHES = $(if $(filter --only% --device% --check-only,$(BENCH_ARGS)),,bench-layers bench-fft bench-training bench-scaling bench-files bench-programs bench-generate bench-python)
+LATER_BENCHES = $(if $(filter --only% --device% --check-only,$(BENCH_ARGS)),,bench-layers bench-fft bench-linalg bench-training bench-scaling bench-files bench-programs bench-generate bench-python)
 
 bench: $(BENCH) bench-package $(if $(filter $(BENCH_OWN_MXNET_VENV),$(BENCH_MXNET_VENV)),$(BENCH_OWN_MXNET_VENV)/installed)
 	@$(BENCH_PYTHON) bench/compare.py --program $(BENCH) $(BENCH_MXNET_VENV:%=--mxnet-python %/bin/python) $(BENCH_ARGS)

@@ -27,11 +27,11 @@ $(BUILD)/tests/cuda/device/test_disk_cache: TEST_LINK_FLAGS := -Wl,--wrap=nde_co
 $(COMPILE_AHEAD): %: %.o $(LIBRARY)
 	$(call step,LINK)$(LINK) $^ $(LIBS) -o $@
 
-ON_STAND_IN := $(foreach library,DRIVER NVRTC CUBLAS CUFFT,NDE_CUDA_$(library)=$(abspath $(STANDIN))) NDE_TEST_STAND_IN=1 \
+ON_STAND_IN := $(foreach library,DRIVER NVRTC CUBLAS CUFFT CUSOLVER,NDE_CUDA_$(library)=$(abspath $(STANDIN))) NDE_TEST_STAND_IN=1 \
     NDE_TEST_DEVICE=cuda NDE_CACHE_DIR=$(abspath $(BUILD))/stand-in-kernels
 
 TOOLKIT_FILES := $(addprefix $(CUDA_HOME)/,include/cuda.h include/nvrtc.h include/cublas_v2.h lib64/libnvrtc.so \
-    lib64/libcublas.so include/cufftXt.h lib64/libcufft.so lib64/stubs/libcuda.so)
+    lib64/libcublas.so include/cufftXt.h lib64/libcufft.so include/cusolverDn.h lib64/libcusolver.so lib64/stubs/libcuda.so)
 MISSING_TOOLKIT_FILES := $(filter-out $(wildcard $(TOOLKIT_FILES)),$(TOOLKIT_FILES))
 
 .PHONY: has-cuda-toolkit test-cuda gpu-check gpu-bundle gpu-check-programs gpu-check-rehearsal

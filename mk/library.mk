@@ -26,6 +26,7 @@ $(BUILD)/src/cuda/jit/headers.o: $(patsubst src/%,$(EMBEDDED)/%,$(wildcard src/b
 KERNEL_TEXTS := $(wildcard src/cuda/kernels/*.cuh)
 $(filter $(KERNEL_TEXTS:%.cuh=$(BUILD)/%.o),$(OBJECTS)): $(BUILD)/src/%.o: $(EMBEDDED)/%.cuh
 $(KERNEL_TEXTS:src/%=$(EMBEDDED)/%): $(KERNEL_TEXTS) src/backend/primitives/update_rule.h
+$(EMBEDDED)/cuda/kernels/tiny_matrices.cuh: $(wildcard src/backend/primitives/tiny_*.h) src/backend/primitives/matrix_task.h
 $(BUILD)/src/cuda/jit/helpers.o: $(EMBEDDED)/nde-nvrtc
 
 # Small, and without the flags of a sanitizer or a static link, under which it could not load NVRTC.
@@ -39,6 +40,8 @@ $(EMBEDDED)/%: src/%
 	@mkdir -p $(@D)
 	@sed -E 's@^#include "((cuda/kernels|backend/primitives)/.*)"@cat src/\1@e' $< | \
 	    sed -zE 's@/\*([^*]|\*+[^*/])*\*+/@@g; s/ +/ /g; s/\n[ \n]*/\n/g' > $@
+
+$(addprefix $(BUILD)/src/cpu/linalg/,tiny.o batch.o): EXTRA_FLAGS += $(LOOP_FLAGS)
 
 # Only matmul may fuse a multiply with an add.
 $(ISAS:%=$(BUILD)/src/cpu/gemm/product_loops.%.o): LOOP_FLAGS += -ffp-contract=fast

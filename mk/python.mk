@@ -71,7 +71,7 @@ python-env: $(if $(filter $(PYTHON_OWN_ENV),$(PYTHON_ENV)),$(PYTHON_OWN_ENV)/ins
 
 # The tests' GPU, where the toolkit allows. It is built apart, so that test-cuda may run at the same time.
 PYTHON_STANDIN := $(STANDIN:$(BUILD)/%=$(BUILD)/python/%)
-WITH_PYTHON_STANDIN := $(foreach library,DRIVER NVRTC CUBLAS CUFFT,NDE_CUDA_$(library)=$(abspath $(PYTHON_STANDIN))) \
+WITH_PYTHON_STANDIN := $(foreach library,DRIVER NVRTC CUBLAS CUFFT CUSOLVER,NDE_CUDA_$(library)=$(abspath $(PYTHON_STANDIN))) \
     NDE_CACHE_DIR=$(abspath $(BUILD))/python/stand-in-kernels
 
 # setup.py runs make in build/, so the library's objects are reused.

@@ -19,7 +19,7 @@ LAYERS = ("base", "engine", "backend", "cpu cuda", "ndarray", "ops", "graph", "a
 # The same within a folder, where "." stands for its own files.
 SUB_LAYERS = {
     "backend": (".", "primitives"),
-    "cpu": ("simd", "runtime", "map sort index sparse fft optim", "reduce gemm", "nn quantized", "."),
+    "cpu": ("simd", "runtime", "map sort index sparse fft linalg optim", "reduce gemm", "nn quantized", "."),
     "cuda": ("driver", "jit", "runtime", "kernels"),
     "ndarray": ("exec", "interop"),
     "ops": (
@@ -30,7 +30,7 @@ SUB_LAYERS = {
         "reduce",
         "sort linalg",
         "index",
-        "nn",
+        "nn solvers",
         "quantized random sparse fft",
         ".",
     ),

@@ -1,7 +1,7 @@
 /* Statuses as exceptions. */
 #include "binding.h"
 
-static PyObject *axis_error;
+static PyObject *axis_error, *linalg_error;
 
 static PyObject *exception_type(nde_status status, nde_cause cause)
 {
@@ -14,6 +14,8 @@ static PyObject *exception_type(nde_status status, nde_cause cause)
     case NDE_ERROR_READ_ONLY:
     case NDE_ERROR_FORMAT:
         return PyExc_ValueError;
+    case NDE_ERROR_LINALG:
+        return linalg_error;
     case NDE_ERROR_INDEX:
         return PyExc_IndexError;
     case NDE_ERROR_MEMORY:
@@ -59,5 +61,10 @@ bool ndpy_add_errors(PyObject *module)
     axis_error =
         bases ? PyErr_NewExceptionWithDoc("ndengine.AxisError", "An axis is out of range.", bases, NULL) : NULL;
     Py_XDECREF(bases);
-    return axis_error && PyModule_AddObjectRef(module, "AxisError", axis_error) == 0;
+    if (!axis_error || PyModule_AddObjectRef(module, "AxisError", axis_error) != 0)
+        return false;
+    linalg_error = PyErr_NewExceptionWithDoc("ndengine.linalg.LinAlgError",
+                                             "A matrix is singular, or otherwise has no such decomposition.",
+                                             PyExc_ValueError, NULL);
+    return linalg_error && PyModule_AddObjectRef(module, "LinAlgError", linalg_error) == 0;
 }

@@ -11,6 +11,7 @@ An operator may return before its work is done. Reading an array waits for it, a
 from . import _core, _exit, _methods  # noqa: F401 - _exit registers a handler, and _methods completes Array
 from . import autograd as autograd
 from . import fft as fft
+from . import linalg as linalg
 from . import optim as optim
 from . import random as random
 from ._complex import *

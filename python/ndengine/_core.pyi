@@ -98,6 +98,7 @@ _Host: TypeAlias = tuple[bytes, DType]
 
 class TapeError(RuntimeError, ValueError): ...
 class AxisError(ValueError, IndexError): ...
+class LinAlgError(ValueError): ...
 
 @final
 class DType:
@@ -332,8 +333,14 @@ def describe_operator(op: object, /) -> tuple[str, str, str, int, int | None, in
 class _Operators:
     def __getattr__(self, name: str) -> Callable[..., Array]: ...
     broadcast_arrays: Callable[..., tuple[Array, ...]]
+    eig: Callable[..., tuple[Array, ...]]
+    eigh: Callable[..., tuple[Array, ...]]
+    lstsq: Callable[..., tuple[Array, ...]]
     meshgrid: Callable[..., tuple[Array, ...]]
     nonzero: Callable[..., tuple[Array, ...]]
+    qr: Callable[..., tuple[Array, ...]]
+    slogdet: Callable[..., tuple[Array, ...]]
+    svd: Callable[..., tuple[Array, ...]]
     to_csc: Callable[..., tuple[Array, ...]]
     to_csr: Callable[..., tuple[Array, ...]]
     to_rows: Callable[..., tuple[Array, ...]]

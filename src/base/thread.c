@@ -1,7 +1,8 @@
 #include "base/thread.h"
 
+#include "base/signals.h"
+
 #include <fenv.h>
-#include <signal.h>
 #include <stdatomic.h>
 #include <sys/prctl.h>
 
@@ -16,16 +17,22 @@ static struct census {
 
 static _Thread_local const char *own_name;
 
-bool nde_thread_start(void *(*run)(void *), void *argument)
+void nde_block_signals(sigset_t *before)
 {
-    sigset_t all, before;
+    sigset_t all;
     sigfillset(&all);
     /* A blocked fault would kill the process without reaching the host's crash handler. */
     sigdelset(&all, SIGSEGV);
     sigdelset(&all, SIGBUS);
     sigdelset(&all, SIGFPE);
     sigdelset(&all, SIGILL);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
+    pthread_sigmask(SIG_SETMASK, &all, before);
+}
+
+bool nde_thread_start(void *(*run)(void *), void *argument)
+{
+    sigset_t before;
+    nde_block_signals(&before);
     pthread_mutex_lock(&census.mutex);
     pthread_t thread;
     bool started = pthread_create(&thread, NULL, run, argument) == 0;

@@ -1,11 +1,13 @@
 /* src/cuda/driver/api.h against the toolkit's headers and libraries. Most of it is checked as this file compiles. */
 #include "cuda/driver/api.h"
 #include "cuda/driver/cufft.h"
+#include "cuda/driver/cusolver.h"
 #include "support/harness.h"
 
 #include <cublas_v2.h>
 #include <cuda.h>
 #include <cufftXt.h>
+#include <cusolverDn.h>
 #include <dlfcn.h>
 #include <limits.h>
 #include <nvrtc.h>
@@ -16,9 +18,12 @@
 #define SAME_VALUE(name, value) _Static_assert((long long)(name) == (long long)NDE_##name, #name);
 NDE_FOR_CUFFT_CONSTANTS(SAME_VALUE)
 NDE_FOR_CUDA_CONSTANTS(SAME_VALUE)
+NDE_FOR_CUSOLVER_CONSTANTS(SAME_VALUE)
 
 #define SAME_SIGNATURE(name, suffix, result, parameters)                                                               \
     _Static_assert(__builtin_types_compatible_p(__typeof__(&name), result(*) parameters), #name);
+NDE_FOR_CUSOLVER_FUNCTIONS(SAME_SIGNATURE)
+NDE_FOR_NEWER_CUSOLVER_FUNCTIONS(SAME_SIGNATURE)
 NDE_FOR_DRIVER_FUNCTIONS(SAME_SIGNATURE)
 NDE_FOR_CUFFT_FUNCTIONS(SAME_SIGNATURE)
 NDE_FOR_NVRTC_FUNCTIONS(SAME_SIGNATURE)
@@ -46,11 +51,14 @@ typedef struct symbol {
 
 /* clang-format off */
 #define TEXT(tokens) #tokens
+#define CUSOLVER_SYMBOL(name, suffix, result, parameters) {"libcusolver.so", #name, TEXT(name)},
 #define DRIVER_SYMBOL(name, suffix, result, parameters) {"stubs/libcuda.so", #name #suffix, TEXT(name)},
 #define CUFFT_SYMBOL(name, suffix, result, parameters) {"libcufft.so", #name #suffix, TEXT(name)},
 #define NVRTC_SYMBOL(name, suffix, result, parameters) {"libnvrtc.so", #name #suffix, TEXT(name)},
 #define CUBLAS_SYMBOL(name, suffix, result, parameters) {"libcublas.so", #name #suffix, TEXT(name)},
 static const symbol symbols[] = {
+    NDE_FOR_CUSOLVER_FUNCTIONS(CUSOLVER_SYMBOL)
+    NDE_FOR_NEWER_CUSOLVER_FUNCTIONS(CUSOLVER_SYMBOL)
     NDE_FOR_DRIVER_FUNCTIONS(DRIVER_SYMBOL)
     NDE_FOR_CUFFT_FUNCTIONS(CUFFT_SYMBOL)
     NDE_FOR_NVRTC_FUNCTIONS(NVRTC_SYMBOL)

@@ -16,7 +16,7 @@
 
 extern const nde_kernel_family nde_map_kernels, nde_reduce_kernels, nde_normalize_kernels, nde_gather_kernels,
     nde_scatter_kernels, nde_matmul_kernels, nde_scan_kernels, nde_sort_kernels, nde_search_kernels, nde_sparse_kernels,
-    nde_update_kernels;
+    nde_update_kernels, nde_tiny_matrix_kernels;
 
 enum { DRIVER_VERSION = 13000 };
 enum { PASCAL = 60 };
@@ -316,6 +316,14 @@ START_TEST(scans_sorts_searches_and_sparse_products)
 }
 END_TEST
 
+START_TEST(tiny_matrices)
+{
+    batch b = {.target = _i};
+    add_key(&b, nde_flat_key(&nde_tiny_matrix_kernels, NDE_FLOAT64));
+    expect_to_compile(&b);
+}
+END_TEST
+
 START_TEST(a_refusal_carries_the_log)
 {
     nde_error error;
@@ -356,6 +364,7 @@ void add_tests(TCase *tc)
     tcase_add_loop_test(tc, normalizations_and_spreads, 0, COUNT(architectures));
     tcase_add_loop_test(tc, gathers_scatters_and_integer_products, 0, COUNT(architectures));
     tcase_add_loop_test(tc, scans_sorts_searches_and_sparse_products, 0, COUNT(architectures));
+    tcase_add_test(tc, tiny_matrices);
     tcase_add_test(tc, a_gpu_newer_than_nvrtc_gets_ptx);
     tcase_add_test(tc, a_refusal_carries_the_log);
 }

@@ -109,6 +109,14 @@ static const char *const sloped[] = {
     "rows_of_product(" M23 ", " M22 ")", "add_rows(" M23 ", " N23 ")", "segment_sum(" M32 ", i64[0 2 0 1])",
     "segment_max(" M32 ", i64[1 2])", "segment_pad(" M32 ", i64[1 0 2])",
 
+    /* Those that read one triangle have symmetric gradients, which the Python tests compare with PyTorch's. */
+    "solve(" M22 ", " M23 ")", "solve(" M22 ", " V2 ")", UNARY("inv", M22), UNARY("det", M22), UNARY("cofactors", M22),
+    UNARY("slogdet", M22), UNARY("qr", M32), UNARY("qr_r", M23), "svd(" M23 ", full_matrices=false)", UNARY("svdvals", M32),
+    UNARY("pinv", M32), "least_squares(" M32 ", " V3 ")", "lstsq(" M32 ", " V3 ")", "matrix_power(" M22 ", n=-2)", "matrix_power(" M22 ", n=5)",
+    "cross(" V3 ", " M32 ", axis=0)",
+    "vector_norm(" M23 ", ord=3.0)", "matrix_norm(" M23 ", ord=2)", UNARY("norm", CUBE), "diagonal(" CUBE ", offset=-1)",
+    UNARY("trace", M23), "outer(" V2 ", " V3 ")", "cross(" M23 ", " V3 ")",
+
     /* An input after $ is made sparse first. */
     "matmul($" HOLLOW ", " M32 ")", "matmul($" HOLLOW ", " V3 ")", "matmul($" V3 ", " M32 ")", "matmul($" CUBE ", " M22 ")",
     "matmul($" CUBE ", " V2 ")", "matmul(" M32 ", $" HOLLOW ")", "matmul(" V2 ", $" HOLLOW ")", "matmul(" CUBE ", $" HOLLOW ")",
@@ -123,6 +131,7 @@ static const char *const sloped[] = {
 static const char *const flat[] = {
     UNARY("floor", M23), UNARY("ceil", M23), UNARY("trunc", M23), UNARY("round", M23), UNARY("sign", M23),
     UNARY("imag", M23), UNARY("zeros_like", M23), UNARY("ones_like", M23), UNARY("empty_like", M23),
+    "matrix_power(" M22 ", n=0)",
     "floor_divide(" M23 ", " V3 ")", "pow(f64[0 2], 0)", "copysign(1.7, " M23 ")", "size(" M23 ", dtype=f64)",
     "add(" EMPTY ", " V3 ")", "sum(" EMPTY ", axes=(0))", "matmul(" EMPTY ", " M32 ")", "take(" M23 ", i64[], axis=0)",
 };

@@ -24,11 +24,11 @@ typedef struct trial {
 static void parse_want(trial *t, const char *want)
 {
     static const char *const statuses[] = {
-        "", "ARGUMENT: ", "SHAPE: ", "DTYPE: ", "INDEX: ", "READ_ONLY: ", "MEMORY: "};
+        "", "ARGUMENT: ", "SHAPE: ", "DTYPE: ", "INDEX: ", "READ_ONLY: ", "MEMORY: ", [NDE_ERROR_LINALG] = "LINALG: "};
     t->later = strncmp(want, "later ", strlen("later ")) == 0;
     want += t->later ? strlen("later ") : 0;
     for (nde_status status = NDE_ERROR_ARGUMENT; status < COUNT(statuses); status++)
-        if (strncmp(want, statuses[status], strlen(statuses[status])) == 0) {
+        if (statuses[status] && strncmp(want, statuses[status], strlen(statuses[status])) == 0) {
             t->status = status;
             t->message = want + strlen(statuses[status]);
             return;

@@ -79,7 +79,7 @@ bool has_own_tests(const char *name)
     char own[128];
     snprintf(own, sizeof own, "tests/ops/*/test_%s.c", name);
     return some_source_calls(own, name) || (strstr(name, "ft") && some_source_calls("tests/ops/fft/test_*.c", name)) ||
-           some_source_calls("tests/ops/nn/test_*.c", name) ||
+           some_source_calls("tests/ops/nn/test_*.c", name) || some_source_calls("tests/ops/solvers/test_*.c", name) ||
            some_source_calls("tests/ops/quantized/test_*.c", name) ||
            ((strstr(name, "_complex") || strstr(name, "view_as_")) &&
             some_source_calls("tests/ops/complex/test_*.c", name));

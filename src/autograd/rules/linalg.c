@@ -32,6 +32,14 @@ static nde_array *vecdot_gradient(nde_scope *s, const nde_pullback *b)
     return nde_moveaxis(s, nde_sum_like(s, lines, nde_vecdot_lines(b->call, b->x)), NDE_AXES(-1), &given->axis, 1);
 }
 
+static nde_array *cross_gradient(nde_scope *s, const nde_pullback *b)
+{
+    const nde_axis_attributes *given = b->call->attributes;
+    nde_array *upstream = nde_vecdot_lines(b->call, b->upstream), *other = nde_vecdot_lines(b->call, b->other);
+    nde_array *lines = b->input == 0 ? nde_cross(s, other, upstream, -1) : nde_cross(s, upstream, other, -1);
+    return nde_moveaxis(s, nde_sum_like(s, lines, nde_vecdot_lines(b->call, b->x)), NDE_AXES(-1), &given->axis, 1);
+}
+
 static bool is_transposed_matrix(const nde_array *x)
 {
     const nde_node *node = nde_node_of(x);
@@ -83,5 +91,7 @@ const nde_gradient_rule nde_linalg_gradients[] = {
     {"tensordot", tensordot_gradient, NDE_FLOW_TENSORDOT},
     {"vecdot", vecdot_gradient, NDE_FLOW_VECDOT},
     {"matmul", matmul_gradient, NDE_FLOW_MATMUL},
+    {"cross", cross_gradient, NDE_FLOW_UNKNOWN},
+    {"diagonal", nde_movement_gradient, NDE_FLOW_SELECTIVE},
     {0},
 };

@@ -57,7 +57,7 @@ extern const nde_gradient_rule nde_arithmetic_gradients[], nde_math_gradients[],
     nde_layer_gradients[], nde_image_gradients[], nde_shape_gradients[], nde_index_gradients[], nde_reduce_gradients[],
     nde_products_gradients[], nde_linalg_gradients[], nde_sparse_gradients[], nde_activation_gradients[],
     nde_einsum_gradients[], nde_recurrent_gradients[], nde_fft_gradients[];
-extern const nde_gradient_rule nde_training_gradients[], nde_loss_gradients[];
+extern const nde_gradient_rule nde_training_gradients[], nde_loss_gradients[], nde_solver_gradients[];
 
 /* For the operators that write their first input, whose new value counts as their result. Only a tape has those. */
 extern const nde_gradient_rule nde_write_gradients[];

@@ -23,6 +23,8 @@ void nde_streams_destroy(nde_streams *streams)
 {
     for (nde_stream *stream = streams->of; stream < streams->of + NDE_N_STREAMS && stream->handle; stream++) {
         nde_cu.cuStreamSynchronize(stream->handle);
+        if (stream->solver)
+            stream->end_solver(stream->solver);
         if (stream->cublas)
             nde_cublas.cublasDestroy_v2(stream->cublas);
         for (int i = 0; i < NDE_MILESTONES; i++)

@@ -38,6 +38,8 @@ typedef struct nde_stream {
     nde_milestone milestones[NDE_MILESTONES];
     unsigned next_milestone;
     nde_cublas_handle cublas;
+    void *solver; /* cuSOLVER's handle, which only its user knows how to end */
+    void (*end_solver)(void *solver);
 } nde_stream;
 
 typedef struct nde_streams {

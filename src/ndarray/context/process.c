@@ -39,8 +39,14 @@ bool nde_call_out(nde_engine *engine, void (*function)(void *), void *argument)
     return !out.has_forked;
 }
 
+/* The handlers may be installed more than once. */
+static _Thread_local bool is_forking;
+
 static void before_fork(void)
 {
+    if (is_forking)
+        return;
+    is_forking = true;
     pthread_mutex_lock(&roll_mutex);
     for (nde_link *link = engines.next; link != &engines; link = link->next) {
         nde_scheduler_pause(engine_at(link)->scheduler);
@@ -62,6 +68,9 @@ static void resume(nde_engine *engine)
 
 static void after_fork_in_parent(void)
 {
+    if (!is_forking)
+        return;
+    is_forking = false;
     for (nde_link *link = engines.next; link != &engines; link = link->next)
         resume(engine_at(link));
     pthread_mutex_unlock(&roll_mutex);
@@ -102,6 +111,9 @@ static void adopt(nde_engine *engine)
 
 static void after_fork_in_child(void)
 {
+    if (!is_forking)
+        return;
+    is_forking = false;
     nde_threads_note_fork();
     nde_sweeper_note_fork();
     nde_claims_note_fork();
@@ -163,6 +175,11 @@ static bool install_handlers(void)
         nde_set_exit_prelude(nde_finish_effects);
     has_exit_handler = has_exit_handler || atexit(at_exit) == 0;
     return has_fork_handlers && has_exit_handler;
+}
+
+bool nde_process_renew_fork_handlers(void)
+{
+    return pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child) == 0;
 }
 
 static void try_to_install_handlers(void)

@@ -10,6 +10,9 @@ bool nde_process_enrol(nde_engine *engine);
 /* Before any of it is destroyed. Accepts one that was never enrolled. */
 void nde_process_withdraw(nde_engine *engine);
 
+/* After loading a library that kernels call: a fork then lets running work end before that library hears of it. */
+bool nde_process_renew_fork_handlers(void);
+
 /* Sweeps every engine's caches. False if none needs it again. */
 bool nde_process_sweep_caches(void);
 

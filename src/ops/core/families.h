@@ -65,6 +65,12 @@
     X(nde_set_ops) \
     X(nde_matmul_ops) \
     X(nde_contraction_ops) \
+    X(nde_diagonal_ops) \
+    X(nde_vector_product_ops) \
+    X(nde_direct_solver_ops) \
+    X(nde_iterative_solver_ops) \
+    X(nde_least_squares_ops) \
+    X(nde_linalg_norm_ops) \
     X(nde_dynamic_shape_ops) \
     X(nde_dynamic_range_ops) \
     X(nde_like_ops) \

@@ -78,7 +78,7 @@ nde_array *nde_tensordot(nde_scope *s, nde_array *a, nde_array *b, const int64_t
         &(nde_tensordot_attributes){.a_axes = a_axes, .n_a_axes = n_a_axes, .b_axes = b_axes, .n_b_axes = n_b_axes});
 }
 
-static bool infer_vecdot(nde_application *call)
+bool nde_infer_line_pairs(nde_application *call)
 {
     const nde_axis_attributes *given = call->attributes;
     const nde_array *a = call->inputs[0], *b = call->inputs[1];
@@ -121,7 +121,7 @@ static nde_array *run_vecdot(const nde_application *call)
 /* A node of its own, so that a run compares extents that were open: the product alone would broadcast them. */
 static const nde_op vecdot_op = {NDE_OPERATOR("vecdot", 2, "a, b", "Dot products along an axis, with a conjugated."),
                                  NDE_TAKES(nde_axis_attributes, NDE_AN_AXIS(nde_axis_attributes, -1)),
-                                 .infer = infer_vecdot, .run = run_vecdot, .takes_complex = true};
+                                 .infer = nde_infer_line_pairs, .run = run_vecdot, .takes_complex = true};
 
 nde_array *nde_vecdot(nde_scope *s, nde_array *a, nde_array *b, int64_t axis)
 {

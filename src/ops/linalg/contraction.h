@@ -20,6 +20,9 @@ typedef struct nde_side {
 
 nde_side nde_side_of(const nde_application *call, int32_t input);
 
+/* For two inputs whose lines along an axis agree: their dtype, and the shape that their other axes broadcast to. */
+bool nde_infer_line_pairs(nde_application *call);
+
 /* A view with the summed axis last. */
 nde_array *nde_vecdot_lines(const nde_application *call, nde_array *x);
 

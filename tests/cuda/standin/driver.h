@@ -60,6 +60,8 @@ typedef enum {
     HANDLE_FUNCTION,
     HANDLE_POOL,
     HANDLE_CUBLAS,
+    HANDLE_CUSOLVER,
+    HANDLE_CUSOLVER_PARAMS,
     HANDLE_PROGRAM
 } handle_kind;
 

@@ -15,6 +15,8 @@ static const struct {
     [HANDLE_FUNCTION] = {"function", -1},
     [HANDLE_POOL] = {"pool", STANDIN_LIVE_POOLS},
     [HANDLE_CUBLAS] = {"cuBLAS handle", STANDIN_LIVE_CUBLAS_HANDLES},
+    [HANDLE_CUSOLVER] = {"cuSOLVER handle", STANDIN_LIVE_CUBLAS_HANDLES},
+    [HANDLE_CUSOLVER_PARAMS] = {"cuSOLVER's parameters", STANDIN_LIVE_CUBLAS_HANDLES},
     [HANDLE_PROGRAM] = {"program", STANDIN_LIVE_PROGRAMS},
 };
 

@@ -1,7 +1,8 @@
 #include "ops/rows/rows.h"
 
-static const row *const tables[] = {by_name_rows, creation_rows,  elementwise_rows, indexing_rows, joining_rows,
-                                    model_rows,   reduction_rows, sorting_rows,     view_rows,     writing_rows};
+static const row *const tables[] = {by_name_rows, creation_rows, elementwise_rows, indexing_rows,
+                                    joining_rows, linalg_rows,   model_rows,       reduction_rows,
+                                    sorting_rows, view_rows,     writing_rows};
 
 const row *row_at(int position)
 {

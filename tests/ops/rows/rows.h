@@ -16,8 +16,8 @@ typedef struct row {
 } row;
 
 /* Each ends with an empty row. */
-extern const row by_name_rows[], creation_rows[], elementwise_rows[], indexing_rows[], joining_rows[], model_rows[],
-    reduction_rows[], sorting_rows[], view_rows[], writing_rows[];
+extern const row by_name_rows[], creation_rows[], elementwise_rows[], indexing_rows[], joining_rows[], linalg_rows[],
+    model_rows[], reduction_rows[], sorting_rows[], view_rows[], writing_rows[];
 
 /* All the tables as one. NULL past the last. */
 const row *row_at(int position);

@@ -131,6 +131,28 @@ int32_t call_typed(nde_scope *s, const written_call *c, nde_array *const *x, nde
     ARRAY(log_softmax, x[0], INT(axis));
     ARRAY(layer_norm, x[0], x[1], x[2], REAL(epsilon));
 
+    ARRAY(solve, x[0], x[1]);
+    ARRAY(inv, x[0]);
+    ARRAY(det, x[0]);
+    ARRAYS(slogdet, 2, x[0], &out[1]);
+    ARRAY(cholesky, x[0], INT(upper));
+    ARRAYS(qr, 2, x[0], INT(complete), &out[1]);
+    ARRAY(qr_r, x[0]);
+    ARRAY(matrix_power, x[0], INT(n));
+    ARRAY(eigvalsh, x[0], INT(upper));
+    RETURN_IF(svd, (out[1] = nde_svd(s, x[0], INT(full_matrices), &out[0], &out[2])) ? 3 : -1);
+    ARRAY(svdvals, x[0]);
+    ARRAY(pinv, x[0], NULL);
+    ARRAY(matrix_rank, x[0], NULL);
+    ARRAYS(lstsq, 4, x[0], x[1], REAL(rcond), &out[1], &out[2], &out[3]);
+    ARRAY(vector_norm, x[0], INTS(axes), INT(keepdims), REAL(ord));
+    ARRAY(matrix_norm, x[0], INT(keepdims), INT(ord));
+    ARRAY(norm, x[0], INTS(axes), INT(keepdims), REAL(ord));
+    ARRAY(diagonal, x[0], INT(offset));
+    ARRAY(trace, x[0], INT(offset), DTYPE);
+    ARRAY(outer, x[0], x[1]);
+    ARRAY(cross, x[0], x[1], INT(axis));
+
     ARRAY(sort, x[0], INT(axis), INT(descending));
     ARRAY(argsort, x[0], INT(axis), INT(descending));
     ARRAYS(top_k, 2, x[0], INT(k), INT(axis), INT(largest), &out[1]);
