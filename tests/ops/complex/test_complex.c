@@ -1,8 +1,8 @@
 /* Complex arrays in C, with answers worked out by hand, and a sweep of every operator. */
+#include "ops/complex/literals.h"
 #include "support/engines.h"
 #include "support/values.h"
 
-#include <complex.h>
 #include <math.h>
 #include <string.h>
 

@@ -1,8 +1,8 @@
 /* Complex functions against the C library's long double ones, which have the special cases of the array API. */
+#include "ops/complex/literals.h"
 #include "support/engines.h"
 #include "support/harness.h"
 
-#include <complex.h>
 #include <float.h>
 #include <math.h>
 #include <stdlib.h>

@@ -29,7 +29,9 @@ def assert_near(got, want):
 
 def test_promotion_is_numpys():
     for a, b in itertools.product(COMPLEX, DTYPES + COMPLEX):
-        assert str((nd.ones(1, dtype=a) * nd.ones(1, dtype=b)).dtype) == str(nd.result_type(b, a)) == np.result_type(a, b)
+        assert (
+            str((nd.ones(1, dtype=a) * nd.ones(1, dtype=b)).dtype) == str(nd.result_type(b, a)) == np.result_type(a, b)
+        )
         assert (nd.can_cast(a, b), nd.can_cast(b, a)) == (np.can_cast(a, b), np.can_cast(b, a))
     for dtype, number in itertools.product(DTYPES + COMPLEX, [1j, 1.5, 2, True]):
         want = np.result_type(np.dtype(dtype), number)
