@@ -82,6 +82,20 @@ static void vector_product(const nde_matmul_plan *plan, const nde_panel *c, cons
     }
 }
 
+enum { TURNED_AT_ONCE = 64 };
+
+static void turn_left_rows(void *context, int64_t first, int64_t end)
+{
+    const nde_matmul_plan *plan = context;
+    const nde_product *p = &plan->product;
+    const int64_t size = nde_itemsize(plan->call->out.dtype);
+    const nde_panel rows = {plan->left_rows.data, p->m.strides[NDE_LEFT], 1};
+    for (int64_t at = first * TURNED_AT_ONCE; at < end * TURNED_AT_ONCE; at += TURNED_AT_ONCE) {
+        const nde_panel to = nde_panel_at(&rows, 0, at, size), from = nde_panel_at(&plan->left_source, 0, at, size);
+        plan->cpu->loops->moves->copy[size](&to, &from, p->m.extent, nde_lesser(TURNED_AT_ONCE, p->k.extent - at));
+    }
+}
+
 static void run_panels(void *context, int64_t first, int64_t end)
 {
     const nde_matmul_plan *plan = context;
@@ -89,6 +103,7 @@ static void run_panels(void *context, int64_t first, int64_t end)
     const nde_call *call = plan->call;
     const int64_t itemsize = nde_itemsize(call->out.dtype);
     const int32_t ndim = p->batch.ndim;
+    char *left = plan->left_rows.data ? plan->left_rows.data : nde_view_data(&call->operands[0]);
     nde_room room = {0};
     if (plan->space_bytes > NDE_LEAST_PRODUCT_SPACE)
         nde_cpu_take_room(plan->cpu, &room, plan->space_bytes);
@@ -99,8 +114,7 @@ static void run_panels(void *context, int64_t first, int64_t end)
         int64_t m = nde_lesser(plan->block_rows, p->m.extent - at.index[ndim - 2] * plan->block_rows);
         int64_t n = nde_lesser(plan->block_cols, p->n.extent - at.index[ndim - 1] * plan->block_cols);
         nde_panel c = {plan->out + at.offsets[NDE_OUT] * itemsize, p->n.extent, 1};
-        nde_panel a = {nde_view_data(&call->operands[0]) + at.offsets[NDE_LEFT] * itemsize, p->m.strides[NDE_LEFT],
-                       p->k.strides[NDE_LEFT]};
+        nde_panel a = {left + at.offsets[NDE_LEFT] * itemsize, p->m.strides[NDE_LEFT], p->k.strides[NDE_LEFT]};
         nde_panel b = {nde_view_data(&call->operands[1]) + at.offsets[NDE_RIGHT] * itemsize, p->k.strides[NDE_RIGHT],
                        p->n.strides[NDE_RIGHT]};
         if (plan->method == NDE_BY_DOTS) {
@@ -148,10 +162,14 @@ nde_status nde_cpu_matmul(nde_backend *backend, const nde_call *call, nde_work *
     (void)error;
     nde_matmul_plan plan;
     nde_plan_matmul(&plan, (nde_cpu *)backend, call);
+    if (plan.left_rows.data)
+        nde_cpu_share(plan.cpu, nde_pieces(plan.product.k.extent, TURNED_AT_ONCE),
+                      2 * plan.product.m.extent * TURNED_AT_ONCE, turn_left_rows, &plan);
     nde_cpu_share(plan.cpu, nde_layout_size(&plan.product.batch), plan.panel_cost,
                   plan.method == NDE_AS_TINY ? run_tiny : run_panels, &plan);
     if (plan.partials.data)
         add_partials(&plan, nde_pieces(plan.product.k.extent, plan.block_depth));
     nde_cpu_give_room(plan.cpu, &plan.partials);
+    nde_cpu_give_room(plan.cpu, &plan.left_rows);
     return NDE_OK;
 }

@@ -14,8 +14,10 @@ typedef struct nde_matmul_plan {
     int64_t block_rows, block_cols, block_depth, panel_cost;
     int64_t space_bytes; /* for a panel to pack into */
     nde_room partials;   /* a result for each block of the inner axis, if that is divided; the caller gives it back */
-    char *out;           /* those, or the result */
-    int leading[3];      /* for BLAS, by view */
+    nde_room left_rows;  /* a copy by rows of a left side that lies by columns, if that pays; given back likewise */
+    nde_panel left_source;
+    char *out;      /* those, or the result */
+    int leading[3]; /* for BLAS, by view */
     bool by_columns[3];
 } nde_matmul_plan;
 

@@ -127,12 +127,30 @@ static bool divide_depth(nde_matmul_plan *plan)
     return true;
 }
 
+/* The kernel packs a left side that lies by columns anew for each block of the right. With many of those, it is
+ * cheaper to turn it once. */
+static void turn_left_side(nde_matmul_plan *plan)
+{
+    enum { LEAST_COLS_BYTES = 3 << 10, LEAST_SIDE = 128, MOST_BYTES = 64 << 20 };
+    nde_product *p = &plan->product;
+    const int64_t size = nde_itemsize(plan->call->out.dtype), m = p->m.extent, k = p->k.extent;
+    /* An odd number of lines, so that the rows do not compete for cache sets. */
+    const int64_t row_bytes = (nde_pieces(k * size, NDE_CACHE_LINE) | 1) * NDE_CACHE_LINE;
+    if (plan->method != NDE_BY_KERNEL || p->batch.ndim > 0 || p->m.strides[NDE_LEFT] != 1 ||
+        p->n.extent * size < LEAST_COLS_BYTES || nde_lesser(m, k) < LEAST_SIDE || m > MOST_BYTES / row_bytes ||
+        !nde_cpu_take_room(plan->cpu, &plan->left_rows, m * row_bytes))
+        return;
+    plan->left_source = (nde_panel){nde_view_data(&plan->call->operands[0]), 1, p->k.strides[NDE_LEFT]};
+    p->m.strides[NDE_LEFT] = row_bytes / size;
+    p->k.strides[NDE_LEFT] = 1;
+}
+
 void nde_plan_matmul(nde_matmul_plan *plan, nde_cpu *cpu, const nde_call *call)
 {
     nde_product *p = &plan->product;
     plan->cpu = cpu;
     plan->call = call;
-    plan->partials = (nde_room){0};
+    plan->partials = plan->left_rows = (nde_room){0};
     nde_product_of_call(p, call);
     if (is_tiny(plan)) {
         plan->method = NDE_AS_TINY;
@@ -140,6 +158,7 @@ void nde_plan_matmul(nde_matmul_plan *plan, nde_cpu *cpu, const nde_call *call)
         return;
     }
     choose_method(plan);
+    turn_left_side(plan);
     plan->block_rows = p->m.extent;
     plan->block_cols = p->n.extent;
     if (!divide_depth(plan))

@@ -18,6 +18,7 @@ static const struct product_case {
     {"narrow, of several of the baseline's tiles", 1, 9, 3, 11},
     {"wider than a packed block", 1, 9, 257, 530},
     {"panels both ways", 1, 520, 12, 270},
+    {"wide enough to turn the left side once", 1, 129, 131, 770},
     {"a divided inner axis", 1, 3, 6200, 5},
     {"a divided dot product", 1, 1, 9001, 1},
     {"a matrix and a vector", 1, 523, 45, 1},
