@@ -8,7 +8,7 @@ static PyObject *one;
 static PyObject *filled(const char *name, filling_function *function, PyObject *const *arguments, Py_ssize_t count,
                         PyObject *keywords)
 {
-    static const ndpy_parameters parameters = {{"shape", "dtype", "device"}, .n_positional = 1};
+    static const ndpy_parameters parameters = {{"shape", "dtype", "device"}, .n_positional = 2};
     PyObject *given[] = {NULL, Py_None, Py_None};
     if (!ndpy_match_arguments(name, &parameters, arguments, count, keywords, given))
         return NULL;
@@ -54,7 +54,7 @@ static bool is_small_integer(PyObject *object, int64_t *value)
 static PyObject *arange(PyObject *Py_UNUSED(module), PyObject *const *arguments, Py_ssize_t count, PyObject *keywords)
 {
     static const ndpy_parameters parameters = {
-        {"start", "stop", "step", "dtype", "device"}, .n_unnamed = 1, .n_positional = 3};
+        {"start", "stop", "step", "dtype", "device"}, .n_unnamed = 1, .n_positional = 4};
     PyObject *given[] = {NULL, Py_None, one, Py_None, Py_None};
     if (!ndpy_match_arguments("arange", &parameters, arguments, count, keywords, given))
         return NULL;
@@ -90,7 +90,7 @@ static bool has_dtype(PyObject *array, PyObject *object)
 
 static PyObject *asarray(PyObject *Py_UNUSED(module), PyObject *const *arguments, Py_ssize_t count, PyObject *keywords)
 {
-    static const ndpy_parameters parameters = {{"obj", "dtype", "device", "copy"}, .n_unnamed = 1, .n_positional = 1};
+    static const ndpy_parameters parameters = {{"obj", "dtype", "device", "copy"}, .n_unnamed = 1, .n_positional = 2};
     PyObject *given[] = {NULL, Py_None, Py_None, Py_None};
     if (!ndpy_match_arguments("asarray", &parameters, arguments, count, keywords, given))
         return NULL;
@@ -111,17 +111,17 @@ static PyObject *asarray(PyObject *Py_UNUSED(module), PyObject *const *arguments
     {                                                                                                                  \
 #name, NDPY_METHOD(name), METH_FASTCALL | METH_KEYWORDS, #name "($module, " parameters ")\n--\n\n" text        \
     }
-#define FILLING(name, text) FUNCTION(name, "/, shape, *, dtype=None, device=None", text)
+#define FILLING(name, text) FUNCTION(name, "/, shape, dtype=None, *, device=None", text)
 
 static PyMethodDef functions[] = {
     FILLING(zeros, "An array of zeros, float64 by default."),
     FILLING(ones, "An array of ones, float64 by default."),
     FILLING(empty, "The same as zeros: an element that was never written reads as zero."),
-    FUNCTION(arange, "start, /, stop=None, step=1, *, dtype=None, device=None",
+    FUNCTION(arange, "start, /, stop=None, step=1, dtype=None, *, device=None",
              "start, start + step, ... up to but without stop; with one argument, from 0 up to that.\n\n"
              "The dtype is int64 if all three are integers, and else float64."),
     FUNCTION(
-        asarray, "obj, /, *, dtype=None, device=None, copy=None",
+        asarray, "obj, /, dtype=None, *, device=None, copy=None",
         "An array from an array, a number, nested lists, a buffer, a DLPack producer or one of SciPy's sparse "
         "types.\n\n"
         "Numbers give bool, int64 or float64, and the rest keep their dtype. With `copy` None, memory is shared where\n"

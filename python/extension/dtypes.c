@@ -42,7 +42,34 @@ static PyObject *reduce(PyObject *self, PyObject *Py_UNUSED(unused))
     return name_of(self);
 }
 
-static PyGetSetDef properties[] = {{"name", get_name, NULL, "\"float32\", and so on.", NULL},
+/* NumPy asks for this, so it is loaded. It knows bfloat16 if ml_dtypes is too. */
+static PyObject *get_numpy_dtype(PyObject *self, void *Py_UNUSED(closure))
+{
+    return ndpy_call_python("numpy", "dtype", "(s)", nde_dtype_name(number_of(self)));
+}
+
+/* A dtype equals whatever names it as an argument, as NumPy's do. */
+static PyObject *compare(PyObject *self, PyObject *other, int relation)
+{
+    if (relation != Py_EQ && relation != Py_NE)
+        Py_RETURN_NOTIMPLEMENTED;
+    nde_dtype named = NDE_DEFAULT_DTYPE;
+    if (!ndpy_is_array(other) && !ndpy_to_dtype(other, &named)) {
+        if (!PyErr_ExceptionMatches(PyExc_TypeError))
+            return NULL;
+        PyErr_Clear();
+        Py_RETURN_NOTIMPLEMENTED;
+    }
+    return PyBool_FromLong((named == number_of(self)) == (relation == Py_EQ));
+}
+
+static Py_hash_t hash(PyObject *self)
+{
+    return number_of(self);
+}
+
+static PyGetSetDef properties[] = {{"__numpy_dtype__", get_numpy_dtype, NULL, NULL, NULL},
+                                   {"name", get_name, NULL, "\"float32\", and so on.", NULL},
                                    {"itemsize", get_itemsize, NULL, "Bytes in one element.", NULL},
                                    {0}};
 
@@ -50,6 +77,8 @@ static PyMethodDef methods[] = {{"__reduce__", reduce, METH_NOARGS, NULL}, {0}};
 
 static PyType_Slot slots[] = {{Py_tp_doc, "The type of an array's elements, such as ndengine.float32."},
                               {Py_tp_repr, represent},
+                              {Py_tp_richcompare, compare},
+                              {Py_tp_hash, hash},
                               {Py_tp_str, name_of},
                               {Py_tp_getset, properties},
                               {Py_tp_methods, methods},

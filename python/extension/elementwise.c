@@ -33,7 +33,6 @@
     X(real, "A copy of the real part.")                                                                                \
     X(reciprocal, "1 / x.")                                                                                            \
     X(relu, "maximum(x, 0).")                                                                                          \
-    X(round, "Rounded to the nearest integer, and halves to the even one.")                                            \
     X(sigmoid, "1 / (1 + exp(-x)).")                                                                                   \
     X(sign, "-1, 0 or 1, and NaN for NaN; x / abs(x) for a complex number.")                                           \
     X(signbit, "Whether the sign bit is set, as it is in -0.0.")                                                       \
@@ -119,8 +118,21 @@ BINARY(DEFINE_BINARY)
 COMPARISONS(DEFINE_COMPARISON)
 DEFINE_WITH_TWO(matmul, 0)
 
+static PyObject *call_round(PyObject *Py_UNUSED(module), PyObject *const *x, Py_ssize_t count, PyObject *keywords)
+{
+    static const ndpy_parameters parameters = {{"x", "decimals"}, .n_unnamed = 1, .n_positional = 2};
+    PyObject *given[] = {NULL, Py_None};
+    if (!ndpy_match_arguments("round", &parameters, x, count, keywords, given))
+        return NULL;
+    if (given[1] == Py_None)
+        return ndpy_unary(nde_round, given[0]);
+    return ndpy_call_python("ndengine._numpy.arithmetic", "round_to", "(OO)", given[0], given[1]);
+}
+
 static PyObject *call_where(PyObject *Py_UNUSED(module), PyObject *const *x, Py_ssize_t count)
 {
+    if (count == 1)
+        return ndpy_call_python("ndengine._sorting", "nonzero", "(O)", x[0]);
     ndpy_call *call = ndpy_check_count("where", count, 3) ? ndpy_begin() : NULL;
     if (!call)
         return NULL;
@@ -139,8 +151,12 @@ static PyObject *call_where(PyObject *Py_UNUSED(module), PyObject *const *x, Py_
 static PyMethodDef functions[] = {
     {"matmul", NDPY_METHOD(call_matmul), METH_FASTCALL,
      "matmul($module, x1, x2, /)\n--\n\nx1 @ x2: the product over the last two axes, while the others broadcast."},
+    {"round", NDPY_METHOD(call_round), METH_FASTCALL | METH_KEYWORDS,
+     "round($module, x, /, decimals=0)\n--\n\nEach element rounded to that many decimals, and halves to the even "
+     "digit."},
     {"where", NDPY_METHOD(call_where), METH_FASTCALL,
-     "where($module, condition, x1, x2, /)\n--\n\nx1 where the condition holds and x2 elsewhere, after broadcasting."},
+     "where($module, condition, x1=None, x2=None, /)\n--\n\n"
+     "x1 where the condition holds and x2 elsewhere, after broadcasting. With the condition alone, it is nonzero."},
     UNARY(LIST_UNARY) BINARY(LIST_BINARY) COMPARISONS(LIST_BINARY){0}};
 
 bool ndpy_add_elementwise(PyObject *module)

@@ -8,6 +8,8 @@
 An operator may return before its work is done. Reading an array waits for it, and raises if that work failed.
 """
 
+from typing import TYPE_CHECKING as _TYPE_CHECKING
+
 from . import _core, _exit, _methods  # noqa: F401 - _exit registers a handler, and _methods completes Array
 from . import autograd as autograd
 from . import fft as fft
@@ -34,8 +36,10 @@ from ._invoke import *
 from ._layers import *
 from ._manipulation import *
 from ._math import *
+from ._missing import refusal as _refusal
 from ._models import *
 from ._neural import *
+from ._numpy import *
 from ._reductions import *
 from ._sequences import *
 from ._sorting import *
@@ -45,3 +49,7 @@ from ._tracing import *
 from ._values import *
 
 __version__ = _core.VERSION
+
+# Type checkers would take it to mean that every name exists.
+if not _TYPE_CHECKING:
+    __getattr__ = _refusal(globals())

@@ -15,7 +15,7 @@ __all__ = ["empty_like", "eye", "full", "full_like", "linspace", "meshgrid", "on
 _DTYPES_OF_NUMBERS: dict[type, DType] = {kind: as_dtype(kind) for kind in (bool, int, float, complex)}
 
 
-def full(shape: Integers, fill_value: Operand, *, dtype: DTypeLike | None = None, device: str | None = None) -> Array:
+def full(shape: Integers, fill_value: Operand, dtype: DTypeLike | None = None, *, device: str | None = None) -> Array:
     """An array with `fill_value` everywhere, and by default of its dtype."""
     default = _DTYPES_OF_NUMBERS.get(type(fill_value))
     if default is None or (type(fill_value) is int and fill_value.bit_length() > 63):
@@ -30,23 +30,23 @@ def full(shape: Integers, fill_value: Operand, *, dtype: DTypeLike | None = None
     return _extents.full(fill_value, shape, dtype, device)
 
 
-def zeros_like(x: Operand, /, *, dtype: DTypeLike | None = None, device: str | None = None) -> Array:
+def zeros_like(x: Operand, /, dtype: DTypeLike | None = None, *, device: str | None = None) -> Array:
     """Zeros in x's shape, and by default in its dtype and on its device."""
     return ops.zeros_like(x, dtype=dtype) if device is None else full_like(x, 0, dtype=dtype, device=device)
 
 
-def ones_like(x: Operand, /, *, dtype: DTypeLike | None = None, device: str | None = None) -> Array:
+def ones_like(x: Operand, /, dtype: DTypeLike | None = None, *, device: str | None = None) -> Array:
     """Ones in x's shape, and by default in its dtype and on its device."""
     return ops.ones_like(x, dtype=dtype) if device is None else full_like(x, 1, dtype=dtype, device=device)
 
 
-def empty_like(x: Operand, /, *, dtype: DTypeLike | None = None, device: str | None = None) -> Array:
+def empty_like(x: Operand, /, dtype: DTypeLike | None = None, *, device: str | None = None) -> Array:
     """The same as zeros_like."""
     return zeros_like(x, dtype=dtype, device=device)
 
 
 def full_like(
-    x: Operand, /, fill_value: Operand, *, dtype: DTypeLike | None = None, device: str | None = None
+    x: Operand, /, fill_value: Operand, dtype: DTypeLike | None = None, *, device: str | None = None
 ) -> Array:
     """`fill_value` in x's shape, and by default in its dtype and on its device."""
     if device is None:
@@ -118,7 +118,7 @@ def linspace(
     start: complex,
     stop: complex,
     /,
-    num: int,
+    num: int = 50,
     *,
     dtype: DTypeLike | None = None,
     device: str | None = None,
@@ -146,7 +146,7 @@ def _diagonal(k: int) -> int:
 
 
 def eye(
-    n_rows: int, n_cols: int | None = None, /, *, k: int = 0, dtype: DTypeLike | None = None, device: str | None = None
+    n_rows: int, n_cols: int | None = None, /, k: int = 0, dtype: DTypeLike | None = None, *, device: str | None = None
 ) -> Array:
     """A matrix with ones on diagonal k, which lies above the main one for k > 0."""
     n_cols = n_rows if n_cols is None else n_cols
@@ -158,12 +158,12 @@ def eye(
     )
 
 
-def tril(x: Operand, /, *, k: int = 0) -> Array:
+def tril(x: Operand, /, k: int = 0) -> Array:
     """The matrices of the last two axes, with zeros above diagonal k."""
     return ops.tril(x, k=_diagonal(k))
 
 
-def triu(x: Operand, /, *, k: int = 0) -> Array:
+def triu(x: Operand, /, k: int = 0) -> Array:
     """The matrices of the last two axes, with zeros below diagonal k."""
     return ops.triu(x, k=_diagonal(k))
 

@@ -9,6 +9,12 @@ from ._typing import DTypeLike, Operand
 __all__ = ["FloatInfo", "IntegerInfo", "can_cast", "finfo", "iinfo", "isdtype", "result_type"]
 
 _NAMES_OF_BUILTINS: dict[type, str] = {bool: "bool", int: "int64", float: "float64", complex: "complex128"}
+_OTHER_NAMES = {
+    "int": "int64", "longlong": "int64", "ulonglong": "uint64", "float": "float64", "double": "float64",
+    "single": "float32", "half": "float16", "complex": "complex128", "?": "bool", "f": "float32", "d": "float64",
+}  # fmt: skip
+# NumPy's codes, such as "f4".
+_OTHER_NAMES |= {f"{name[0]}{dtype.itemsize}": name for name, dtype in _core.dtypes.items() if name[0] != "b"}
 _KINDS = {
     "bool": {"bool"},
     "signed integer": {"signed integer"},
@@ -26,6 +32,7 @@ def as_dtype(dtype: object) -> DType:
         name: object = _NAMES_OF_BUILTINS.get(dtype, dtype.__name__)
     else:
         name = dtype if isinstance(dtype, str) else getattr(dtype, "name", None)
+    name = _OTHER_NAMES.get(name, name) if isinstance(name, str) else name
     if not isinstance(name, str) or name not in _core.dtypes:
         raise TypeError(f"{dtype!r} is not one of ndengine's dtypes")
     return _core.dtypes[name]

@@ -26,22 +26,22 @@ def _positions(x: Operand, indices: Operand) -> Operand:
     return asarray(indices) if indices and is_open(indices[0]) else as_index(indices, asarray(x))
 
 
-def take(x: Operand, indices: Operand, /, *, axis: int | None = None) -> Array:
+def take(x: Operand, indices: Operand, /, axis: int | None = None) -> Array:
     """Copies the slices at `indices` along the axis, which only a vector may omit."""
     return ops.take(x, _positions(x, indices), axis=_only_axis("take", x) if axis is None else axis)
 
 
-def take_along_axis(x: Operand, indices: Operand, /, *, axis: int = -1) -> Array:
+def take_along_axis(x: Operand, indices: Operand, /, axis: int = -1) -> Array:
     """Picks one element along the axis for each index. `indices` has x's rank, as the result of argsort does."""
     return ops.take_along_axis(x, _positions(x, indices), axis=axis)
 
 
-def put(x: Array, indices: Operand, values: Operand, /, *, axis: int | None = None) -> None:
+def put(x: Array, indices: Operand, values: Operand, /, axis: int | None = None) -> None:
     """Writes the elements of x that take would read. Of repeated indices, the last wins."""
     ops.put(x, _positions(x, indices), values, axis=_only_axis("put", x) if axis is None else axis)
 
 
-def put_along_axis(x: Array, indices: Operand, values: Operand, /, *, axis: int = -1) -> None:
+def put_along_axis(x: Array, indices: Operand, values: Operand, /, axis: int = -1) -> None:
     """Writes the elements of x that take_along_axis would read."""
     ops.put_along_axis(x, _positions(x, indices), values, axis=axis)
 

@@ -12,11 +12,14 @@ __all__ = [
 ]  # fmt: skip
 
 
-def reshape(x: Operand, /, shape: OpenShape, *, copy: bool | None = None) -> Array:
+def reshape(x: Operand, /, shape: OpenShape, order: str = "C", *, copy: bool | None = None) -> Array:
     """The elements in another shape, of which one extent may be -1. One of None is x's own on that axis.
 
     With `copy` None it is a view where strides allow. False raises ValueError where they do not.
+    Order "F" reads and writes column by column.
     """
+    if order != "C":
+        return _reshape_by_columns(x, shape, order, copy)
     as_view = copy is not None and not copy
     x = ops.copy(x) if copy else x
     try:
@@ -25,6 +28,15 @@ def reshape(x: Operand, /, shape: OpenShape, *, copy: bool | None = None) -> Arr
         if not _extents.is_open(shape):
             raise
     return _extents.reshape(x, shape, as_view)
+
+
+def _reshape_by_columns(x: Operand, shape: OpenShape, order: str, copy: bool | None) -> Array:
+    if order != "F":
+        raise ValueError(f"reshape: order is 'C' or 'F', not {order!r}")
+    x = asarray(x)
+    turned = ops.permute_dims(x, axes=range(x.ndim)[::-1])
+    turned = reshape(turned, shape[::-1] if isinstance(shape, Sequence) else shape, copy=copy)
+    return ops.permute_dims(turned, axes=range(turned.ndim)[::-1])
 
 
 def permute_dims(x: Operand, /, axes: Sequence[int]) -> Array:
@@ -52,7 +64,7 @@ def squeeze(x: Operand, /, axis: Axes = None) -> Array:
     return ops.squeeze(x, axes=axis)
 
 
-def flip(x: Operand, /, *, axis: Axes = None) -> Array:
+def flip(x: Operand, /, axis: Axes = None) -> Array:
     """A view with these axes reversed, or all."""
     return ops.flip(x, axes=axis)
 
@@ -72,17 +84,17 @@ def broadcast_arrays(*arrays: Operand) -> tuple[Array, ...]:
     return ops.broadcast_arrays(*arrays) if arrays else ()
 
 
-def unstack(x: Operand, /, *, axis: int = 0) -> tuple[Array, ...]:
+def unstack(x: Operand, /, axis: int = 0) -> tuple[Array, ...]:
     """A view for each position on the axis."""
     return ops.unstack(asarray(x), axis=axis)
 
 
-def concat(arrays: Sequence[Operand], /, *, axis: int | None = 0) -> Array:
+def concat(arrays: Sequence[Operand], /, axis: int | None = 0) -> Array:
     """The arrays end to end on an existing axis. None flattens them first."""
     return ops.concat(*arrays, axis=axis)
 
 
-def stack(arrays: Sequence[Operand], /, *, axis: int = 0) -> Array:
+def stack(arrays: Sequence[Operand], /, axis: int = 0) -> Array:
     """Arrays of one shape, side by side on a new axis."""
     return ops.stack(*arrays, axis=axis)
 
@@ -92,11 +104,11 @@ def tile(x: Operand, repetitions: Integers, /) -> Array:
     return ops.tile(x, repetitions=repetitions)
 
 
-def repeat(x: Operand, repeats: Operand, /, *, axis: int | None = None) -> Array:
+def repeat(x: Operand, repeats: Operand, /, axis: int | None = None) -> Array:
     """Each slice along the axis `repeats` times: one count for all, or an array of them. None flattens x first."""
     return ops.repeat(x, repeats, axis=axis)
 
 
-def roll(x: Operand, /, shift: Integers, *, axis: Axes = None) -> Array:
+def roll(x: Operand, /, shift: Integers, axis: Axes = None) -> Array:
     """The elements moved toward the end of each axis, and from there to its start. None rolls x as if flat."""
     return ops.roll(x, shifts=shift, axes=axis)

@@ -15,7 +15,7 @@ def clip(x: Operand, /, min: Operand | None = None, max: Operand | None = None) 
     return ops.clip(x, -math.inf if min is None else min, math.inf if max is None else max)
 
 
-def tensordot(x1: Operand, x2: Operand, /, *, axes: int | Sequence[Integers] = 2) -> Array:
+def tensordot(x1: Operand, x2: Operand, /, axes: int | Sequence[Integers] = 2) -> Array:
     """Sums the products over pairs of axes: the last `axes` of x1 with the first of x2, or those of two lists."""
     if isinstance(axes, Sequence):
         first, second = axes

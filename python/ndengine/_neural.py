@@ -5,7 +5,7 @@ from typing import Any, Literal
 from ._constants import float64
 from ._core import Array, asarray, ops
 from ._typing import Operand
-from .random import as_seed
+from .random._draws import as_seed
 
 __all__ = [
     "batch_norm", "celu", "cross_entropy", "dropout", "einsum", "elu", "gelu_tanh", "group_norm", "gru",
@@ -124,7 +124,9 @@ def batch_norm(
         return normalize_batch(x, weight, bias, epsilon=epsilon)[0]
     if training:
         if not (isinstance(mean, Array) and isinstance(variance, Array)):
-            raise TypeError("batch_norm: in training, mean and variance are both ndengine arrays to update, or both None")
+            raise TypeError(
+                "batch_norm: in training, mean and variance are both ndengine arrays to update, or both None"
+            )
         return ops.batch_norm_training(
             x, mean, variance, _or(weight, 1), _or(bias, 0), momentum=momentum, epsilon=epsilon
         )

@@ -41,13 +41,19 @@ class UniqueInverse(NamedTuple):
     inverse_indices: Array
 
 
-def sort(x: Operand, /, *, axis: int = -1, descending: bool = False, stable: bool = True) -> Array:
-    """A copy sorted along the axis. It is always stable."""
+def sort(
+    x: Operand, /, axis: int | None = -1, *, descending: bool = False, stable: bool = True, kind: str | None = None
+) -> Array:
+    """A copy sorted along the axis, or for None flattened and sorted. Every kind is stable."""
+    x, axis = (ops.reshape(x, shape=-1), 0) if axis is None else (x, axis)
     return ops.sort(x, axis=axis, descending=descending)
 
 
-def argsort(x: Operand, /, *, axis: int = -1, descending: bool = False, stable: bool = True) -> Array:
+def argsort(
+    x: Operand, /, axis: int | None = -1, *, descending: bool = False, stable: bool = True, kind: str | None = None
+) -> Array:
     """The positions that would sort x along the axis. Equal elements always keep their order."""
+    x, axis = (ops.reshape(x, shape=-1), 0) if axis is None else (x, axis)
     return ops.argsort(x, axis=axis, descending=descending)
 
 
@@ -57,7 +63,7 @@ def top_k(x: Operand, k: int, /, *, axis: int = -1, largest: bool = True) -> Top
 
 
 def searchsorted(
-    x1: Operand, x2: Operand, /, *, side: Literal["left", "right"] = "left", sorter: Operand | None = None
+    x1: Operand, x2: Operand, /, side: Literal["left", "right"] = "left", sorter: Operand | None = None
 ) -> Array:
     """Where each element of x2 would go in the ascending vector x1, or in x1[sorter]: left or right of its equals."""
     if side not in ("left", "right"):

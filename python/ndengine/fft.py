@@ -10,11 +10,12 @@ in float32, and all else in float64.
 """
 
 from collections.abc import Callable, Sequence
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from ._constants import float64
 from ._core import Array, asarray, ops
 from ._extents import is_open
+from ._missing import refusal
 from ._typing import Axes, DTypeLike, Operand
 
 __all__ = [
@@ -153,3 +154,7 @@ def fftshift(x: Operand, /, axes: Axes = None) -> Array:
 def ifftshift(x: Operand, /, axes: Axes = None) -> Array:
     """The inverse of fftshift."""
     return ops.ifftshift(x, axes=axes)
+
+
+if not TYPE_CHECKING:
+    __getattr__ = refusal(globals())

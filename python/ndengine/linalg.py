@@ -9,13 +9,14 @@ result is read or waited for.
 """
 
 import math
-from typing import Literal, NamedTuple, overload
+from typing import TYPE_CHECKING, Literal, NamedTuple, overload
 
 from ._conversion import asarray
 from ._core import Array, matmul, ops
 from ._core import LinAlgError as LinAlgError
 from ._manipulation import matrix_transpose
 from ._math import tensordot, vecdot
+from ._missing import refusal
 from ._typing import Axes, DTypeLike, Operand
 
 __all__ = [
@@ -230,3 +231,7 @@ def outer(x1: Operand, x2: Operand, /) -> Array:
 def cross(x1: Operand, x2: Operand, /, *, axis: int = -1) -> Array:
     """Cross products along an axis of extent 3, while the others broadcast."""
     return ops.cross(x1, x2, axis=axis)
+
+
+if not TYPE_CHECKING:
+    __getattr__ = refusal(globals())

@@ -33,7 +33,9 @@ def test_the_listing_describes_an_operator():
 
 
 def test_every_public_function_has_a_docstring_and_a_signature():
-    public = [getattr(module, name) for module in (nd, nd.autograd, nd.random) for name in dir(module) if name[0] != "_"]
+    public = [
+        getattr(module, name) for module in (nd, nd.autograd, nd.random) for name in dir(module) if name[0] != "_"
+    ]
     functions = [thing for thing in public if inspect.isroutine(thing)]
     assert len(functions) > 150
     assert [function for function in functions if not function.__doc__] == []
@@ -51,7 +53,7 @@ def test_the_stub_matches_the_extension():
     assert set(ast.literal_eval(exported)) == set(_core.__all__)
     members = declared(next(node for node in STUB.body if getattr(node, "name", "") == "Array").body)
     assert members - {"__buffer__"} <= set(vars(nd.Array))
-    assert {name for name in vars(nd.Array) if name[0] != "_"} <= members
+    assert {name for name in vars(nd.Array) if name[0] != "_" and hasattr(nd.Array, name)} <= members
 
 
 def test_the_module_exports_only_its_init_function():

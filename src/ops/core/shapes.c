@@ -196,7 +196,7 @@ bool nde_check_assignable(const nde_application *call, const nde_array *dst, con
         return false;
     bool weak_integer = nde_is_weak(values) && nde_is_integer(values->dtype);
     if ((weak_integer ? NDE_KIND_UNSIGNED : nde_kind_of(values->dtype)) > nde_kind_of(dst->dtype))
-        return nde_refuse(call, NDE_ERROR_DTYPE, "%s does not cast to %s by the same_kind rule; use nde_astype",
+        return nde_refuse(call, NDE_ERROR_DTYPE, "%s does not cast to %s by the same_kind rule; cast it with astype",
                           nde_dtype_name(values->dtype), nde_dtype_name(dst->dtype));
     return nde_check_weak_fits(call->scope, call->op->name, values, dst->dtype);
 }

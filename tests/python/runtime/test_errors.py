@@ -50,7 +50,7 @@ MISTAKES = [
     (lambda: operator.delitem(X, 0), TypeError, "deleted"),
     (lambda: nd.scatter_add([1, 2], [0], [1]), TypeError, "expected an ndengine array"),
     (nd.zeros, TypeError, r"zeros\(\) is missing its argument 'shape'"),
-    (lambda: nd.ones(2, nd.int8), TypeError, r"ones\(\) takes at most 1 .*2 given"),
+    (lambda: nd.ones(2, int, "cpu"), TypeError, r"ones\(\) takes at most 2 .*3 given"),
     (lambda: nd.empty(2, shape=2), TypeError, "multiple values for argument 'shape'"),
     (lambda: nd.zeros(2, type=nd.int8), TypeError, "unexpected keyword argument 'type'"),
     (lambda: nd.asarray(obj=1), TypeError, "unexpected keyword argument 'obj'"),
@@ -111,11 +111,12 @@ def takes_an_axis(thing):
 
 @pytest.mark.parametrize("name", [name for name, thing in vars(nd).items() if takes_an_axis(thing)])
 def test_an_axis_out_of_range_is_an_axis_error(name):
-    """The extension knows this cause only by the wording of the library's message."""
     function = getattr(nd, name)
     parameters = inspect.signature(function).parameters.values()
     count = sum(parameter.default is parameter.empty for parameter in parameters)
     others = {"top_k": [X, 1], "roll": [X, 1], "concat": [[X, X]], "stack": [[X, X]]}
+    if name == "apply_along_axis":
+        function, count = lambda axis: nd.apply_along_axis(nd.sum, axis, X), 0
     for axis in (7, -7):
         with pytest.raises(nd.AxisError, match=f"axis {axis} "):
             function(*others.get(name, [X] * count), axis=axis)

@@ -1,17 +1,12 @@
-"""Random arrays. There is no hidden state: use a new seed, from 0 to 2**64 - 1, for each draw.
-
-An element follows from the seed and its position alone, so every device and thread count gives the same bits.
-A seed may also be an integer array of rank 0, or such a symbol, so that a graph draws anew on each run. The result is
-then on the seed's device, unless another is named.
-"""
+"""One draw for each seed."""
 
 import operator
 from typing import Any
 
-from ._constants import float64, int64
-from ._core import Array, ops
-from ._creation import as_attribute, holds
-from ._typing import DTypeLike, Integers, Operand
+from .._constants import float64, int64
+from .._core import Array, ops
+from .._creation import as_attribute, holds
+from .._typing import DTypeLike, Integers, Operand
 
 __all__ = ["categorical", "integers", "new_seed", "normal", "permutation", "uniform"]
 
@@ -69,7 +64,13 @@ def normal(
 
 
 def integers(
-    shape: Integers = (), *, seed: int | Array, low: int = 0, high: int, dtype: DTypeLike = int64, device: str | None = None
+    shape: Integers = (),
+    *,
+    seed: int | Array,
+    low: int = 0,
+    high: int,
+    dtype: DTypeLike = int64,
+    device: str | None = None,
 ) -> Array:
     """Integers from low up to but without high."""
     low, high = operator.index(low), operator.index(high)
