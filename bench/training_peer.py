@@ -1,7 +1,7 @@
 """One library and one network, as a worker of training.py. It takes turns as workers.py describes, with these commands:
 
 check PATH   starts again, and takes two steps without dropout: saves the losses, gradients and statistics there
-memory       two steps, and the bytes by which the process has grown at its peak
+memory       five steps, and the bytes by which the process has grown at its peak
 time         one round: the seconds of one step
 """
 
@@ -161,7 +161,7 @@ class Training:
         self.library.drops = True
 
     def memory(self) -> int:
-        for _ in range(2):
+        for _ in range(5):
             self.step()
         peak = status_bytes("VmHWM:") - self.resident
         settle_malloc()

@@ -28,7 +28,10 @@ static nde_array *from_statistics(nde_scope *s, const nde_pullback *b)
 {
     nde_array *of_mean = along_channels(s, b, b->upstreams[1]), *of_variance = along_channels(s, b, b->upstreams[2]);
     if (of_variance) {
-        nde_array *centred = nde_subtract(s, b->x, along_channels(s, b, b->results[1]));
+        int64_t axes[NDE_MAX_NDIM];
+        nde_array *x = nde_in_dtype(s, b->x, b->call->operand_dtype);
+        nde_array *centred =
+            nde_subtract(s, x, nde_mean(s, x, axes, nde_list_axes(axes, ~UINT64_C(2), b->x->ndim), true));
         of_variance = nde_multiply(s, nde_multiply(s, of_variance, nde_int(s, 2)), centred);
     }
     nde_array *sum = plus(s, of_mean, of_variance);

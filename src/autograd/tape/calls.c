@@ -102,9 +102,12 @@ void nde_back_through_operator(nde_plan *plan, nde_visit *visit, nde_stand_ins *
                           .adjoint_of = adjoint_of,
                           .is_stale = has_saved(node) ? is_stale : NULL,
                           .context = &(call_visit){plan, visit, kept}};
-    for (int32_t i = 0; i < node->n_results; i++)
+    bool has_later = false;
+    for (int32_t i = 0; i < node->n_results; i++) {
         past.upstreams[i] = nde_terms_total(s, &own[i].gradient, NULL);
-    if (node->n_results == 1)
+        has_later |= i > 0 && past.upstreams[i];
+    }
+    if (!has_later)
         past.reach = nde_reach_of(s, own, NULL);
     for (int32_t next = 0; next < node->n_inputs && nde_scope_is_ok(s);) {
         for (int32_t i = 0; i < node->n_values; i++) {

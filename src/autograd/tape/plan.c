@@ -121,7 +121,7 @@ static nde_flow flow_of(const nde_tape_node *node)
 {
     if (node->kind == NDE_TAPE_VIEW || node->kind == NDE_TAPE_WRITE)
         return NDE_FLOW_SELECTIVE;
-    if (node->kind != NDE_TAPE_OPERATOR || !node->rule || node->n_results > 1)
+    if (node->kind != NDE_TAPE_OPERATOR || !node->rule)
         return NDE_FLOW_UNKNOWN;
     return node->rule->flow == NDE_FLOW_POINTWISE && only_scales(node) ? NDE_FLOW_LINEAR : node->rule->flow;
 }

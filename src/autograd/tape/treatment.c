@@ -18,15 +18,16 @@ static const struct {
      "alias as_read_only broadcast_to broadcast_like reshape reshape_like expand_dims squeeze permute_dims "
      "matrix_transpose moveaxis flip slice dynamic_reshape dynamic_broadcast_to dynamic_slice "
      "getitem take take_along_axis getitem_adjoint take_adjoint take_along_axis_adjoint added_at "
-     "put put_along_axis scatter_add accumulate avg_pool adaptive_avg_pool pad resize segment_sum "},
+     "put put_along_axis scatter_add accumulate avg_pool adaptive_avg_pool pad resize segment_sum dropout "},
     {NDE_BY_RULE, NDE_READS_FIRST, " where "},
-    {NDE_BY_RULE, NDE_READS_RESULTS, " exp sqrt reciprocal tan relu softmax log_softmax "},
+    {NDE_BY_RULE, NDE_READS_RESULTS, " exp sqrt reciprocal tan relu softmax log_softmax label_losses "},
     {NDE_BY_RULE, NDE_READS_OTHERS, " multiply linear conv conv_transpose tensordot vecdot einsum "},
     /* The right side's strides say how to lay out its gradient. */
     {NDE_BY_RULE, NDE_READS_OTHERS | NDE_READS_SECOND, " matmul "},
     {NDE_BY_RULE, NDE_READS_INPUTS,
      " abs square log sin cos pow tanh sigmoid silu gelu_tanh leaky_relu hard_swish softplus "
-     "layer_norm rms_norm batch_norm group_norm max_pool adaptive_max_pool rotary_embedding "},
+     "layer_norm rms_norm batch_norm group_norm max_pool adaptive_max_pool rotary_embedding "
+     "normalize_batch attention "},
 };
 
 static bool is_among(const char *name, const char *names)

@@ -11,4 +11,9 @@ enum { NDE_MOST_CORRELATED_TAPS = 4096 };
 extern const nde_primitive nde_correlation_primitive;
 nde_kernel nde_cpu_correlation;
 
+/* The weights for the gradient in the input: from contiguous float32 of (groups, out, in, taps), which
+ * is the shape, to (groups, in, out, taps) with each kernel reversed. A map is slow on such short rows. */
+extern const nde_primitive nde_turn_kernels_primitive;
+nde_kernel nde_cpu_turn_kernels;
+
 #endif

@@ -43,6 +43,30 @@ static void turn(float *to, int64_t to_stride, const float *from, int64_t from_s
 
 /* ---- Convolutions ---- */
 
+static void reverse_kernels(float *restrict to, const float *restrict from, int64_t out, int64_t in, int64_t count,
+                            int64_t taps)
+{
+    enum { ROWS_AHEAD = 4 };
+    for (int64_t row = 0; row < out; row++, from += in * taps, to += taps) {
+        for (int64_t i = 0; i < count; i++) {
+            const float *end = from + (i + 1) * taps;
+            float *kernel = to + i * out * taps;
+            nde_fetch(end, ROWS_AHEAD * in * taps * (int64_t)sizeof(float));
+            int64_t tap = 0;
+            for (; tap + LANES_f32 <= taps; tap += LANES_f32) {
+                const vector_f32 forward = load_f32(end - tap - LANES_f32);
+                vector_f32 reversed = forward;
+                EACH(lane, LANES_f32) reversed[lane] = forward[LANES_f32 - 1 - lane];
+                store_f32(kernel + tap, reversed);
+            }
+            for (; tap < taps; tap++) {
+                kernel[tap] = end[-1 - tap];
+                NDE_STAY_SCALAR();
+            }
+        }
+    }
+}
+
 static void unfold(float *to, int64_t pitch, const nde_conv_plan *plan, const float *x, int64_t channels, int64_t col,
                    int64_t cols)
 {
@@ -269,4 +293,5 @@ static void softmax_back(float *weights, float *slopes, int64_t keys, int64_t qu
 }
 
 const nde_gradient_loops NDE_FOR_THIS_ISA(nde_gradient_loops) = {
-    turn, unfold, correlate_tap, spread_results, gather_kernels, pool_back, moments, standardize_back, softmax_back};
+    turn,           reverse_kernels, unfold,  correlate_tap,    spread_results,
+    gather_kernels, pool_back,       moments, standardize_back, softmax_back};

@@ -22,6 +22,8 @@ typedef struct nde_gradient_loops {
 
     /* ---- Convolutions. A pixel is a vector of channels, as in an nde_box. ---- */
 
+    /* From `count` input channels of weights of (out, in, taps) to (count, out, taps), with each kernel reversed. */
+    void (*reverse_kernels)(float *to, const float *from, int64_t out, int64_t in, int64_t count, int64_t taps);
     /* As pack_patches, into plain rows. Each may be overrun by up to NDE_LANES. */
     void (*unfold)(float *to, int64_t pitch, const nde_conv_plan *plan, const float *x, int64_t channels, int64_t col,
                    int64_t cols);

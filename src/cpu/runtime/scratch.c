@@ -67,6 +67,26 @@ void nde_cpu_trim(nde_backend *backend)
     }
 }
 
+/* The smallest that is enough, or else the largest, which a new one replaces. So kernels that hold several at once soon
+ * allocate none, and there are never more than were in use together. */
+static nde_buffer *take_nearest_room(nde_cpu *cpu, int64_t bytes)
+{
+    nde_buffer *best = NULL;
+    nde_latch_lock(&cpu->backend.latch);
+    for (nde_link *link = cpu->spare_rooms.prev; link != &cpu->spare_rooms; link = link->prev) {
+        nde_buffer *spare = NDE_CONTAINER(link, nde_buffer, age_link);
+        if (!best || (best->capacity < bytes ? spare->capacity > best->capacity
+                                             : spare->capacity >= bytes && spare->capacity < best->capacity))
+            best = spare;
+    }
+    if (best) {
+        nde_list_remove(&best->age_link);
+        cpu->spare_bytes -= best->capacity;
+    }
+    nde_latch_unlock(&cpu->backend.latch);
+    return best;
+}
+
 bool nde_cpu_take_room(nde_cpu *cpu, nde_room *room, int64_t bytes)
 {
     *room = (nde_room){0};
@@ -74,21 +94,13 @@ bool nde_cpu_take_room(nde_cpu *cpu, nde_room *room, int64_t bytes)
         room->data = nde_cpu_take_scratch(cpu);
         return room->data;
     }
-    nde_latch_lock(&cpu->backend.latch);
-    for (nde_link *link = cpu->spare_rooms.prev; link != &cpu->spare_rooms; link = link->prev) {
-        nde_buffer *spare = NDE_CONTAINER(link, nde_buffer, age_link);
-        if (spare->capacity >= bytes) {
-            nde_list_remove(link);
-            cpu->spare_bytes -= spare->capacity;
-            room->buffer = spare;
-            break;
-        }
+    room->buffer = take_nearest_room(cpu, bytes);
+    if (room->buffer && room->buffer->capacity < bytes) {
+        nde_cpu_free(&cpu->backend, room->buffer);
+        room->buffer = NULL;
     }
-    nde_latch_unlock(&cpu->backend.latch);
-    if (!room->buffer) {
-        shrink_spare_rooms(cpu, 0);
+    if (!room->buffer)
         room->buffer = nde_cpu_allocate_space(cpu, bytes);
-    }
     room->data = room->buffer ? room->buffer->data : NULL;
     return room->data;
 }

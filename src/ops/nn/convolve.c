@@ -20,6 +20,9 @@ const nde_primitive nde_convolution_primitive = {
 const nde_primitive nde_correlation_primitive = {
     .name = "correlation", .cpu = nde_cpu_correlation, .cost = cost_of_convolution};
 
+const nde_primitive nde_turn_kernels_primitive = {
+    .name = "turn_kernels", .cpu = nde_cpu_turn_kernels, .element_cost = 2};
+
 #define SHAPE_WITH(first, second, window, member)                                                                      \
     NDE_SHAPE(first, second, (window)->axes[0].member, (window)->axes[1].member, (window)->axes[2].member)
 
@@ -175,12 +178,27 @@ static int64_t describe_phase(nde_window_axis *phase, const nde_window_axis *axi
     return first;
 }
 
-/* w with its channels exchanged within each group. */
-static nde_array *turned_weights(nde_scope *s, nde_array *w, const nde_window *window, int64_t groups)
+/* w with its channels exchanged within each group, and its kernels reversed. */
+static nde_array *turned_weights(const nde_application *call, nde_array *w, const nde_window *window, int64_t groups)
 {
+    nde_scope *s = call->scope;
     const int64_t out = w->shape[0] / groups, in = w->shape[1];
-    w = nde_permute_dims(s, nde_reshape(s, w, NDE_SHAPE(groups, out, in, -1)), NDE_AXES(0, 2, 1, 3));
-    return nde_reshape(s, w, SHAPE_WITH(groups * in, out, window, kernel));
+    const int64_t shape[] = {groups * in, out, window->axes[0].kernel, window->axes[1].kernel, window->axes[2].kernel};
+    if (call->dtype == NDE_FLOAT64 || !nde_has_kernel(call, &nde_turn_kernels_primitive)) {
+        w = nde_permute_dims(s, nde_reshape(s, w, NDE_SHAPE(groups, out, in, -1)), NDE_AXES(0, 2, 1, 3));
+        return nde_flip(s, nde_reshape(s, w, shape, RANK), NDE_AXES(2, 3, 4));
+    }
+    w = nde_packed(call, w, NDE_FLOAT32);
+    nde_array *result = w ? nde_array_new(s, call->op->name, call->device, NDE_FLOAT32, shape, RANK) : NULL;
+    if (!result)
+        return NULL;
+    nde_job job;
+    nde_begin_job(&job, call, &nde_turn_kernels_primitive,
+                  NDE_SHAPE(groups, out, in, NDE_WINDOW_PRODUCT(window, kernel)));
+    nde_job_add_packed(&job, w);
+    nde_job_set_packed_result(&job, result);
+    nde_job_submit(&job);
+    return result;
 }
 
 /* Writes it into `whole`, or returns it if that is NULL. */
@@ -194,10 +212,9 @@ static nde_array *run_phase(const nde_application *call, nde_array *whole, nde_a
         const int64_t count = nde_lesser(taps_apart(axis), axis->kernel), tap = number % count;
         const int64_t first = describe_phase(&phase.axes[i], axis, tap);
         number /= count;
-        w = nde_slice(s, w, 2 + i, tap, NDE_NONE, taps_apart(axis));
+        w = nde_slice(s, w, 2 + i, (axis->kernel - 1 - tap) % taps_apart(axis), NDE_NONE, taps_apart(axis));
         whole = whole ? nde_slice(s, whole, 2 + i, first, NDE_NONE, axis->stride) : NULL;
     }
-    w = nde_flip(s, w, NDE_AXES(2, 3, 4));
     nde_array *part =
         w && NDE_WINDOW_PRODUCT(&phase, out) > 0 ? nde_convolve(call, y, w, NULL, &phase, groups, NULL) : NULL;
     if (whole && part)
@@ -214,7 +231,7 @@ nde_array *nde_convolve_back(const nde_application *call, nde_array *y, nde_arra
         n_phases *= nde_lesser(taps_apart(axis), axis->kernel);
     y = nde_reshape(s, nde_packed(call, y, nde_without_halves(call->dtype)),
                     SHAPE_WITH(y->shape[0], y->shape[1], window, out));
-    w = turned_weights(s, w, window, groups);
+    w = turned_weights(call, w, window, groups);
     if (NDE_WINDOW_PRODUCT(window, stride) == 1)
         return nde_reshape(s, run_phase(call, NULL, y, w, window, groups, 0), call->shape, call->ndim);
     nde_array *whole = nde_zeros(s, call->dtype, SHAPE_WITH(call->shape[0], call->shape[1], window, in));

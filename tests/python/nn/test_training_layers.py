@@ -112,3 +112,35 @@ def test_onnx_dropout_in_training(tmp_path):
         assert 50 < mask.sum() < 150
     assert not np.array_equal(runs[0][1], runs[1][1])
     assert np.array_equal(runs[0][2], runs[1][2])
+
+
+def test_a_recorded_step_beside_pytorch(torch, device):
+    g = np.random.default_rng(2)
+    values = [normal(g, 4, 3, 8, 8), normal(g, 5, 3, 3, 3), normal(g, 5), normal(g, 5)]
+    labels, functional = np.array([1, 0, -100, 7]), torch.nn.functional
+    ours = [nd.asarray(v, device=device) for v in values]
+    theirs = [torch.tensor(v.astype(np.float64), requires_grad=True) for v in values]
+    running = [nd.ones(5, dtype=nd.float32, device=device) for _ in range(2)]
+    for array in ours:
+        array.attach_grad()
+    with nd.autograd.record():
+        y = nd.batch_norm(nd.conv(*ours[:2], padding=1), *running, *ours[2:], training=True)
+        y = nd.reshape(nd.max_pool(nd.gelu(y), 2), (4, -1))
+        dropped = nd.dropout(y, 0.5)
+        loss = nd.cross_entropy(dropped, nd.asarray(labels, device=device))
+    loss.backward()
+    y = functional.batch_norm(functional.conv2d(*theirs[:2], padding=1), None, None, *theirs[2:], training=True)
+    y = functional.max_pool2d(functional.gelu(y), 2).flatten(1) * torch.tensor(2.0 * (read(dropped) != 0))
+    functional.cross_entropy(y, torch.tensor(labels)).backward()
+    for i, (got, want) in enumerate(zip(ours, theirs, strict=True)):
+        assert_near(got.grad, want.grad, i)
+    assert not any(statistic.is_tracked for statistic in running)
+
+
+def test_an_ignored_row_gets_zeros_on_a_tape():
+    logits = nd.asarray([[0.0, 0.0], [np.nan, np.inf]])
+    logits.attach_grad()
+    with nd.autograd.record():
+        loss = nd.cross_entropy(logits, [0, -100])
+    loss.backward()
+    np.testing.assert_allclose(read(logits.grad), [[-0.5, 0.5], [0, 0]], rtol=1e-15)
