@@ -120,7 +120,7 @@ static void run_block(block *b, float *of_k, float *of_v)
     forward->weigh_columns(b->weights, b->n_keys, b->width, (nde_running_softmax){largest, total}, b->few, 0);
 
     pair_with_keys(b, b->slopes, V, UPSTREAM, 1);
-    plan->loops->softmax_back(b->weights, b->slopes, b->n_keys, b->width, total);
+    plan->loops->softmax_back(b->weights, b->slopes, b->n_keys, b->width);
     add_to_keys(b, of_v, b->weights, UPSTREAM, 1);
     add_to_keys(b, of_k, b->slopes, Q, scale);
     multiply(b, (nde_block){(char *)b->few, start_of(b, K), (const char *)b->slopes, line, SIZE, step_of(b, K) * SIZE,

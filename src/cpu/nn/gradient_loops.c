@@ -263,30 +263,34 @@ static void standardize_back(float *restrict out, const float *restrict x, const
 
 /* ---- Attention ---- */
 
-static void softmax_back(float *weights, float *slopes, int64_t keys, int64_t queries, const float *totals)
+/* Long sums go in blocks, which keeps their rounding from piling up. */
+static void softmax_back(float *weights, float *slopes, int64_t keys, int64_t queries)
 {
-    enum { GROUP = NDE_LANES / LANES_f32 };
+    enum { GROUP = NDE_LANES / LANES_f32, BLOCK = 64 };
     for (int64_t q = 0; q < queries; q += NDE_LANES) {
-        vector_f32 factor[GROUP], mean[GROUP] = {0};
-        EACH(v, GROUP)
-        {
-            const vector_f32 total = load_f32(totals + q + v * LANES_f32);
-            factor[v] = masked(1 / total, total != 0);
+        vector_f32 factor[GROUP], total[GROUP] = {0}, mean[GROUP] = {0};
+        for (int64_t first = 0; first < keys; first += BLOCK) {
+            vector_f32 part[GROUP] = {0}, weighted[GROUP] = {0};
+            for (int64_t key = first; key < nde_lesser(first + BLOCK, keys); key++) {
+                EACH(v, GROUP)
+                {
+                    const int64_t at = key * queries + q + v * LANES_f32;
+                    part[v] += load_f32(weights + at);
+                    weighted[v] = multiply_add_f32(load_f32(weights + at), load_f32(slopes + at), weighted[v]);
+                }
+            }
+            EACH(v, GROUP) total[v] += part[v];
+            EACH(v, GROUP) mean[v] += weighted[v];
         }
+        EACH(v, GROUP) factor[v] = masked(1 / total[v], total[v] != 0);
+        EACH(v, GROUP) mean[v] *= factor[v];
         for (int64_t row = q; row < keys * queries; row += queries) {
             EACH(v, GROUP)
             {
                 const int64_t at = row + v * LANES_f32;
                 const vector_f32 weight = load_f32(weights + at) * factor[v];
                 store_f32(weights + at, weight);
-                mean[v] = multiply_add_f32(weight, load_f32(slopes + at), mean[v]);
-            }
-        }
-        for (int64_t row = q; row < keys * queries; row += queries) {
-            EACH(v, GROUP)
-            {
-                const int64_t at = row + v * LANES_f32;
-                store_f32(slopes + at, load_f32(weights + at) * (load_f32(slopes + at) - mean[v]));
+                store_f32(slopes + at, weight * (load_f32(slopes + at) - mean[v]));
             }
         }
     }

@@ -44,7 +44,7 @@ typedef struct nde_gradient_loops {
 
     /* ---- Attention, on (keys, queries) as weigh_columns leaves them. The weights are divided by their totals, and
      * their gradients become those of the scores. ---- */
-    void (*softmax_back)(float *weights, float *slopes, int64_t keys, int64_t queries, const float *totals);
+    void (*softmax_back)(float *weights, float *slopes, int64_t keys, int64_t queries);
 } nde_gradient_loops;
 
 NDE_DECLARE_LOOPS(nde_gradient_loops, nde_gradient_loops);
