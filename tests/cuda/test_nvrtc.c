@@ -151,7 +151,8 @@ START_TEST(complex_values)
     begin_call(&call, NDE_COMPLEX128);
     const nde_value_id x = nde_emit_cast(&call.program, add_operand(&call, NDE_COMPLEX64), NDE_COMPLEX128);
     const nde_value_id y = nde_emit_binary(&call.program, NDE_STEP_ADD, x, add_operand(&call, NDE_COMPLEX128));
-    add_chain(&b, &call, nde_emit_where(&call.program, nde_emit_cast(&call.program, y, NDE_BOOL), x, y));
+    call.program.result = nde_emit_where(&call.program, nde_emit_cast(&call.program, y, NDE_BOOL), x, y);
+    add_call(&b, &nde_map_kernels, &call);
     expect_to_compile(&b);
 }
 END_TEST
