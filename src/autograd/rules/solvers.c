@@ -1,5 +1,5 @@
-/* The gradients of solves, determinants and decompositions of real matrices. They are PyTorch's: that of a matrix which
- * is taken to be symmetric is symmetric, and the vectors that only complete a basis have none. */
+/* The gradients of solves, determinants and decompositions of real matrices. As in PyTorch, that of a matrix
+ * which is taken to be symmetric is symmetric. */
 #include "autograd/rules/rule.h"
 #include "ops/solvers/task.h"
 
@@ -106,7 +106,7 @@ static nde_array *power_gradient(nde_scope *s, const nde_pullback *b)
     const int64_t n = ((const nde_power_attributes *)b->call->attributes)->n;
     moving square = {turned(s, b->x), b->upstream}, product = {0};
     if (n < 0) {
-        square.value = nde_inv(s, square.value);
+        square.value = turned(s, nde_inv(s, b->x));
         square.change = nde_negative(s, product_of_three(s, square.value, b->upstream, square.value));
     }
     for (uint64_t bits = n < 0 ? -(uint64_t)n : (uint64_t)n; bits; bits >>= 1) {
@@ -130,7 +130,7 @@ static nde_array *cofactors_gradient(nde_scope *s, const nde_pullback *b)
     return nde_divide(s, nde_subtract(s, nde_multiply(s, along, b->y), across), for_each_matrix(s, nde_det(s, b->x)));
 }
 
-/* Infinite for a singular matrix, which must not fail the rest of its batch. */
+/* NaN for a singular matrix, which must not fail the rest of its batch. */
 static nde_array *slogdet_gradient(nde_scope *s, const nde_pullback *b)
 {
     if (!b->upstreams[1])
@@ -151,6 +151,15 @@ static nde_array *cholesky_gradient(nde_scope *s, const nde_pullback *b)
     return nde_multiply(s, nde_solve(s, upper, turned(s, nde_solve(s, upper, inner))), nde_float(s, 0.5));
 }
 
+/* NaN for a singular triangle, which must not fail the rest of its batch. */
+static nde_array *substitute(nde_scope *s, nde_array *upper, nde_array *right)
+{
+    nde_array *has_zero = nde_any(s, nde_equal(s, nde_diagonal(s, upper, 0), nde_float(s, 0)), NDE_AXES(-1), false);
+    has_zero = for_each_matrix(s, has_zero);
+    nde_array *x = nde_solve(s, nde_where(s, has_zero, nde_identity_like(s, upper), upper), right);
+    return nde_where(s, has_zero, nde_float(s, NAN), x);
+}
+
 /* Either gradient may be NULL. For a wide matrix, Q depends on the leading square alone. */
 static nde_array *through_qr(nde_scope *s, const nde_array *x, nde_array *q, nde_array *r, nde_array *of_q,
                              nde_array *of_r)
@@ -161,18 +170,46 @@ static nde_array *through_qr(nde_scope *s, const nde_array *x, nde_array *q, nde
     if (of_q && !is_at_most(extent(x, -2), extent(x, -1)))
         turn = nde_add(s, turn, outside(s, q, of_q));
     nde_array *leading = is_at_most(extent(x, -1), extent(x, -2)) ? NULL : nde_identity_like(s, r);
-    turn = turned(s, nde_solve(s, leading ? nde_matmul(s, r, turned(s, leading)) : r, turned(s, turn)));
+    turn = turned(s, substitute(s, leading ? nde_matmul(s, r, turned(s, leading)) : r, turned(s, turn)));
     return plus(s, leading ? nde_matmul(s, turn, leading) : turn, of_r ? nde_matmul(s, q, of_r) : NULL);
+}
+
+/* As many columns of x as `line` has elements. */
+static nde_array *leading_columns(nde_scope *s, nde_array *x, nde_array *line)
+{
+    if (extent(line, -1) != NDE_OPEN)
+        return nde_slice(s, x, -1, 0, extent(line, -1), 1);
+    nde_array *frame = nde_add(s, as_column(s, nde_sum(s, x, NDE_AXES(-2), false)), as_row(s, line));
+    return nde_matmul(s, x, nde_identity_like(s, frame));
+}
+
+/* Whether the basis for that axis of the matrices may have more vectors than the decomposition needs. */
+static bool may_complete(const nde_pullback *b, int32_t axis)
+{
+    return ((const nde_matrix_attributes *)b->call->attributes)->full &&
+           !is_at_most(extent(b->x, axis), extent(b->x, axis == -1 ? -2 : -1));
+}
+
+/* Drops those. Only their span is determined, so they are taken to turn no more than they must to stay orthogonal to
+ * the others, who get their gradient. That may be NULL. */
+static void reduce_basis(nde_scope *s, nde_array *line, nde_array **basis, nde_array **gradient)
+{
+    nde_array *whole = *basis, *kept = *basis = leading_columns(s, whole, line);
+    if (*gradient)
+        *gradient = nde_subtract(s, leading_columns(s, *gradient, line),
+                                 outside(s, kept, nde_matmul(s, whole, nde_matmul(s, turned(s, *gradient), kept))));
 }
 
 static nde_array *qr_gradient(nde_scope *s, const nde_pullback *b)
 {
-    if (((const nde_matrix_attributes *)b->call->attributes)->full && !is_at_most(extent(b->x, -2), extent(b->x, -1))) {
-        nde_refuse(b->call, NDE_ERROR_UNSUPPORTED,
-                   "the complete decomposition has no gradient where the matrices may be tall; use the reduced one");
-        return NULL;
+    nde_array *q = b->results[0], *r = b->results[1], *of_q = b->upstreams[0], *of_r = b->upstreams[1];
+    if (may_complete(b, -2)) {
+        nde_array *line = nde_diagonal(s, r, 0);
+        reduce_basis(s, line, &q, &of_q);
+        r = turned(s, leading_columns(s, turned(s, r), line));
+        of_r = of_r ? turned(s, leading_columns(s, turned(s, of_r), line)) : NULL;
     }
-    return through_qr(s, b->x, b->results[0], b->results[1], b->upstreams[0], b->upstreams[1]);
+    return through_qr(s, b->x, q, r, of_q, of_r);
 }
 
 static nde_array *qr_r_gradient(nde_scope *s, const nde_pullback *b)
@@ -220,23 +257,14 @@ static nde_array *svdvals_gradient(nde_scope *s, const nde_pullback *b)
     return through_values(s, b->x, b->upstream);
 }
 
-/* The columns of x that go with singular values. Passes NULL on. */
-static nde_array *leading_columns(nde_scope *s, const nde_pullback *b, nde_array *x)
-{
-    nde_array *values = b->results[1];
-    if (!x || !((const nde_matrix_attributes *)b->call->attributes)->full)
-        return x;
-    if (extent(values, -1) != NDE_OPEN)
-        return nde_slice(s, x, -1, 0, extent(values, -1), 1);
-    nde_array *frame = nde_add(s, as_column(s, nde_sum(s, x, NDE_AXES(-2), false)), as_row(s, values));
-    return nde_matmul(s, x, nde_identity_like(s, frame));
-}
-
 static nde_array *svd_gradient(nde_scope *s, const nde_pullback *b)
 {
-    nde_array *u = leading_columns(s, b, b->results[0]), *v = leading_columns(s, b, turned(s, b->results[2]));
-    nde_array *of_u = leading_columns(s, b, b->upstreams[0]);
-    nde_array *of_v = b->upstreams[2] ? leading_columns(s, b, turned(s, b->upstreams[2])) : NULL;
+    nde_array *u = b->results[0], *v = turned(s, b->results[2]), *of_u = b->upstreams[0];
+    nde_array *of_v = b->upstreams[2] ? turned(s, b->upstreams[2]) : NULL;
+    if (may_complete(b, -2))
+        reduce_basis(s, b->results[1], &u, &of_u);
+    if (may_complete(b, -1))
+        reduce_basis(s, b->results[1], &v, &of_v);
     nde_array *values = b->results[1], *row = as_row(s, values), *column = as_column(s, values);
     nde_array *left = b->upstreams[1] ? nde_multiply(s, u, as_row(s, b->upstreams[1])) : NULL, *turn = NULL;
     if (of_u)

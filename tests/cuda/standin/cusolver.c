@@ -132,22 +132,36 @@ static void run_iterative(const request *r, char *work, const int *length, char 
     }
 }
 
+/* LAPACK works on copies, since OpenBLAS reads a little past its operands. */
 static void run_request(const operation *op)
 {
-    const request *r = (const request *)op->payload;
-    for (const region *each = &r->a; each <= &r->info; each++)
-        if (each->bytes)
-            open_for_kernel(op, (uintptr_t)each->address, each->bytes, each->kind);
-    if (r->space.bytes)
-        fill_with_garbage((void *)r->space.address, r->space.bytes);
-    const int length = 70 * (r->m + r->n) + 5000;
+    enum { MARGIN = 4096 };
+    const request *given = (const request *)op->payload;
+    request r = *given;
+    const region *on_device[] = {&given->a, &given->values, &given->left, &given->right, &given->space, &given->info};
+    region *on_host[] = {&r.a, &r.values, &r.left, &r.right, &r.space, &r.info};
+    const size_t count = sizeof on_host / sizeof on_host[0];
+    for (size_t i = 0; i < count; i++) {
+        on_host[i]->address = allocate(on_host[i]->bytes + MARGIN);
+        if (!on_host[i]->bytes)
+            continue;
+        open_for_kernel(op, (uintptr_t)on_device[i]->address, on_device[i]->bytes, on_device[i]->kind);
+        memcpy((void *)on_host[i]->address, on_device[i]->address, on_host[i]->bytes);
+    }
+    fill_with_garbage((void *)r.space.address, r.space.bytes);
+    const int length = 70 * (r.m + r.n) + 5000;
     char *work = allocate((size_t)length * 16), *more = allocate((size_t)length * 8);
-    if (r->routine < SYEVD)
-        run_direct(r, work, &length, (int *)more);
+    if (r.routine < SYEVD)
+        run_direct(&r, work, &length, (int *)more);
     else
-        run_iterative(r, work, &length, more);
+        run_iterative(&r, work, &length, more);
     free(more);
     free(work);
+    for (size_t i = 0; i < count; i++) {
+        if (on_host[i]->bytes && on_host[i]->kind == ACCESS_WRITE)
+            memcpy((void *)on_device[i]->address, on_host[i]->address, on_host[i]->bytes);
+        free((void *)on_host[i]->address);
+    }
 }
 
 /* Calls */

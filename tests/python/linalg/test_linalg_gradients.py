@@ -12,6 +12,13 @@ def svd(xp, a, full):
     return u[..., :3] ** 2, s, vh[..., :3, :] ** 2, u[..., :3] @ vh[..., :3, :]
 
 
+def complement(xp, a, basis):
+    """The projection on what a's three columns do not span."""
+    if xp is not nd:
+        return xp.eye(a.shape[-2], dtype=a.dtype) - a @ xp.linalg.pinv(a)
+    return basis(a)[..., 3:] @ basis(a)[..., 3:].mT
+
+
 def lstsq(xp, a, b):
     return xp.linalg.lstsq(a, b).solution if xp is nd else xp.linalg.pinv(a) @ b
 
@@ -28,12 +35,15 @@ CASES = {
     "eigvalsh": (lambda xp, a: xp.linalg.eigvalsh(a + a.mT), [SQUARE]),
     "svd": (lambda xp, a: svd(xp, a, False), [SQUARE], [TALL], [WIDE]),
     "full svd": (lambda xp, a: svd(xp, a, True), [TALL], [WIDE]),
+    "span of full svd": (lambda xp, a: complement(xp, a, lambda x: nd.linalg.svd(x.mT).Vh.mT), [TALL]),
+    "span of complete qr": (lambda xp, a: complement(xp, a, lambda x: nd.linalg.qr(x, "complete").Q), [TALL]),
+    "complete r": (lambda xp, a: xp.linalg.qr(a, "complete" if xp is nd else "reduced").R[..., :3, :], [TALL], [WIDE]),
     "svdvals": (lambda xp, a: xp.linalg.svdvals(a), [TALL]),
     "pinv": (lambda xp, a: xp.linalg.pinv(a), [TALL], [WIDE]),
     "pinv of rank 2": (lambda xp, a, b: xp.linalg.pinv(a @ b, rtol=1e-8), [(5, 2), (2, 4)]),
     "lstsq": (lstsq, [TALL, (5, 2)], [WIDE, (3,)]),
     "power": (lambda xp, a: xp.linalg.matrix_power(a, -3), [SQUARE]),
-    "vector norms": (lambda xp, a: [xp.linalg.vector_norm(a, ord=o) for o in (1, 2, 3, -1, np.inf)], [TALL]),
+    "vector norms": (lambda xp, a: [xp.linalg.norm(a, o, -1) for o in (1, 2, 3, -1, np.inf)], [TALL]),
     "matrix norms": (lambda xp, a: [xp.linalg.matrix_norm(a, ord=o) for o in ("fro", "nuc", 1, -2)], [TALL]),
 }
 
@@ -82,9 +92,10 @@ def test_the_determinant_of_a_singular_matrix(device, side, lost):
     np.testing.assert_allclose(gradient(nd.linalg.det, a, device), minors(a), atol=1e-10)
 
 
-def test_a_singular_matrix_spoils_only_its_own_logarithm():
-    got = gradient(lambda x: nd.linalg.slogdet(x).logabsdet, np.array([[[0.0]], [[4.0]]]))
-    np.testing.assert_array_equal(got.ravel(), [np.nan, 0.25])
+def test_a_singular_matrix_spoils_only_its_own_gradient():
+    a = np.array([[[0.0]], [[4.0]]])
+    np.testing.assert_array_equal(gradient(lambda x: nd.linalg.slogdet(x).logabsdet, a).ravel(), [np.nan, 0.25])
+    np.testing.assert_array_equal(gradient(lambda x: nd.linalg.qr(x).R, a).ravel(), [np.nan, 1])
 
 
 def test_repeated_values_and_zero_vectors():
@@ -94,7 +105,5 @@ def test_repeated_values_and_zero_vectors():
 
 
 def test_what_has_no_gradient_says_so():
-    with pytest.raises(NotImplementedError, match="qr: the complete decomposition has no gradient"):
-        gradient(lambda x: nd.linalg.qr(x, "complete").Q, np.eye(3, 2))
     with pytest.raises((TypeError, NotImplementedError), match="complex"):
         gradient(lambda x: nd.real(nd.linalg.eigvals(x)), np.eye(3))
