@@ -13,6 +13,7 @@ from ._conversion import as_indices, weak_items
 from ._core import Array, DType, asarray, ops
 from ._dtypes import as_dtype
 from ._typing import DTypeLike, Integers, Operand
+from .autograd import is_recording
 
 __all__ = ["batch_from_dense", "batch_from_one_hot", "one_hot_indices"]
 
@@ -32,6 +33,8 @@ def _as_elements(elements: Any, dtype: DType) -> Array:
 
 
 def _on_host(x: Array) -> HostData:
+    if x.is_tracked and is_recording():
+        raise NotImplementedError("a copy through the host cannot be recorded; detach the array, or use operators")
     return _core.to_bytes(x), x.dtype
 
 

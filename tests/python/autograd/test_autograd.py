@@ -309,6 +309,8 @@ def test_mistakes_are_named():
         for leave in (np.asarray, np.from_dlpack):
             with pytest.raises(BufferError, match="cannot be recorded"):
                 leave(y)
+        with pytest.raises(NotImplementedError, match="cannot be recorded"):
+            nd.batch_from_dense(y, (1,))
         assert np.asarray(y.detach()).tolist() == y.to_numpy().tolist() == [1, 4]
     with pytest.raises(ValueError, match="not one element"):
         y.backward()
