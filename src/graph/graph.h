@@ -35,9 +35,15 @@ static inline const nde_node *nde_node_at(const nde_graph *graph, int64_t positi
     return nde_node_of(graph->nodes[position].symbol);
 }
 
+/* A loop's nodes lie at even distances, which one multiplication may leave in long runs. */
 static inline uint64_t nde_hash_of_address(const void *address)
 {
-    return ((uintptr_t)address * UINT64_C(0x9e3779b97f4a7c15)) >> 24;
+    uint64_t hash = (uintptr_t)address;
+    for (int round = 0; round < 2; round++) {
+        hash *= UINT64_C(0x9e3779b97f4a7c15);
+        hash ^= hash >> 32;
+    }
+    return hash;
 }
 
 /* The position of the first node of that name, or NDE_NOWHERE. A node without a name is never found. */

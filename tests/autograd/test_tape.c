@@ -102,7 +102,7 @@ END_TEST
 
 /* ---- Memory ---- */
 
-enum { COUNT_OF_WEIGHTS = 1 << 16, WEIGHT_BYTES = COUNT_OF_WEIGHTS * sizeof(float) };
+enum { COUNT_OF_WEIGHTS = 1 << 17, WEIGHT_BYTES = COUNT_OF_WEIGHTS * sizeof(float) };
 
 static int64_t live_bytes(nde_scope *s)
 {
@@ -183,12 +183,14 @@ START_TEST(an_update_after_the_pass_copies_nothing)
     nde_scope *s = open_scope_with_threads(2);
     nde_array *w = attached(s, filled(s, 2, COUNT_OF_WEIGHTS), NDE_GRAD_WRITE);
     nde_set_recording(s, NDE_RECORDING);
-    nde_array *loss = nde_vecdot(s, w, w, 0);
+    nde_array *squares = nde_square(s, w), *loss = total(s, squares);
+    nde_drop(s, squares);
     nde_set_recording(s, NDE_NOT_RECORDING);
-    nde_backward(s, loss);
     const int64_t baseline = start_measuring_memory(s);
+    nde_backward(s, loss);
     nde_assign(s, nde_slice(s, w, 0, 1, NDE_NONE, 1), nde_float(s, 0));
-    ck_assert_int_eq(peak_bytes_above(s, baseline), 0);
+    nde_wait_all(s);
+    ck_assert_int_eq(peak_bytes_above(s, baseline) / WEIGHT_BYTES, 1);
     ck_assert(is_all(s, nde_grad_of(s, w), 4));
     close_scope(s);
 }

@@ -1,28 +1,18 @@
 #include "autograd/tape/plan.h"
 
 #include "base/integers.h"
+#include "graph/graph.h"
 
 #include <math.h>
 #include <ndengine/ndengine.h>
 
 enum { FIRST_CAPACITY = 32 };
 
-/* A loop's nodes lie at even distances, which one multiplication may leave in long runs. */
-static uint64_t hash_of(const nde_tape_node *node)
-{
-    uint64_t hash = (uintptr_t)node;
-    for (int round = 0; round < 2; round++) {
-        hash *= UINT64_C(0x9e3779b97f4a7c15);
-        hash ^= hash >> 32;
-    }
-    return hash;
-}
-
 /* The table has two slots for each visit that there is room for. */
 static int64_t *slot_for(const nde_plan *plan, const nde_tape_node *node)
 {
     const uint64_t mask = 2 * (uint64_t)plan->visits_capacity - 1;
-    uint64_t at = hash_of(node) & mask;
+    uint64_t at = nde_hash_of_address(node) & mask;
     while (plan->table[at] && plan->visits[plan->table[at] - 1].node != node)
         at = (at + 1) & mask;
     return &plan->table[at];

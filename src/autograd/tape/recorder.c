@@ -42,10 +42,13 @@ static bool is_new_float(const nde_application *call, const nde_array *result)
     return nde_is_float(result->dtype) && !nde_is_weak(result) && !is_view_of_input(call, result);
 }
 
-/* A rule works on float32 copies of 16-bit floats, and computes the result again. */
+/* A formula for 16-bit floats computes its result again, in float32. */
 static unsigned reads_of(const nde_application *call, const nde_treatment *treatment)
 {
-    return treatment->reads && (nde_is_half(call->dtype) || call->has_sparse) ? NDE_READS_ALL : treatment->reads;
+    const unsigned reads = treatment->reads;
+    const bool is_widened =
+        nde_is_half(call->dtype) && (reads & NDE_READS_RESULTS) && treatment->rule->flow != NDE_FLOW_SELECTIVE;
+    return is_widened || (reads && call->has_sparse) ? NDE_READS_ALL : reads;
 }
 
 static bool is_read(const nde_application *call, unsigned reads, int32_t input, int32_t n_tracked)

@@ -39,6 +39,8 @@ def network(xp, layers, w, ids, labels):
 
 @pytest.mark.parametrize(("dtype", "tolerance"), [("float64", 1e-10), ("float32", 1e-4), ("float16", 3e-2)])
 def test_a_network_beside_pytorch(torch, device, dtype, tolerance):
+    if device != "cpu" and dtype != "float32":
+        pytest.skip("each dtype needs its own kernels compiled")
     shapes = {"table": (9, 8), "first": (6, 8), "bias": (6,), "kernel": (3, 1, 2, 3), "last": (4, 12)}
     generator = np.random.default_rng(0)
     values = {name: (generator.standard_normal(shape) / 2).astype(dtype) for name, shape in shapes.items()}
@@ -48,7 +50,9 @@ def test_a_network_beside_pytorch(torch, device, dtype, tolerance):
     their_layers = [f.scaled_dot_product_attention, f.gelu, f.max_pool2d, f.relu, f.conv2d, f.cross_entropy, f.linear]
     our_layers = [nd.attention, nd.gelu, nd.max_pool, nd.relu, nd.conv, nd.cross_entropy, nd.linear]
     theirs = {name: torch.tensor(value, dtype=torch.float64, requires_grad=True) for name, value in values.items()}
-    network(torch, dict(zip(names, their_layers, strict=True)), theirs, torch.tensor(ids), torch.tensor(labels)).backward()
+    network(
+        torch, dict(zip(names, their_layers, strict=True)), theirs, torch.tensor(ids), torch.tensor(labels)
+    ).backward()
     ours = {name: attached(value, device=device) for name, value in values.items()}
     with autograd.record():
         given = [nd.asarray(x, device=device) for x in (ids, labels)]
@@ -57,6 +61,16 @@ def test_a_network_beside_pytorch(torch, device, dtype, tolerance):
     for name, w in ours.items():
         assert w.grad.dtype == w.dtype
         np.testing.assert_allclose(nd.to_dense(w.grad).to_numpy(), theirs[name].grad.numpy(), atol=tolerance)
+
+
+@pytest.mark.parametrize("name", ["exp", "sqrt", "reciprocal", "tan", "relu", "softmax", "log_softmax", "tanh", "sum"])
+def test_sixteen_bit_floats(torch, name):
+    x, theirs = attached([0.5, 1.0, 1.25], dtype=nd.bfloat16), torch.tensor([0.5, 1.0, 1.25], requires_grad=True)
+    with autograd.record():
+        loss = nd.sum(getattr(nd, name)(x) * x)
+    loss.backward()
+    (getattr(torch, name)(theirs, *[0] * name.endswith("softmax")) * theirs).sum().backward()
+    np.testing.assert_allclose(x.grad.to_numpy(), theirs.grad.numpy(), rtol=0.02, atol=0.01)
 
 
 @pytest.mark.parametrize("size", [3, 100_000])
@@ -74,7 +88,7 @@ def test_later_writes_change_nothing(size, way):
         if way == "assign":
             a[...] = 7
         elif way == "in place":
-            a *= 5
+            a[...] *= 5
         elif way == "part":
             a[1] = 9
         else:

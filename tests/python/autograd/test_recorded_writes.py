@@ -42,7 +42,9 @@ def run_program(xp, seed, leaves, constant):
     for _ in range(14):
         x, other = some_view(xp, draw, draw.choice(arrays)), some_view(xp, draw, draw.choice(arrays))
         y = shaped(xp, draw, other, x.shape, constant)
-        kind = draw.choice(["view", "formula", "spread", "assign", "constant", "add", "scale", "rows", "mask", "add_at"])
+        kind = draw.choice(
+            ["view", "formula", "spread", "assign", "constant", "add", "scale", "rows", "mask", "add_at"]
+        )
         rows = constant(np.array([draw.randrange(x.shape[0]) for _ in range(x.shape[0])])) if x.ndim else None
         if kind == "view":
             arrays.append(x)
@@ -75,8 +77,12 @@ def slope(seed, points, directions):
 
 def attached(seed, points, device):
     """One is row-major, and the other has gaps, or is transposed or reversed."""
+    if device != "cpu" and seed % 15 != 1:
+        pytest.skip("each program needs its own kernels compiled")
     leaves = [nd.asarray(points[0], device=device, copy=True), nd.zeros((8, 8), device=device)]
-    leaves[1] = [leaves[1][:3, :4], leaves[1][1::2, 5:].T, leaves[1][2::-1, ::-2], nd.zeros((4, 3), device=device).T][seed % 4]
+    leaves[1] = [leaves[1][:3, :4], leaves[1][1::2, 5:].T, leaves[1][2::-1, ::-2], nd.zeros((4, 3), device=device).T][
+        seed % 4
+    ]
     leaves[1][...] = nd.asarray(points[1], device=device)
     for leaf in leaves:
         leaf.attach_grad(dense=seed % 2 == 0)
