@@ -57,6 +57,7 @@ include mk/deps.mk mk/library.mk
 -include mk/unload.mk
 -include mk/programs.mk
 -include mk/soak.mk
+-include mk/distributed.mk
 
 $(BUILD)/%.o: %.c | $(AFTER_DEPS)
 	@mkdir -p $(@D)

@@ -73,7 +73,7 @@ bench-generate: $(BENCH) $(BUILD)/examples/generate $(if $(filter $(BENCH_OWN_VE
 	@$(BENCH_VENV)/bin/python -B bench/generate.py --build $(BUILD) $(GENERATE_BENCH_ARGS)
 
 # Each has a make of its own, since timings must not run side by side.
-LATER_BENCHES = $(if $(filter --only% --device% --check-only,$(BENCH_ARGS)),,bench-layers bench-fft bench-linalg bench-training bench-scaling bench-files bench-programs bench-generate bench-python)
+LATER_BENCHES = $(if $(filter --only% --device% --check-only,$(BENCH_ARGS)),,bench-layers bench-fft bench-linalg bench-training bench-distributed bench-scaling bench-files bench-programs bench-generate bench-python)
 
 bench: $(BENCH) bench-package $(if $(filter $(BENCH_OWN_MXNET_VENV),$(BENCH_MXNET_VENV)),$(BENCH_OWN_MXNET_VENV)/installed)
 	@$(BENCH_PYTHON) bench/compare.py --program $(BENCH) $(BENCH_MXNET_VENV:%=--mxnet-python %/bin/python) $(BENCH_ARGS)

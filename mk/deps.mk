@@ -2,6 +2,8 @@ PACKAGES := gcc g++ libc6-dev pkg-config libopenblas-pthread-dev libdlpack-dev c
 PACKAGES += libjansson-dev libzip-dev
 PACKAGES += nanopb libnanopb-dev libonnx-dev
 PACKAGES += python3-dev
+# Only to run the tests of several ranks.
+PACKAGES += openmpi-bin
 PACKAGES += libpcre2-dev libunistring-dev zlib1g-dev libjpeg-dev libexif-dev
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 

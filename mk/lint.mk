@@ -47,7 +47,8 @@ lint-python: $(LINT_VENV)/installed
 
 # tests/cuda/ compiles only against the CUDA toolkit's headers.
 CUDA_TOOLKIT := $(wildcard $(CUDA_HOME)/include/cuda.h)
-TIDY_SOURCES = $(filter-out $(if $(CUDA_TOOLKIT),,tests/cuda/%),$(call files_ending,.c .cpp))
+TIDY_SOURCES = $(filter-out $(if $(CUDA_TOOLKIT),,tests/cuda/%) $(if $(NCCL_HEADER),,tests/cuda/nccl_standin/%), \
+    $(call files_ending,.c .cpp))
 
 # $(call tidy_flags,FILE). The loops are checked once, for the best instruction set.
 tidy_flags = $(if $(filter %.cpp,$(1)),-std=c++17 -Iinclude,$(LANGUAGE)) \

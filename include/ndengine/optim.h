@@ -11,7 +11,7 @@
 #ifndef NDENGINE_OPTIM_H
 #define NDENGINE_OPTIM_H
 
-#include <ndengine/types.h>
+#include <ndengine/distributed.h>
 
 #ifdef __cplusplus
 extern "C" {
@@ -38,11 +38,16 @@ typedef struct nde_optimizer_options {
 
     /* One for each parameter, for messages and saved states. Default: "0", "1", ... */
     const char *const *names;
+
+    /* May be NULL. Making the optimiser gives every rank the parameters of rank 0, and a step uses the mean of the
+     * ranks' gradients, where one that is missing counts as zeros. Both are collectives: if one rank fails, or the
+     * ranks' settings differ, all are refused. */
+    nde_group *group;
 } nde_optimizer_options;
 
 /* clang-format off */
 #define NDE_OPTIMIZER_OPTIONS(weight_decay) \
-    {sizeof(nde_optimizer_options), 1e-3, weight_decay, 0, 0.9, 0.999, 1e-8, 0, 0, false, false, NULL}
+    {sizeof(nde_optimizer_options), 1e-3, weight_decay, 0, 0.9, 0.999, 1e-8, 0, 0, false, false, NULL, NULL}
 /* clang-format on */
 #define NDE_OPTIMIZER_OPTIONS_INIT NDE_OPTIMIZER_OPTIONS(0)
 #define NDE_ADAMW_OPTIONS_INIT NDE_OPTIMIZER_OPTIONS(0.01)

@@ -41,6 +41,7 @@
     X(models)                                                                                                          \
     X(optimizers)                                                                                                      \
     X(files)                                                                                                           \
+    X(distributed)                                                                                                     \
     X(trace)                                                                                                           \
     X(dlpack)
 
@@ -240,6 +241,11 @@ nde_array *ndpy_scalar_of_buffer(nde_scope *s, PyObject *object);
 
 /* An array from a number or nested lists of them; None if anything else is inside. */
 PyObject *ndpy_from_numbers(PyObject *object, PyObject *dtype, PyObject *device);
+
+/* ---- distributed.c ---- */
+
+/* NULL until nd.distributed.init has succeeded. */
+extern nde_group *_Atomic ndpy_group;
 
 /* ---- dlpack.c ---- */
 

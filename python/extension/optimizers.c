@@ -16,16 +16,17 @@ static int to_optimizer(PyObject *capsule, nde_optimizer **optimizer)
 
 static PyObject *optimizer_create(PyObject *Py_UNUSED(module), PyObject *arguments, PyObject *keywords)
 {
-    static char *known[] = {"",      "",    "",         "lr",        "weight_decay", "max_norm",    "beta1",
-                            "beta2", "eps", "momentum", "dampening", "nesterov",     "lazy_update", NULL};
+    static char *known[] = {"",    "",         "",          "lr",       "weight_decay", "max_norm",  "beta1", "beta2",
+                            "eps", "momentum", "dampening", "nesterov", "lazy_update",  "has_group", NULL};
     nde_optimizer_options o = NDE_OPTIMIZER_OPTIONS_INIT;
     const char *method;
     PyObject *arrays, *names;
-    int nesterov = 0, lazy_update = 0;
-    if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "sO!O!|$ddddddddpp", known, &method, &PyTuple_Type, &arrays,
+    int nesterov = 0, lazy_update = 0, has_group = 0;
+    if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "sO!O!|$ddddddddppp", known, &method, &PyTuple_Type, &arrays,
                                      &PyTuple_Type, &names, &o.lr, &o.weight_decay, &o.max_norm, &o.beta1, &o.beta2,
-                                     &o.eps, &o.momentum, &o.dampening, &nesterov, &lazy_update))
+                                     &o.eps, &o.momentum, &o.dampening, &nesterov, &lazy_update, &has_group))
         return NULL;
+    o.group = has_group ? ndpy_group : NULL;
     o.nesterov = nesterov;
     o.lazy_update = lazy_update;
     const int32_t count = (int32_t)PyTuple_Size(arrays);

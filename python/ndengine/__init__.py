@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING as _TYPE_CHECKING
 
 from . import _core, _exit, _methods  # noqa: F401 - _exit registers a handler, and _methods completes Array
 from . import autograd as autograd
+from . import distributed as distributed
 from . import fft as fft
 from . import linalg as linalg
 from . import optim as optim

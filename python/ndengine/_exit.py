@@ -9,6 +9,9 @@ from . import _core
 
 _MOST_WARNINGS = 10
 
+# In a job of several ranks, which one that has raised must end without delay.
+others_are_waiting = False
+
 
 def _next_failure() -> Exception | None:
     try:
@@ -21,7 +24,8 @@ def _next_failure() -> Exception | None:
 @atexit.register
 def _warn_of_unread_failures() -> None:
     # Finding out may mean waiting, which is the last thing that someone who has pressed Ctrl-C wants.
-    if isinstance(getattr(sys, "last_value", None), KeyboardInterrupt) and not hasattr(sys, "ps1"):
+    hurries = BaseException if others_are_waiting else KeyboardInterrupt
+    if isinstance(getattr(sys, "last_value", None), hurries) and not hasattr(sys, "ps1"):
         return
     with contextlib.suppress(KeyboardInterrupt):
         for _ in range(_MOST_WARNINGS):

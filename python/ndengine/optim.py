@@ -8,6 +8,7 @@
 
 The parameters are float arrays, in a list or in a dict by name, and are updated in place. A 16-bit one has float32
 state. With `max_norm`, the gradients are clipped to that norm, and a step whose norm is not finite raises ValueError.
+With a `group`, all ranks start from the parameters of rank 0, and step by the mean of their gradients.
 """
 
 import os
@@ -19,6 +20,7 @@ from . import _core
 from ._core import Array, asarray
 from ._files import Path, encode
 from ._typing import Operand
+from .distributed import Group
 
 __all__ = ["SGD", "Adam", "AdamW", "Optimizer"]
 
@@ -28,9 +30,11 @@ Parameters: TypeAlias = Mapping[str, Array] | Iterable[Array]
 class Optimizer:
     """What SGD, Adam and AdamW share."""
 
-    def __init__(self, method: str, parameters: Parameters, max_norm: float | None, **settings: float) -> None:
+    def __init__(self, method: str, parameters: Parameters, max_norm: float | None, group: Group | None, **settings: float) -> None:
         if isinstance(parameters, Array):
             raise TypeError(f"{method} takes a list or a dict of arrays, not one array")
+        if group is not None and not isinstance(group, Group):
+            raise TypeError(f"{method}: a group comes from nd.distributed.init(), and is no {type(group).__name__}")
         if max_norm == 0:
             raise ValueError(f"{method}: max_norm must be above 0, or None")
         named = parameters if isinstance(parameters, Mapping) else {str(i): p for i, p in enumerate(parameters)}
@@ -38,7 +42,7 @@ class Optimizer:
         self._positions = {name: position for position, name in enumerate(named)}
         self._lock = threading.RLock()
         self._handle = _core.optimizer_create(
-            method, arrays, tuple(map(encode, named)), max_norm=max_norm or 0, **settings
+            method, arrays, tuple(map(encode, named)), max_norm=max_norm or 0, has_group=group is not None, **settings
         )
 
     def step(self, gradients: Mapping[str, Operand | None] | Iterable[Operand | None] | None = None) -> None:
@@ -120,11 +124,13 @@ class SGD(Optimizer):
         weight_decay: float = 0.0,
         lazy_update: bool = False,
         max_norm: float | None = None,
+        group: Group | None = None,
     ) -> None:
         super().__init__(
             "SGD",
             parameters,
             max_norm,
+            group,
             lr=lr,
             momentum=momentum,
             dampening=dampening,
@@ -146,10 +152,11 @@ class Adam(Optimizer):
         eps: float = 1e-8,
         weight_decay: float = 0.0,
         max_norm: float | None = None,
+        group: Group | None = None,
     ) -> None:
         beta1, beta2 = betas
         super().__init__(
-            "Adam", parameters, max_norm, lr=lr, beta1=beta1, beta2=beta2, eps=eps, weight_decay=weight_decay
+            "Adam", parameters, max_norm, group, lr=lr, beta1=beta1, beta2=beta2, eps=eps, weight_decay=weight_decay
         )
 
 
@@ -165,8 +172,9 @@ class AdamW(Optimizer):
         eps: float = 1e-8,
         weight_decay: float = 0.01,
         max_norm: float | None = None,
+        group: Group | None = None,
     ) -> None:
         beta1, beta2 = betas
         super().__init__(
-            "AdamW", parameters, max_norm, lr=lr, beta1=beta1, beta2=beta2, eps=eps, weight_decay=weight_decay
+            "AdamW", parameters, max_norm, group, lr=lr, beta1=beta1, beta2=beta2, eps=eps, weight_decay=weight_decay
         )

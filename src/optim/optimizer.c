@@ -202,14 +202,22 @@ static nde_optimizer *build(nde_scope *s, nde_method method, nde_array *const *p
 static nde_optimizer *create(nde_scope *s, nde_method method, nde_array *const *parameters, int32_t count,
                              const nde_optimizer_options *given)
 {
-    if (!nde_scope_enter(s, nde_method_name(method)))
+    nde_group *group = given && given->size >= sizeof *given ? given->group : NULL;
+    if (!nde_scope_enter(s, nde_method_name(method))) {
+        nde_poll_ranks(s, group);
         return NULL;
+    }
     nde_optimizer_options options = method == NDE_ADAMW ? (nde_optimizer_options)NDE_ADAMW_OPTIONS_INIT
                                                         : (nde_optimizer_options)NDE_OPTIMIZER_OPTIONS_INIT;
     const int64_t mark = s->n_handles;
     nde_optimizer *o = take_options(s, given, &options) && nde_check_settings(s, method, &options)
                            ? build(s, method, parameters, count, &options)
                            : NULL;
+    if (o)
+        nde_share_parameters(s, o, parameters);
+    else
+        nde_poll_ranks(s, group);
+    o = nde_scope_is_ok(s) ? o : NULL;
     nde_scope_keep_only(s, mark, o ? o->object.handle : NULL);
     return o ? o : nde_scope_blame(s, nde_method_name(method));
 }

@@ -51,6 +51,16 @@ bool nde_check_factor(nde_scope *s, const char *what, double value);
 int32_t nde_count_moments(nde_method method, const nde_optimizer_options *options);
 bool nde_lies_in_a_parameter(const nde_optimizer *optimizer, const nde_array *a);
 
+/* ---- ranks.c. Without a group of several, these do nothing. ---- */
+
+/* Gives every rank the error of any. A rank that has failed calls it in place of either function below. */
+void nde_poll_ranks(nde_scope *s, nde_group *group);
+
+void nde_share_parameters(nde_scope *s, const nde_optimizer *optimizer, nde_array *const *parameters);
+
+/* As nde_average_gradients. If it gives true, the ranks must be polled before the update. */
+bool nde_share_gradients(nde_scope *s, const nde_optimizer *optimizer, nde_array **gradients, bool are_stale);
+
 /* ---- readiness.c ---- */
 
 /* Waits until it is known whether an array's writes have failed, which on a GPU is long before they end, and reports

@@ -65,7 +65,7 @@ static bool prepare(nde_scope *s, const nde_optimizer *o, nde_array *const *grad
 {
     for (int32_t i = 0; i < o->count; i++) {
         parts[i] = (nde_gradient_parts){0};
-        if (gradients[i] && check_gradient(s, o->slots[i].parameter, gradients[i]))
+        if (gradients[i])
             parts[i] = take_apart(s, o, gradients[i]);
         if (!nde_scope_is_ok(s))
             return blame_parameter(s, "the gradient of", &o->slots[i]);
@@ -117,8 +117,27 @@ static bool is_stale(const nde_optimizer_slot *slot, const nde_array *gradient)
            slot->seen_storage == (uintptr_t)nde_storage_of(gradient);
 }
 
+static void note_seen(nde_optimizer_slot *slot, const nde_array *gradient)
+{
+    slot->seen_count = nde_grad_count(slot->parameter);
+    slot->seen_storage = (uintptr_t)nde_storage_of(gradient);
+}
+
+/* The gradients of a step that was refused belong to an earlier batch too, however early that happened. */
+static void pass_over_attached(nde_scope *s, nde_optimizer *o)
+{
+    const nde_error refusal = s->error;
+    const int64_t mark = s->n_handles;
+    for (int32_t i = 0; i < o->count; i++) {
+        nde_error_clear(&s->error);
+        note_seen(&o->slots[i], nde_grad_of(s, o->slots[i].parameter));
+    }
+    nde_scope_keep_only(s, mark, NULL);
+    s->error = refusal;
+}
+
 /* A pass replaces only the gradients that it reaches. The others belong to an earlier batch. */
-static bool take_attached(nde_scope *s, nde_optimizer *o, nde_array **gradients)
+static bool take_attached(nde_scope *s, nde_optimizer *o, nde_array **gradients, bool *are_stale)
 {
     bool any_is_attached = false, any_is_fresh = false;
     for (int32_t i = 0; i < o->count; i++) {
@@ -130,22 +149,27 @@ static bool take_attached(nde_scope *s, nde_optimizer *o, nde_array **gradients)
     }
     for (int32_t i = 0; i < o->count; i++) {
         nde_optimizer_slot *slot = &o->slots[i];
-        if (any_is_fresh && is_stale(slot, gradients[i])) {
+        if (any_is_fresh && is_stale(slot, gradients[i]))
             gradients[i] = NULL;
-        } else {
-            slot->seen_count = nde_grad_count(slot->parameter);
-            slot->seen_storage = (uintptr_t)nde_storage_of(gradients[i]);
-        }
+        else
+            note_seen(slot, gradients[i]);
     }
+    *are_stale = !any_is_fresh;
     return any_is_attached || nde_scope_fail(s, NDE_ERROR_ARGUMENT, "no parameter has a gradient attached");
 }
 
 /* `given` is NULL for the gradients that are attached. The list is the step's own, so an item may be replaced. */
-static bool gather_gradients(nde_scope *s, nde_optimizer *o, nde_array *const *given, nde_array **gradients)
+static bool gather_gradients(nde_scope *s, nde_optimizer *o, nde_array *const *given, nde_array **gradients,
+                             bool *are_stale)
 {
     if (given)
         memcpy((void *)gradients, (const void *)given, (size_t)o->count * sizeof(nde_array *));
-    return given || take_attached(s, o, gradients);
+    else if (!take_attached(s, o, gradients, are_stale))
+        return false;
+    for (int32_t i = 0; i < o->count; i++)
+        if (gradients[i] && !check_gradient(s, o->slots[i].parameter, gradients[i]))
+            return blame_parameter(s, "the gradient of", &o->slots[i]);
+    return true;
 }
 
 static nde_status step(nde_scope *s, nde_optimizer *o, nde_array *const *given)
@@ -155,8 +179,15 @@ static nde_status step(nde_scope *s, nde_optimizer *o, nde_array *const *given)
     nde_gradient_parts *parts = nde_malloc((size_t)o->count * (sizeof *parts + sizeof(nde_array *)));
     nde_array **gradients =
         parts ? (nde_array **)(parts + o->count) : nde_scope_fail(s, NDE_ERROR_MEMORY, "out of memory");
-    const bool is_ready = gradients && gather_gradients(s, o, given, gradients) && prepare(s, o, gradients, parts);
+    bool are_stale = false, is_shared = false;
+    if (gradients && gather_gradients(s, o, given, gradients, &are_stale))
+        is_shared = nde_share_gradients(s, o, gradients, are_stale);
+    else
+        nde_poll_ranks(s, o->options.group);
+    const bool is_ready = gradients && nde_scope_is_ok(s) && prepare(s, o, gradients, parts);
     const double scale = is_ready ? clipping_scale(s, o, parts) : 0;
+    if (is_shared)
+        nde_poll_ranks(s, o->options.group);
     if (is_ready && nde_scope_is_ok(s))
         update_all(s, o, parts, scale);
     else
@@ -167,20 +198,30 @@ static nde_status step(nde_scope *s, nde_optimizer *o, nde_array *const *given)
     return nde_scope_status(s);
 }
 
+static nde_status refuse_step(nde_scope *s, const nde_optimizer *optimizer)
+{
+    nde_poll_ranks(s, optimizer ? optimizer->options.group : NULL);
+    return nde_scope_status(s);
+}
+
 nde_status nde_optimizer_step(nde_scope *s, nde_optimizer *optimizer)
 {
-    return nde_check_optimizer(s, "optimizer_step", optimizer) ? step(s, optimizer, NULL) : nde_scope_status(s);
+    const nde_status status =
+        nde_check_optimizer(s, "optimizer_step", optimizer) ? step(s, optimizer, NULL) : refuse_step(s, optimizer);
+    if (status != NDE_OK && s && optimizer && optimizer->engine == s->engine && !nde_inside_foreign_work)
+        pass_over_attached(s, optimizer);
+    return status;
 }
 
 nde_status nde_optimizer_step_with(nde_scope *s, nde_optimizer *optimizer, nde_array *const *gradients, int32_t count)
 {
     if (!nde_check_optimizer(s, "optimizer_step", optimizer))
-        return nde_scope_status(s);
+        return refuse_step(s, optimizer);
     if (gradients && count == optimizer->count)
         return step(s, optimizer, gradients);
     nde_scope_fail(s, NDE_ERROR_ARGUMENT, "optimizer_step: there are %d gradients for %d parameters",
                    gradients ? count : 0, optimizer->count);
-    return nde_scope_status(s);
+    return refuse_step(s, optimizer);
 }
 
 nde_status nde_optimizer_zero_grad(nde_scope *s, nde_optimizer *optimizer)

@@ -2,6 +2,7 @@
 #include "cuda/driver/api.h"
 #include "cuda/driver/cufft.h"
 #include "cuda/driver/cusolver.h"
+#include "cuda/driver/nccl.h"
 #include "support/harness.h"
 
 #include <cublas_v2.h>
@@ -28,6 +29,14 @@ NDE_FOR_DRIVER_FUNCTIONS(SAME_SIGNATURE)
 NDE_FOR_CUFFT_FUNCTIONS(SAME_SIGNATURE)
 NDE_FOR_NVRTC_FUNCTIONS(SAME_SIGNATURE)
 NDE_FOR_CUBLAS_FUNCTIONS(SAME_SIGNATURE)
+
+/* NCCL is a package of its own, which a toolkit may lack. */
+#if __has_include(<nccl.h>)
+#include <nccl.h>
+NDE_FOR_NCCL_CONSTANTS(SAME_VALUE)
+NDE_FOR_NCCL_FUNCTIONS(SAME_SIGNATURE, ncclUniqueId)
+_Static_assert(sizeof(nde_nccl_id) == sizeof(ncclUniqueId) && _Alignof(ncclUniqueId) == 1, "NCCL's unique id");
+#endif
 
 #define SAME_MEMBER(ours, theirs)                                                                                      \
     _Static_assert(offsetof(nde_cu_pool_properties, ours) == offsetof(CUmemPoolProps, theirs) &&                       \

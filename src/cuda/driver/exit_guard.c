@@ -1,6 +1,7 @@
 #include "cuda/driver/exit_guard.h"
 
-#include <pthread.h>
+#include "base/thread.h"
+
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -14,6 +15,9 @@ static void await_delays(void)
     /* A forked child has the lock, but not the threads that would release it. */
     if (getpid() != guarded_process)
         return;
+    /* This handler is the newest once another library has started, and queued work may still need the GPU. */
+    if (depth == 0)
+        nde_run_exit_prelude();
     is_exiting = true;
     /* A signal handler has called exit in the middle of a use. */
     if (depth > 0)

@@ -1,0 +1,185 @@
+/* Ways for a job to begin and end, one to a run. run.sh says what each must print, and whether the job must fail. */
+#include <dlfcn.h>
+#include <ndengine/ndengine.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+static nde_scope *s;
+static nde_group *group;
+static int rank, last;
+static const char *argument;
+
+static int verdict(void)
+{
+    if (nde_scope_status(s) != NDE_OK)
+        fprintf(stderr, "rank %d: %s\n", rank, nde_scope_message(s));
+    return nde_scope_status(s) != NDE_OK;
+}
+
+static void join(void)
+{
+    group = nde_distributed_init(s);
+    if (!group)
+        exit(verdict());
+    rank = nde_group_rank(group);
+    last = nde_group_size(group) - 1;
+}
+
+static nde_array *count_ranks(void)
+{
+    return nde_all_reduce(s, group, nde_int(s, 1), NDE_REDUCE_SUM);
+}
+
+static int print_count(nde_array *count)
+{
+    int64_t ranks;
+    if (nde_read(s, count, &ranks, 1, NDE_INT64) == NDE_OK)
+        printf("rank %d counts %d\n", rank, (int)ranks);
+    return verdict();
+}
+
+static int counts(void)
+{
+    join();
+    return print_count(count_ranks());
+}
+
+/* The failure lasts. */
+static int one_exits_early(void)
+{
+    join();
+    if (rank == last)
+        return 0;
+    nde_barrier(s, group);
+    nde_scope_clear_error(s);
+    return print_count(count_ranks());
+}
+
+/* It has a collective queued that the others never reach. */
+static int one_fails(void)
+{
+    join();
+    while (rank != last)
+        pause();
+    puts(count_ranks() ? "giving up" : nde_scope_message(s));
+    return 3;
+}
+
+static int one_stalls(void)
+{
+    join();
+    while (rank == last)
+        pause();
+    return print_count(count_ranks());
+}
+
+static nde_status dawdle(nde_task *task, void *payload)
+{
+    (void)task, (void)payload;
+    usleep(100000);
+    return NDE_OK;
+}
+
+/* With an argument it is on a GPU, after cuBLAS has registered the newest exit handler. */
+static int one_exits_without_waiting(void)
+{
+    join();
+    nde_array *one = nde_ones(s, NDE_INT64, NDE_SCALAR);
+    if (argument) {
+        nde_scope_set_device(s, NDE_CUDA, 0);
+        nde_array *x = nde_all_gather(s, group, nde_ones(s, NDE_FLOAT32, NDE_SHAPE(32, 64)));
+        nde_wait(s, nde_matmul(s, x, x));
+    }
+    nde_push(s, dawdle, NULL, NULL, NULL, 0, &one, 1);
+    one = argument ? nde_to_device(s, one, NDE_CUDA, 0) : one;
+    nde_array *count = nde_all_reduce(s, group, one, NDE_REDUCE_SUM);
+    return rank == last ? nde_scope_close(s) : print_count(count);
+}
+
+/* The program has its own MPI, at the thread level that the argument gives, and finalises it with work queued. */
+static int hosts_mpi(void)
+{
+    void *mpi = dlopen(getenv("PMI_SIZE") ? "libmpich.so.12" : "libmpi.so.40", RTLD_NOW | RTLD_LOCAL);
+    int (*init)(int *, char ***, int, int *) = NULL, (*finalize)(void) = NULL, level;
+    *(void **)&init = mpi ? dlsym(mpi, "MPI_Init_thread") : NULL;
+    *(void **)&finalize = mpi ? dlsym(mpi, "MPI_Finalize") : NULL;
+    if (!init || !finalize || init(NULL, NULL, argument[0] - '0', &level) != 0)
+        return 2;
+    join();
+    nde_array *count = count_ranks();
+    finalize();
+    const int status = print_count(count);
+    count_ranks();
+    return status || !verdict();
+}
+
+static nde_status die_half_way(void *context, int64_t done, int64_t total)
+{
+    (void)context;
+    return done < total ? raise(SIGKILL) : NDE_OK;
+}
+
+enum { CHECKPOINT_SIZE = 1 << 23 };
+
+static int is_killed_while_saving(void)
+{
+    join();
+    nde_save_options options = NDE_SAVE_OPTIONS_INIT;
+    for (int64_t step = 1; nde_barrier(s, group) == NDE_OK; step++) {
+        nde_array *state = nde_full(s, nde_int(s, step), NDE_INT32, NDE_SHAPE(CHECKPOINT_SIZE));
+        options.progress = step == 2 ? die_half_way : NULL;
+        if (rank == 0)
+            nde_save(s, argument, (const char *[]){"state"}, &state, 1, &options);
+    }
+    return verdict();
+}
+
+static int reads_checkpoint(void)
+{
+    nde_file *file = nde_file_open(s, argument, NULL);
+    int64_t ones = 0;
+    nde_array *is_one = nde_equal(s, nde_file_load(s, file, "state"), nde_int(s, 1));
+    nde_read(s, nde_sum(s, is_one, NDE_ALL_AXES, false), &ones, 1, NDE_INT64);
+    nde_file_close(file);
+    puts(ones == CHECKPOINT_SIZE ? "step 1 is whole" : "damaged");
+    return verdict();
+}
+
+/* Host arrays go on working after NCCL could not start. */
+static int counts_on_gpu(void)
+{
+    join();
+    nde_scope_set_device(s, NDE_CUDA, 0);
+    const int status = print_count(count_ranks());
+    nde_scope_clear_error(s);
+    nde_scope_set_device(s, argument ? NDE_CUDA : NDE_CPU, argument && rank == last);
+    return print_count(count_ranks()) || status;
+}
+
+int main(int argc, char **argv)
+{
+    static const struct {
+        const char *name;
+        int (*run)(void);
+    } scenarios[] = {
+        {"counts", counts},
+        {"one_exits_early", one_exits_early},
+        {"one_fails", one_fails},
+        {"one_stalls", one_stalls},
+        {"one_exits_without_waiting", one_exits_without_waiting},
+        {"hosts_mpi", hosts_mpi},
+        {"is_killed_while_saving", is_killed_while_saving},
+        {"reads_checkpoint", reads_checkpoint},
+        {"counts_on_gpu", counts_on_gpu},
+    };
+    setvbuf(stdout, NULL, _IOLBF, 0);
+    s = nde_scope_open(NULL);
+    argument = argc > 2 ? argv[2] : NULL;
+    for (size_t i = 0; argc > 1 && i < sizeof scenarios / sizeof *scenarios; i++)
+        if (strcmp(argv[1], scenarios[i].name) == 0)
+            return scenarios[i].run();
+    return 2;
+}
