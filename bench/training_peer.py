@@ -45,7 +45,7 @@ class Ndengine:
         return array
 
     def read(self, x: Any) -> Array:
-        return np.asarray((self.nd.to_dense(x) if self.nd.is_sparse(x) else x).to_device("cpu"))
+        return np.asarray(self.nd.to_dense(x).to_device("cpu"))
 
     def optimizer(self, network: Network, parameters: list[Any]) -> Any:
         return getattr(self.nd.optim, network.optimizer)(parameters, **network.settings)
