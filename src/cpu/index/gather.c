@@ -8,7 +8,7 @@
 enum { SOURCE = 1, INDICES = 2 };
 
 /* How many slices ahead the source is fetched: its addresses are too irregular for the processor to guess. */
-enum { LOOK_AHEAD = 8, FETCHED_BYTES = 4 * NDE_CACHE_LINE };
+enum { LOOK_AHEAD = 16, FETCHED_BYTES = 4 * NDE_CACHE_LINE };
 
 #define NO_FAULT INT64_MAX
 

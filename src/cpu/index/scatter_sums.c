@@ -68,13 +68,34 @@ static void narrow(const line *l, float *to, const double *sums, int64_t count)
 
 /* ---- Through a copy of the line, which the room holds ---- */
 
+/* Returns how many it added, which stops short of any index that needs a second look. */
+static int64_t sum_packed(double *sums, const line *l, int64_t count, int64_t extent)
+{
+    enum { AT_ONCE = NDE_CACHE_LINE / sizeof(int64_t) };
+    const int64_t *indices = l->indices;
+    const float *values = l->values;
+    int64_t i = 0;
+    while (i + AT_ONCE <= count) {
+        nde_fetch(indices + i, 2 * NDE_FETCH_AHEAD);
+        nde_fetch(values + i, NDE_FETCH_AHEAD);
+#pragma GCC unroll 8
+        for (int k = 0; k < AT_ONCE; k++, i++) {
+            if ((uint64_t)indices[i] >= (uint64_t)extent)
+                return i;
+            sums[indices[i]] += values[i];
+        }
+    }
+    return i;
+}
+
 static bool sum_in_copy(const line *l)
 {
     const int64_t count = l->plan->along.extent, step = l->plan->along.strides[VALUES];
     const int64_t extent = nde_indexing_of(l->plan->call)->extent;
     double *sums = l->room;
     widen(l, sums, l->out, extent);
-    for (int64_t i = 0; i < count; i++) {
+    int64_t i = step == 1 && l->plan->along.strides[INDICES] == 1 ? sum_packed(sums, l, count, extent) : 0;
+    for (; i < count; i++) {
         int64_t index = l->indices[i * l->plan->along.strides[INDICES]];
         if (__builtin_expect((uint64_t)index >= (uint64_t)extent, 0) &&
             (uint64_t)(index = index_at(l, i)) >= (uint64_t)extent)

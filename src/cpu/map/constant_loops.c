@@ -39,6 +39,34 @@ __attribute__((noinline)) static void run_general(nde_step_kind kind, nde_dtype 
 
 FOR_ARITHMETIC(ARITHMETIC)
 
+#ifdef __AVX2__
+/* With the divisor's reciprocal, one correction gives the rounded quotient (Brisebarre, Muller and Raina, 2004), in
+ * half the time of a division. Nothing may leave the normal range, so the exponent's top bits must be 01 or 10. */
+NDE_STEP_LOOP_HEAD(divide_by_reciprocal)
+{
+    enum { AT_ONCE = 32, QUARTER_OF_EXPONENTS = 1 << 29 };
+    const float by = *(const float *)b;
+    int64_t at = 0;
+    if (count >= 2 * AT_ONCE && fabsf(by) > 0x1p-60F && fabsf(by) < 0x1p60F) {
+        const __m256 divisor = _mm256_set1_ps(by), reciprocal = _mm256_set1_ps(1 / by);
+        for (; at + AT_ONCE <= count; at += AT_ONCE) {
+            __m256i suits = _mm256_set1_epi32(-1);
+#pragma GCC unroll 4
+            for (int64_t i = at; i < at + AT_ONCE; i += 8) {
+                const __m256 x = _mm256_loadu_ps((const float *)a + i), q = x * reciprocal;
+                suits &= _mm256_add_epi32((__m256i)x, _mm256_set1_epi32(QUARTER_OF_EXPONENTS));
+                _mm256_storeu_ps((float *)out + i, _mm256_fmadd_ps(_mm256_fnmadd_ps(q, divisor, x), reciprocal, q));
+            }
+            if (!_mm256_testc_si256(suits, _mm256_set1_epi32(2 * QUARTER_OF_EXPONENTS)))
+                break;
+        }
+    }
+    if (at < count)
+        divide_float32((float *)out + at, (const float *)a + at, b, NULL, count - at);
+}
+#define divide_float32 divide_by_reciprocal
+#endif
+
 /* Beside a number, a NaN needs no test of its own. */
 #define YIELDS(kind, x, by) ((kind) == NDE_STEP_MINIMUM ? (x) >= (by) : (x) <= (by))
 #define EXTREME(constant, dtype, T, compute, step, kind)                                                               \
@@ -193,9 +221,63 @@ NDE_INLINE bool are_pairs(const __m256i *positions, int n_vectors)
     return _mm256_testz_si256(wrong, wrong);
 }
 
+enum { ROUNDS = 10, AT_ONCE = 4 };
+
+NDE_INLINE __m256i low_words(__m256i a, __m256i b)
+{
+    return (__m256i)_mm256_shuffle_ps((__m256)a, (__m256)b, 0x88);
+}
+
+NDE_INLINE __m256i high_words(__m256i a, __m256i b)
+{
+    return (__m256i)_mm256_shuffle_ps((__m256)a, (__m256)b, 0xdd);
+}
+
+/* 2 * AT_ONCE vectors of pairs, with a word in every lane, so that all stay in registers. Gathering the products swaps
+ * the middle two of each four lanes, and each round crosses over, so words 2 and 3 simply stay in that order. */
+NDE_INLINE void philox_of_pairs(__m256i *bits, const __m256i *positions, __m256i (*keys)[2], const __m256i *factors)
+{
+    enum { GROUPS = AT_ONCE / 2 };
+    __m256i x[GROUPS][4] = {0};
+#pragma GCC unroll 2
+    for (int g = 0; g < GROUPS; g++) {
+        __m256i blocks[2];
+        for (int i = 0; i < 2; i++)
+            blocks[i] = _mm256_srli_epi64(_mm256_unpacklo_epi64(_mm256_loadu_si256(positions + 4 * g + 2 * i),
+                                                                _mm256_loadu_si256(positions + 4 * g + 2 * i + 1)),
+                                          1);
+        x[g][0] = low_words(blocks[0], blocks[1]);
+        x[g][1] = high_words(blocks[0], blocks[1]);
+    }
+#pragma GCC unroll 20
+    for (int turn = 0; turn < ROUNDS * GROUPS; turn++) {
+        __m256i *words = x[turn % GROUPS], evens[2], odds[2], rest[2];
+#pragma GCC unroll 2
+        for (int i = 0; i < 2; i++) {
+            evens[i] = _mm256_mul_epu32(words[2 * i], factors[i]);
+            odds[i] = _mm256_mul_epu32(_mm256_srli_epi64(words[2 * i], 32), factors[i]);
+            rest[i] = words[2 * i + 1] ^ keys[turn / GROUPS][i];
+            __asm__("" : "+x"(rest[i])); /* keeps it out of the chain of products */
+        }
+#pragma GCC unroll 2
+        for (int i = 0; i < 2; i++) {
+            words[2 * i] = high_words(evens[!i], odds[!i]) ^ rest[i];
+            words[2 * i + 1] = low_words(evens[!i], odds[!i]);
+        }
+    }
+#pragma GCC unroll 2
+    for (int g = 0; g < GROUPS; g++, bits += 4) {
+        const __m256i early = _mm256_unpacklo_epi32(x[g][0], x[g][1]), late = _mm256_unpackhi_epi32(x[g][0], x[g][1]);
+        const __m256i even = _mm256_unpacklo_epi32(x[g][2], x[g][3]), odd = _mm256_unpackhi_epi32(x[g][2], x[g][3]);
+        _mm256_storeu_si256(bits, _mm256_unpacklo_epi64(early, even));
+        _mm256_storeu_si256(bits + 1, _mm256_alignr_epi8(odd, early, 8));
+        _mm256_storeu_si256(bits + 2, _mm256_blend_epi32(late, even, 0xcc));
+        _mm256_storeu_si256(bits + 3, _mm256_unpackhi_epi64(late, odd));
+    }
+}
+
 NDE_STEP_LOOP_HEAD(philox)
 {
-    enum { ROUNDS = 10, AT_ONCE = 4 };
     const uint64_t key = *(const uint64_t *)b;
     const __m256i first_factor = _mm256_set1_epi64x(0xd2511f53), second_factor = _mm256_set1_epi64x(0xcd9e8d57);
     __m256i keys[ROUNDS][2];
@@ -206,14 +288,17 @@ NDE_STEP_LOOP_HEAD(philox)
     const __m256i *positions = a;
     __m256i *bits = out;
     for (int64_t left = count / 4; left > 0;) {
-        const bool paired = left >= 2 * AT_ONCE && are_pairs(positions, 2 * AT_ONCE);
+        if (left >= 2 * AT_ONCE && are_pairs(positions, 2 * AT_ONCE)) {
+            philox_of_pairs(bits, positions, keys, (const __m256i[]){first_factor, second_factor});
+            positions += 2 * AT_ONCE;
+            bits += 2 * AT_ONCE;
+            left -= 2 * AT_ONCE;
+            continue;
+        }
         __m256i x[AT_ONCE][4] = {0};
 #pragma GCC unroll 4
         for (int v = 0; v < AT_ONCE; v++) {
-            x[v][0] = _mm256_srli_epi64(paired ? _mm256_unpacklo_epi64(_mm256_loadu_si256(positions + 2 * v),
-                                                                       _mm256_loadu_si256(positions + 2 * v + 1))
-                                               : _mm256_loadu_si256(positions + v),
-                                        1);
+            x[v][0] = _mm256_srli_epi64(_mm256_loadu_si256(positions + v), 1);
             x[v][1] = _mm256_srli_epi64(x[v][0], 32);
         }
 #pragma GCC unroll 40
@@ -230,18 +315,12 @@ NDE_STEP_LOOP_HEAD(philox)
         for (int v = 0; v < AT_ONCE; v++) {
             const __m256i low = _mm256_blend_epi32(x[v][0], _mm256_slli_epi64(x[v][1], 32), 0xaa);
             const __m256i high = _mm256_blend_epi32(x[v][2], _mm256_slli_epi64(x[v][3], 32), 0xaa);
-            if (paired) {
-                _mm256_storeu_si256(bits + 2 * v, _mm256_unpacklo_epi64(low, high));
-                _mm256_storeu_si256(bits + 2 * v + 1, _mm256_unpackhi_epi64(low, high));
-            } else {
-                const __m256i is_odd = -(_mm256_loadu_si256(positions + v) & 1);
-                _mm256_storeu_si256(bits + v, _mm256_blendv_epi8(low, high, is_odd));
-            }
+            const __m256i is_odd = -(_mm256_loadu_si256(positions + v) & 1);
+            _mm256_storeu_si256(bits + v, _mm256_blendv_epi8(low, high, is_odd));
         }
-        const int done = paired ? 2 * AT_ONCE : AT_ONCE;
-        positions += done;
-        bits += done;
-        left -= done;
+        positions += AT_ONCE;
+        bits += AT_ONCE;
+        left -= AT_ONCE;
     }
 }
 #endif

@@ -4,6 +4,7 @@
 #include "backend/scalar.h"
 #include "cpu/map/arithmetic.h"
 #include "cpu/map/erf.h"
+#include "cpu/map/grouped_math.h"
 #include "cpu/map/loops.h"
 #include "cpu/simd/vectors.h"
 
@@ -91,18 +92,50 @@ WHERE_LOOP(64)
     {                                                                                                                  \
         int64_t at = 0;                                                                                                \
         for (; at + TAME_GROUP <= count && are_tame((const float *)a + at); at += TAME_GROUP)                          \
-            _Pragma("GCC unroll 4") for (int64_t i = at; i < at + TAME_GROUP; i += LANES_f32)                          \
-                store_f32((float *)out + i, tame(NDE_VECTOR(f32, float, a)));                                          \
+            tame((float *)out + at, (const float *)a + at, GROUP);                                                     \
         name##_anywhere((float *)out + at, (const float *)a + at, NULL, NULL, count - at);                             \
     }
 #else
 #define TAME_LOOP(name, tame, general) NDE_STEP_LOOP(name, float, general(NDE_ITEM(float, a)))
 #endif
 
-TAME_LOOP(own_exp, tame_exp, exp_of)
-NDE_STEP_LOOP(own_tanh, float, tanh_of(NDE_ITEM(float, a)))
-TAME_LOOP(own_sigmoid, tame_sigmoid, sigmoid_of)
+TAME_LOOP(own_exp, exp_group, exp_of)
+TAME_LOOP(own_sigmoid, sigmoid_group, sigmoid_of)
 NDE_STEP_LOOP(own_erf, float, erf_of(NDE_ITEM(float, a)))
+
+#ifdef __AVX2__
+/* Runs a statement on n vectors from `at`, in whole groups and then one at a time. */
+#define GROUPED_LOOP(name, statement)                                                                                  \
+    NDE_STEP_LOOP_HEAD(name)                                                                                           \
+    {                                                                                                                  \
+        int64_t at = 0;                                                                                                \
+        for (const int n = GROUP; at + TAME_GROUP <= count; at += TAME_GROUP)                                          \
+            statement;                                                                                                 \
+        for (const int n = 1; at < count; at += LANES_f32)                                                             \
+            statement;                                                                                                 \
+    }
+
+NDE_INLINE void log_anywhere(float *out, const float *x, int n)
+{
+    log_group(out, x, n);
+    vector_f32 any = is_irregular(load_f32(x));
+    for (int v = 1; v < n; v++)
+        any = _mm256_or_ps(any, is_irregular(LOADED(x)));
+    for (int v = 0; __builtin_expect(_mm256_movemask_ps(any), 0) && v < n; v++)
+        for (int lanes = _mm256_movemask_ps(is_irregular(LOADED(x))); lanes; lanes &= lanes - 1) {
+            const int i = v * LANES_f32 + __builtin_ctz((unsigned)lanes);
+            out[i] = logf(x[i]);
+        }
+}
+
+GROUPED_LOOP(own_tanh, tanh_group((float *)out + at, (const float *)a + at, n))
+GROUPED_LOOP(own_log, log_anywhere((float *)out + at, (const float *)a + at, n))
+GROUPED_LOOP(own_box_muller, box_muller_group((float *)out + at, (const float *)a + at, (const float *)b + at, n))
+#else
+NDE_STEP_LOOP(own_tanh, float, tanh_of(NDE_ITEM(float, a)))
+#define own_log log_float32
+#define own_box_muller box_muller_float32
+#endif
 
 #ifdef __AVX2__
 #define ORDERED_LOOPS(compute, T)                                                                                      \
@@ -152,16 +185,18 @@ NARROW_LOOPS(uint32, uint32_t, uint32_t, false)
      : (constant) == NDE_UINT32 ? own_##step##_uint32                                                                  \
                                 : (otherwise))
 #define OWN_OR(kind, constant, otherwise)                                                                              \
-    ((constant) == NDE_FLOAT32 && (kind) == NDE_STEP_EXP    ? own_exp                                                  \
-     : (constant) == NDE_FLOAT32 && (kind) == NDE_STEP_TANH ? own_tanh                                                 \
-     : (constant) == NDE_FLOAT32 && (kind) == NDE_STEP_ERF  ? own_erf                                                  \
-     : (kind) == NDE_STEP_SIGMOID                           ? own_sigmoid                                              \
-     : (kind) == NDE_STEP_ADD                               ? ORDERED_OR(add, constant, otherwise)                     \
-     : (kind) == NDE_STEP_MULTIPLY                          ? ORDERED_OR(multiply, constant, otherwise)                \
-     : (kind) == NDE_STEP_ABS                               ? NARROW_OR(abs, constant, otherwise)                      \
-     : (kind) == NDE_STEP_SHIFT_LEFT                        ? NARROW_OR(shift_left, constant, otherwise)               \
-     : (kind) == NDE_STEP_SHIFT_RIGHT                       ? NARROW_OR(shift_right, constant, otherwise)              \
-                                                            : (otherwise))
+    ((constant) == NDE_FLOAT32 && (kind) == NDE_STEP_EXP          ? own_exp                                            \
+     : (constant) == NDE_FLOAT32 && (kind) == NDE_STEP_TANH       ? own_tanh                                           \
+     : (constant) == NDE_FLOAT32 && (kind) == NDE_STEP_ERF        ? own_erf                                            \
+     : (constant) == NDE_FLOAT32 && (kind) == NDE_STEP_LOG        ? own_log                                            \
+     : (constant) == NDE_FLOAT32 && (kind) == NDE_STEP_BOX_MULLER ? own_box_muller                                     \
+     : (kind) == NDE_STEP_SIGMOID                                 ? own_sigmoid                                        \
+     : (kind) == NDE_STEP_ADD                                     ? ORDERED_OR(add, constant, otherwise)               \
+     : (kind) == NDE_STEP_MULTIPLY                                ? ORDERED_OR(multiply, constant, otherwise)          \
+     : (kind) == NDE_STEP_ABS                                     ? NARROW_OR(abs, constant, otherwise)                \
+     : (kind) == NDE_STEP_SHIFT_LEFT                              ? NARROW_OR(shift_left, constant, otherwise)         \
+     : (kind) == NDE_STEP_SHIFT_RIGHT                             ? NARROW_OR(shift_right, constant, otherwise)        \
+                                                                  : (otherwise))
 
 /* Left to itself, the compiler ends each loop over every second element with a vector's worth of scalar moves. */
 #ifdef __AVX2__

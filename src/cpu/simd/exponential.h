@@ -97,13 +97,6 @@ NDE_INLINE vector_f32 tame_exp(vector_f32 x)
     const vector_f32 mantissa = 1 + multiply_add_f32(fit, r * r, r);
     return (vector_f32)_mm256_add_epi32((__m256i)mantissa, _mm256_slli_epi32((__m256i)shifted, 23));
 }
-
-/* For -0, the choice is between 1 and 1. */
-NDE_INLINE vector_f32 tame_sigmoid(vector_f32 x)
-{
-    const vector_f32 small = tame_exp(_mm256_or_ps(x, spread_f32(-0.0F)));
-    return _mm256_blendv_ps(spread_f32(1), small, x) / (1 + small);
-}
 #endif
 
 /* From e^2x - 1, which does not cancel near 0. Past 10 the result rounds to 1. */
