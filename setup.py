@@ -14,6 +14,7 @@ from setuptools.command.build_ext import build_ext
 from setuptools.errors import CompileError
 
 BUILT = "build/pip/python/site/ndengine/_core.so"
+LAPACK = "build/pip/python/site/ndengine/libndengine_lapack.so"
 # As python/extension/interpreter.h decides.
 HAS_STABLE_ABI = not sysconfig.get_config_var("Py_GIL_DISABLED")
 
@@ -41,7 +42,13 @@ class BuildWithMake(build_ext):  # type: ignore[misc]
         make(f"--jobs={len(os.sched_getaffinity(0))}", BUILT)
         target = Path(self.get_ext_fullpath(extension.name))
         target.parent.mkdir(parents=True, exist_ok=True)
+        # One that was built for another Python would be packed too.
+        for stale in target.parent.glob("*.so"):
+            stale.unlink()
         shutil.copy(BUILT, target)
+        make(LAPACK)
+        if Path(LAPACK).exists():
+            shutil.copy(LAPACK, target.parent)
         if not self.debug and shutil.which("strip"):
             subprocess.run(["strip", "--strip-debug", target], check=True)
 

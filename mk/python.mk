@@ -1,6 +1,7 @@
 # make python       the package, to use in place: PYTHONPATH=build/python/site
 # make python-env   what the Python tests need, PyTorch included if there is micromamba; it can run beside a build
 # make test-python  installs the package there with pip, and runs tests/python; PYTEST_ARGS goes to pytest
+# make wheel        one wheel for Python 3.11 and later, in dist/, which carries the libraries that it needs
 # make bench-python small calls beside NumPy, and exchange at two sizes; also the end of `make bench`
 
 # setup.py names another folder, since its Python may be another one.
@@ -39,12 +40,18 @@ FORCE:
 
 $(EXTENSION_OBJECTS): $(PYTHON_BUILD)/%.o: %.c $(PYTHON_INCLUDE_FILE)
 	@mkdir -p $(@D)
-	$(call step,CC,$<)$(COMPILE) -isystem "$$(cat $(PYTHON_INCLUDE_FILE))" -fPIC -fvisibility=hidden -c $< -o $@
+	$(call step,CC,$<)$(COMPILE) -isystem "$$(cat $(PYTHON_INCLUDE_FILE))" -fPIC -fno-plt -fvisibility=hidden -c $< -o $@
 
 # Only the init function is exported, so the module can live beside another copy of the library.
 $(EXTENSION): $(EXTENSION_OBJECTS) $(LIBRARY)
 	@mkdir -p $(@D)
 	$(call step,LINK)$(LINK) -shared -Wl,--exclude-libs,ALL,--as-needed $^ $(LIBS) -o $@
+
+# linalg looks beside the extension for this. It is empty, and only leads the loader and auditwheel to OpenBLAS.
+# Without OpenBLAS it is left out.
+$(PYTHON_SITE)/libndengine_lapack.so: FORCE
+	@mkdir -p $(@D)
+	@$(LINK) -shared -x c /dev/null -Wl,--no-as-needed -lopenblas -o $@ 2>/dev/null || rm -f $@
 
 python: $(EXTENSION)
 	@find $(PYTHON_SITE) -type l -delete
@@ -79,6 +86,24 @@ test-python: python-env $(LIBRARY)
 	$(if $(MISSING_TOOLKIT_FILES),,$(MAKE) --no-print-directory BUILD=$(BUILD)/python $(PYTHON_STANDIN))
 	$(PYTHON_ENV)/bin/python -m pip install $(PIP_QUIETLY) --no-build-isolation --no-deps --force-reinstall .
 	$(if $(MISSING_TOOLKIT_FILES),,$(WITH_PYTHON_STANDIN)) $(PYTHON_ENV)/bin/python -m pytest $(PYTEST_ARGS)
+
+# Name an environment that already has packaging/wheel-requirements.txt, and it is used as it is.
+WHEEL_BUILD := $(BUILD)/wheel
+WHEEL_VENV ?= $(WHEEL_BUILD)/env
+
+$(WHEEL_BUILD)/env/installed: packaging/wheel-requirements.txt | $(AFTER_DEPS)
+	$(call step,VENV,$(@D))$(PYTHON) -m venv $(@D)
+	$(call step,PIP,$<)$(@D)/bin/python -m pip install $(PIP_QUIETLY) --requirement $<
+	@touch $@
+
+.PHONY: wheel
+wheel: $(LIBRARY) $(if $(filter $(WHEEL_BUILD)/env,$(WHEEL_VENV)),$(WHEEL_VENV)/installed)
+	@rm -rf $(WHEEL_BUILD)/plain $(WHEEL_BUILD)/repaired build/lib.*
+	$(call step,WHEEL,.)$(WHEEL_VENV)/bin/python -m pip wheel --quiet --disable-pip-version-check \
+	    --no-build-isolation --no-deps --wheel-dir $(WHEEL_BUILD)/plain .
+	$(call step,REPAIR,.)PATH="$(abspath $(WHEEL_VENV))/bin:$$PATH" \
+	    auditwheel repair --zip-compression-level 0 --wheel-dir $(WHEEL_BUILD)/repaired $(WHEEL_BUILD)/plain/*.whl
+	@$(WHEEL_VENV)/bin/python tools/add_notices.py $(WHEEL_BUILD)/repaired/*.whl dist
 
 .PHONY: bench-python
 bench-python: bench-package
