@@ -15,7 +15,8 @@ SMALL, LARGE = 16, 2**24
 SAME_COST = 1.5
 
 ADDS = ["a + b", "xp.add(a, b)"]
-OTHER_CALLS = ["a * 2.0", "xp.exp(a)", "xp.sum(a)", "m @ m", "xp.reshape(a, (4, 4))", "a[1:5]", "a[3]", "xp.zeros(16)"]
+OTHER_CALLS = ["a * 2.0", "xp.exp(a)", "xp.sum(a)", "m @ m", "xp.reshape(a, (4, 4))"]
+CHEAPEST = ["a[1:5]", "a[3]", "m[1, 2]", "xp.zeros(16)"]
 EXCHANGES = ["nd.from_dlpack(theirs)", "nd.asarray(theirs)", "np.from_dlpack(ours)", "np.asarray(ours)"]
 
 
@@ -53,13 +54,14 @@ def print_table(headings: list[str], expressions: list[str], settings: list[dict
 def main() -> None:
     print(f"From Python {sys.version.split()[0]}, with NumPy {np.__version__}; float32")
     speeds = print_table(
-        ["16 elements", "ndengine", "NumPy", "speed"], ADDS + OTHER_CALLS, [operands(nd), operands(np)]
+        ["16 elements", "ndengine", "NumPy", "speed"], ADDS + OTHER_CALLS + CHEAPEST, [operands(nd), operands(np)]
     )
     costs = print_table(
         ["exchange", "16 elements", "16M elements", "cost"], EXCHANGES, [exchanged(SMALL), exchanged(LARGE)]
     )
     targets = {
         "a 16-element add is no slower than NumPy's": min(speeds[add] for add in ADDS) >= 1,
+        "nor are a slice, an element and zeros": min(speeds[call] for call in CHEAPEST) >= 1,
         "exchange costs the same at any size": max(costs.values()) <= SAME_COST,
     }
     print()

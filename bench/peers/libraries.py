@@ -138,6 +138,7 @@ class MXNet(Library):
 
 class NdengineFromPython(Library):
     waiting = "wait({})"
+    copy: bool | None = True
 
     def __init__(self, device: str, threads: int) -> None:
         import ndengine
@@ -149,12 +150,23 @@ class NdengineFromPython(Library):
         return translate(row["name"], NDENGINE)
 
     def names(self, inputs: dict[str, Array]) -> dict[str, Any]:
-        arrays = {name: self.ndengine.asarray(array, copy=True) for name, array in inputs.items()}
+        arrays = {name: self.ndengine.asarray(array, copy=self.copy) for name, array in inputs.items()}
         return {"np": self.ndengine, "wait": self.ndengine.wait, **arrays}
+
+
+class NdengineOnNumPy(NdengineFromPython):
+    """Plain asarray, which shares NumPy's memory."""
+
+    copy = None
+
+    def __init__(self, device: str, threads: int) -> None:
+        super().__init__(device, threads)
+        self.description = "ndengine on NumPy's memory"
 
 
 LIBRARIES: dict[str, type[Library]] = {
     "from Python": NdengineFromPython,
+    "shared": NdengineOnNumPy,
     "NumPy": Library,
     "PyTorch": PyTorch,
     "jax.jit": Jax,

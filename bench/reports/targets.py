@@ -3,12 +3,13 @@
 import statistics
 from typing import TypedDict
 
-from runner.measurement import COMPILING, EAGER, FROM_PYTHON, OURS, Measurement
+from runner.measurement import COMPILING, EAGER, FROM_PYTHON, OURS, SHARED, Measurement
 
 # The subject, its column, the peers, and how many times faster than the faster of those.
 MEAN_TARGETS = [
-    ("geometric mean against NumPy and PyTorch, from C", OURS, EAGER, 2.5),
-    ("the same from Python", FROM_PYTHON, EAGER, 2.5),
+    ("geometric mean against NumPy and PyTorch, from C", OURS, EAGER, 3.0),
+    ("the same from Python", FROM_PYTHON, EAGER, 2.6),
+    ("the same on NumPy's memory", SHARED, EAGER, 2.6),
     ("geometric mean against jax.jit and torch.compile", OURS, COMPILING, 1.0),
 ]
 WORST_ROW_TARGET = 0.9
@@ -61,7 +62,7 @@ def judge(measurements: list[Measurement], device: str, all_rows: bool) -> list[
             verdicts.append(
                 speedup_verdict(subject, geometric_mean(measurements, own, peers) if all_rows else None, least)
             )
-        verdicts.append(worst_row_verdict(measurements))
+        verdicts.append(worst_row_verdict(measurements, 1.0))
     for name, least in SPEEDUP_TARGETS[device].items():
         verdicts.append(speedup_verdict(name, by_name[name].speedup if name in by_name else None, least))
     lean = by_name["chain_large"].notes[OURS]["allocated_only_result"] if "chain_large" in by_name else None

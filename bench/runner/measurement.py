@@ -13,6 +13,7 @@ from runner.workers import Worker
 
 OURS = "ndengine"
 FROM_PYTHON = "from Python"
+SHARED = "shared"
 EAGER = ["NumPy", "PyTorch"]
 COMPILING = ["jax.jit", "torch.compile"]
 LIMIT = "limit"
@@ -62,7 +63,7 @@ def load_and_check(row: Row, workers: list[Worker], reference: Judge | None = No
         if notes[worker.name].get("expression", "") is None:
             continue
         if mismatch := reference.mismatch(worker.name, result):
-            if worker.name in (OURS, FROM_PYTHON, *EAGER):
+            if worker.name in (OURS, FROM_PYTHON, SHARED, *EAGER):
                 raise WrongResultError(f"{row['name']}: {worker.name}: {mismatch}")
             # Its time still counts, which can only be to ndengine's disadvantage.
             notes[worker.name]["mismatch"] = mismatch
