@@ -60,6 +60,11 @@ typedef struct nde_index {
  * An index that does not suit x's shape is NDE_ERROR_INDEX. */
 nde_array *nde_getitem(nde_scope *s, nde_array *x, const nde_index *items, int32_t count);
 
+/* A short cut for bindings: nde_getitem with one integer or one slice of step 1, as a view for nde_release. NULL if
+ * that takes the ordinary call: for any other item, a wrong one, or an array that is not dense or has a part in
+ * recording. */
+nde_array *nde_try_view(const nde_array *x, const nde_index *item);
+
 /* dst[items] = values. A mask is waited for, unless it is the whole index and there is one value. */
 nde_status nde_setitem(nde_scope *s, nde_array *dst, const nde_index *items, int32_t count, nde_array *values);
 

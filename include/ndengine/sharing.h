@@ -92,6 +92,18 @@ void nde_dlpack_delete_unversioned(struct DLManagedTensor *tensor);
  */
 void *nde_dlpack_data(const struct DLManagedTensorVersioned *tensor);
 
+/* ---- Short cuts for bindings, whose users loop over elements. Neither waits, or has an error to report. ---- */
+
+/* Copies one element of a dense CPU array; a negative position counts from the end. False if that takes the ordinary
+ * calls: when the position is wrong, or the array is pending, has failed, or has a part in recording.
+ */
+bool nde_try_read_element(const nde_array *a, const int64_t *position, int32_t ndim, void *out);
+
+/* The row-major elements of a small CPU array, if the caller's reference is all that still reaches them; else NULL.
+ * Until `a` is next passed to a call, the caller may write them, and so has a new array for nothing. Bools are 0 or 1.
+ */
+void *nde_exclusive_data(nde_array *a);
+
 #ifdef __cplusplus
 }
 #endif

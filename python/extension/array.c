@@ -15,13 +15,16 @@ static ndpy_mutex symbols_mutex;
 static PyObject *spares[MOST_SPARES];
 static int n_spares;
 
-static PyObject *new_array(nde_array *handle)
+PyObject *ndpy_adopt(nde_array *handle)
 {
     ndpy_array *array = n_spares ? (ndpy_array *)PyObject_Init(spares[--n_spares], ndpy_array_type)
                                  : PyObject_New(ndpy_array, ndpy_array_type);
-    if (!array)
+    if (!array) {
+        nde_release(handle);
         return NULL;
-    array->handle = nde_retain(handle);
+    }
+    array->handle = handle;
+    array->kind = 0;
     array->weak_references = array->key = array->entry = NULL;
     return (PyObject *)array;
 }
@@ -52,7 +55,7 @@ static void remove_symbol(ndpy_array *array)
 
 static PyObject *wrap_symbol(nde_array *handle)
 {
-    ndpy_array *array = (ndpy_array *)new_array(handle);
+    ndpy_array *array = (ndpy_array *)ndpy_adopt(nde_retain(handle));
     if (!array)
         return NULL;
     array->key = PyLong_FromVoidPtr(handle);
@@ -64,7 +67,7 @@ static PyObject *wrap_symbol(nde_array *handle)
 
 PyObject *ndpy_wrap(nde_array *handle)
 {
-    return nde_is_symbol(handle) == 1 ? wrap_symbol(handle) : new_array(handle);
+    return nde_is_symbol(handle) == 1 ? wrap_symbol(handle) : ndpy_adopt(nde_retain(handle));
 }
 
 bool ndpy_check_dense(const nde_array *x, PyObject *type)
@@ -92,7 +95,10 @@ static void destroy(PyObject *self)
         remove_symbol(array);
     if (!NDPY_HAS_GIL || array->weak_references)
         PyObject_ClearWeakRefs(self);
-    nde_release(array->handle);
+    if (array->kind)
+        ndpy_release_for_reuse(array->handle, array->kind);
+    else
+        nde_release(array->handle);
     if (NDPY_HAS_GIL && n_spares < MOST_SPARES)
         spares[n_spares++] = self;
     else

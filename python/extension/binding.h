@@ -134,6 +134,7 @@ typedef struct ndpy_array {
     nde_array *handle;
     PyObject *weak_references;
     PyObject *key, *entry; /* of a symbol, in the table of them all */
+    uint64_t kind;         /* unless it is 0, the handle goes to ndpy_release_for_reuse */
 } ndpy_array;
 
 extern PyTypeObject *ndpy_array_type;
@@ -151,12 +152,46 @@ static inline nde_array *ndpy_handle(const PyObject *array)
 /* An Array, which retains the handle. A symbol has only one at a time, so that `is` and dicts can tell it. */
 PyObject *ndpy_wrap(nde_array *handle);
 
+/* The same for any but a symbol, taking over the caller's reference even if it fails. */
+PyObject *ndpy_adopt(nde_array *handle);
+
 /* Raises that type for a symbol or a sparse array. */
 bool ndpy_check_dense(const nde_array *x, PyObject *type);
 
 PyObject *ndpy_layout_name(nde_sparse_layout layout); /* -1 becomes None */
 PyObject *ndpy_integers_tuple(const int64_t *values, int32_t count);
 PyObject *ndpy_shape_tuple(const int64_t *shape, int32_t ndim); /* NDE_OPEN becomes None */
+
+/* ---- reuse.c ---- */
+
+/* A number for a dtype and a small shape; 0 if such arrays are not reused. */
+static inline uint64_t ndpy_kind_of(nde_dtype dtype, const int64_t *shape, int32_t ndim)
+{
+    enum { MOST_AXES = 4, EXTENT_BITS = 11, MOST_ELEMENTS = 1024 };
+    if (!NDPY_HAS_GIL || ndim > MOST_AXES)
+        return 0;
+    uint64_t kind = 0;
+    for (int32_t axis = 0; axis < ndim; axis++) {
+        if (shape[axis] < 1 || shape[axis] > MOST_ELEMENTS)
+            return 0;
+        kind = kind << EXTENT_BITS | (uint64_t)shape[axis];
+    }
+    return kind << EXTENT_BITS | (uint64_t)(dtype + 1);
+}
+
+/* An Array whose elements the caller must write at once. NULL, without an exception, if none is at hand. */
+PyObject *ndpy_reuse(uint64_t kind, void **elements);
+
+/* For a new Array of that kind. Passes NULL on. */
+static inline PyObject *ndpy_mark_reusable(PyObject *array, uint64_t kind)
+{
+    if (array)
+        ((ndpy_array *)array)->kind = kind;
+    return array;
+}
+
+void ndpy_release_for_reuse(nde_array *handle, uint64_t kind);
+void ndpy_forget_reusable(void);
 
 /* ---- arguments.c: those that begin with ndpy_to_ also serve as "O&" converters, and return 1 or 0 ---- */
 

@@ -18,14 +18,23 @@ static PyObject *filled(const char *name, filling_function *function, PyObject *
     nde_dtype dtype;
     int64_t shape[NDE_MAX_NDIM];
     int32_t ndim = ndpy_integers(given[0], shape, NDE_MAX_NDIM);
-    ndpy_call *call = ndim >= 0 && ndpy_to_dtype(given[1], &dtype) ? ndpy_begin() : NULL;
-    if (!call)
+    if (ndim < 0 || !ndpy_to_dtype(given[1], &dtype))
         return NULL;
     dtype = dtype == NDE_DEFAULT_DTYPE ? NDE_FLOAT64 : dtype;
+    const uint64_t kind = function != nde_ones && given[2] == Py_None ? ndpy_kind_of(dtype, shape, ndim) : 0;
+    void *elements;
+    PyObject *reused = ndpy_reuse(kind, &elements);
+    if (reused) {
+        memset(elements, 0, (size_t)(nde_size(ndpy_handle(reused)) * nde_dtype_size(dtype)));
+        return reused;
+    }
+    ndpy_call *call = ndpy_begin();
+    if (!call)
+        return NULL;
     nde_array *result = NULL;
     if (ndpy_use_device(call, given[2]))
         NDPY_RUN(ndpy_makes_briefly(call, shape, ndim), result = function(call->scope, dtype, shape, ndim));
-    return ndpy_finish(call, result);
+    return ndpy_mark_reusable(ndpy_finish(call, result), kind);
 }
 
 static PyObject *zeros(PyObject *Py_UNUSED(module), PyObject *const *arguments, Py_ssize_t count, PyObject *keywords)
@@ -127,7 +136,7 @@ static PyMethodDef functions[] = {
         "Numbers give bool, int64 or float64, and the rest keep their dtype. With `copy` None, memory is shared where\n"
         "it can be; False raises ValueError where it cannot, and True always copies. A call that touches shared "
         "memory\n"
-        "finishes before it returns, so copy what is to be computed on at length."),
+        "has finished with it when it returns, so copy what goes through long formulas many times."),
     {0}};
 
 bool ndpy_add_creation(PyObject *module)

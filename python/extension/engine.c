@@ -69,6 +69,7 @@ static PyObject *memory_stats(PyObject *Py_UNUSED(module), PyObject *device)
     ndpy_call *call = ndpy_begin();
     if (!call)
         return NULL;
+    ndpy_forget_reusable();
     nde_memory_stats stats = {.size = sizeof stats};
     if (ndpy_use_device(call, device))
         nde_get_memory_stats(call->scope, &stats);
@@ -81,6 +82,7 @@ static PyObject *act_on_device(nde_status (*action)(nde_scope *), PyObject *devi
     ndpy_call *call = ndpy_begin();
     if (!call)
         return NULL;
+    ndpy_forget_reusable();
     if (ndpy_use_device(call, device))
         NDPY_WITHOUT_GIL(action(call->scope));
     return ndpy_finish_none(call);

@@ -127,7 +127,7 @@ static PyObject *get_open_item(PyObject *self, PyObject *object)
     return ndpy_call_python("ndengine._extents", "getitem", "(OO)", self, object);
 }
 
-static PyObject *get_item(PyObject *self, PyObject *object)
+static PyObject *get_any(PyObject *self, PyObject *object)
 {
     ndpy_call *call = ndpy_begin();
     if (!call)
@@ -137,6 +137,54 @@ static PyObject *get_item(PyObject *self, PyObject *object)
         return ndpy_finish(call, look_up(call->scope, ndpy_handle(self), &key));
     ndpy_end(call);
     return PyErr_ExceptionMatches(PyExc_TypeError) ? get_open_item(self, object) : NULL;
+}
+
+/* Of a key that has a plain int for each axis. */
+static bool parse_position(PyObject *key, int32_t ndim, int64_t *position)
+{
+    const bool is_tuple = PyTuple_CheckExact(key);
+    if (ndim != (is_tuple ? PyTuple_Size(key) : 1))
+        return false;
+    for (int32_t axis = 0; axis < ndim; axis++) {
+        PyObject *item = is_tuple ? PyTuple_GetItem(key, axis) : key;
+        int overflow = !PyLong_CheckExact(item);
+        position[axis] = overflow ? 0 : PyLong_AsLongAndOverflow(item, &overflow);
+        if (overflow)
+            return false;
+    }
+    return true;
+}
+
+static PyObject *get_view(PyObject *self, PyObject *object, const nde_index *item)
+{
+    nde_array *view = nde_try_view(ndpy_handle(self), item);
+    return view ? ndpy_adopt(view) : get_any(self, object);
+}
+
+/* The keys of a loop take short cuts. */
+static PyObject *get_item(PyObject *self, PyObject *object)
+{
+    nde_index item;
+    if (PySlice_Check(object)) {
+        if (parse_slice(object, &item))
+            return get_view(self, object, &item);
+        return PyErr_ExceptionMatches(PyExc_TypeError) ? get_open_item(self, object) : NULL;
+    }
+    nde_array *x = ndpy_handle(self);
+    const int32_t ndim = nde_ndim(x);
+    item.kind = NDE_INDEX_INTEGER;
+    if (ndim > 1 && parse_position(object, 1, &item.start))
+        return get_view(self, object, &item);
+    int64_t position[NDE_MAX_NDIM];
+    if (!parse_position(object, ndim, position))
+        return get_any(self, object);
+    const uint64_t kind = ndpy_kind_of(nde_dtype_of(x), NULL, 0);
+    void *element;
+    PyObject *reused = ndpy_reuse(kind, &element);
+    if (reused && nde_try_read_element(x, position, ndim, element))
+        return reused;
+    Py_XDECREF(reused);
+    return ndpy_mark_reusable(get_any(self, object), nde_layout_of(x) == NDE_DENSE ? kind : 0);
 }
 
 /* The numbers in a list are weak, like a number on its own. */

@@ -93,6 +93,27 @@ START_TEST(bools_become_0_or_1)
 }
 END_TEST
 
+START_TEST(the_short_cuts_decline_what_they_cannot_do)
+{
+    nde_scope *s = open_cpu_scope();
+    const int32_t numbers[] = {1, 2, 3, 4, 5, 6};
+    nde_array *x = nde_from_host(s, numbers, 6, NDE_INT32, NDE_SHAPE(3, 2)), *weak = nde_int(s, 1);
+    int32_t got = 0;
+    ck_assert(nde_try_read_element(x, (int64_t[]){-1, 0}, 2, &got) && got == 5);
+    ck_assert(!nde_try_read_element(x, (int64_t[]){3, 0}, 2, &got) && !nde_try_read_element(x, NULL, 2, &got));
+    ck_assert(!nde_try_read_element(x, (int64_t[]){0}, 1, &got) && !nde_try_read_element(weak, NULL, 0, &got));
+    ck_assert(!nde_try_view(x, &(nde_index)NDE_AT(3)) && !nde_try_view(x, &(nde_index)NDE_RANGE(0, 3, 2)));
+    ck_assert(!nde_try_view(NULL, NULL) && !nde_exclusive_data(NULL) && !nde_exclusive_data(weak));
+
+    nde_array *row = nde_try_view(x, &(nde_index)NDE_AT(-2));
+    ck_assert(nde_try_read_element(row, (int64_t[]){1}, 1, &got) && got == 4);
+    ck_assert(!nde_exclusive_data(x) && !nde_exclusive_data(row));
+    nde_release(row);
+    ck_assert_mem_eq(nde_exclusive_data(x), numbers, sizeof numbers);
+    close_scope(s);
+}
+END_TEST
+
 void add_tests(TCase *tc)
 {
     ignore_scheduling_variables();
@@ -100,4 +121,5 @@ void add_tests(TCase *tc)
     tcase_add_loop_test(tc, copies_and_writes_keep_their_places_in_the_queue, 0, COUNT(writers));
     tcase_add_loop_test(tc, only_a_whole_write_clears_a_mark, 0, COUNT(writers));
     tcase_add_test(tc, bools_become_0_or_1);
+    tcase_add_test(tc, the_short_cuts_decline_what_they_cannot_do);
 }

@@ -5,6 +5,7 @@
  * along its rows or its columns, and both give the same bits. */
 #include "cpu/reduce/reduce.h"
 
+#include "cpu/reduce/small.h"
 #include "cpu/simd/tiles.h"
 
 #include <inttypes.h>
@@ -123,6 +124,22 @@ void nde_write_results(const nde_reduce_plan *plan, char *accumulators, int64_t 
         else
             loops->moves->copy[itemsize](&out, &results, 1, n);
     }
+}
+
+_Static_assert(NDE_SHORTEST_LINE >= (int)NDE_LANES && NDE_LONGEST_LINE <= (int)LANED_BLOCK_OF_64_BITS,
+               "one laned block");
+
+void nde_cpu_fold_line(const nde_backend *backend, const nde_folding *folding, void *out, nde_dtype out_dtype,
+                       const void *x, nde_dtype dtype, int64_t count)
+{
+    const nde_loops *loops = ((const nde_cpu *)backend)->loops;
+    const nde_fold *fold = &NDE_LOOPS(loops, nde_fold_loops)->of[folding->kind][nde_loop_dtype(dtype)];
+    const nde_dtype reduced = nde_reduced_dtype(folding->kind, dtype);
+    nde_scalar total[2] = {0};
+    fold->rows(total, x, 1, count, 0);
+    fold->finish(total, 1, folding->divisor);
+    const nde_scalar value = reduced == out_dtype ? total[0] : nde_cast_scalar(total[0], reduced, out_dtype);
+    memcpy(out, &value, (size_t)nde_itemsize(out_dtype));
 }
 
 enum { MERGED_AT_ONCE = 256 };

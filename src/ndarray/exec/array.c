@@ -1,10 +1,13 @@
 #include "ndarray/exec/array.h"
 
+#include "base/clear.h"
 #include "base/integers.h"
 #include "ndarray/exec/history.h"
 
 #include <inttypes.h>
 #include <ndengine/complex.h>
+#include <ndengine/indexing.h>
+#include <ndengine/views.h>
 
 /* Handles up to this rank all have one size, so that they can be reused. */
 enum { SPARE_NDIM = 5 };
@@ -121,7 +124,13 @@ static nde_array *new_handle(nde_scope *s, const char *call, nde_dtype dtype, co
     nde_array *a = has_slot ? nde_spares_take(spares_for(s, ndim), handle_size(ndim)) : NULL;
     if (!a)
         return nde_scope_fail(s, NDE_ERROR_MEMORY, "%s: out of memory for a handle", call);
-    *a = (nde_array){.references = 1, .owner = s, .slot = s->n_handles, .size = size, .dtype = dtype, .ndim = ndim};
+    nde_clear_struct(a, sizeof *a);
+    atomic_init(&a->references, 1);
+    a->owner = s;
+    a->slot = s->n_handles;
+    a->size = size;
+    a->dtype = dtype;
+    a->ndim = ndim;
     a->strides = a->shape + ndim;
     for (int32_t axis = 0; axis < ndim; axis++)
         a->shape[axis] = shape[axis];
@@ -154,6 +163,42 @@ nde_array *nde_array_view(nde_scope *s, const char *call, const nde_array *base,
         view->history = base->history;
         nde_ref(&view->history->references);
     }
+    return view;
+}
+
+static int64_t bound_within(int64_t bound, int64_t extent, int64_t otherwise)
+{
+    return bound == NDE_NONE ? otherwise : nde_clamp(bound < 0 ? bound + extent : bound, 0, extent);
+}
+
+nde_array *nde_try_view(const nde_array *x, const nde_index *item)
+{
+    if (!x || !item || !x->storage || x->ndim == 0 || nde_history_of(x))
+        return NULL;
+    const int64_t extent = x->shape[0];
+    const int32_t n_dropped = item->kind == NDE_INDEX_INTEGER, ndim = x->ndim - n_dropped;
+    if (n_dropped ? item->start < -extent || item->start >= extent
+                  : item->kind != NDE_INDEX_SLICE || (item->step != 1 && item->step != NDE_NONE))
+        return NULL;
+    nde_array *view = nde_malloc(handle_size(ndim));
+    if (!view)
+        return NULL;
+    const int64_t first = bound_within(item->start, extent, 0);
+    nde_clear_struct(view, sizeof *view);
+    atomic_init(&view->references, 1);
+    view->storage = nde_storage_retain(x->storage);
+    view->dtype = x->dtype;
+    view->ndim = ndim;
+    view->read_only = x->read_only;
+    view->strides = view->shape + ndim;
+    view->size = 1;
+    for (int32_t axis = 0; axis < ndim; axis++) {
+        const int32_t own = axis + n_dropped;
+        view->shape[axis] = own ? x->shape[own] : nde_larger(bound_within(item->stop, extent, extent) - first, 0);
+        view->strides[axis] = x->strides[own];
+        view->size *= view->shape[axis];
+    }
+    view->offset = x->offset + (view->size ? first * x->strides[0] : 0);
     return view;
 }
 

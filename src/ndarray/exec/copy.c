@@ -1,6 +1,8 @@
 #include "ndarray/exec/copy.h"
 
+#include "base/integers.h"
 #include "ndarray/exec/job.h"
+#include "ndarray/exec/share.h"
 #include "ndarray/exec/small.h"
 
 nde_array *nde_array_fill(nde_scope *s, const char *call, const nde_array *x, nde_device *device, nde_dtype dtype,
@@ -28,6 +30,32 @@ nde_array *nde_array_packed(nde_scope *s, const char *call, nde_array *x, nde_dt
         return NULL;
     bool suits = x->dtype == dtype && !nde_is_weak(x) && nde_array_is_contiguous(x);
     return suits ? x : nde_array_copy(s, call, x, dtype);
+}
+
+bool nde_copy_small_shared(nde_scope *s, const char *call, const nde_array *result, const nde_array **inputs,
+                           int32_t count)
+{
+    enum { LEAST_RATIO = 4 };
+    nde_engine *engine = s->engine;
+    uint32_t shared = 0;
+    for (int32_t i = 0; i < count; i++)
+        if (inputs[i]->storage && atomic_load_explicit(&inputs[i]->storage->keeps_address, memory_order_relaxed))
+            shared |= 1U << i;
+    if (!shared || result->size < engine->config.grain || engine->config.synchronous)
+        return true;
+    int64_t bytes = 0;
+    nde_scheduler_lock_briefly(engine->scheduler);
+    for (int32_t i = 0; i < count; i++) {
+        if ((shared >> i & 1) && nde_is_shared_synchronously(inputs[i]->storage))
+            bytes = nde_saturating_sum(bytes, inputs[i]->size * nde_itemsize(inputs[i]->dtype));
+        else
+            shared &= ~(1U << i);
+    }
+    nde_scheduler_unlock_briefly(engine->scheduler);
+    for (int32_t i = 0; i < count && bytes <= result->storage->var.bytes / LEAST_RATIO && nde_scope_is_ok(s); i++)
+        if (shared >> i & 1)
+            inputs[i] = nde_array_copy(s, call, inputs[i], inputs[i]->dtype);
+    return nde_scope_is_ok(s);
 }
 
 /* The lowest and highest offsets of a's elements. */

@@ -20,4 +20,9 @@ void nde_array_assign(nde_scope *s, const char *call, const nde_array *dst, cons
 /* A copy on any device. May leave a temporary in the scope. */
 nde_array *nde_array_move(nde_scope *s, const char *call, nde_array *x, nde_device *device);
 
+/* An element-wise call must have read shared memory when it returns. Where that is small beside the result, this puts
+ * copies in its place among the inputs, so that the rest can be deferred and fused. False with an error. */
+bool nde_copy_small_shared(nde_scope *s, const char *call, const nde_array *result, const nde_array **inputs,
+                           int32_t count);
+
 #endif

@@ -3,9 +3,11 @@
 #include "base/float_mode.h"
 #include "base/integers.h"
 #include "cpu/map/small.h"
+#include "ndarray/exec/history.h"
 #include "ndarray/exec/ration.h"
 #include "ndarray/exec/share.h"
 
+#include <ndengine/sharing.h>
 #include <string.h>
 
 /* 0 while the engine is tracing. */
@@ -38,6 +40,17 @@ static inline char *elements_of(const nde_array *a, int mode)
     return storage->buffer->data + a->offset * nde_itemsize(a->dtype);
 }
 
+/* Constant sizes need no call. */
+static void copy_element(void *to, const void *from, int64_t size)
+{
+    if (size == 4)
+        memcpy(to, from, 4);
+    else if (size == 8)
+        memcpy(to, from, 8);
+    else
+        memcpy(to, from, (size_t)size);
+}
+
 bool nde_small_read(const nde_array *a, void *out)
 {
     if (!is_small(a))
@@ -48,6 +61,46 @@ bool nde_small_read(const nde_array *a, void *out)
         memmove(out, elements, bytes_of(a));
     nde_scheduler_unlock_briefly(a->storage->engine->scheduler);
     return elements;
+}
+
+bool nde_try_read_element(const nde_array *a, const int64_t *position, int32_t ndim, void *out)
+{
+    if (!a || !a->storage || ndim != a->ndim || (ndim && !position) || !out || a->storage->device->type != NDE_CPU ||
+        !most_elements(a) || nde_history_of(a))
+        return false;
+    int64_t offset = 0;
+    for (int32_t axis = 0; axis < ndim; axis++) {
+        const int64_t at = position[axis] + (position[axis] < 0 ? a->shape[axis] : 0);
+        if (at < 0 || at >= a->shape[axis])
+            return false;
+        offset += at * a->strides[axis];
+    }
+    const int64_t itemsize = nde_itemsize(a->dtype);
+    nde_scheduler_lock_briefly(a->storage->engine->scheduler);
+    const char *elements = elements_of(a, NDE_READS);
+    if (elements)
+        copy_element(out, elements + offset * itemsize, itemsize);
+    nde_scheduler_unlock_briefly(a->storage->engine->scheduler);
+    return elements;
+}
+
+static bool is_sole(const nde_refcount *references)
+{
+    return atomic_load_explicit(references, memory_order_acquire) == 1;
+}
+
+/* Work, fusions, views and exports each hold a reference to the storage, so this needs no lock. */
+void *nde_exclusive_data(nde_array *a)
+{
+    if (!a || !is_sole(&a->references) || !a->storage || a->read_only || nde_history_of(a) ||
+        a->size > most_elements(a) || a->storage->device->type != NDE_CPU || !nde_array_is_contiguous(a))
+        return NULL;
+    const nde_storage *storage = a->storage;
+    if (!is_sole(&storage->references) || !nde_variable_is_settled(&storage->var) || storage->had_fusion ||
+        storage->import || storage->has_loose_bools || a->size == 0 || !nde_array_is_whole(a) ||
+        !is_sole(&storage->buffer->references))
+        return NULL;
+    return storage->buffer->data;
 }
 
 /* The caller's bools need not be 0 or 1. */
@@ -129,6 +182,27 @@ bool nde_small_copy(const nde_array *result, const nde_array *x)
                nde_small_constant(result, nde_cast_scalar(x->value, x->dtype, result->dtype));
     nde_buffer *buffer = is_small(result) && is_small_like(x, result) ? take_buffer(result) : NULL;
     if (buffer && nde_small_read(x, buffer->data))
+        return adopt(result, buffer);
+    nde_cache_release(&result->storage->device->cache, buffer);
+    return false;
+}
+
+bool nde_small_compute(const nde_array *result, const nde_array *x,
+                       void (*compute)(const void *context, void *out, const void *x), const void *context)
+{
+    nde_buffer *buffer = is_small(x) ? take_buffer(result) : NULL;
+    if (!buffer)
+        return false;
+    nde_scheduler_lock_briefly(x->storage->engine->scheduler);
+    const char *elements = elements_of(x, NDE_READS);
+    const bool is_readable = elements && (!x->storage->import || nde_buffer_is_aligned(x->storage->buffer, x->dtype));
+    if (is_readable) {
+        nde_float_mode mode = nde_float_mode_enter();
+        compute(context, buffer->data, elements);
+        nde_float_mode_leave(mode);
+    }
+    nde_scheduler_unlock_briefly(x->storage->engine->scheduler);
+    if (is_readable)
         return adopt(result, buffer);
     nde_cache_release(&result->storage->device->cache, buffer);
     return false;

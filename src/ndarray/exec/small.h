@@ -16,6 +16,9 @@ bool nde_small_copy(const nde_array *result, const nde_array *x);
 /* One arithmetic step, on inputs that are cast to `dtype`. */
 bool nde_small_step(const nde_array *result, nde_step_kind kind, nde_dtype dtype, const nde_array *const *inputs,
                     int32_t n_inputs);
+/* Calls `compute` on the elements of both. */
+bool nde_small_compute(const nde_array *result, const nde_array *x,
+                       void (*compute)(const void *context, void *out, const void *x), const void *context);
 
 bool nde_small_assign(const nde_array *dst, const nde_array *src);
 

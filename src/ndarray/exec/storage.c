@@ -1,6 +1,7 @@
 #include "ndarray/exec/storage.h"
 
 #include "backend/primitives/map.h"
+#include "base/clear.h"
 #include "ndarray/exec/fusion.h"
 #include "ndarray/exec/history.h"
 #include "ndarray/exec/pins.h"
@@ -14,7 +15,11 @@ nde_storage *nde_storage_create(nde_spares *spares, nde_engine *engine, nde_devi
     nde_storage *storage = nde_spares_take(spares, sizeof *storage);
     if (!storage)
         return NULL;
-    *storage = (nde_storage){.references = 1, .engine = engine, .device = device, .var.bytes = bytes};
+    nde_clear_struct(storage, sizeof *storage);
+    atomic_init(&storage->references, 1);
+    storage->engine = engine;
+    storage->device = device;
+    storage->var.bytes = bytes;
     nde_list_init(&storage->var.accesses);
     nde_list_init(&storage->dependents);
     nde_ref(&engine->references);

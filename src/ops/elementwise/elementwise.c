@@ -1,5 +1,6 @@
 #include "ops/elementwise/elementwise.h"
 
+#include "ndarray/exec/copy.h"
 #include "ndarray/exec/fusion.h"
 #include "ndarray/exec/small.h"
 #include "ops/core/promote.h"
@@ -155,11 +156,17 @@ static nde_array *run_as_job(const nde_application *call, nde_array *result)
     nde_job job;
     nde_program *program = &job.call.program;
     nde_value_id inputs[MOST_INPUTS] = {0};
+    const nde_array *arrays[MOST_INPUTS] = {0};
+    const int32_t n_inputs = call->op->n_inputs;
+    for (int32_t i = 0; i < n_inputs; i++)
+        arrays[i] = call->inputs[i];
+    if (!nde_copy_small_shared(call->scope, call->op->name, result, arrays, n_inputs))
+        return NULL;
     nde_begin_job(&job, call, &nde_map_primitive, call->shape, call->ndim);
     if (call->has_complex)
         make_room(call, &job);
-    for (int32_t i = 0; i < call->op->n_inputs; i++)
-        inputs[i] = nde_job_value(&job, call->inputs[i], dtype_of_input(call, i));
+    for (int32_t i = 0; i < n_inputs; i++)
+        inputs[i] = nde_job_value(&job, arrays[i], dtype_of_input(call, i));
     program->result = emit_operator(call, program, inputs);
     if (call->has_complex)
         nde_program_prune(program);

@@ -1,5 +1,8 @@
 #include "ops/reduce/reduce.h"
 
+#include "cpu/reduce/small.h"
+#include "ndarray/exec/small.h"
+
 #include <ndengine/complex.h>
 #include <ndengine/views.h>
 
@@ -64,14 +67,33 @@ static nde_array *join_short_axes(nde_scope *s, nde_array *x, uint64_t *axes)
     return nde_reshape(s, x, shape, ndim);
 }
 
+typedef struct small_fold {
+    const nde_array *result, *x;
+    nde_folding folding;
+} small_fold;
+
+static void fold_line(const void *context, void *out, const void *x)
+{
+    const small_fold *f = context;
+    nde_cpu_fold_line(f->x->storage->device->backend, &f->folding, out, f->result->dtype, x, f->x->dtype, f->x->size);
+}
+
+static bool fold_directly(const nde_application *call, const nde_array *result, const nde_array *x, double divisor)
+{
+    return x->ndim == 1 && result->size == 1 && x->size >= NDE_SHORTEST_LINE && x->size <= NDE_LONGEST_LINE &&
+           x->dtype == call->operand_dtype &&
+           nde_small_compute(result, x, fold_line,
+                             &(small_fold){result, x, {.kind = call->op->reduction, .divisor = divisor}});
+}
+
 nde_array *nde_fold_with(const nde_application *call, const nde_primitive *primitive, nde_array *x, double divisor,
                          bool takes_root)
 {
     uint64_t axes = call->axes;
     x = x ? join_short_axes(call->scope, x, &axes) : NULL;
     nde_array *result = x ? nde_new_result(call) : NULL;
-    if (!result)
-        return NULL;
+    if (!result || (primitive == &nde_reduce_primitive && fold_directly(call, result, x, divisor)))
+        return result;
     nde_job job;
     nde_begin_job(&job, call, primitive, x->shape, x->ndim);
     job.call.program.result = nde_job_value(&job, x, call->operand_dtype);
