@@ -37,7 +37,7 @@ class PyTorchLinalg(NumPyLinalg, PyTorchLayers):
 
 
 class NdengineLinalg(NumPyLinalg, NdengineLayers):
-    waiting = "wait(*listed({}))"
+    waiting = "[*map(wait, listed({}))]"
 
     def names(self, inputs: dict[str, Array]) -> dict[str, Any]:
         return {**super().names(inputs), "listed": listed}

@@ -19,7 +19,7 @@ LAYERS = ("base", "engine", "backend", "cpu cuda", "ndarray", "ops", "graph", "a
 # The same within a folder, where "." stands for its own files.
 SUB_LAYERS = {
     "backend": (".", "primitives"),
-    "cpu": ("simd", "runtime", "map sort index sparse fft linalg optim", "reduce gemm", "nn quantized", "."),
+    "cpu": ("simd", "runtime", "map sort index sparse fft optim", "reduce gemm", "nn quantized linalg", "."),
     "cuda": ("driver", "jit", "runtime", "kernels"),
     "ndarray": ("exec", "interop"),
     "ops": (

@@ -34,8 +34,13 @@ int64_t nde_matrix_cost(const nde_matrix_task *task);
 /* What went wrong, by outcome. */
 extern const char *const nde_matrix_complaints[NDE_N_OUTCOMES];
 
-/* Every task, by LAPACK, which must have been loaded. */
-nde_kernel nde_cpu_lapack;
+/* Every task. LAPACK must have been loaded for one that needs it. */
+nde_kernel nde_cpu_matrices;
+
+static inline bool nde_needs_lapack(const nde_matrix_task *task, nde_dtype dtype)
+{
+    return nde_is_complex(dtype) || task->kind == NDE_COFACTORS || task->kind > NDE_SLOGDET;
+}
 
 /* Real matrices of up to NDE_TINY rows, columns and right-hand sides, but not for least squares. A GPU's kernel
  * cannot fail on its data, so it has one more result: each matrix's outcome, as int32. */

@@ -1,4 +1,4 @@
-/* A task on a batch of matrices, by LAPACK. A batch is shared among the engine's threads, and a lone matrix among
+/* A task on a batch of matrices. A batch is shared among the engine's threads, and LAPACK shares a lone matrix among
  * OpenBLAS's. */
 #include "cpu/linalg/method.h"
 #include "cpu/linalg/outcomes.h"
@@ -9,7 +9,6 @@ typedef struct batch {
     const nde_call *call;
     const nde_method *method;
     nde_solver solver;
-    int threads; /* of OpenBLAS's, for each call */
     int32_t n_results;
     int64_t result_bytes[NDE_MOST_MATRIX_RESULTS], offsets[NDE_N_PARTS + 1];
     nde_first_failure failure;
@@ -77,9 +76,8 @@ static int run_one(const batch *all, nde_solver *solver, int64_t index)
     for (int32_t i = 0; i < all->n_results; i++)
         solver->results[i] = nde_result_data(all->call, i) + index * all->result_bytes[i];
     if (is_finite(solver, a)) {
-        if (all->method->takes_rows)
-            memcpy(solver->parts[NDE_MATRIX], a, (size_t)(m * n * size));
-        else
+        solver->a = a;
+        if (solver->lapack)
             nde_transpose_matrix(solver, solver->parts[NDE_MATRIX], m, a, n, m, n);
         return all->method->run(solver);
     }
@@ -107,6 +105,14 @@ static void run_guarded(void *context)
         nde_note_outcome(&r->all->failure, i, run_one(r->all, &solver, i));
 }
 
+static bool run_on(const batch *all, int threads, void (*body)(void *context), void *context, nde_error *error)
+{
+    if (all->solver.lapack)
+        return nde_with_lapack(threads, body, context, error);
+    body(context);
+    return true;
+}
+
 static void run_range(void *context, int64_t first, int64_t end)
 {
     batch *all = context;
@@ -117,7 +123,7 @@ static void run_range(void *context, int64_t first, int64_t end)
     if (!has_room)
         nde_cpu_lacked_room(&error);
     const bool has_run =
-        has_room && nde_with_lapack(all->threads, run_guarded, &(range){all, room.data, first, end}, &error);
+        has_room && run_on(all, all->solver.threads, run_guarded, &(range){all, room.data, first, end}, &error);
     if (!has_run && !atomic_exchange(&all->has_stopped, true))
         *all->error = error;
     nde_cpu_give_room(cpu, &room);
@@ -128,6 +134,7 @@ static void measure(void *context)
     batch *all = context;
     nde_solver *solver = &all->solver;
     solver->lengths[NDE_MATRIX] = (int64_t)solver->m * solver->n;
+    solver->stride = solver->m;
     all->method->measure(solver);
     solver->lwork = (int)nde_clamp(solver->lengths[NDE_WORK], 1, INT_MAX);
     for (int part = 0; part < NDE_N_PARTS; part++) {
@@ -140,18 +147,18 @@ static void measure(void *context)
     }
 }
 
-nde_status nde_cpu_lapack(nde_backend *backend, const nde_call *call, nde_work *work, nde_error *error)
+nde_status nde_cpu_matrices(nde_backend *backend, const nde_call *call, nde_work *work, nde_error *error)
 {
-    enum { TOO_SMALL_FOR_THREADS = 32 * 32, FEWEST_A_THREAD = 4, LARGE = 256 * 256 };
+    enum { SMALL_FOR_OPENBLAS = 32 * 32, SMALL = 96 * 96, FEWEST_A_THREAD = 4, LARGE = 256 * 256 };
     (void)work;
     const nde_cpu *cpu = (nde_cpu *)backend;
     const nde_matrix_task *task = NDE_PARAMETERS(call, nde_matrix_task);
-    const nde_lapack *lapack = nde_loaded_lapack();
     const nde_dtype dtype = call->operands[0].dtype;
+    const nde_lapack *lapack = nde_needs_lapack(task, dtype) ? nde_loaded_lapack() : NULL;
     const bool is_complex = nde_is_complex(dtype), is_double = nde_part_dtype(dtype) == NDE_FLOAT64;
     batch all = {.call = call,
-                 .method = methods[task->kind],
-                 .solver = {cpu, &lapack->of[is_complex][is_double], task, (int)task->m, (int)task->n,
+                 .method = lapack ? methods[task->kind] : &nde_by_elimination,
+                 .solver = {cpu, lapack ? &lapack->of[is_complex][is_double] : NULL, task, (int)task->m, (int)task->n,
                             (int)nde_lesser(task->m, task->n), (int)task->cols, nde_itemsize(dtype), is_complex,
                             is_double, .lwork = 0},
                  .failure = INT64_MAX,
@@ -160,14 +167,14 @@ nde_status nde_cpu_lapack(nde_backend *backend, const nde_call *call, nde_work *
     all.n_results = nde_matrix_results(task, dtype, results);
     for (int32_t i = 0; i < all.n_results; i++)
         all.result_bytes[i] = nde_matrix_result_size(&results[i]) * nde_itemsize(results[i].dtype);
-    if (!nde_with_lapack(0, measure, &all, error))
+    if (!run_on(&all, 0, measure, &all, error))
         return error->status;
 
     const int64_t elements = task->m * (task->n + task->cols);
-    const bool is_small = elements <= TOO_SMALL_FOR_THREADS;
-    const bool shares = is_small || (nde_lapack_can_be_narrowed(lapack) &&
+    const bool is_small = elements <= (lapack ? SMALL_FOR_OPENBLAS : SMALL);
+    const bool shares = is_small || ((!lapack || nde_lapack_can_be_narrowed(lapack)) &&
                                      task->count >= (int64_t)cpu->threads * (elements < LARGE ? 1 : FEWEST_A_THREAD));
-    all.threads = is_small && task->count == 1 ? 0 : shares ? 1 : cpu->threads;
+    all.solver.threads = lapack && is_small && task->count == 1 ? 0 : shares ? 1 : cpu->threads;
     if (shares)
         nde_cpu_share(cpu, task->count, nde_matrix_cost(task), run_range, &all);
     else

@@ -1,4 +1,4 @@
-/* The direct methods: LU, Cholesky and QR. */
+/* LAPACK's direct methods: LU, Cholesky and QR. */
 #include "cpu/linalg/method.h"
 
 #include <float.h>
@@ -42,13 +42,13 @@ static determinant determinant_of(const nde_solver *s)
     const int *pivots = (const int *)s->parts[NDE_INTEGERS];
     determinant det = {1, 0};
     for (int64_t i = 0; i < s->n; i++) {
-        const double complex pivot = split(nde_element_at(s, s->parts[NDE_MATRIX], i * s->n + i), &det.exponent);
+        const double complex pivot = split(nde_element_at(s, s->parts[NDE_MATRIX], i * s->stride + i), &det.exponent);
         det.fraction = split(det.fraction * (pivots[i] == i + 1 ? pivot : -pivot), &det.exponent);
     }
     return det.fraction == 0 ? (determinant){0, 0} : det;
 }
 
-static void store_determinant(const nde_solver *s)
+void nde_store_determinant(const nde_solver *s)
 {
     const determinant det = determinant_of(s);
     const double size = cabs(det.fraction);
@@ -93,7 +93,7 @@ static int run_lu(const nde_solver *s)
     int *pivots = (int *)s->parts[NDE_INTEGERS], info;
     s->lapack->getrf(&n, &n, a, &n, pivots, &info);
     if (kind == NDE_DET || kind == NDE_SLOGDET) {
-        store_determinant(s);
+        nde_store_determinant(s);
     } else if (kind == NDE_COFACTORS) {
         store_cofactors(s);
     } else if (info != 0) {
@@ -109,7 +109,7 @@ static int run_lu(const nde_solver *s)
     return NDE_SOLVED;
 }
 
-const nde_method nde_by_lu = {measure_lu, run_lu, false};
+const nde_method nde_by_lu = {measure_lu, run_lu};
 
 /* Clears what is left of the diagonal in a result, or right of it. */
 static void keep_triangle(const nde_solver *s, char *result, int64_t rows, int64_t cols, bool upper)
@@ -134,7 +134,7 @@ static int run_cholesky(const nde_solver *s)
     return info == 0 ? NDE_SOLVED : NDE_INDEFINITE;
 }
 
-const nde_method nde_by_cholesky = {needs_no_more, run_cholesky, false};
+const nde_method nde_by_cholesky = {needs_no_more, run_cholesky};
 
 static int columns_of_q(const nde_solver *s)
 {
@@ -168,4 +168,4 @@ static int run_qr(const nde_solver *s)
     return NDE_SOLVED;
 }
 
-const nde_method nde_by_qr = {measure_qr, run_qr, false};
+const nde_method nde_by_qr = {measure_qr, run_qr};

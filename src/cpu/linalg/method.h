@@ -1,4 +1,4 @@
-/* How each task is done with LAPACK, one matrix at a time. Its matrices are stored by columns. */
+/* How each task is done, one matrix at a time. LAPACK's matrices are stored by columns. */
 #ifndef NDE_CPU_LINALG_METHOD_H
 #define NDE_CPU_LINALG_METHOD_H
 
@@ -13,18 +13,20 @@ enum { NDE_MATRIX, NDE_SECOND, NDE_THIRD, NDE_WORK, NDE_REALS, NDE_INTEGERS, NDE
 
 typedef struct nde_solver {
     const nde_cpu *cpu;
-    const nde_routines *lapack;
+    const nde_routines *lapack; /* NULL for a method of our own */
     const nde_matrix_task *task;
     int m, n, k, cols;
     int64_t size; /* of an element */
     bool is_complex, is_double;
 
     int64_t lengths[NDE_N_PARTS];
+    int64_t stride; /* between the lines of NDE_MATRIX */
     int lwork;
+    int threads; /* that one matrix may use; 0 if it is too small for any */
 
-    /* For the matrix in hand. NDE_MATRIX has a copy of it, which is finite. */
+    /* For the matrix in hand. It is finite, and for LAPACK, NDE_MATRIX has a copy of it. */
     char *parts[NDE_N_PARTS];
-    const char *b;
+    const char *a, *b;
     char *results[NDE_MOST_MATRIX_RESULTS];
 } nde_solver;
 
@@ -32,11 +34,13 @@ typedef struct nde_method {
     /* Sets the lengths that it needs. NDE_MATRIX has that of the matrix already. */
     void (*measure)(nde_solver *solver);
     int (*run)(const nde_solver *solver); /* returns the outcome */
-    /* The copy is stored by rows, so LAPACK sees the transpose. */
-    bool takes_rows;
 } nde_method;
 
-extern const nde_method nde_by_lu, nde_by_cholesky, nde_by_qr, nde_by_eigh, nde_by_eig, nde_by_svd, nde_by_lstsq;
+extern const nde_method nde_by_elimination, nde_by_lu, nde_by_cholesky, nde_by_qr, nde_by_eigh, nde_by_eig, nde_by_svd,
+    nde_by_lstsq;
+
+/* From LU factors in NDE_MATRIX, and their row exchanges, counted from 1, in NDE_INTEGERS. */
+void nde_store_determinant(const nde_solver *solver);
 
 bool nde_are_finite(const nde_solver *solver, const char *elements, int64_t count);
 

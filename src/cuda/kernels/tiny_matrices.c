@@ -6,7 +6,7 @@
 
 NDE_EMBED(nde_text_of_tiny_matrices, "cuda/kernels/tiny_matrices.cuh");
 const nde_kernel_family nde_tiny_matrix_kernels = {
-    .text = nde_text_of_tiny_matrices, .kernels = {"tiny_matrices"}, .numbers = "nde_tiny_numbers"};
+    .text = nde_text_of_tiny_matrices, .kernels = {"solve_tiny"}, .numbers = "nde_tiny_numbers"};
 
 nde_status nde_cuda_tiny_matrices(nde_backend *backend, const nde_call *call, nde_work *work, nde_error *error)
 {

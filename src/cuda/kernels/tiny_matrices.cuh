@@ -18,7 +18,7 @@ typedef struct nde_tiny_numbers {
 
 #ifdef __cplusplus
 
-template <class P> NDE_KERNEL_FN void tiny_matrices(const nde_tiny_numbers &numbers)
+template <class P> NDE_KERNEL_FN void solve_tiny(const nde_tiny_numbers &numbers)
 {
     const int64_t i = (numbers.first_block + blockIdx.x) * NDE_BLOCK_THREADS + threadIdx.x;
     const nde_matrix_task &task = numbers.batch.task;

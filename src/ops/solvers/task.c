@@ -14,7 +14,7 @@ static int64_t cost_of_task(const nde_call *call)
     return nde_saturating_product(call->shape[0], nde_matrix_cost(NDE_PARAMETERS(call, nde_matrix_task)));
 }
 
-const nde_primitive nde_lapack_primitive = {.name = "lapack", .cpu = nde_cpu_lapack, .cost = cost_of_task};
+const nde_primitive nde_matrices_primitive = {.name = "matrices", .cpu = nde_cpu_matrices, .cost = cost_of_task};
 const nde_primitive nde_tiny_matrices_primitive = {
     .name = "tiny matrices", .cpu = nde_cpu_tiny_matrices, .cuda = nde_cuda_tiny_matrices, .cost = cost_of_task};
 
@@ -212,16 +212,16 @@ static void run_task(const nde_application *call, const nde_matrix_task *task, n
 {
     if (!a || !nde_scope_is_ok(call->scope))
         return;
-    const bool has_lapack = nde_has_kernel(call, &nde_lapack_primitive);
+    const bool has_kernel = nde_has_kernel(call, &nde_matrices_primitive);
     /* LAPACK would take a tolerance of 0, or of 1 or more, for its own default. */
-    if (task->kind == NDE_LSTSQ && (!has_lapack || task->cols == 0 || task->rcond < 1e-30 || task->rcond > 0.999))
+    if (task->kind == NDE_LSTSQ && (!has_kernel || task->cols == 0 || task->rcond < 1e-30 || task->rcond > 0.999))
         nde_solve_by_svd(call, task, nde_in_dtype(call->scope, a, call->operand_dtype), b, results);
     else if (is_tiny(task, call->operand_dtype))
         run_kernel(call, &nde_tiny_matrices_primitive, task, a, b, results);
-    else if (!has_lapack)
+    else if (!has_kernel)
         nde_solve_by_cusolver(call, task, nde_in_dtype(call->scope, a, call->operand_dtype), b, results);
-    else if (load_lapack(call))
-        run_kernel(call, &nde_lapack_primitive, task, a, b, results);
+    else if (!nde_needs_lapack(task, call->operand_dtype) || load_lapack(call))
+        run_kernel(call, &nde_matrices_primitive, task, a, b, results);
 }
 
 /* One matrix is factored once, with the whole batch of b for its columns. */

@@ -17,15 +17,16 @@
 #define OPENBLAS "libopenblas.so.0"
 
 /* Large enough for OpenBLAS to use its threads. */
-enum { LARGE_SIDE = 260 };
+enum { LARGE_SIDE = 200 };
 
-/* The determinant of ones + I is its side plus 1. */
+/* The determinant of ones + I is its side plus 1. Only a complex one needs LAPACK. */
 static nde_status try_determinants(nde_scope *s, int64_t count, int64_t side)
 {
     nde_array *a =
         nde_add(s, nde_ones(s, NDE_FLOAT64, NDE_SHAPE(count, side, side)), nde_eye(s, side, side, 0, NDE_FLOAT64));
     double mean = 0;
-    const nde_status status = NDE_READ(s, nde_mean(s, nde_det(s, a), NDE_ALL_AXES, false), &mean, 1);
+    a = nde_astype(s, a, NDE_COMPLEX128);
+    const nde_status status = NDE_READ(s, nde_mean(s, nde_real(s, nde_det(s, a)), NDE_ALL_AXES, false), &mean, 1);
     nde_scope_reset(s);
     return status == NDE_OK && fabs(mean - (double)side - 1) > 1e-6 ? NDE_ERROR_TASK : status;
 }
@@ -40,7 +41,7 @@ static nde_scope *open_synchronous(void)
 START_TEST(it_is_loaded_only_when_needed)
 {
     nde_scope *s = open_scope(NULL);
-    ck_assert_int_eq(try_determinants(s, 2, 8), NDE_OK);
+    ck_assert_int_eq(nde_wait(s, nde_inv(s, nde_eye(s, 20, 20, 0, NDE_FLOAT32))), NDE_OK);
     ck_assert_ptr_null(dlopen(OPENBLAS, RTLD_NOW | RTLD_NOLOAD));
     setenv("NDE_LAPACK", "libnothing.so", 1);
     try_determinants(s, 2, 9);
@@ -192,7 +193,7 @@ START_TEST(an_exit_with_work_queued_is_clean)
         nde_scope *s = open_scope(NULL);
         nde_array *a = nde_random_normal(s, 1, 0, 1, NDE_FLOAT64, NDE_SHAPE(LARGE_SIDE, LARGE_SIDE));
         for (int i = 0; i < 100; i++)
-            nde_start(s, nde_inv(s, a));
+            nde_start(s, nde_qr_r(s, a));
         usleep(5000);
         exit(nde_scope_close(s));
     }

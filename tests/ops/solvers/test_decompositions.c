@@ -1,5 +1,6 @@
 /* Each decomposition gives its matrix back, in each dtype and by each path. The references are products. */
 #include "support/engines.h"
+#include "support/reference_setups.h"
 #include "support/values.h"
 
 #include <math.h>
@@ -79,6 +80,23 @@ START_TEST(solves_and_determinants)
     nde_array *lower = nde_cholesky(s, nde_tril(s, definite, 0), false);
     expect_near(nde_matmul(s, nde_tril(s, lower, 0), adjoint(s, lower)), definite);
     expect_near(nde_cholesky(s, nde_triu(s, definite, 0), true), adjoint(s, lower));
+    close_scope(s);
+}
+END_TEST
+
+/* Several panels, whose updates the threads share, with edges that are not whole strips. */
+START_TEST(larger_solves)
+{
+    const struct trial *t = &(struct trial){1, 0, _i % 2 ? 301 : 131, _i % 2 ? NDE_FLOAT64 : NDE_FLOAT32};
+    nde_scope *s = open_scope_of_kind(_i / 2);
+    nde_array *identity = nde_eye(s, t->n, t->n, 0, t->dtype), *log_abs;
+    nde_array *a = nde_add(s, random_matrices(s, t, 9, t->n, t->n),
+                           nde_multiply(s, nde_roll(s, identity, NDE_SHAPE(77), NDE_AXES(0)), nde_float(s, 30)));
+    nde_array *b = random_matrices(s, t, 10, t->n, 3);
+    expect_near(nde_matmul(s, a, nde_solve(s, a, b)), b);
+    expect_near(nde_matmul(s, a, nde_inv(s, a)), identity);
+    nde_slogdet(s, a, &log_abs);
+    expect_near(log_abs, nde_trace(s, nde_log(s, nde_abs(s, nde_qr_r(s, a))), 0, NDE_DEFAULT_DTYPE));
     close_scope(s);
 }
 END_TEST
@@ -196,6 +214,7 @@ END_TEST
 void add_tests(TCase *tc)
 {
     tcase_add_loop_test(tc, solves_and_determinants, 0, COUNT(trials));
+    tcase_add_loop_test(tc, larger_solves, 0, test_device() == NDE_CPU ? 2 * engine_kinds() : 0);
     tcase_add_loop_test(tc, qr_and_svd, 0, 2 * COUNT(trials));
     tcase_add_loop_test(tc, eigenvalues, 0, COUNT(trials));
     tcase_add_loop_test(tc, least_squares, 0, COUNT(trials));
