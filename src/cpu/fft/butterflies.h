@@ -198,6 +198,14 @@ static void place(void *to, const int32_t *order, const void *from, const void *
         put((point *)to + order[i], factors ? times(get(x + i), factor_at(factors, i)) : get(x + i));
 }
 
+static void filter(void *to, const int32_t *order, const void *from, const void *factors, int64_t points)
+{
+    for (int64_t i = 0; i < points; i++) {
+        const point z = times(get((const point *)from + i), get((const point *)factors + i));
+        put((point *)to + order[i], (point){z.re, -z.im});
+    }
+}
+
 static void add_points(void *to, const void *a, const void *b)
 {
     put(to, plus(get(a), get(b)));

@@ -6,8 +6,9 @@ enum { MOST_PLANS = 64 };
 
 static bool is_same(const nde_fft_key *a, const nde_fft_key *b)
 {
-    return a->points == b->points && a->loops == b->loops && a->lanes_filled == b->lanes_filled &&
-           a->is_paired == b->is_paired && a->is_strided == b->is_strided;
+    return a->points == b->points && a->points_in == b->points_in && a->points_out == b->points_out &&
+           a->loops == b->loops && a->lanes_filled == b->lanes_filled && a->is_paired == b->is_paired &&
+           a->is_strided == b->is_strided;
 }
 
 void nde_give_fft_plan(nde_cpu *cpu, nde_fft_plan *plan)

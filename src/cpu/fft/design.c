@@ -132,15 +132,15 @@ static nde_fft_design best_split(int64_t lanes, int64_t points)
     return best;
 }
 
-static nde_fft_design best_chirp(int64_t lanes, int64_t points)
+static nde_fft_design best_chirp(int64_t lanes, int64_t shortest)
 {
     nde_fft_design best = {.cost = INT64_MAX};
-    const int64_t least = nde_pieces(2 * points - 1, lanes * lanes);
+    const int64_t least = nde_pieces(shortest, lanes * lanes);
     for (int64_t tiles = next_smooth(nde_larger(least - 1, 1)); tiles <= 2 + least + least / 4;
          tiles = next_smooth(tiles)) {
         const nde_fft_design split = best_split(lanes, tiles * lanes * lanes);
-        const int64_t cost = nde_saturating_sum(nde_saturating_product(2, split.cost), tiles * lanes * FACTOR_COST / 4);
-        keep_cheaper(&best, (nde_fft_design){NDE_FFT_CHIRP, split.rows, split.columns, cost});
+        keep_cheaper(&best,
+                     (nde_fft_design){NDE_FFT_CHIRP, split.rows, split.columns, nde_saturating_product(2, split.cost)});
     }
     return best;
 }
@@ -151,8 +151,8 @@ nde_fft_design nde_design_fft(const nde_fft_key *key)
     const int64_t lanes = key->loops->lanes, points = key->points;
     nde_fft_design best = best_split(lanes, points);
     /* No convolution beats a split that costs so little. */
-    if (best.cost / points > 60 / lanes)
-        keep_cheaper(&best, best_chirp(lanes, points));
+    if (best.cost / points > 50 / lanes)
+        keep_cheaper(&best, best_chirp(lanes, key->points_in + key->points_out - 1));
     best.cost += key->is_strided ? STAGING_COST * points : 0;
     if (points <= MOST_POINTS)
         keep_cheaper(&best, (nde_fft_design){.method = NDE_FFT_ACROSS,

@@ -39,8 +39,11 @@ nde_status nde_cpu_fourier(nde_backend *backend, const nde_call *call, nde_work 
     const int64_t side_by_side = inner > 1 ? inner : outer;
     const nde_fourier_kind kind = how->kind == NDE_REAL_TO_WHOLE ? NDE_REAL_TO_HALF : how->kind;
     const bool is_paired = how->kind != NDE_COMPLEX_TO_COMPLEX && length % 2 == 0;
+    const int64_t points = is_paired ? length / 2 : length;
     const nde_fft_key key = {.loops = loops,
-                             .points = is_paired ? length / 2 : length,
+                             .points = points,
+                             .points_in = nde_lesser(points, nde_points_read(kind, length)),
+                             .points_out = nde_lesser(points, nde_points_written(kind, length)),
                              .lanes_filled = (int32_t)nde_pieces(side_by_side, nde_pieces(side_by_side, loops->lanes)),
                              .is_paired = is_paired,
                              .is_strided = inner > 1};

@@ -4,7 +4,6 @@
 typedef struct line_work {
     nde_fourier_work *work;
     nde_splitting split;
-    char *cycle;   /* of a convolution */
     char *staging; /* a contiguous copy of the line, where memory has none */
 } line_work;
 
@@ -30,22 +29,6 @@ static void mirror(const line_work *line, mirror_work m)
         mirror_groups(&m, 0, n_groups);
 }
 
-/* The second transform of a convolution goes backwards, so it lies between two conjugations. */
-static bool transform_complex(const line_work *line, nde_lines to, nde_lines from)
-{
-    const nde_fft_plan *plan = line->work->plan;
-    if (plan->design.method == NDE_FFT_SPLIT)
-        return nde_transform_split(&line->split, to, from);
-    const nde_lines cycle = {
-        .data = line->cycle, .limit = 2 * plan->design.rows * plan->design.columns, .scale = {1, -1}};
-    nde_lines filtered = cycle;
-    filtered.factors = plan->filter;
-    filtered.scale[1] = 1;
-    from.factors = to.factors = plan->chirp;
-    to.conjugates = true;
-    return nde_transform_split(&line->split, filtered, from) && nde_transform_split(&line->split, to, cycle);
-}
-
 /* In a contiguous line, paired reals are complex numbers. */
 static nde_lines line_at(char *data, nde_point_format format, int64_t points)
 {
@@ -56,16 +39,15 @@ static nde_lines line_at(char *data, nde_point_format format, int64_t points)
 static bool transform_contiguous(const line_work *line, char *result, char *operand)
 {
     const nde_fourier_work *work = line->work;
-    const int64_t points = work->plan->key.points;
     if (work->to_format == NDE_POINTS_PAIRED) {
         mirror(line, (mirror_work){work, result, operand});
         operand = result;
     }
-    nde_lines from = line_at(operand, work->from_format, nde_lesser(points, nde_points_read(work->kind, work->length)));
-    nde_lines to = line_at(result, work->to_format, nde_lesser(points, work->to.used));
+    nde_lines from = line_at(operand, work->from_format, work->plan->key.points_in);
+    nde_lines to = line_at(result, work->to_format, work->plan->key.points_out);
     from.scale[1] = work->sign_in;
     memcpy(to.scale, work->scale, sizeof to.scale);
-    if (!transform_complex(line, to, from))
+    if (!nde_transform_split(&line->split, to, from))
         return false;
     if (work->from_format == NDE_POINTS_PAIRED)
         mirror(line, (mirror_work){work, result, result});
@@ -127,13 +109,11 @@ static void transform_lines(nde_fourier_work *work, int64_t first, int64_t end, 
 {
     const nde_fft_plan *plan = work->plan;
     const int64_t size = 2 * work->loops->real_bytes, split_bytes = nde_split_space(plan, is_shared);
-    const int64_t cycle_bytes = plan->chirp ? plan->design.rows * plan->design.columns * size : 0;
     const int64_t staging_bytes = stages_operand(work) ? (plan->key.points + 1) * size : 0;
     nde_room room;
-    bool ok = nde_cpu_take_room(work->cpu, &room, split_bytes + cycle_bytes + staging_bytes);
+    bool ok = nde_cpu_take_room(work->cpu, &room, split_bytes + staging_bytes);
     if (ok) {
-        char *cycle = room.data + split_bytes;
-        const line_work line = {work, {work->cpu, plan, room.data, is_shared}, cycle, cycle + cycle_bytes};
+        const line_work line = {work, {work->cpu, plan, room.data, is_shared}, room.data + split_bytes};
         for (int64_t i = first; ok && i < end; i++)
             ok = transform_line(&line, i);
     }

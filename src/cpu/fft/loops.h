@@ -42,8 +42,7 @@ typedef struct nde_lines {
     double scale[2]; /* of the real and imaginary parts, next to memory. Loads apply only the second */
 
     /* For columns. */
-    const char *factors; /* complex, one for each point, and laid out alike; or NULL */
-    bool conjugates;     /* a store does, before it applies the factors */
+    const char *factors; /* NULL, or one for each point, laid out alike. A store applies them to the conjugates */
     bool is_far;         /* they are not in the cache */
 } nde_lines;
 
@@ -53,6 +52,7 @@ typedef struct nde_turning {
     const void *lane_twiddles;  /* a point for each row */
     const void *block_twiddles; /* for each block of columns, a factor for each row */
     const int32_t *order;       /* of the columns */
+    bool is_far;
 } nde_turning;
 
 /* The step between the transform of `points` pairs of reals and twice the reals' spectrum. It combines each point but
@@ -69,6 +69,8 @@ typedef struct nde_fft_loops {
     void (*pass)(void *x, const nde_fft_pass *pass, int64_t points);
     /* to[order[i]] = from[i] * factors[i], where the factors may be NULL. */
     void (*place)(void *to, const int32_t *order, const void *from, const void *factors, int64_t points);
+    /* The same with a point for each factor, and conjugating the product. */
+    void (*filter)(void *to, const int32_t *order, const void *from, const void *factors, int64_t points);
     void (*add)(void *to, const void *a, const void *b);
 
     void (*load_rows)(nde_blocks to, const int32_t *order, const nde_lines *from);

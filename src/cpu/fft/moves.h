@@ -158,8 +158,7 @@ NDE_INLINE void store_point(const nde_lines *to, int64_t at, int64_t width, poin
     real *x = (real *)to->data;
     const int64_t count = nde_lesser(width, to->limit - at), widening = to->format == NDE_POINTS_COMPLEX ? 1 : 2;
     if (to->factors)
-        z = times((point){z.re, to->conjugates ? -z.im : z.im},
-                  load_complex((const real *)to->factors, widening * at, widening * count));
+        z = times((point){z.re, -z.im}, load_complex((const real *)to->factors, widening * at, widening * count));
     z = (point){scaled(z.re, scale.re), scaled(z.im, scale.im)};
     if (to->format == NDE_POINTS_COMPLEX)
         store_complex(x, at, z, count);
@@ -224,6 +223,8 @@ static void turn(nde_blocks to, nde_blocks from, const nde_turning *turning)
     const nde_turning t = *turning;
     for (int64_t row = 0; row < t.rows; row += LANES)
         for (int64_t i = 0; i < t.count; i += LANES) {
+            for (int64_t k = 0; t.is_far && k < LANES; k++)
+                nde_fetch_to_write(block_at(to, row) + t.first + i + k, to.pitch * (int64_t)sizeof(point));
             if (row + LANES <= t.rows && i + LANES <= t.count)
                 turn_tile(block_at(to, row), block_at(from, i), &t, row, t.first + i, true);
             else

@@ -39,8 +39,9 @@ typedef struct nde_split_plan {
 typedef struct nde_fft_key {
     const nde_fft_loops *loops;
     int64_t points;
-    int32_t lanes_filled; /* on average, if the lines went across the lanes */
-    bool is_paired;       /* each point is two reals */
+    int64_t points_in, points_out; /* that may not be 0, and that are wanted */
+    int32_t lanes_filled;          /* on average, if the lines went across the lanes */
+    bool is_paired;                /* each point is two reals */
     bool is_strided;
 } nde_fft_key;
 
@@ -57,7 +58,9 @@ typedef struct nde_fft_plan {
     nde_fft_design design;
     nde_block_plan across;
     nde_split_plan split;
-    void *chirp, *filter;
+    nde_split_plan back; /* of a convolution: the same with rows for columns */
+    char *chirp;
+    char *filter; /* in blocks */
     void *mirror_twiddles;
 
     nde_buffer *buffer;
@@ -103,10 +106,14 @@ typedef struct nde_splitting {
     bool is_shared; /* among the threads */
 } nde_splitting;
 
+int64_t nde_bytes_of_rows(const nde_fft_loops *loops, const nde_split_plan *plan);
 int64_t nde_split_space(const nde_fft_plan *plan, bool is_shared);
 
-/* One line, of the split's length. Its count, points and stride are not read. It may be transformed in place. False if
- * memory has run out. */
+/* One line, of which only the data, format, limit and scale are read. It may be transformed in place. False if memory
+ * has run out. */
 bool nde_transform_split(const nde_splitting *how, nde_lines to, nde_lines from);
+
+/* Fills in the plan's filter, from a line of the split's length. */
+bool nde_transform_filter(nde_cpu *cpu, const nde_fft_plan *plan, nde_lines from);
 
 #endif

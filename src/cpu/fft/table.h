@@ -12,6 +12,7 @@ const nde_fft_loops NDE_FOR_THIS_ISA(TABLE) = {
     .point_bytes = sizeof(point),
     .pass = run_pass,
     .place = place,
+    .filter = filter,
     .add = add_points,
     .load_rows = load_rows,
     .store_rows = store_rows,

@@ -193,11 +193,10 @@ static void build_block(builder *b, nde_block_plan *plan, int64_t points)
 /* ---- Lines ---- */
 
 /* A twiddle is the product of one for its lane and one for its block, so the tables are a fraction of the line. */
-static void build_split(builder *b, nde_split_plan *plan, int64_t rows, int64_t columns)
+static void build_twiddles(builder *b, nde_split_plan *plan)
 {
+    const int64_t rows = plan->down.points, columns = plan->along.points;
     const int64_t lanes = b->loops->lanes, n_blocks = nde_pieces(columns, lanes), n = rows * columns;
-    build_block(b, &plan->down, rows);
-    build_block(b, &plan->along, columns);
     plan->lane_twiddles = reserve(b, rows * b->loops->point_bytes);
     plan->block_twiddles = reserve_factors(b, n_blocks * rows);
     for (int64_t row = 0; b->base && row < rows; row++)
@@ -208,28 +207,40 @@ static void build_split(builder *b, nde_split_plan *plan, int64_t rows, int64_t 
             set_factor(b, plan->block_twiddles, block * rows + row, root_of_unity(row * block * lanes, n));
 }
 
-static void build_chirp(builder *b, nde_fft_plan *plan)
+static void fill_chirp(const builder *b, const nde_fft_plan *plan, char *filter)
 {
     const int64_t n = plan->key.points, length = plan->design.rows * plan->design.columns;
-    plan->chirp = reserve_factors(b, n);
-    plan->filter = reserve_factors(b, length);
-    if (!b->base || b->lacks_memory)
-        return;
-    memset(plan->filter, 0, (size_t)(2 * length * b->loops->real_bytes));
+    memset(filter, 0, (size_t)(2 * length * b->loops->real_bytes));
     for (int64_t i = 0; i < n; i++) {
         /* The second half mirrors the first, with a sign. */
         root chirp = 2 * i > n ? factor_at(b, plan->chirp, n - i) : chirp_at(i, n);
         chirp = 2 * i > n && n % 2 ? (root){-chirp.re, -chirp.im} : chirp;
         set_factor(b, plan->chirp, i, chirp);
-        set_factor(b, plan->filter, i, conjugate(chirp));
-        set_factor(b, plan->filter, i ? length - i : 0, conjugate(chirp));
+        const root tap = {chirp.re / (double)length, -chirp.im / (double)length};
+        if (i < plan->key.points_out)
+            set_factor(b, filter, i, tap);
+        if (i > 0 && i < plan->key.points_in)
+            set_factor(b, filter, length - i, tap);
     }
-    const nde_lines from = {.data = plan->filter, .limit = 2 * length, .scale = {1, 1}};
-    nde_lines to = from;
-    to.scale[0] = to.scale[1] = 1 / (double)length;
-    nde_room room;
-    b->lacks_memory = !nde_cpu_take_room(b->cpu, &room, nde_split_space(plan, true)) ||
-                      !nde_transform_split(&(nde_splitting){b->cpu, plan, room.data, true}, to, from);
+}
+
+static void build_chirp(builder *b, nde_fft_plan *plan)
+{
+    const int64_t reals = 2 * plan->design.rows * plan->design.columns;
+    plan->back.down = plan->split.along;
+    plan->back.along = plan->split.down;
+    build_twiddles(b, &plan->back);
+    plan->chirp = reserve_factors(b, plan->key.points);
+    plan->filter = reserve(b, nde_bytes_of_rows(b->loops, &plan->split));
+    nde_room room = {0};
+    if (!b->base || b->lacks_memory)
+        return;
+    b->lacks_memory = !nde_cpu_take_room(b->cpu, &room, reals * b->loops->real_bytes);
+    if (b->lacks_memory)
+        return;
+    fill_chirp(b, plan, room.data);
+    b->lacks_memory =
+        !nde_transform_filter(b->cpu, plan, (nde_lines){.data = room.data, .limit = reals, .scale = {1, 1}});
     nde_cpu_give_room(b->cpu, &room);
 }
 
@@ -237,10 +248,13 @@ static void build(builder *b, nde_fft_plan *plan)
 {
     const int64_t n = plan->key.points;
     b->used = nde_round_up(sizeof *plan, NDE_CACHE_LINE);
-    if (plan->design.method == NDE_FFT_ACROSS)
+    if (plan->design.method == NDE_FFT_ACROSS) {
         build_block(b, &plan->across, n);
-    else
-        build_split(b, &plan->split, plan->design.rows, plan->design.columns);
+    } else {
+        build_block(b, &plan->split.down, plan->design.rows);
+        build_block(b, &plan->split.along, plan->design.columns);
+        build_twiddles(b, &plan->split);
+    }
     if (plan->design.method == NDE_FFT_CHIRP)
         build_chirp(b, plan);
     plan->mirror_twiddles = plan->key.is_paired ? reserve_factors(b, n / 2 + 1) : NULL;
