@@ -1,6 +1,9 @@
 /* Transforms with a line in each lane. A thread takes a group of blocks at a time. */
 #include "cpu/fft/fourier.h"
 
+/* Rows are fetched ahead if they are many and short. */
+enum { FAR_BYTES = 2 << 20, SHORT_BYTES = 4 << 10 };
+
 typedef struct grouping {
     nde_fourier_work *work;
     int64_t n_blocks, n_lines; /* of a group */
@@ -37,6 +40,8 @@ static nde_lines lines_of(const grouping *g, const nde_fourier_side *side, int64
         lines.data = side->data + first * line_reals * work->loops->real_bytes;
         lines.stride = line_reals;
         lines.limit = side->used * side->parts;
+        const int64_t bytes = line_reals * work->loops->real_bytes;
+        lines.is_far = bytes <= SHORT_BYTES && work->outer * bytes > FAR_BYTES;
     } else {
         lines.data = side->data + (matrix * line_reals * work->inner + first * side->parts) * work->loops->real_bytes;
         lines.stride = stride;

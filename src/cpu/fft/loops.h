@@ -40,10 +40,10 @@ typedef struct nde_lines {
     int64_t stride;  /* between the rows of memory */
     int64_t limit;   /* from here on, in a row or in all the columns, loads give zeros and nothing is stored */
     double scale[2]; /* of the real and imaginary parts, next to memory. Loads apply only the second */
+    bool is_far;     /* they are not in the cache */
 
     /* For columns. */
     const char *factors; /* NULL, or one for each point, laid out alike. A store applies them to the conjugates */
-    bool is_far;         /* they are not in the cache */
 } nde_lines;
 
 /* The step between the two halves of a split transform, for `count` columns from `first`. */

@@ -4,7 +4,7 @@
 
 #include "cpu/fft/points.h"
 
-enum { ROWS_AHEAD = 8 };
+enum { ROWS_AHEAD = 4 };
 
 /* Adding 0 turns the -0 that conjugation leaves into 0. */
 NDE_INLINE vector scaled(vector v, vector scale)
@@ -25,6 +25,14 @@ NDE_INLINE void find_rows(real **rows, const nde_lines *lines, int64_t first)
         (real *)lines->data + nde_lesser(first + i, lines->count - 1) * lines->stride;
 }
 
+/* The part of the next block's rows that matches a tile. Those rows are too short for the processor to foresee. */
+NDE_INLINE void fetch_next_block(const nde_lines *lines, const real *first_row, int64_t at, bool to_write)
+{
+    const int64_t start = LANES * (lines->stride + at) * REAL_BYTES;
+    UNROLLED for (int64_t bytes = 0; bytes < LANES * NDE_VECTOR_BYTES;
+                  bytes += NDE_CACHE_LINE)(to_write ? nde_fetch_to_write : nde_fetch)(first_row, start + bytes);
+}
+
 NDE_INLINE void load_tile(point *x, const int32_t *order, real *const *rows, int64_t at, int64_t count, bool is_real,
                           vector sign)
 {
@@ -42,6 +50,7 @@ NDE_INLINE void load_tile(point *x, const int32_t *order, real *const *rows, int
 
 static void load_rows(nde_blocks to, const int32_t *order, const nde_lines *from)
 {
+    const nde_lines own = *from;
     const bool is_real = from->format == NDE_POINTS_REAL;
     const int64_t limit = from->limit, points = from->points;
     const vector sign = spread((real)from->scale[1]);
@@ -50,8 +59,11 @@ static void load_rows(nde_blocks to, const int32_t *order, const nde_lines *from
         real *rows[LANES];
         find_rows(rows, from, first);
         int64_t at = 0;
-        for (; !is_real && at + LANES <= limit; at += LANES)
+        for (; !is_real && at + LANES <= limit; at += LANES) {
+            if (own.is_far)
+                fetch_next_block(&own, rows[0], at, false);
             load_tile(x, order, rows, at, LANES, false, sign);
+        }
         for (; at < limit; at += LANES)
             load_tile(x, order, rows, at, limit - at, is_real, sign);
         for (int64_t i = is_real ? limit : (limit + 1) / 2; i < points; i++)
@@ -73,6 +85,7 @@ NDE_INLINE void store_tile(real *const *rows, const point *x, int64_t at, int64_
 
 static void store_rows(const nde_lines *to, nde_blocks from)
 {
+    const nde_lines own = *to;
     const bool is_real = to->format == NDE_POINTS_REAL;
     const int64_t limit = to->limit;
     const point scale = {spread((real)to->scale[0]), spread((real)to->scale[1])};
@@ -81,8 +94,11 @@ static void store_rows(const nde_lines *to, nde_blocks from)
         real *rows[LANES];
         find_rows(rows, to, first);
         int64_t at = 0;
-        for (; !is_real && at + LANES <= limit; at += LANES)
+        for (; !is_real && at + LANES <= limit; at += LANES) {
+            if (own.is_far)
+                fetch_next_block(&own, rows[0], at, true);
             store_tile(rows, x, at, LANES, false, scale);
+        }
         for (; at < limit; at += LANES) {
             /* A last tile that overlaps the one before is whole. */
             const int64_t start = nde_clamp(limit - LANES, 0, at);

@@ -30,7 +30,7 @@ static nde_transform transform_of(const nde_application *call)
     const nde_fourier_kind kind = kind_for(parts_of(x), given->inverse, given->onesided);
     const int64_t length = nde_signal_length(kind, given->n, x->shape[call->axis]);
     return (nde_transform){kind, given->inverse, length,
-                           length < 1 ? 1 : nde_scale_of_norm(given->norm, given->inverse, length)};
+                           length < 1 ? 1 : nde_scale_of_norm(given->norm, given->inverse, length), 0};
 }
 
 static bool infer_dft(nde_application *call)

@@ -6,7 +6,8 @@
 
 static int64_t cost_of_fourier(const nde_call *call)
 {
-    return nde_saturating_product(nde_call_size(call), (68 - __builtin_clzll((uint64_t)call->shape[1])) / 4);
+    const int64_t each = (68 - __builtin_clzll((uint64_t)call->shape[1])) / 4;
+    return nde_saturating_product(nde_call_size(call), each * (1 + NDE_PARAMETERS(call, nde_fourier)->n_further));
 }
 
 const nde_primitive nde_fourier_primitive = {
@@ -60,17 +61,17 @@ nde_array *nde_fitted(nde_scope *s, nde_array *x, int32_t axis, int64_t extent)
     return nde_concat(s, (nde_array *[]){x, nde_zeros(s, x->dtype, shape, x->ndim)}, 2, axis);
 }
 
-/* `lines` is x's (outer, extent, inner). */
-static nde_array *submit(const nde_application *call, nde_array *x, const int64_t *lines, nde_transform how)
+/* `lines` is (outer, length, inner). */
+static nde_array *submit(const nde_application *call, nde_array *x, const int64_t *lines, const nde_fourier *how)
 {
-    const int64_t shape[] = {lines[0], nde_points_written(how.kind, how.length), lines[2], nde_parts_written(how.kind)};
+    const int64_t shape[] = {lines[0], nde_points_written(how->kind, lines[1]), lines[2], nde_parts_written(how->kind)};
     nde_array *result = x ? nde_array_new(call->scope, call->op->name, call->device, x->dtype, shape, 4) : NULL;
     if (!result)
         return NULL;
     nde_job job;
-    nde_begin_job(&job, call, &nde_fourier_primitive, (int64_t[]){lines[0], how.length, lines[2]}, 3);
-    NDE_SET_PARAMETERS(&job.call, nde_fourier, .kind = how.kind, .is_backward = how.is_backward, .given = lines[1],
-                       .scale = how.scale);
+    nde_begin_job(&job, call, &nde_fourier_primitive, lines, 3);
+    _Static_assert(sizeof *how <= NDE_PARAMETER_BYTES, "the parameters fit");
+    memcpy(job.call.parameters, how, sizeof *how);
     nde_job_add_packed(&job, x);
     nde_job_set_packed_result(&job, result);
     nde_job_submit(&job);
@@ -110,9 +111,11 @@ static nde_array *transform_on_gpu(const nde_application *call, nde_array *x, co
     const nde_dtype dtype = x->dtype;
     x = nde_packed_as(call, x, NDE_SHAPE(lines[0], lines[1], lines[2], nde_parts_read(how.kind)));
     x = as_a_gpu_needs(call, nde_permute_dims(s, x, NDE_AXES(0, 2, 1, 3)), how);
-    const nde_transform plain = {how.kind == NDE_REAL_TO_WHOLE ? NDE_COMPLEX_TO_COMPLEX : how.kind, how.is_backward,
-                                 how.length, 1};
-    x = submit(call, x, (int64_t[]){lines[0] * lines[2], nde_points_read(how.kind, how.length), 1}, plain);
+    x = submit(call, x, (int64_t[]){lines[0] * lines[2], how.length, 1},
+               &(nde_fourier){.kind = how.kind == NDE_REAL_TO_WHOLE ? NDE_COMPLEX_TO_COMPLEX : how.kind,
+                              .is_backward = how.is_backward,
+                              .given = nde_points_read(how.kind, how.length),
+                              .scale = 1});
     x = nde_packed_as(
         call, x, NDE_SHAPE(lines[0], lines[2], nde_points_written(how.kind, how.length), nde_parts_written(how.kind)));
     if (how.kind == NDE_REAL_TO_HALF && how.is_backward)
@@ -121,13 +124,27 @@ static nde_array *transform_on_gpu(const nde_application *call, nde_array *x, co
     return nde_packed(call, how.scale == 1 ? x : nde_multiply(s, x, nde_float(s, how.scale)), dtype);
 }
 
+static void find_lines(int64_t *lines, const int64_t *shape, int32_t ndim, int32_t axis)
+{
+    const uint64_t before = (UINT64_C(1) << axis) - 1;
+    lines[0] = nde_extent_over(shape, ndim, before);
+    lines[1] = shape[axis];
+    lines[2] = nde_extent_over(shape, ndim, ~before << 1);
+}
+
 nde_array *nde_transform_lines(const nde_application *call, nde_array *x, const int64_t *shape, int32_t ndim,
                                int32_t axis, nde_transform how)
 {
-    const uint64_t before = (UINT64_C(1) << axis) - 1;
-    const int64_t lines[] = {nde_extent_over(shape, ndim, before), shape[axis],
-                             nde_extent_over(shape, ndim, ~before << 1)};
-    if (!x)
-        return NULL;
-    return (call->device->backend->type->device == NDE_CPU ? submit : transform_on_gpu)(call, x, lines, how);
+    int64_t lines[3], transformed[NDE_MAX_NDIM];
+    find_lines(lines, shape, ndim, axis);
+    if (x && call->device->backend->type->device != NDE_CPU)
+        return transform_on_gpu(call, x, lines, how);
+    nde_fourier work = {.kind = how.kind, .is_backward = how.is_backward, .given = lines[1], .scale = how.scale};
+    memcpy(transformed, shape, (size_t)ndim * sizeof *shape);
+    transformed[axis] = nde_points_written(how.kind, how.length);
+    for (int32_t other = ndim - 1; other >= 0; other--)
+        if (how.further_axes >> other & 1)
+            find_lines(work.further[work.n_further++], transformed, ndim, other);
+    lines[1] = how.length;
+    return submit(call, x, lines, &work);
 }

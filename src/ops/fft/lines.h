@@ -12,6 +12,7 @@ typedef struct nde_transform {
     bool is_backward;
     int64_t length;
     double scale;
+    uint64_t further_axes; /* on the CPU: up to NDE_MOST_FURTHER_AXES more, along which the result is transformed */
 } nde_transform;
 
 bool nde_check_norm(const nde_application *call, int64_t norm);

@@ -140,19 +140,40 @@ static bool infer_transform(nde_application *call)
 }
 
 /* The halved axis is the first on the way from reals, and the last on the way to them. */
+static int32_t position_of_step(const nde_application *call, const request *r, int32_t step)
+{
+    return op_of(call)->kind == NDE_HALF_TO_REAL ? step : r->count - 1 - step;
+}
+
+/* Adds the steps from `next` on that can be done in place, and returns their number. */
+static int32_t take_further_axes(const nde_application *call, const request *r, int32_t next, nde_transform *how)
+{
+    int32_t count = 0;
+    for (; call->device->backend->type->device == NDE_CPU && count < NDE_MOST_FURTHER_AXES && next + count < r->count;
+         count++) {
+        const int32_t i = position_of_step(call, r, next + count), axis = r->axes[i];
+        if (kind_along(call, r, i) != NDE_COMPLEX_TO_COMPLEX || call->shape[axis] != call->inputs[0]->shape[axis])
+            break;
+        how->further_axes |= UINT64_C(1) << axis;
+        how->scale *= nde_scale_of_norm(r->norm, how->is_backward, call->shape[axis]);
+    }
+    return count;
+}
+
 static nde_array *transform_axes(const nde_application *call, const request *r, nde_array *x, bool is_real)
 {
     nde_scope *s = call->scope;
-    const transform_op *op = op_of(call);
+    const bool is_backward = op_of(call)->is_backward;
     const int64_t mark = s->n_handles;
     int64_t shape[NDE_MAX_NDIM];
     memcpy(shape, call->inputs[0]->shape, (size_t)call->ndim * sizeof *shape);
     for (int32_t step = 0; step < r->count; step++) {
-        const int32_t i = op->kind == NDE_HALF_TO_REAL ? step : r->count - 1 - step, axis = r->axes[i];
+        const int32_t i = position_of_step(call, r, step), axis = r->axes[i];
         nde_fourier_kind kind = kind_along(call, r, i);
         kind = kind == NDE_COMPLEX_TO_COMPLEX && is_real && step == 0 ? NDE_REAL_TO_WHOLE : kind;
         const int64_t length = nde_signal_length(kind, r->given[i], shape[axis]);
-        const nde_transform how = {kind, op->is_backward, length, nde_scale_of_norm(r->norm, op->is_backward, length)};
+        nde_transform how = {kind, is_backward, length, nde_scale_of_norm(r->norm, is_backward, length), 0};
+        step += take_further_axes(call, r, step + 1, &how);
         x = nde_scope_keep_only(s, mark, nde_transform_lines(call, x, shape, call->ndim, axis, how));
         shape[axis] = call->shape[axis];
     }

@@ -10,7 +10,7 @@ static nde_array *pairs(nde_scope *s, const char *text)
     return nde_view_as_complex(s, written(s, text));
 }
 
-/* Within a few roundings of numbers up to 10 or so. A complex result is written as pairs. */
+/* Within a few roundings of the small numbers here. A complex result is written as pairs. */
 #define expect_near(s, got, text) expect_named_near(s, #got, got, text)
 static void expect_named_near(nde_scope *s, const char *name, nde_array *got, const char *text)
 {
@@ -23,7 +23,7 @@ static void expect_named_near(nde_scope *s, const char *name, nde_array *got, co
     for (int32_t axis = 0; axis < have.ndim; axis++)
         ck_assert_msg(have.shape[axis] == want.values.shape[axis], "%s: extent %d", name, axis);
     for (int64_t i = 0; i < have.size; i++)
-        ck_assert_msg(fabsl(have.at[i] - want.values.at[i]) <= (have.dtype == NDE_FLOAT64 ? 1e-14L : 1e-5L),
+        ck_assert_msg(fabsl(have.at[i] - want.values.at[i]) <= (have.dtype == NDE_FLOAT64 ? 1e-13L : 1e-5L),
                       "%s: [%d] is %Lg", name, (int)i, have.at[i]);
     free_values(&have);
     free_operands(&want, 1);

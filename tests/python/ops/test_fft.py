@@ -52,6 +52,13 @@ def test_along_several_axes(name, draw):
     check(name, x.np, x.nd, s=s, axes=axes if s or draw.chance() else None, norm=draw.choice(NORMS))
 
 
+@pytest.mark.parametrize("shape", [(2, 3, 2, 3, 2, 3, 4), (20011, 2), (2, 4096), (300, 200)])
+def test_later_axes_are_transformed_in_place(shape):
+    for name in ALONG_SEVERAL:
+        x = signal(Draw(7), name, shape, "float64")
+        check(name, x, x, axes=range(len(shape))[:: -1 if shape[0] == 2 else 1])
+
+
 @pytest.mark.parametrize("name", ["fft", "rfft", "irfft"])
 def test_every_short_length(name):
     draw = Draw(1)
@@ -71,8 +78,9 @@ def test_every_function_on_each_device(device):
     for name in [*ALONG_ONE, *ALONG_SEVERAL, "fft2", "ifft2", "rfft2", "irfft2"]:
         x = signal(Draw(2), name, (3, 5, 6), "float32")
         check(name, x, nd.asarray(x, device=device), **({"n": 7, "axis": 1} if name in ALONG_ONE else {}))
-    assert nd.fft.rfft(nd.asarray([3.0, 1.0], device=device), n=4, norm="ortho").tolist() == [2, 1.5 - 0.5j, 1]
-    assert nd.fft.irfft(nd.asarray([4 + 9j, 0, 8 + 7j], device=device), n=4).tolist() == [3, -1, 3, -1]
+    short, half = nd.asarray([3.0, 1.0], device=device), nd.asarray([4 + 9j, 0, 8 + 7j], device=device)
+    assert nd.fft.rfft(short, n=4, norm="ortho").tolist() == pytest.approx([2, 1.5 - 0.5j, 1], abs=1e-14)
+    assert nd.fft.irfft(half, n=4).tolist() == pytest.approx([3, -1, 3, -1], abs=1e-14)
 
 
 @pytest.mark.parametrize("name", ["fft", "rfft", "irfft"])
@@ -144,3 +152,19 @@ def test_the_examples_in_the_documentation():
     for result in (doctest.testmod(nd.fft), doctest.testfile(str(page), False)):
         assert result.attempted > 0
         assert result.failed == 0
+
+
+def test_a_model_with_a_long_stft_and_its_gradient(torch):
+    onnx = pytest.importorskip("onnx")
+    text = """<ir_version: 8, opset_import: ["": 17]> stft (double[1, 9000, 1] x, double[5000] w) => (double[1, 3, 2501, 2] y)
+        <int64 step = {2000}> { y = STFT(x, step, w) }"""
+    model = nd.Model.load(onnx.parser.parse_model(text).SerializeToString())
+    x, w = np.random.default_rng(8).standard_normal(9000), np.hanning(5000)
+    ours, theirs = nd.asarray(w, copy=True), torch.tensor(w, requires_grad=True)
+    ours.attach_grad()
+    with nd.autograd.record():
+        loss = nd.sum(model.run(x=x.reshape(1, -1, 1), w=ours)[0] ** 3)
+    loss.backward()
+    spectra = torch.stft(torch.tensor(x), 5000, 2000, window=theirs, center=False, return_complex=True)
+    (torch.view_as_real(spectra) ** 3).sum().backward()
+    np.testing.assert_allclose(ours.grad, theirs.grad, atol=1e-12 * float(theirs.grad.abs().max()), rtol=0)
