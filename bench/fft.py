@@ -61,7 +61,9 @@ def compare(options: argparse.Namespace) -> None:
     print(f"\nGeometric mean against PyTorch: {geometric_mean(measurements, OURS, ['PyTorch']):.2f}x")
     if mean := geometric_mean(measurements, OURS, POCKETFFT):
         print(f"Geometric mean against the faster of NumPy and SciPy: {mean:.2f}x\n")
-        print(format_verdict(speedup_verdict("geometric mean", mean if transforms == TRANSFORMS else None, MEAN_TARGET)))
+        print(
+            format_verdict(speedup_verdict("geometric mean", mean if transforms == TRANSFORMS else None, MEAN_TARGET))
+        )
     warn_if_disturbed(measurements)
 
 

@@ -122,7 +122,7 @@ static bool infer_transform(nde_application *call)
 {
     const nde_dtype dtype = call->inputs[0]->dtype;
     const nde_fourier_kind kind = op_of(call)->kind;
-    request r;
+    request r = {0};
     nde_infer_same(call);
     if (!nde_check_bounds(call, 1) || !read_request(call, &r, false) || !nde_check_norm(call, r.norm))
         return false;
@@ -185,7 +185,7 @@ static nde_array *run_transform(const nde_application *inferred)
     nde_application whole = *inferred, *call = &whole;
     nde_scope *s = call->scope;
     nde_array *x = call->inputs[0];
-    request r;
+    request r = {0};
     if (!read_request(call, &r, true))
         return NULL;
     set_extents(call, &r);

@@ -89,7 +89,7 @@ static double complex point_at(const transforms *t, int64_t start, int64_t i)
     const double re = load(t, start + 2 * stored), im = load(t, start + 2 * stored + 1);
     if (to_reals(t) && 2 * i % t->length == 0 && im != 0)
         return NAN;
-    return CMPLX(re, stored == i ? im : -im);
+    return re + I * (stored == i ? im : -im);
 }
 
 static void run_transforms(const operation *op)
@@ -106,7 +106,7 @@ static void run_transforms(const operation *op)
     }
     double complex *roots = allocate(3 * (size_t)n * sizeof *roots), *x = roots + n, *y = x + n;
     for (int64_t i = 0; i < n; i++)
-        roots[i] = cexp(CMPLX(0, t->direction * 2 * M_PI * (double)i / (double)n));
+        roots[i] = cexp(I * (t->direction * 2 * M_PI * (double)i / (double)n));
     for (int64_t line = 0; line < t->count; line++) {
         for (int64_t i = 0; i < n; i++)
             x[i] = point_at(t, line * in, i);

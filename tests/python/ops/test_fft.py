@@ -156,7 +156,8 @@ def test_the_examples_in_the_documentation():
 
 def test_a_model_with_a_long_stft_and_its_gradient(torch):
     onnx = pytest.importorskip("onnx")
-    text = """<ir_version: 8, opset_import: ["": 17]> stft (double[1, 9000, 1] x, double[5000] w) => (double[1, 3, 2501, 2] y)
+    text = """<ir_version: 8, opset_import: ["": 17]>
+        stft (double[1, 9000, 1] x, double[5000] w) => (double[1, 3, 2501, 2] y)
         <int64 step = {2000}> { y = STFT(x, step, w) }"""
     model = nd.Model.load(onnx.parser.parse_model(text).SerializeToString())
     x, w = np.random.default_rng(8).standard_normal(9000), np.hanning(5000)
