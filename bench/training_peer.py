@@ -121,6 +121,10 @@ class PyTorch:
 Library = Ndengine | PyTorch
 
 
+def save(path: str, losses: list[float], arrays: dict[str, Any]) -> None:
+    np.savez(path, losses=losses, **arrays)
+
+
 class Training:
     def __init__(self, library: Library, network: Network) -> None:
         maker = Maker()
@@ -157,7 +161,7 @@ class Training:
         gradients = {name: self.library.read(w.grad) for name, w in self.weights.items() if is_trained(name)}
         losses.append(self.step())
         running = {name: self.library.read(w) for name, w in self.weights.items() if not is_trained(name)}
-        np.savez(path, losses=losses, **gradients, **running)
+        save(path, losses, gradients | running)
         self.library.drops = True
 
     def memory(self) -> int:
@@ -191,7 +195,7 @@ class Recording:
             loss = self.library.sum(self.names["a"] * self.names["b"])
         loss.backward()
         gradients = {name: self.library.read(x.grad) for name, x in self.names.items()}
-        np.savez(path, losses=[self.library.number(loss)], **gradients)
+        save(path, [self.library.number(loss)], gradients)
 
     def memory(self) -> int:
         return 0
@@ -213,9 +217,10 @@ def main() -> None:
     library = Ndengine(options) if options.library == OURS else PyTorch(options)
     work = Recording(library) if options.network == RECORDING else Training(library, BY_NAME[options.network])
     reply({"description": library.description})
+    commands: dict[str, Callable[..., object]] = {"check": work.check, "memory": work.memory, "time": work.time}
     for line in sys.stdin:
         command, *arguments = line.rstrip("\n").split(" ", 1)
-        reply({"check": work.check, "memory": work.memory, "time": work.time}[command](*arguments))
+        reply(commands[command](*arguments))
 
 
 if __name__ == "__main__":

@@ -171,6 +171,7 @@ const chapter chapters[] = {
     {"tape", use_tape, false},
     {"recorded writes", use_recorded_writes, false},
     {"second gradient", use_second_gradient, false},
+    {"training layers", use_training_layers, false},
     {"custom gradient", use_custom_gradient, false},
     {"model", use_model, false},
     {"npy", use_npy, true},

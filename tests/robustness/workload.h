@@ -57,6 +57,7 @@ void use_sequence_graph(trial *t);
 void use_tape(trial *t);
 void use_recorded_writes(trial *t);
 void use_second_gradient(trial *t);
+void use_training_layers(trial *t);
 void use_custom_gradient(trial *t);
 
 void use_model(trial *t);

@@ -58,6 +58,30 @@ void use_second_gradient(trial *t)
     CLAIM_VALUES(t, nde_grad_of(s, x), 12, 18);
 }
 
+/* The maxima are both 1, attention to one key passes them on, and this seed keeps the first. The label is ignored. */
+void use_training_layers(trial *t)
+{
+    nde_scope *s = t->s;
+    nde_array *x = nde_reshape(s, VECTOR(s, float, 1, 3, 1, 3), NDE_SHAPE(1, 1, 4)), *one = nde_int(s, 1);
+    nde_array *w = nde_reshape(s, VECTOR(s, float, 2), NDE_SHAPE(1, 1, 1)), *bias = VECTOR(s, float, 0);
+    nde_array *mean = VECTOR(s, float, 0), *variance = VECTOR(s, float, 0);
+    nde_attach_grad(s, w, NDE_GRAD_WRITE);
+    nde_attach_grad(s, bias, NDE_GRAD_WRITE);
+    begin(s, x, NDE_GRAD_WRITE);
+    nde_array *y = nde_conv(s, x, w, NULL, NULL, 0, NULL, 0, NULL, 0, 1);
+    y = nde_batch_norm_training(s, y, mean, variance, one, bias, 0.5, 0);
+    y = nde_max_pool(s, y, NDE_AXES(2), NULL, 0, NULL, 0, NULL, 0, false);
+    y = nde_dropout(s, nde_attention(s, y, y, y, NULL, false, 1), 0.5, nde_int(s, 0));
+    nde_array *loss =
+        nde_cross_entropy(s, nde_reshape(s, y, NDE_SHAPE(1, 2)), VECTOR(s, int64_t, 1), 1, 0, NDE_LOSS_SUM);
+    nde_backward(s, nde_add(s, loss, total(s, y)));
+    nde_set_recording(s, NDE_NOT_RECORDING);
+    CLAIM_VALUES(t, mean, 2);
+    CLAIM_VALUES(t, nde_grad_of(s, x), 0, 1, 0, -1);
+    CLAIM_VALUES(t, nde_grad_of(s, w), 0);
+    CLAIM_VALUES(t, nde_grad_of(s, bias), 2);
+}
+
 static nde_status times_saved(nde_scope *s, nde_array *const *upstreams, nde_array *const *saved, nde_array **grads,
                               void *context)
 {

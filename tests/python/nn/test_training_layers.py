@@ -101,7 +101,10 @@ def test_onnx_dropout_in_training(tmp_path):
     names = {"x": 1, "ratio": 1, "training": 9, "y": 1, "mask": 9, "seeded": 1}
     values = [helper.make_tensor_value_info(name, kind, None) for name, kind in names.items()]
     inputs = list(names)[:3]
-    nodes = [helper.make_node("Dropout", inputs, ["y", "mask"]), helper.make_node("Dropout", inputs, ["seeded"], seed=3)]
+    nodes = [
+        helper.make_node("Dropout", inputs, ["y", "mask"]),
+        helper.make_node("Dropout", inputs, ["seeded"], seed=3),
+    ]
     graph = helper.make_graph(nodes, "g", values[:3], values[3:])
     path = tmp_path / "model.onnx"
     path.write_bytes(helper.make_model(graph, opset_imports=[helper.make_opsetid("", 13)]).SerializeToString())
