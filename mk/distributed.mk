@@ -9,7 +9,7 @@ NCCL_STANDIN := $(BUILD)/tests/cuda/libnccl_standin.so
 NCCL_HEADER := $(wildcard $(CUDA_HOME)/include/nccl.h /usr/include/nccl.h)
 
 $(DISTRIBUTED)/scenarios: %: %.o $(LIBRARY)
-	$(call step,LINK)$(LINK) $(FAST_LINKER) $^ $(LIBS) -o $@
+	$(call step,LINK)$(LINK) $(FAST_LINKER) -Wl,--wrap=malloc $^ $(LIBS) -o $@
 
 $(NCCL_STANDIN): tests/cuda/nccl_standin/nccl.c $(STANDIN)
 	$(call step,CC,$<)$(CC) $(LANGUAGE) $(WARNINGS) $(CFLAGS) -isystem $(CUDA_HOME)/include -fPIC -shared $^ \

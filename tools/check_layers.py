@@ -15,7 +15,18 @@ from pathlib import Path
 
 PUBLIC = "include/ndengine"
 # Lowest first. Names that share a row may not use each other.
-LAYERS = ("base", "engine", "backend", "cpu cuda", "ndarray", "ops", "graph", "autograd sequence print distributed", "model optim", "io")
+LAYERS = (
+    "base",
+    "engine",
+    "backend",
+    "cpu cuda",
+    "ndarray",
+    "ops",
+    "graph",
+    "autograd sequence print distributed",
+    "model optim",
+    "io",
+)
 # The same within a folder, where "." stands for its own files.
 SUB_LAYERS = {
     "backend": (".", "primitives"),

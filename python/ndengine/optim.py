@@ -30,7 +30,9 @@ Parameters: TypeAlias = Mapping[str, Array] | Iterable[Array]
 class Optimizer:
     """What SGD, Adam and AdamW share."""
 
-    def __init__(self, method: str, parameters: Parameters, max_norm: float | None, group: Group | None, **settings: float) -> None:
+    def __init__(
+        self, method: str, parameters: Parameters, max_norm: float | None, group: Group | None, **settings: float
+    ) -> None:
         if isinstance(parameters, Array):
             raise TypeError(f"{method} takes a list or a dict of arrays, not one array")
         if group is not None and not isinstance(group, Group):

@@ -76,9 +76,10 @@ static nde_array *transfer(call *c, nde_collective_kind kind, nde_array *x)
     nde_scope *s = c->scope;
     nde_collective *collective = &c->collective;
     const char *name = collective->signature.call;
+    x = nde_scope_is_ok(s) ? x : NULL;
     if (c->group->size == 1)
-        return nde_scope_is_ok(s) ? nde_array_copy(s, name, x, x->dtype) : NULL;
-    nde_array *source = nde_scope_is_ok(s) ? sendable(s, name, x) : NULL, *target = NULL;
+        return x ? nde_array_copy(s, name, x, x->dtype) : NULL;
+    nde_array *source = x ? sendable(s, name, x) : NULL, *target = NULL;
     if (source) {
         const int64_t gathered = nde_saturating_product(x->size, c->group->size);
         const bool gathers = kind == NDE_ALL_GATHER;

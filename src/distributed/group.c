@@ -127,7 +127,8 @@ static bool meet(nde_group *group, nde_error *error)
 
 static void join(nde_group *group, const nde_launch *launch, nde_error *error)
 {
-    group->process = member = getpid();
+    group->process = getpid();
+    member = group->process;
     if (!start_mpi(group, error) || !meet(group, error))
         return;
     if (group->size < launch->size)

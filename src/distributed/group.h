@@ -44,8 +44,9 @@ struct nde_group {
     atomic_bool is_abandoned; /* by an exit that waits for nobody */
 
     /* The rest belongs to the collective that is under way. */
-    nde_error closure; /* why no more can succeed */
-    bool is_lost;      /* MPI or NCCL may still be using the last one's memory, and cannot be finalised */
+    nde_error closure;        /* why no more can succeed */
+    bool is_lost;             /* MPI or NCCL may still be using the last one's memory, and cannot be finalised */
+    nde_scheduler *scheduler; /* of its engine, while the driver thread has it */
     int64_t ballot[3];
     struct nde_report *reports; /* one for each rank */
 };

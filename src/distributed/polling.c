@@ -2,17 +2,34 @@
 #include "base/integers.h"
 #include "base/thread.h"
 #include "distributed/group.h"
+#include "engine/pollers.h"
 
 #include <inttypes.h>
 #include <sched.h>
 
-enum { SPIN_NANOSECONDS = 300000, LONGEST_NAP = 1000000, WAIT_OVER_NAP = 16, SECOND = 1000000000 };
+enum {
+    SPIN_NANOSECONDS = 300000,
+    NAP_BESIDE_KERNELS = 250000,
+    LONGEST_NAP = 1000000,
+    WAIT_OVER_NAP = 16,
+    SECOND = 1000000000
+};
 
 bool nde_lose_group(nde_group *group, const nde_error *error)
 {
     group->is_lost = true;
     group->closure = *error;
     return false;
+}
+
+static bool kernels_are_running(const nde_group *group)
+{
+    if (!group->scheduler)
+        return false;
+    nde_scheduler_lock_briefly(group->scheduler);
+    const bool are_running = nde_scheduler_is_computing(group->scheduler);
+    nde_scheduler_unlock_briefly(group->scheduler);
+    return are_running;
 }
 
 bool nde_poll_again(nde_group *group, nde_poll *poll, nde_error *error)
@@ -31,10 +48,11 @@ bool nde_poll_again(nde_group *group, nde_poll *poll, nde_error *error)
                       group->rank, group->timeout);
         return nde_lose_group(group, error);
     }
-    if (waited < SPIN_NANOSECONDS)
+    const int64_t least_nap = kernels_are_running(group) ? NAP_BESIDE_KERNELS : 0;
+    if (waited < SPIN_NANOSECONDS && !least_nap)
         sched_yield();
     else
-        nde_nap(nde_lesser(waited / WAIT_OVER_NAP, LONGEST_NAP));
+        nde_nap(nde_larger(nde_lesser(waited / WAIT_OVER_NAP, LONGEST_NAP), least_nap));
     return true;
 }
 

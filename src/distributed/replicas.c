@@ -1,6 +1,5 @@
 #include "distributed/replicas.h"
 
-#include "base/hash.h"
 #include "ops/sparse/sparse.h"
 
 #include <ndengine/ndengine.h>
@@ -31,27 +30,28 @@ static nde_caller knowing_parameters(nde_caller caller, nde_array *const *parame
 {
     for (int32_t i = 0; i < count; i++) {
         const nde_array *p = parameters[i];
-        const int32_t facts[] = {p->dtype, p->storage->device->type, p->ndim};
-        caller.context = nde_hash(caller.context, facts, sizeof facts);
-        caller.context = nde_hash(caller.context, p->shape, (size_t)p->ndim * sizeof *p->shape);
+        nde_add_to_context(&caller, p->dtype);
+        nde_add_to_context(&caller, p->storage->device->type);
+        for (int32_t axis = 0; axis < p->ndim; axis++)
+            nde_add_to_context(&caller, (double)p->shape[axis]);
     }
     return caller;
 }
 
-nde_status nde_replicate(const nde_caller *given, nde_array *const *parameters, int32_t count)
+nde_status nde_replicate(const nde_caller *caller, nde_array *const *parameters, int32_t count)
 {
-    nde_scope *s = given->scope;
-    nde_caller caller = knowing_parameters(*given, parameters, count);
-    if (nde_barrier_for(next(&caller)) != NDE_OK)
+    nde_scope *s = caller->scope;
+    nde_caller each = knowing_parameters(*caller, parameters, count);
+    if (nde_barrier_for(next(&each)) != NDE_OK)
         return nde_scope_status(s);
     for (int32_t i = 0; i < count; i++) {
         const int64_t mark = s->n_handles;
-        nde_array *values = nde_broadcast_for(next(&caller), parameters[i], 0);
-        if (nde_wait(s, values) == NDE_OK && nde_group_rank(caller.group) != 0)
+        nde_array *values = nde_broadcast_for(next(&each), parameters[i], 0);
+        if (nde_wait(s, values) == NDE_OK && nde_group_rank(each.group) != 0)
             nde_assign(s, parameters[i], values);
         nde_scope_keep_only(s, mark, NULL);
     }
-    return nde_barrier_for(next(&caller));
+    return nde_barrier_for(next(&each));
 }
 
 static int64_t *forms_of(const averaging *a, int32_t rank)

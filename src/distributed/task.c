@@ -2,6 +2,7 @@
  * calls, whichever inputs are ready first. */
 #include "base/thread.h"
 #include "distributed/group.h"
+#include "engine/pollers.h"
 #include "ndarray/exec/fusion.h"
 #include "ndarray/exec/ration.h"
 #include "ndarray/exec/share.h"
@@ -98,7 +99,9 @@ static void run_on_driver(void *argument)
     task *t = argument;
     nde_error error;
     const int64_t started_at = t->engine->is_tracing ? nde_nanoseconds() : 0;
+    t->group->scheduler = t->engine->scheduler;
     carry_out(t, &error);
+    t->group->scheduler = NULL;
     if (started_at)
         trace(t, started_at);
     nde_scheduler_finish(t->engine->scheduler, &t->work, &error);
@@ -140,6 +143,7 @@ static void retire(nde_work *work, bool succeeded)
         nde_storage_end_use(t->input);
         nde_storage_end_use(t->output);
     }
+    nde_scheduler_count_polled(t->engine->scheduler, -1);
     if (!work->is_abandoned)
         count_unfinished(-1);
 }
@@ -173,6 +177,7 @@ static void queue(nde_scope *s, task *t, const nde_array *source, const nde_arra
     hand_order_to(s->engine);
     nde_scheduler_lock(scheduler);
     count_unfinished(1);
+    nde_scheduler_count_polled(scheduler, 1);
     nde_work_add_access(&t->work, &order.var, NDE_WRITES | NDE_UNMARKED);
     if (target)
         add_arrays(t, source, target);

@@ -1,6 +1,7 @@
 /* The worker threads, and how threads with nothing to do are parked and woken. */
 #include "base/integers.h"
 #include "engine/internal.h"
+#include "engine/pollers.h"
 
 #include <sched.h>
 
@@ -97,6 +98,16 @@ static int free_cores(const nde_scheduler *scheduler)
     if (scheduler->is_exiting && scheduler->n_waiting == 0)
         return 0;
     return scheduler->threads - scheduler->n_busy_workers - scheduler->n_busy_waiters;
+}
+
+void nde_scheduler_count_polled(nde_scheduler *scheduler, int change)
+{
+    scheduler->n_polled += change;
+}
+
+bool nde_scheduler_is_computing(const nde_scheduler *scheduler)
+{
+    return scheduler->n_computing > 0;
 }
 
 static nde_work *take_for_worker(nde_scheduler *scheduler)

@@ -163,7 +163,7 @@ static bool wait_until_over(nde_scheduler *scheduler, nde_waiter *waiter)
         nde_pool_dispatch(scheduler, 0);
         nde_list_append(&scheduler->waiters, &parker->link);
         parker->until = waiter->patience ? nde_patience_next_look(waiter->patience) : INT64_MAX;
-        nde_park(scheduler, parker, scheduler->n_busy_workers < scheduler->threads, NULL);
+        nde_park(scheduler, parker, scheduler->n_busy_workers + (scheduler->n_polled > 0) < scheduler->threads, NULL);
         nde_list_remove(&parker->link);
         scheduler->n_summoned -= parker->summoned;
         parker->summoned = false;

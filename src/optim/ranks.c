@@ -1,5 +1,4 @@
 /* An optimiser that has a group: its ranks take each step together or not at all, so their parameters stay equal. */
-#include "base/hash.h"
 #include "distributed/replicas.h"
 #include "optim/optimizer.h"
 
@@ -12,12 +11,15 @@ static nde_caller caller_for(nde_scope *s, const nde_optimizer *o, const char *c
     const double settings[] = {o->method,   (double)o->n_steps, p->lr,       p->weight_decay,
                                p->max_norm, p->beta1,           p->beta2,    p->eps,
                                p->momentum, p->dampening,       p->nesterov, p->lazy_update};
-    uint64_t context = nde_hash(NDE_HASH_START, settings, sizeof settings);
+    nde_caller caller = {s, p->group, call, 0};
+    for (size_t i = 0; i < sizeof settings / sizeof *settings; i++)
+        nde_add_to_context(&caller, settings[i]);
     for (int32_t i = 0; i < o->count; i++) {
-        const double own[] = {(double)o->slots[i].n_steps, o->slots[i].lr_scale, o->slots[i].decay_scale};
-        context = nde_hash(context, own, sizeof own);
+        nde_add_to_context(&caller, (double)o->slots[i].n_steps);
+        nde_add_to_context(&caller, o->slots[i].lr_scale);
+        nde_add_to_context(&caller, o->slots[i].decay_scale);
     }
-    return (nde_caller){s, p->group, call, context};
+    return caller;
 }
 
 void nde_poll_ranks(nde_scope *s, nde_group *group)

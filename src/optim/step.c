@@ -120,7 +120,7 @@ static bool is_stale(const nde_optimizer_slot *slot, const nde_array *gradient)
 static void note_seen(nde_optimizer_slot *slot, const nde_array *gradient)
 {
     slot->seen_count = nde_grad_count(slot->parameter);
-    slot->seen_storage = (uintptr_t)nde_storage_of(gradient);
+    slot->seen_storage = gradient ? (uintptr_t)nde_storage_of(gradient) : 0;
 }
 
 /* The gradients of a step that was refused belong to an earlier batch too, however early that happened. */
@@ -184,7 +184,7 @@ static nde_status step(nde_scope *s, nde_optimizer *o, nde_array *const *given)
         is_shared = nde_share_gradients(s, o, gradients, are_stale);
     else
         nde_poll_ranks(s, o->options.group);
-    const bool is_ready = gradients && nde_scope_is_ok(s) && prepare(s, o, gradients, parts);
+    const bool is_ready = parts && gradients && nde_scope_is_ok(s) && prepare(s, o, gradients, parts);
     const double scale = is_ready ? clipping_scale(s, o, parts) : 0;
     if (is_shared)
         nde_poll_ranks(s, o->options.group);

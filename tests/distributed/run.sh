@@ -50,6 +50,7 @@ host() {
     for level in 0 3; do
         expect passes "rank 0 counts 2" "${mpirun[@]}" 2 "$scenario" hosts_mpi $level
     done
+    expect passes "atomic up to allocation [0-9]{2}" "${mpirun[@]}" 2 "$scenario" runs_out_of_memory
     expect fails "rank 2 has exited" "${mpirun[@]}" 3 "$scenario" one_exits_early
     expect fails "giving up" "${mpirun[@]}" 2 "$scenario" one_fails
     expect fails "waited 1 s" env NDE_DISTRIBUTED_TIMEOUT=1 "${mpirun[@]}" 2 "$scenario" one_stalls

@@ -2,6 +2,7 @@
 #include <dlfcn.h>
 #include <ndengine/ndengine.h>
 #include <signal.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -148,6 +149,60 @@ static int reads_checkpoint(void)
     return verdict();
 }
 
+/* The allocation that takes this from 1 to 0 fails. */
+static atomic_long allocations_left;
+
+/* NOLINTBEGIN(bugprone-reserved-identifier) */
+void *__real_malloc(size_t size);
+void *__wrap_malloc(size_t size);
+
+void *__wrap_malloc(size_t size)
+{
+    return allocations_left > 0 && --allocations_left == 0 ? NULL : __real_malloc(size);
+}
+/* NOLINTEND(bugprone-reserved-identifier) */
+
+/* Whether a step with the last rank's nth allocation failing took place on all ranks or on none. -1 if it has fewer. */
+static int step_is_atomic(long nth)
+{
+    nde_array *w[] = {nde_zeros(s, NDE_INT32, NDE_SHAPE(2)), nde_zeros(s, NDE_FLOAT32, NDE_SHAPE(2))};
+    nde_array *gradients[] = {
+        nde_ones(s, NDE_FLOAT32, NDE_SHAPE(2)),
+        nde_from_rows(s, nde_slice(s, w[0], 0, 0, 1, 1), nde_ones(s, NDE_FLOAT32, NDE_SHAPE(1)), 2)};
+    w[0] = nde_astype(s, w[0], NDE_FLOAT32);
+    nde_optimizer_options options = NDE_OPTIMIZER_OPTIONS_INIT;
+    options.lr = 1;
+    options.group = group;
+    nde_optimizer *sgd = nde_sgd(s, w, 2, &options);
+    allocations_left = rank == last ? nth : 0;
+    const bool is_refused = nde_optimizer_step_with(s, sgd, gradients, 2) != NDE_OK;
+    const bool has_fewer = atomic_exchange(&allocations_left, 0) > 0;
+    nde_scope_clear_error(s);
+    nde_array *moved = nde_sum(s, nde_add(s, w[0], w[1]), NDE_ALL_AXES, false);
+    float total = 1, ends = 0;
+    NDE_READ(s, nde_all_reduce(s, group, moved, NDE_REDUCE_MEAN), &total, 1);
+    NDE_READ(s, nde_broadcast(s, group, nde_full(s, nde_int(s, has_fewer), NDE_FLOAT32, NDE_SCALAR), last), &ends, 1);
+    return total != (is_refused ? 0.0F : -3.0F) ? 0 : ends > 0 ? -1 : 1;
+}
+
+/* Each try has a new engine, which has kept no records for reuse. */
+static int runs_out_of_memory(void)
+{
+    join();
+    for (long nth = 1;; nth++) {
+        nde_engine *engine = NULL;
+        nde_engine_create(NULL, &engine, NULL, 0);
+        nde_scope_close(s);
+        s = nde_scope_open(engine);
+        nde_engine_release(engine);
+        const int outcome = step_is_atomic(nth);
+        if (outcome != 1) {
+            printf("%s allocation %ld\n", outcome ? "atomic up to" : "split at", nth);
+            return verdict() || !outcome || nde_scope_close(s) || nde_shutdown(NULL, 0);
+        }
+    }
+}
+
 /* Host arrays go on working after NCCL could not start. */
 static int counts_on_gpu(void)
 {
@@ -173,6 +228,7 @@ int main(int argc, char **argv)
         {"hosts_mpi", hosts_mpi},
         {"is_killed_while_saving", is_killed_while_saving},
         {"reads_checkpoint", reads_checkpoint},
+        {"runs_out_of_memory", runs_out_of_memory},
         {"counts_on_gpu", counts_on_gpu},
     };
     setvbuf(stdout, NULL, _IOLBF, 0);

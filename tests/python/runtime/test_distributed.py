@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import ndengine as nd
 import numpy as np
@@ -27,7 +28,13 @@ def on_two_ranks(program, *arguments):
         pytest.skip("there is no mpirun; `make deps` installs Open MPI")
     command = ["mpirun", "-n", "2", sys.executable, "-c", PREAMBLE + program, *arguments]
     return subprocess.run(
-        command, env=os.environ | FOR_OPEN_MPI, stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=120
+        command,
+        env=os.environ | FOR_OPEN_MPI,
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        text=True,
+        timeout=120,
+        check=False,
     )
 
 
@@ -63,6 +70,13 @@ def test_no_gradient_passes_through_a_collective():
         loss = nd.sum(x * nd.distributed.init().all_reduce(x))
     loss.backward()
     assert x.grad.tolist() == [3.0]
+
+
+def test_the_manuals_example():
+    page = (Path(__file__).parents[3] / "docs" / "distributed.md").read_text()
+    names = {}
+    exec(page.split("```python")[1].split("```")[0], names)
+    np.testing.assert_allclose(names["w"], 1, atol=1e-4)
 
 
 TWO_RANKS = """
