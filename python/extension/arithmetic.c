@@ -24,6 +24,16 @@ static void refuse_other_shape(ndpy_binary_function *function, nde_array *const 
     ndpy_end(call);
 }
 
+/* So that `table -= rate * table.grad` works for an embedding. */
+static void update_by_entries(nde_scope *s, ndpy_binary_function *function, nde_array *const *inputs)
+{
+    if ((function != nde_add && function != nde_subtract) || nde_is_sparse(inputs[0]) || !nde_is_sparse(inputs[1]))
+        return;
+    nde_scope_clear_error(s);
+    NDPY_WITHOUT_GIL(
+        nde_accumulate(s, inputs[0], function == nde_add ? inputs[1] : nde_multiply(s, inputs[1], nde_int(s, -1))));
+}
+
 static PyObject *in_place(ndpy_binary_function *function, PyObject *self, PyObject *other)
 {
     /* A symbol never changes, so as with a number, the name is bound to a new one. */
@@ -36,8 +46,11 @@ static PyObject *in_place(ndpy_binary_function *function, PyObject *self, PyObje
     if (!ndpy_operands_with(call, (PyObject *[]){self, other}, 2, inputs, NDPY_MAY_DECLINE))
         return ndpy_end(call) ? Py_NewRef(Py_NotImplemented) : NULL;
     NDPY_RUN(ndpy_works_briefly(inputs, 2), nde_update(call->scope, inputs[0], function, inputs[1]));
-    if (nde_scope_status(call->scope) == NDE_ERROR_SHAPE)
+    const nde_status status = nde_scope_status(call->scope);
+    if (status == NDE_ERROR_SHAPE)
         refuse_other_shape(function, inputs);
+    else if (status == NDE_ERROR_UNSUPPORTED)
+        update_by_entries(call->scope, function, inputs);
     return ndpy_end(call) ? Py_NewRef(self) : NULL;
 }
 

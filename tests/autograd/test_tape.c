@@ -259,7 +259,7 @@ END_TEST
 enum { ROUNDS = 400, THREADS = 3 };
 
 typedef struct shared_work {
-    nde_array *w, *factor;
+    nde_array *trunk, *factor;
     atomic_int n_wrong;
 } shared_work;
 
@@ -271,9 +271,9 @@ static void train_and_write(void *argument)
     for (int round = 0; round < ROUNDS; round++) {
         nde_array *x = attached(s, filled(s, 1, 1), NDE_GRAD_WRITE);
         nde_set_recording(s, NDE_RECORDING);
-        nde_array *product = nde_multiply(s, x, work->factor), *loss = nde_add(s, product, work->w);
+        nde_array *product = nde_multiply(s, x, work->factor), *loss = nde_add(s, product, work->trunk);
         nde_set_recording(s, NDE_NOT_RECORDING);
-        nde_backward(s, loss);
+        nde_backward_from(s, &loss, NULL, 1, NDE_RETAIN_GRAPH);
         work->n_wrong += !is_all(s, nde_subtract(s, nde_grad_of(s, x), product), 0);
         nde_update(s, work->factor, nde_add, nde_float(s, 1));
         nde_scope_reset(s);
@@ -281,17 +281,19 @@ static void train_and_write(void *argument)
     nde_scope_close(s);
 }
 
-START_TEST(threads_share_weights)
+START_TEST(threads_share_a_tape)
 {
     nde_scope *s = nde_scope_open(NULL);
-    shared_work work = {attached(s, filled(s, 0, 1), NDE_GRAD_ADD), filled(s, 0, 1), 0};
+    nde_array *w = attached(s, filled(s, 0, 1), NDE_GRAD_ADD);
+    nde_set_recording(s, NDE_RECORDING);
+    shared_work work = {nde_exp(s, w), filled(s, 0, 1), 0};
     side_thread threads[THREADS];
     for (int i = 0; i < THREADS; i++)
         side_thread_start(&threads[i], train_and_write, &work);
     for (int i = 0; i < THREADS; i++)
         side_thread_join(&threads[i]);
     ck_assert_int_eq(work.n_wrong, 0);
-    ck_assert(is_all(s, nde_grad_of(s, work.w), THREADS * ROUNDS));
+    ck_assert(is_all(s, nde_grad_of(s, w), THREADS * ROUNDS));
     close_scope(s);
 }
 END_TEST
@@ -379,7 +381,7 @@ void add_tests(TCase *tc)
     tcase_add_test(tc, an_update_after_the_pass_copies_nothing);
     tcase_add_test(tc, a_loop_over_parts_takes_memory_for_each_part);
     tcase_add_test(tc, a_long_chain_needs_no_stack);
-    tcase_add_test(tc, threads_share_weights);
+    tcase_add_test(tc, threads_share_a_tape);
     tcase_add_test(tc, a_custom_gradient);
     tcase_add_test(tc, mistakes);
 }

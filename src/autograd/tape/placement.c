@@ -35,7 +35,7 @@ bool nde_may_repeat_elements(nde_placement placement)
 {
     if (nde_is_row_major(placement) || nde_placed_size(placement) == 0)
         return false;
-    int64_t order[NDE_MAX_NDIM], reach = 0;
+    int64_t order[NDE_MAX_NDIM] = {0}, reach = 0;
     nde_axes_by_stride(placement, order);
     for (int32_t i = placement.ndim - 1; i >= 0; i--) {
         const int64_t extent = placement.shape[order[i]], stride = llabs(placement.strides[order[i]]);

@@ -127,7 +127,7 @@ static nde_flow flow_of(const nde_tape_node *node)
     return node->rule->flow == NDE_FLOW_POINTWISE && only_scales(node) ? NDE_FLOW_LINEAR : node->rule->flow;
 }
 
-static bool find_wanted(nde_plan *plan, nde_visit *visit)
+static bool find_wanted(const nde_plan *plan, nde_visit *visit, nde_adjoint *own)
 {
     const nde_tape_node *node = visit->node;
     if (node->kind != NDE_TAPE_LEAF && !visit->has_entered && !visit->is_variable)
@@ -137,13 +137,17 @@ static bool find_wanted(nde_plan *plan, nde_visit *visit)
                               plan->call);
     nde_reach_use of_inputs = NDE_USES_NO_REACH;
     for (int32_t i = 0; i < count_inputs(visit); i++) {
-        const nde_adjoint *input = nde_adjoint_of_input(plan, visit, i);
-        visit->passes_on |= input != NULL;
-        of_inputs = input && input->uses_reach > of_inputs ? input->uses_reach : of_inputs;
+        const int64_t from = plan->inputs[visit->first_input + i];
+        if (from < 0 || !nde_is_wanted(&plan->visits[from]))
+            continue;
+        const nde_reach_use use =
+            plan->adjoints[plan->visits[from].first_result + node->values[i].from_result].uses_reach;
+        of_inputs = use > of_inputs ? use : of_inputs;
+        visit->passes_on = true;
     }
     if (!visit->passes_on)
         return true;
-    plan->adjoints[visit->first_result].uses_reach = nde_reach_used_by(flow_of(node), of_inputs);
+    own->uses_reach = nde_reach_used_by(flow_of(node), of_inputs);
     return node->kind != NDE_TAPE_OPERATOR || node->rule ||
            nde_scope_fail(plan->scope, NDE_ERROR_UNSUPPORTED,
                           "%s: %s has no gradient; detach its inputs, or give it a custom one", plan->call,
@@ -157,9 +161,11 @@ bool nde_plan_finish(nde_plan *plan)
         return nde_tape_out_of_memory(plan->scope);
     plan->adjoints = (nde_adjoint *)(plan->order + plan->n_visits);
     put_in_order(plan);
-    for (int64_t i = plan->n_visits - 1; i >= 0; i--)
-        if (!find_wanted(plan, &plan->visits[plan->order[i]]))
+    for (int64_t i = plan->n_visits - 1; i >= 0; i--) {
+        nde_visit *visit = &plan->visits[plan->order[i]];
+        if (!find_wanted(plan, visit, &plan->adjoints[visit->first_result]))
             return false;
+    }
     return true;
 }
 

@@ -36,14 +36,18 @@ nde_visit *nde_plan_find(const nde_plan *plan, const nde_tape_node *node);
 /* After the heads, and once the variables are marked. Refuses a pass that could not give them all their gradients. */
 bool nde_plan_finish(nde_plan *plan);
 
+static inline bool nde_is_wanted(const nde_visit *visit)
+{
+    return visit->is_variable || visit->passes_on;
+}
+
 /* NULL if that gradient is not wanted. */
 static inline nde_adjoint *nde_adjoint_of_input(const nde_plan *plan, const nde_visit *visit, int32_t input)
 {
     const int64_t position = plan->inputs[visit->first_input + input];
     const nde_visit *from = position < 0 ? NULL : &plan->visits[position];
-    return from && (from->is_variable || from->passes_on)
-               ? &plan->adjoints[from->first_result + visit->node->values[input].from_result]
-               : NULL;
+    return from && nde_is_wanted(from) ? &plan->adjoints[from->first_result + visit->node->values[input].from_result]
+                                       : NULL;
 }
 
 /* Lets go of the node, and of what has been gathered for it. */

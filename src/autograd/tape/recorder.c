@@ -46,8 +46,8 @@ static bool is_new_float(const nde_application *call, const nde_array *result)
 static unsigned reads_of(const nde_application *call, const nde_treatment *treatment)
 {
     const unsigned reads = treatment->reads;
-    const bool is_widened =
-        nde_is_half(call->dtype) && (reads & NDE_READS_RESULTS) && treatment->rule->flow != NDE_FLOW_SELECTIVE;
+    const bool is_widened = nde_is_half(call->dtype) && (reads & NDE_READS_RESULTS) && treatment->rule &&
+                            treatment->rule->flow != NDE_FLOW_SELECTIVE;
     return is_widened || (reads && call->has_sparse) ? NDE_READS_ALL : reads;
 }
 

@@ -221,6 +221,17 @@ def test_embeddings_get_rows(device):
         assert dense.grad[:, 0].tolist() == [0, 3, 0, 0, 2, 0]
 
 
+def test_rows_are_applied_in_place():
+    table = attached(np.ones((3, 2)))
+    with autograd.record():
+        loss = nd.sum(table[[2, 2]])
+    loss.backward()
+    table -= 0.25 * table.grad
+    assert table[:, 0].tolist() == [1, 1, 0.5]
+    table += table.grad
+    assert table[:, 0].tolist() == [1, 1, 2.5]
+
+
 def test_moving_between_devices(device):
     x = attached([1.0, 2.0])
     with autograd.record():
