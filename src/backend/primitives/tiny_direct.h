@@ -4,6 +4,8 @@
 
 #include "backend/portable.h"
 
+/* NOLINTBEGIN(clang-analyzer-core.*): it cannot tell that loops over m and n cover m * n elements. */
+
 enum { TINY_SIDE = 8, TINY_ELEMENTS = TINY_SIDE * TINY_SIDE };
 
 #define TINY_EPSILON 2.220446049250313e-16
@@ -182,5 +184,7 @@ NDE_KERNEL_FN void tiny_qr(double *a, int m, int n, double *q, int q_cols)
             a[i * n + c] = 0;
     }
 }
+
+/* NOLINTEND(clang-analyzer-core.*) */
 
 #endif

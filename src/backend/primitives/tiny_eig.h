@@ -6,6 +6,8 @@
 #include "backend/primitives/tiny_jacobi.h"
 #endif
 
+/* NOLINTBEGIN(clang-analyzer-core.*): it cannot tell that loops over m and n cover m * n elements. */
+
 typedef struct tiny_complex {
     double re, im;
 } tiny_complex;
@@ -226,5 +228,7 @@ NDE_KERNEL_FN void tiny_restore_vector(const double *z, const double *scales, in
         out[i] = tiny_times(out[i], turn);
     out[largest].im = 0;
 }
+
+/* NOLINTEND(clang-analyzer-core.*) */
 
 #endif

@@ -7,6 +7,8 @@
 #include "backend/primitives/tiny_direct.h"
 #endif
 
+/* NOLINTBEGIN(clang-analyzer-core.*): it cannot tell that loops over m and n cover m * n elements. */
+
 enum { TINY_MOST_SWEEPS = 60 };
 
 /* Of the rotation that makes [[first, off], [off, second]] diagonal. */
@@ -121,5 +123,7 @@ NDE_KERNEL_FN bool tiny_svd(double *a, int m, int n, double *values, double *u, 
             v[i * n + j] *= copysign(1.0, a[j * n + j]);
     return has_converged;
 }
+
+/* NOLINTEND(clang-analyzer-core.*) */
 
 #endif

@@ -23,6 +23,15 @@ static const nde_method *const methods[] = {
     [NDE_EIGVALSH] = &nde_by_eigh, [NDE_EIG] = &nde_by_eig,     [NDE_EIGVALS] = &nde_by_eig,
     [NDE_SVD] = &nde_by_svd,       [NDE_SVDVALS] = &nde_by_svd, [NDE_LSTSQ] = &nde_by_lstsq};
 
+/* float32 gains enough from its precision, and the upper triangle would give other signs than LAPACK's. */
+static const nde_method *method_for(const nde_matrix_task *task, nde_dtype dtype)
+{
+    enum { LEAST_TO_REFLECT = 128 };
+    const nde_method *method = nde_needs_lapack(task, dtype) ? methods[task->kind] : &nde_by_elimination;
+    const bool reflects = method == &nde_by_eigh && dtype == NDE_FLOAT64 && !task->upper && task->n >= LEAST_TO_REFLECT;
+    return reflects ? &nde_by_reflections : method;
+}
+
 void nde_transpose_matrix(const nde_solver *solver, char *to, int64_t to_stride, const char *from, int64_t from_stride,
                           int64_t rows, int64_t cols)
 {
@@ -77,7 +86,7 @@ static int run_one(const batch *all, nde_solver *solver, int64_t index)
         solver->results[i] = nde_result_data(all->call, i) + index * all->result_bytes[i];
     if (is_finite(solver, a)) {
         solver->a = a;
-        if (solver->lapack)
+        if (!all->method->is_our_own)
             nde_transpose_matrix(solver, solver->parts[NDE_MATRIX], m, a, n, m, n);
         return all->method->run(solver);
     }
@@ -93,21 +102,27 @@ typedef struct range {
     batch *all;
     char *space;
     int64_t first, end;
+    nde_error error;
 } range;
 
 static void run_guarded(void *context)
 {
-    const range *r = context;
+    range *r = context;
     nde_solver solver = r->all->solver;
+    solver.error = &r->error;
     for (int part = 0; part < NDE_N_PARTS; part++)
         solver.parts[part] = r->space + r->all->offsets[part];
-    for (int64_t i = r->first; i < r->end && i < r->all->failure / NDE_N_OUTCOMES; i++)
-        nde_note_outcome(&r->all->failure, i, run_one(r->all, &solver, i));
+    for (int64_t i = r->first; i < r->end && i < r->all->failure / NDE_N_OUTCOMES; i++) {
+        const int outcome = run_one(r->all, &solver, i);
+        if (outcome == NDE_STOPPED)
+            return;
+        nde_note_outcome(&r->all->failure, i, outcome);
+    }
 }
 
 static bool run_on(const batch *all, int threads, void (*body)(void *context), void *context, nde_error *error)
 {
-    if (all->solver.lapack)
+    if (!all->method->is_our_own)
         return nde_with_lapack(threads, body, context, error);
     body(context);
     return true;
@@ -118,14 +133,14 @@ static void run_range(void *context, int64_t first, int64_t end)
     batch *all = context;
     nde_cpu *cpu = (nde_cpu *)all->solver.cpu;
     nde_room room;
-    nde_error error;
     const bool has_room = nde_cpu_take_room(cpu, &room, all->offsets[NDE_N_PARTS]);
-    if (!has_room)
-        nde_cpu_lacked_room(&error);
-    const bool has_run =
-        has_room && run_on(all, all->solver.threads, run_guarded, &(range){all, room.data, first, end}, &error);
-    if (!has_run && !atomic_exchange(&all->has_stopped, true))
-        *all->error = error;
+    range r = {all, room.data, first, end, {.status = NDE_OK}};
+    if (has_room)
+        run_on(all, all->solver.threads, run_guarded, &r, &r.error);
+    else
+        nde_cpu_lacked_room(&r.error);
+    if (r.error.status != NDE_OK && !atomic_exchange(&all->has_stopped, true))
+        *all->error = r.error;
     nde_cpu_give_room(cpu, &room);
 }
 
@@ -157,7 +172,7 @@ nde_status nde_cpu_matrices(nde_backend *backend, const nde_call *call, nde_work
     const nde_lapack *lapack = nde_needs_lapack(task, dtype) ? nde_loaded_lapack() : NULL;
     const bool is_complex = nde_is_complex(dtype), is_double = nde_part_dtype(dtype) == NDE_FLOAT64;
     batch all = {.call = call,
-                 .method = lapack ? methods[task->kind] : &nde_by_elimination,
+                 .method = method_for(task, dtype),
                  .solver = {cpu, lapack ? &lapack->of[is_complex][is_double] : NULL, task, (int)task->m, (int)task->n,
                             (int)nde_lesser(task->m, task->n), (int)task->cols, nde_itemsize(dtype), is_complex,
                             is_double, .lwork = 0},

@@ -109,7 +109,7 @@ static int run_lu(const nde_solver *s)
     return NDE_SOLVED;
 }
 
-const nde_method nde_by_lu = {measure_lu, run_lu};
+const nde_method nde_by_lu = {.measure = measure_lu, .run = run_lu};
 
 /* Clears what is left of the diagonal in a result, or right of it. */
 static void keep_triangle(const nde_solver *s, char *result, int64_t rows, int64_t cols, bool upper)
@@ -134,7 +134,7 @@ static int run_cholesky(const nde_solver *s)
     return info == 0 ? NDE_SOLVED : NDE_INDEFINITE;
 }
 
-const nde_method nde_by_cholesky = {needs_no_more, run_cholesky};
+const nde_method nde_by_cholesky = {.measure = needs_no_more, .run = run_cholesky};
 
 static int columns_of_q(const nde_solver *s)
 {
@@ -168,4 +168,4 @@ static int run_qr(const nde_solver *s)
     return NDE_SOLVED;
 }
 
-const nde_method nde_by_qr = {measure_qr, run_qr};
+const nde_method nde_by_qr = {.measure = measure_qr, .run = run_qr};

@@ -22,7 +22,7 @@ static struct {
 /* The count is the process's, so it is lowered only in an OpenBLAS that we loaded, and only while calls run. */
 static void settle_threads(const nde_lapack *lapack)
 {
-    if (lapack->threading != NDE_OWN_THREADS || lapack->is_the_hosts)
+    if (!lapack->get_threads || lapack->threading != NDE_OWN_THREADS || lapack->is_the_hosts)
         return;
     const int now = lapack->get_threads(), own = gate.own_setting ? gate.own_setting : now;
     const int wanted = gate.n_narrow ? 1 : gate.wide ? (int)nde_lesser(gate.wide, own) : own;

@@ -62,7 +62,7 @@ static int run_eigh(const nde_solver *s)
     return outcome_of(info);
 }
 
-const nde_method nde_by_eigh = {measure_eigh, run_eigh};
+const nde_method nde_by_eigh = {.measure = measure_eigh, .run = run_eigh};
 
 static int call_eig(const nde_solver *s)
 {
@@ -124,7 +124,7 @@ static int run_eig(const nde_solver *s)
     return NDE_SOLVED;
 }
 
-const nde_method nde_by_eig = {measure_eig, run_eig};
+const nde_method nde_by_eig = {.measure = measure_eig, .run = run_eig};
 
 static int call_svd(const nde_solver *s)
 {
@@ -165,7 +165,7 @@ static int run_svd(const nde_solver *s)
     return outcome_of(info);
 }
 
-const nde_method nde_by_svd = {measure_svd, run_svd};
+const nde_method nde_by_svd = {.measure = measure_svd, .run = run_svd};
 
 static int call_lstsq(const nde_solver *s)
 {
@@ -218,4 +218,4 @@ static int run_lstsq(const nde_solver *s)
     return outcome_of(info);
 }
 
-const nde_method nde_by_lstsq = {measure_lstsq, run_lstsq};
+const nde_method nde_by_lstsq = {.measure = measure_lstsq, .run = run_lstsq};

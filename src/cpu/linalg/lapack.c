@@ -52,7 +52,7 @@ static bool find_routines(void *library, nde_lapack *lapack)
     for (int is_complex = 0; is_complex < 2; is_complex++) {
         for (int is_double = 0; is_double < 2; is_double++) {
 #define FIND(real, complex)                                                                                            \
-    has_all &= find(library, letters[is_complex][is_double], is_complex ? #complex "_" : #real "_",                    \
+    has_all &= find(library, letters[is_complex][is_double], (const char *[]){#real "_", #complex "_"}[is_complex],    \
                     (void *)&lapack->of[is_complex][is_double].real);
             NDE_FOR_LAPACK_ROUTINES(FIND)
         }

@@ -10,7 +10,7 @@
 /* clang-format off */
 #define NDE_FOR_LAPACK_ROUTINES(X) \
     X(getrf, getrf) X(getrs, getrs) X(getri, getri) X(potrf, potrf) X(geqrf, geqrf) X(orgqr, ungqr) \
-    X(syevd, heevd) X(geev, geev) X(gesdd, gesdd) X(gelsd, gelsd)
+    X(stedc, stedc) X(syevd, heevd) X(geev, geev) X(gesdd, gesdd) X(gelsd, gelsd)
 /* clang-format on */
 
 typedef const int *nde_in;
@@ -24,6 +24,9 @@ typedef struct nde_routines {
     void (*geqrf)(nde_in m, nde_in n, void *a, nde_in lda, void *tau, void *work, nde_in lwork, int *info);
     void (*orgqr)(nde_in m, nde_in n, nde_in k, void *a, nde_in lda, const void *tau, void *work, nde_in lwork,
                   int *info);
+    /* As the real routine has it. */
+    void (*stedc)(const char *job, nde_in n, void *d, void *e, void *z, nde_in ldz, void *work, nde_in lwork,
+                  int *iwork, nde_in liwork, int *info, size_t);
     union {
         void (*syevd)(const char *job, const char *triangle, nde_in n, void *a, nde_in lda, void *w, void *work,
                       nde_in lwork, int *iwork, nde_in liwork, int *info, size_t, size_t);

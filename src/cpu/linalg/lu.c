@@ -1,12 +1,11 @@
 /* Solves, inverses and determinants of real matrices: elimination in blocks over our own matrix product, which is
  * faster than OpenBLAS's. The right-hand sides are further columns of the matrix. Signs are kept so that products are
  * added. */
-#include "cpu/gemm/gemm.h"
 #include "cpu/linalg/lu_loops.h"
-#include "cpu/linalg/method.h"
+#include "cpu/linalg/product.h"
 
 /* In columns: of a panel, which one thread factors while the others update the rest, and of what needs no product. */
-enum { WIDEST_PANEL = 128, NARROW = 8 };
+enum { WIDEST_PANEL = NDE_BLOCK_DEPTH, NARROW = 8 };
 
 typedef struct elimination {
     const nde_solver *solver;
@@ -26,31 +25,13 @@ typedef struct span {
 } span;
 
 /* m[rows, cols] += m[rows, inner] @ m[inner, cols] */
-static void add_product(const elimination *e, span rows, span inner, span cols, nde_space space)
+static void add_product(const elimination *e, span rows, span inner, span cols)
 {
-    const nde_solver *s = e->solver;
-    const nde_block_loop loop = nde_block_loop_of(s->cpu, s->is_double ? NDE_FLOAT64 : NDE_FLOAT32);
-    for (int64_t p = inner.first; p < inner.end && rows.first < rows.end; p += WIDEST_PANEL) {
-        const int64_t depth = nde_lesser(WIDEST_PANEL, inner.end - p);
-        const int64_t fit = space.bytes / (depth * NDE_STRIP_BYTES) * (NDE_STRIP_BYTES / s->size);
-        for (int64_t col = cols.first; col < cols.end; col += fit) {
-            const nde_block block = {.c = at(e, rows.first, col),
-                                     .a = at(e, rows.first, p),
-                                     .b = space.data,
-                                     .c_stride = s->stride * s->size,
-                                     .a_row_stride = s->stride * s->size,
-                                     .a_depth_stride = s->size,
-                                     .b_depth_stride = NDE_STRIP_BYTES,
-                                     .b_strip_stride = depth * NDE_STRIP_BYTES,
-                                     .rows = rows.end - rows.first,
-                                     .depth = depth,
-                                     .cols = nde_lesser(fit, cols.end - col),
-                                     .adds = true,
-                                     .fetches_rows = depth >= WIDEST_PANEL / 2};
-            nde_pack_matrix(s->cpu, space.data, (nde_panel){at(e, p, col), s->stride, 1}, depth, block.cols, s->size);
-            loop(&block);
-        }
-    }
+    const int64_t stride = e->solver->stride;
+    nde_add_product(e->solver, (nde_panel){at(e, rows.first, cols.first), stride, 1},
+                    (nde_panel){at(e, rows.first, inner.first), stride, 1},
+                    (nde_panel){at(e, inner.first, cols.first), stride, 1}, rows.end - rows.first,
+                    cols.end - cols.first, inner.end - inner.first);
 }
 
 /* Where a span is cut in two, or its end if it is narrow. In a small matrix, equal rows then cancel exactly. */
@@ -60,7 +41,7 @@ static int64_t middle_of(const elimination *e, span x)
     return length <= NARROW || e->n <= (int64_t)2 * NARROW ? x.end : x.first + nde_round_up(length / 2, NARROW);
 }
 
-static void substitute(const elimination *e, span rows, span cols, bool backward, nde_space space)
+static void substitute(const elimination *e, span rows, span cols, bool backward)
 {
     const int64_t middle = middle_of(e, rows);
     if (middle == rows.end) {
@@ -70,9 +51,9 @@ static void substitute(const elimination *e, span rows, span cols, bool backward
         return;
     }
     const span halves[2] = {{rows.first, middle}, {middle, rows.end}};
-    substitute(e, halves[backward], cols, backward, space);
-    add_product(e, halves[!backward], halves[backward], cols, space);
-    substitute(e, halves[!backward], cols, backward, space);
+    substitute(e, halves[backward], cols, backward);
+    add_product(e, halves[!backward], halves[backward], cols);
+    substitute(e, halves[!backward], cols, backward);
 }
 
 static void exchange_rows(const elimination *e, int64_t row, span cols)
@@ -83,19 +64,19 @@ static void exchange_rows(const elimination *e, int64_t row, span cols)
 }
 
 /* Takes what is known of some columns out of others, whose rows have been exchanged. */
-static void update(const elimination *e, span known, span cols, nde_space space)
+static void update(const elimination *e, span known, span cols)
 {
-    substitute(e, known, cols, false, space);
-    add_product(e, (span){known.end, e->n}, known, cols, space);
+    substitute(e, known, cols, false);
+    add_product(e, (span){known.end, e->n}, known, cols);
 }
 
-static void factor(const elimination *e, span panel, span cols, nde_space space)
+static void factor(const elimination *e, span panel, span cols)
 {
     const int64_t middle = middle_of(e, cols), stride = e->solver->stride;
     if (middle < cols.end) {
-        factor(e, panel, (span){cols.first, middle}, space);
-        update(e, (span){cols.first, middle}, (span){middle, cols.end}, space);
-        factor(e, panel, (span){middle, cols.end}, space);
+        factor(e, panel, (span){cols.first, middle});
+        update(e, (span){cols.first, middle}, (span){middle, cols.end});
+        factor(e, panel, (span){middle, cols.end});
         return;
     }
     int64_t pivot = e->loops->find_pivot(at(e, cols.first, cols.first), stride, e->n - cols.first);
@@ -115,23 +96,17 @@ static span next_panel(const elimination *e)
 static void run_part(void *context, int64_t part)
 {
     const elimination *e = context;
-    _Alignas(NDE_CACHE_LINE) char one_strip[WIDEST_PANEL * NDE_STRIP_BYTES];
-    nde_cpu *cpu = (nde_cpu *)e->solver->cpu;
-    char *scratch = e->n > WIDEST_PANEL / 2 ? nde_cpu_take_scratch(cpu) : NULL;
-    const nde_space space =
-        scratch ? (nde_space){scratch, NDE_SCRATCH_BYTES} : (nde_space){one_strip, sizeof one_strip};
     const span known = {e->first, e->end}, next = next_panel(e);
     const bool is_last = e->end == e->n;
     const int64_t first = next.end + (part - !is_last) * e->chunk;
     const span cols = part == 0 && !is_last ? next : (span){first, nde_lesser(first + e->chunk, e->width)};
     for (int64_t row = known.first; row < known.end; row++)
         exchange_rows(e, row, cols);
-    update(e, known, cols, space);
+    update(e, known, cols);
     if (is_last)
-        substitute(e, (span){0, e->n}, cols, true, space);
+        substitute(e, (span){0, e->n}, cols, true);
     else if (part == 0)
-        factor(e, next, next, space);
-    nde_cpu_give_scratch(cpu, scratch);
+        factor(e, next, next);
 }
 
 static int64_t right_columns(const nde_solver *s)
@@ -174,16 +149,11 @@ static void for_all_rows(elimination *e, void (*body)(void *context, int64_t fir
 static void eliminate(elimination *e)
 {
     const nde_solver *s = e->solver;
-    const int64_t strip = NDE_STRIP_BYTES / s->size, most = NDE_SCRATCH_BYTES / WIDEST_PANEL / s->size;
     for (bool is_last = false; !is_last; e->first = e->end, e->end = next_panel(e).end) {
         const int64_t rest = e->end == 0 ? 0 : e->width - next_panel(e).end;
         is_last = e->end == e->n;
-        e->chunk = nde_clamp(nde_round_up(nde_pieces(rest, s->threads), strip), strip, most);
-        const int64_t n_parts = !is_last + nde_pieces(rest, e->chunk);
-        if (s->threads > 1)
-            nde_cpu_each_in_order(s->cpu, n_parts, run_part, e);
-        for (int64_t part = 0; s->threads <= 1 && part < n_parts; part++)
-            run_part(e, part);
+        e->chunk = nde_columns_a_part(s, rest);
+        nde_for_parts(s, !is_last + nde_pieces(rest, e->chunk), run_part, e);
     }
 }
 
@@ -207,10 +177,9 @@ static int run(const nde_solver *s)
 
 static void measure(nde_solver *s)
 {
-    /* An odd number of lines, so that the rows do not compete for cache sets. */
-    s->stride = (nde_pieces((s->n + right_columns(s)) * s->size, NDE_CACHE_LINE) | 1) * NDE_CACHE_LINE / s->size;
+    s->stride = nde_stride_for(s, s->n + right_columns(s));
     s->lengths[NDE_MATRIX] = s->n * s->stride;
     s->lengths[NDE_INTEGERS] = s->n;
 }
 
-const nde_method nde_by_elimination = {measure, run};
+const nde_method nde_by_elimination = {measure, run, .is_our_own = true};

@@ -13,7 +13,7 @@ enum { NDE_MATRIX, NDE_SECOND, NDE_THIRD, NDE_WORK, NDE_REALS, NDE_INTEGERS, NDE
 
 typedef struct nde_solver {
     const nde_cpu *cpu;
-    const nde_routines *lapack; /* NULL for a method of our own */
+    const nde_routines *lapack; /* NULL if the task does not need it */
     const nde_matrix_task *task;
     int m, n, k, cols;
     int64_t size; /* of an element */
@@ -24,20 +24,26 @@ typedef struct nde_solver {
     int lwork;
     int threads; /* that one matrix may use; 0 if it is too small for any */
 
-    /* For the matrix in hand. It is finite, and for LAPACK, NDE_MATRIX has a copy of it. */
+    /* For the matrix in hand. It is finite, and unless the method is our own, NDE_MATRIX has a copy of it. */
     char *parts[NDE_N_PARTS];
     const char *a, *b;
     char *results[NDE_MOST_MATRIX_RESULTS];
+    nde_error *error;
 } nde_solver;
+
+/* In place of an outcome: the solver has an error. */
+enum { NDE_STOPPED = -1 };
 
 typedef struct nde_method {
     /* Sets the lengths that it needs. NDE_MATRIX has that of the matrix already. */
     void (*measure)(nde_solver *solver);
     int (*run)(const nde_solver *solver); /* returns the outcome */
+    /* It runs on the engine's threads, and guards any call of LAPACK itself. */
+    bool is_our_own;
 } nde_method;
 
-extern const nde_method nde_by_elimination, nde_by_lu, nde_by_cholesky, nde_by_qr, nde_by_eigh, nde_by_eig, nde_by_svd,
-    nde_by_lstsq;
+extern const nde_method nde_by_elimination, nde_by_reflections, nde_by_lu, nde_by_cholesky, nde_by_qr, nde_by_eigh,
+    nde_by_eig, nde_by_svd, nde_by_lstsq;
 
 /* From LU factors in NDE_MATRIX, and their row exchanges, counted from 1, in NDE_INTEGERS. */
 void nde_store_determinant(const nde_solver *solver);

@@ -134,8 +134,8 @@ static bool ensure_handle(nde_stream *stream, nde_error *error)
 
 static char *reserve(nde_passes *passes, int64_t bytes)
 {
-    return (char *)(uintptr_t)nde_passes_reserve(passes, nde_larger(bytes, 1),
-                                                 1); /* NOLINT(performance-no-int-to-ptr) */
+    const uintptr_t address = nde_passes_reserve(passes, nde_larger(bytes, 1), 1);
+    return (char *)address; /* NOLINT(performance-no-int-to-ptr) */
 }
 
 static void solve_batch(solving *s, const nde_call *call, nde_passes *passes)

@@ -42,7 +42,7 @@ static nde_array *factor(const problem *p, nde_factoring how, nde_array *x, nde_
                          nde_array *const *results)
 {
     nde_array *columns = nde_packed(p->call, turned(p, x), p->a->dtype), *info = for_each_matrix(p, NDE_INT32, NULL, 0);
-    if (!columns || !info)
+    if (!x || !columns || !info)
         return NULL;
     how.count = p->task->count;
     how.m = x->shape[x->ndim - 2];

@@ -12,7 +12,7 @@ static const struct trial {
 } trials[] = {
     {1, 3, 3, NDE_FLOAT64},   {40, 3, 3, NDE_FLOAT64},    {20, 2, 2, NDE_FLOAT32},  {20, 8, 5, NDE_FLOAT64},
     {20, 1, 4, NDE_FLOAT64},  {3, 11, 9, NDE_FLOAT32},    {1, 40, 70, NDE_FLOAT64}, {24, 12, 12, NDE_FLOAT64},
-    {2, 4, 6, NDE_COMPLEX64}, {2, 13, 9, NDE_COMPLEX128},
+    {2, 4, 6, NDE_COMPLEX64}, {2, 13, 9, NDE_COMPLEX128}, {1, 2, 131, NDE_FLOAT64},
 };
 
 static nde_array *random_matrices(nde_scope *s, const struct trial *t, uint64_t seed, int64_t m, int64_t n)

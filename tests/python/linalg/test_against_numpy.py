@@ -75,7 +75,10 @@ def test_norms(dtype):
     orders = [1, -1, 2, -2, math.inf, -math.inf]
     for keepdims in (False, True):
         assert_same(linalg.norm(x, keepdims=keepdims), np.linalg.norm(x, keepdims=keepdims))
-        for order, axis in [*((o, 1) for o in [*orders, 0, 0.5, None]), *((o, (2, 0)) for o in [*orders, "fro", "nuc"])]:
+        for order, axis in [
+            *((o, 1) for o in [*orders, 0, 0.5, None]),
+            *((o, (2, 0)) for o in [*orders, "fro", "nuc"]),
+        ]:
             assert_same(linalg.norm(x, order, axis, keepdims), np.linalg.norm(x, order, axis, keepdims))
     assert_same(linalg.norm(x[0], "nuc"), np.linalg.norm(x[0], "nuc"))
     for wrong in ({"ord": "nuc"}, {"ord": 3, "axis": (0, 1)}, {"ord": "max", "axis": (0, 1)}, {"ord": 1}):
@@ -96,7 +99,7 @@ def hard_matrices(m, n):
 
 def assert_gives_back(product, a):
     scale = np.abs(a).max(axis=(1, 2), keepdims=True)
-    assert np.all(np.abs(product - a) <= 1e-13 * scale)
+    assert np.all(np.abs(product - a) <= 1e-14 * max(10, a.shape[-1]) * scale)
 
 
 def eigenvector_errors(a, w, v):
@@ -131,6 +134,19 @@ def test_hard_tiny_matrices(device, m, n):
     assert np.sum(ours > 1e-13) <= np.sum(theirs > 1e-13)
     assert ours.max() <= max(theirs.max(), 1e-13)
     assert np.array_equal(np.sort(w), np.sort(w.conj()))
+
+
+@pytest.mark.parametrize("side", [128, 129, 203])
+def test_large_symmetric_matrices(side):
+    plain = normal((side, side))
+    banded = np.triu(plain, -1) * (np.arange(side) % 5 > 0)
+    a = np.stack([plain, plain * 1e300, plain * 1e-300, np.ones_like(plain), np.eye(side), 0 * plain, banded])
+    whole = np.tril(a) + np.tril(a, -1).mT
+    w, v = map(read, linalg.eigh(np.where(np.tri(side, dtype=bool), a, np.nan)))
+    assert_orthonormal(v)
+    assert_gives_back(v * w[:, None] @ v.mT, whole)
+    assert_gives_back(read(linalg.eigvalsh(a))[:, None], np.linalg.eigvalsh(a)[:, None])
+    assert_same(linalg.eigh(plain), np.linalg.eigh(plain))
 
 
 def test_a_badly_scaled_matrix_keeps_its_eigenvalues():

@@ -60,7 +60,9 @@ def test_gradients(torch, name, is_open):
     for shapes in cases:
         values = [generator.normal(size=shape) for shape in shapes]
         tensors = [torch.tensor(value, requires_grad=True) for value in values]
-        symbols = [nd.input(f"x{i}", (None,) * v.ndim if is_open else v.shape, nd.float64) for i, v in enumerate(values)]
+        symbols = [
+            nd.input(f"x{i}", (None,) * v.ndim if is_open else v.shape, nd.float64) for i, v in enumerate(values)
+        ]
         ours, theirs = listed(call(nd, *symbols)), listed(call(torch, *tensors))
         for _ in range(2):
             weights = [generator.normal(size=y.shape) for y in theirs]
@@ -80,7 +82,10 @@ def gradient(function, value, device="cpu"):
 
 def minors(a):
     return np.array(
-        [[(-1) ** (i + j) * np.linalg.det(np.delete(np.delete(a, i, 0), j, 1)) for j in range(len(a))] for i in range(len(a))]
+        [
+            [(-1) ** (i + j) * np.linalg.det(np.delete(np.delete(a, i, 0), j, 1)) for j in range(len(a))]
+            for i in range(len(a))
+        ]
     )
 
 
