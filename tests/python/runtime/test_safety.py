@@ -117,7 +117,7 @@ def test_ctrl_c_ends_a_wait_before_the_work(wait):
     script = f"""
         import os, signal
         y = x = nd.eye(600, dtype=nd.int64)
-        lent = np.zeros(600, np.int32)
+        lent = np.zeros((600, 600), np.int32)
         nd.wait(x)
         nd.reset_peak_memory()
         for _ in range(100):
