@@ -56,7 +56,9 @@ def rich_model():
         helper.make_node("Turn", ["once"], ["y"], domain="own"),
     ]
     inputs = [floats("x", "n", 20), declare("flag", np.array(True))]
-    model = make_model(nodes, inputs, [floats("y", "n", 16)], {"w": weights(1, 20, 16)}, domains=["own"], functions=[function])
+    model = make_model(
+        nodes, inputs, [floats("y", "n", 16)], {"w": weights(1, 20, 16)}, domains=["own"], functions=[function]
+    )
     helper.set_model_props(model, {"author": "someone"})
     model.graph.initializer[0].doc_string = "the weights"
     model.graph.value_info.append(floats("h", "n", 16))
@@ -77,7 +79,14 @@ def test_an_unchanged_model_is_saved_byte_for_byte(path, device):
 
 
 def test_saving_over_the_source_with_new_values(path, device):
-    onnx.save(rich_model(), path, save_as_external_data=True, location="model.onnx.data", size_threshold=0, convert_attribute=True)
+    onnx.save(
+        rich_model(),
+        path,
+        save_as_external_data=True,
+        location="model.onnx.data",
+        size_threshold=0,
+        convert_attribute=True,
+    )
     model = nd.Model.load(path, device=device)
     for external in (True, True, False):
         model.parameters["w"][...] *= 0.5
@@ -142,7 +151,11 @@ def two_layers():
 def test_other_outputs_drop_what_they_do_not_need(path):
     model = load(two_layers()).with_outputs(["first", "h"])
     graph = saved(model, path).graph
-    assert [[item.name for item in items] for items in (graph.input, graph.initializer, graph.output)] == [["x"], ["w"], ["first", "h"]]
+    assert [[item.name for item in items] for items in (graph.input, graph.initializer, graph.output)] == [
+        ["x"],
+        ["w"],
+        ["first", "h"],
+    ]
     assert_runs_alike(model, path, {"x": X})
     assert_runs_alike(load(rich_model()).with_outputs("once"), path, FEEDS, 1e-4)
 
@@ -174,7 +187,9 @@ def test_mxnets_operators_give_what_mxnet_gave(group, path):
     model.run(inputs)
     values, exported = stored["values"], saved(model, path)
     listed = json.loads(stored["outputs"].tobytes())
-    for got, declared, (name, dtype, shape) in zip(run_onnxruntime(exported, inputs), exported.graph.output, listed, strict=True):
+    for got, declared, (name, dtype, shape) in zip(
+        run_onnxruntime(exported, inputs), exported.graph.output, listed, strict=True
+    ):
         assert (declared.name, got.dtype, got.shape) == (name, dtype, tuple(shape))
         want, values = np.split(values, [got.size])
         np.testing.assert_allclose(got.ravel(), want, 1e-5, 2e-6, err_msg=name)
@@ -186,7 +201,10 @@ def test_an_mxnet_input_has_the_rank_that_its_layers_need(path):
 
     def model_of(*nodes):
         nodes = [{"op": "null", "name": "data", "inputs": []}, *nodes]
-        return nd.Model.load(json.dumps({"nodes": nodes, "heads": [[len(nodes) - 1, 0, 0]]}).encode(), params=nd.save_bytes({}, format="params"))
+        return nd.Model.load(
+            json.dumps({"nodes": nodes, "heads": [[len(nodes) - 1, 0, 0]]}).encode(),
+            params=nd.save_bytes({}, format="params"),
+        )
 
     assert_runs_alike(model_of(node("relu", 0), node("Pooling", 1, kernel="(2,)")), path, {"data": X[None]})
     assert_runs_alike(model_of(node("softmax", 0)), path, {"data": X})
@@ -201,7 +219,9 @@ def outputs_of_graph(x, i):
     """x is float32 (batch, 4, 6), and i is int32 (batch, 4) from 0 to 5."""
     w, batch = nd.parameter("w", nd.asarray(weights(0, 6, 6))), x.shape[0]
     heads, half = nd.reshape(x, (-1, 4, 3, 2)), nd.astype(x, nd.float16)
-    unary = "abs exp sin cos tanh floor ceil round trunc sign negative square expm1 silu gelu relu softplus softsign selu"
+    unary = (
+        "abs exp sin cos tanh floor ceil round trunc sign negative square expm1 silu gelu relu softplus softsign selu"
+    )
     yield from (getattr(nd, name)(x) for name in f"{unary} celu isnan isfinite log_softmax flip ones_like tril".split())
     yield from (function(abs(x) + 1) for function in (nd.log, nd.log1p, nd.log2, nd.log10, nd.reciprocal))
     for reduce in (nd.sum, nd.mean, nd.max, nd.prod, nd.argmax, nd.var, nd.std, nd.logsumexp):
@@ -226,7 +246,9 @@ def outputs_of_graph(x, i):
 def test_a_graphs_operators(path):
     x, i = nd.input("x", (None, 4, 6), dtype=nd.float32), nd.input("i", (None, 4), dtype=nd.int32)
     model = nd.Model(nd.Graph(list(outputs_of_graph(x, i))))
-    assert_runs_alike(model, path, {"x": weights(5, 3, 4, 6), "i": np.arange(12, dtype="int32").reshape(3, 4) * 5 % 6}, 2e-5)
+    assert_runs_alike(
+        model, path, {"x": weights(5, 3, 4, 6), "i": np.arange(12, dtype="int32").reshape(3, 4) * 5 % 6}, 2e-5
+    )
 
 
 def test_what_onnx_lacks_is_listed(path):

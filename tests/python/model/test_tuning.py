@@ -44,7 +44,9 @@ def network():
 
 def in_torch(torch, p):
     functional = torch.nn.functional
-    first = functional.batch_norm(functional.conv2d(p["x"], p["k"]), p["mean"], p["variance"], p["gamma"], p["beta"]).relu()
+    first = functional.batch_norm(
+        functional.conv2d(p["x"], p["k"]), p["mean"], p["variance"], p["gamma"], p["beta"]
+    ).relu()
     second = (functional.conv2d(first, p["k2"]) + first).clamp(-0.5, 2)
     q = (second.reshape(3, 4, 9) @ p["w"] + p["b"]).relu()
     return (q @ q.mT * p["factor"]).softmax(-1) @ q
@@ -74,7 +76,9 @@ def test_runs_and_saves_follow_the_steps(torch, tmp_path):
     source, weights, x = network()
     model = load(source)
     model.run(x=x)
-    theirs = {name: torch.tensor(value, requires_grad=name in ("k", "w")) for name, value in (weights | {"x": x}).items()}
+    theirs = {
+        name: torch.tensor(value, requires_grad=name in ("k", "w")) for name, value in (weights | {"x": x}).items()
+    }
     ours = {name: model.parameters[name] for name in "kw"}
     for parameter in ours.values():
         parameter.attach_grad()

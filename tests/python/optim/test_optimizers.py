@@ -212,7 +212,7 @@ def test_training_goes_on_after_a_failed_batch(device):
 @pytest.mark.parametrize(
     ("call", "error", "text"),
     [
-        (lambda p: nd.optim.SGD(p), TypeError, "not one array"),
+        (nd.optim.SGD, TypeError, "not one array"),
         (lambda p: nd.optim.SGD([]), ValueError, "no parameters"),
         (lambda p: nd.optim.SGD([np.ones(2)]), TypeError, "expected an ndengine array"),
         (lambda p: nd.optim.SGD([p], max_norm=0), ValueError, "max_norm"),
