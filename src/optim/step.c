@@ -177,8 +177,9 @@ static nde_status step(nde_scope *s, nde_optimizer *o, nde_array *const *given)
     const int64_t mark = s->n_handles;
     const nde_recording_mode mode = nde_set_recording(s, NDE_PAUSED);
     nde_gradient_parts *parts = nde_malloc((size_t)o->count * (sizeof *parts + sizeof(nde_array *)));
-    nde_array **gradients =
-        parts ? (nde_array **)(parts + o->count) : nde_scope_fail(s, NDE_ERROR_MEMORY, "out of memory");
+    nde_array **gradients = parts ? (nde_array **)(parts + o->count) : NULL;
+    if (!parts)
+        nde_scope_fail(s, NDE_ERROR_MEMORY, "out of memory");
     bool are_stale = false, is_shared = false;
     if (gradients && gather_gradients(s, o, given, gradients, &are_stale))
         is_shared = nde_share_gradients(s, o, gradients, are_stale);

@@ -201,7 +201,7 @@ bool nde_write_weight(nde_onnx_writer *w, const nde_onnx_weight *weight)
         array = nde_scope_hold(s, value);
         nde_release(value);
     }
-    if (weight->bits && weight->bytes > 0)
+    if (weight->parameter && weight->bits && weight->bytes > 0)
         array = narrowed(s, weight, array);
     if (nde_scope_is_ok(s) && nde_wait(s, array) != NDE_OK && weight->parameter)
         nde_scope_blame(s, weight->parameter->name);

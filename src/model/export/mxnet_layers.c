@@ -93,7 +93,7 @@ static nde_tensor *add_layer(const network *n, nde_tensor *x, int64_t layer)
     static const char *const relus[] = {"Relu", "Relu"};
     nde_lowering *l = n->lowering;
     const int32_t n_states = l->node->n_inputs - HIDDEN;
-    nde_tensor *inputs[FIRST_STATE + 2] = {x}, *outputs[3];
+    nde_tensor *inputs[FIRST_STATE + 2] = {x}, *outputs[3] = {nde_lowered_tensor(l, NULL)};
     take_weights(n, layer, inputs + 1);
     for (int32_t i = 0; i < n_states; i++) {
         nde_tensor *own =
@@ -101,7 +101,7 @@ static nde_tensor *add_layer(const network *n, nde_tensor *x, int64_t layer)
         inputs[FIRST_STATE + i] = nde_lowered_to_extents(
             l, "Expand", own, (nde_tensor *[]){INTS(l, 1), nde_lowered_extent(l, x, 1), INTS(l, 1)}, 3);
     }
-    for (int32_t i = 0; i <= n_states; i++)
+    for (int32_t i = 1; i <= n_states; i++)
         outputs[i] = nde_lowered_tensor(l, NULL);
     outputs[0]->ndim = 4;
     const nde_setting settings[] = {
