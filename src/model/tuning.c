@@ -111,7 +111,8 @@ nde_model_source *nde_source_with_parameters(nde_scope *s, nde_model_source *par
     if (!form)
         return NULL;
     nde_device *callers = s->device;
-    const nde_recording_mode mode = nde_set_recording(s, NDE_PAUSED);
+    const struct nde_recorder *recorder = s->recorder; /* nde_set_recording would link every gradient */
+    s->recorder = NULL;
     s->device = parent->device;
     bool has_new_shapes = parent->has_new_shapes;
     for (int32_t i = 0; i < count && nde_scope_is_ok(s); i++)
@@ -121,7 +122,7 @@ nde_model_source *nde_source_with_parameters(nde_scope *s, nde_model_source *par
         open_extents(s, form);
     nde_model_source *source = nde_new_model_source(s, form, parent->disabled_passes);
     s->device = callers;
-    nde_set_recording(s, mode);
+    s->recorder = recorder;
     if (source) {
         source->parent = parent;
         nde_ref(&parent->form_references);

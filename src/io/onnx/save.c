@@ -3,7 +3,6 @@
 #include "io/stream/options.h"
 #include "io/stream/replacement.h"
 
-#include <ndengine/autograd.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -131,7 +130,8 @@ nde_status nde_model_save(nde_scope *s, nde_model *model, const char *path, cons
         return nde_scope_status(s);
     }
     const int64_t mark = s->n_handles;
-    const nde_recording_mode mode = nde_set_recording(s, NDE_PAUSED);
+    const struct nde_recorder *recorder = s->recorder; /* nde_set_recording would link every gradient */
+    s->recorder = NULL;
     nde_device *callers = s->device;
     s->device = &s->engine->cpu;
     nde_onnx_writer w = {s, model, .saving.scope = s};
@@ -141,7 +141,7 @@ nde_status nde_model_save(nde_scope *s, nde_model *model, const char *path, cons
     else if (!is_saved)
         nde_file_report(s, call, path, &w.saving.fault);
     s->device = callers;
-    nde_set_recording(s, mode);
+    s->recorder = recorder;
     nde_form_free(w.form);
     nde_scope_keep_only(s, mark, NULL);
     return nde_scope_status(s);

@@ -2,6 +2,7 @@
 #include "model/nodes/fused.h"
 
 #include "model/nodes/windows.h"
+#include "ndarray/exec/history.h"
 #include "ops/nn/layers.h"
 
 #include <math.h>
@@ -17,7 +18,7 @@ static nde_sequel sequel_of(const nde_node_call *call)
 static bool is_recorded(const nde_node_call *call)
 {
     for (int32_t i = 0; i < call->n_inputs && nde_is_recording(call->scope); i++)
-        if (nde_is_tracked(call->inputs[i]) == 1)
+        if (call->inputs[i] && nde_has_tape(call->inputs[i]))
             return true;
     return false;
 }

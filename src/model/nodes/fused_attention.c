@@ -1,5 +1,6 @@
 /* Attention that an exporter spelled out: by the kernel if the arrays suit it, or else as it was written. */
 #include "model/nodes/fused.h"
+#include "ndarray/exec/history.h"
 #include "ops/nn/attention.h"
 
 #include <math.h>
@@ -42,7 +43,7 @@ static double factor_at(const nde_node_call *call, int32_t position)
 {
     const nde_array *x = nde_input_at(call, position);
     double value = x ? NAN : 1;
-    if (x && x->size == 1 && x->ndim <= INPUT(Q)->ndim && !(nde_is_recording(call->scope) && nde_is_tracked(x)))
+    if (x && x->size == 1 && x->ndim <= INPUT(Q)->ndim && !(nde_is_recording(call->scope) && nde_has_tape(x)))
         nde_read_reals(call, position, &value, 1);
     return value;
 }

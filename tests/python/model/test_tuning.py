@@ -97,6 +97,17 @@ def test_runs_and_saves_follow_the_steps(torch, tmp_path):
     np.testing.assert_allclose(run_onnxruntime(onnx.load(tmp_path / "tuned.onnx"), {"x": x})[0], want, 1e-4, 1e-4)
 
 
+def test_a_copy_of_a_model_is_not_tracked(tmp_path):
+    model = load(network()[0])
+    model.parameters["w"].attach_grad()
+    with nd.autograd.record():
+        copy = model.with_parameters({"b": model.parameters["w"][0] * 2})
+        model.save(tmp_path / "model.onnx")
+        loss = nd.sum(copy.run(x=network()[2])[0])
+    with pytest.raises(nd.autograd.TapeError):
+        loss.backward()
+
+
 def gradient_of(model):
     x = nd.asarray([[2.0, 3.0]], dtype=nd.float32)
     x.attach_grad()
