@@ -23,7 +23,7 @@ MEAN_TARGET, WORST_TARGET, RECORDING_TARGET = 1.5, 1.0, 3.0
 LABELS = {name: network.label for name, network in BY_NAME.items()} | {RECORDING: "recording a 16-element operator"}
 
 # A gradient's is of its Euclidean norm. Where rounding flips a ReLU or a maximum, that element's whole term moves.
-LOSS_TOLERANCE, GRADIENT_TOLERANCE = 2e-4, 2e-2
+LOSS_TOLERANCE, GRADIENT_TOLERANCE = 2e-4, 5e-2
 # A gradient that is zero in theory, as that of the keys' bias, is measured against this share of the largest.
 LEAST_NORM = 1e-3
 

@@ -1,7 +1,7 @@
 /* Max, average and adaptive pooling. Each is a formula, one axis at a time, unless the back end has a kernel. */
-#include "backend/primitives/pool.h"
+#include "ops/nn/pooling.h"
+
 #include "ops/core/families.h"
-#include "ops/index/adjoints.h"
 #include "ops/nn/images.h"
 #include "ops/nn/taps.h"
 #include "ops/nn/window.h"
@@ -19,14 +19,6 @@ static int64_t pool_cost(const nde_call *call)
 }
 
 const nde_primitive nde_pool_primitive = {.name = "pool", .cpu = nde_cpu_pool, .cost = pool_cost};
-
-static int64_t pool_back_cost(const nde_call *call)
-{
-    const nde_window *window = &NDE_PARAMETERS(call, nde_pooling)->window;
-    return nde_saturating_sum(pool_cost(call), 2 * call->shape[0] * NDE_WINDOW_PRODUCT(window, in));
-}
-
-const nde_primitive nde_pool_back_primitive = {.name = "pool_back", .cpu = nde_cpu_pool_back, .cost = pool_back_cost};
 
 #define A_SETTING(member) NDE_OPTIONAL(nde_pool_attributes, member, #member, INTS, .count = 0)
 #define A_WINDOW                                                                                                       \
@@ -97,7 +89,7 @@ static bool describe_sliding(nde_window *window, const nde_application *call, in
     return true;
 }
 
-static bool describe(nde_pooling *pooling, const nde_application *call)
+bool nde_describe_pooling(nde_pooling *pooling, const nde_application *call)
 {
     const nde_op *op = call->op;
     const nde_array *x = call->inputs[0];
@@ -115,7 +107,7 @@ static bool describe(nde_pooling *pooling, const nde_application *call)
                        : describe_sliding(&pooling->window, call, x->ndim - 2, x->shape + 2);
 }
 
-static const nde_window_axis *window_on(const nde_pooling *pooling, const nde_application *call, int32_t axis)
+const nde_window_axis *nde_pooled_window(const nde_pooling *pooling, const nde_application *call, int32_t axis)
 {
     return &pooling->window.axes[NDE_WINDOW_AXES - call->ndim + axis];
 }
@@ -123,10 +115,10 @@ static const nde_window_axis *window_on(const nde_pooling *pooling, const nde_ap
 static bool infer_pool(nde_application *call)
 {
     nde_pooling pooling = {0};
-    if (!describe(&pooling, call) || !nde_infer_same(call))
+    if (!nde_describe_pooling(&pooling, call) || !nde_infer_same(call))
         return false;
     for (int32_t axis = 2; axis < call->ndim; axis++)
-        call->shape[axis] = window_on(&pooling, call, axis)->out;
+        call->shape[axis] = nde_pooled_window(&pooling, call, axis)->out;
     call->operand_dtype = nde_without_halves(call->dtype);
     call->dtype = pooling.kind == NDE_POOL_INDICES ? NDE_INT64 : call->dtype;
     return true;
@@ -144,11 +136,6 @@ static bool infer_max_pool_adjoint(nde_application *call)
 
 /* ---- The formula ---- */
 
-typedef struct pooled_axis {
-    const nde_window_axis *window;
-    bool counts_padding;
-} pooled_axis;
-
 static nde_cover uneven_cover(const nde_window_axis *axis, int64_t i)
 {
     const int64_t whole = axis->in / axis->out, rest = axis->in % axis->out, first = i * whole + i * rest / axis->out;
@@ -159,7 +146,7 @@ static nde_cover uneven_cover(const nde_window_axis *axis, int64_t i)
 /* A short window repeats its last element, which changes no maximum, with a weight of 0. */
 static double window_taps(const void *context, int64_t position, const nde_tap_column *column)
 {
-    const pooled_axis *axis = context;
+    const nde_pooled_axis *axis = context;
     const nde_cover cover = is_uneven(axis->window) ? uneven_cover(axis->window, position)
                                                     : nde_window_cover(axis->window, position, axis->counts_padding);
     for (int64_t j = 0; j < column->count; j++) {
@@ -169,7 +156,7 @@ static double window_taps(const void *context, int64_t position, const nde_tap_c
     return (double)cover.divisor;
 }
 
-static nde_taps taps_of(const pooled_axis *axis)
+nde_taps nde_pooled_taps(const nde_pooled_axis *axis)
 {
     const nde_window_axis *window = axis->window;
     return (nde_taps){window_taps, axis, nde_lesser(window->kernel, window->in), window->in, window->out};
@@ -185,15 +172,15 @@ static nde_array *pool_formula(const nde_application *call, const nde_pooling *p
     x = moves ? nde_moveaxis(s, x, NDE_AXES(1), NDE_AXES(-1)) : x;
     int32_t axis = call->ndim - 1 - moves;
     if (pooling->kind == NDE_POOL_AVERAGE && nde_can_resample_plane(call, x, true)) {
-        const pooled_axis last[] = {{&pooling->window.axes[1], pooling->counts_padding},
-                                    {&pooling->window.axes[2], pooling->counts_padding}};
-        const nde_taps taps[] = {taps_of(&last[0]), taps_of(&last[1])};
+        const nde_pooled_axis last[] = {{&pooling->window.axes[1], pooling->counts_padding},
+                                        {&pooling->window.axes[2], pooling->counts_padding}};
+        const nde_taps taps[] = {nde_pooled_taps(&last[0]), nde_pooled_taps(&last[1])};
         x = nde_resample_plane(call, x, axis > 2 ? &taps[0] : NULL, &taps[1], true);
         axis -= 2;
     }
     for (; axis >= 2 - moves; axis--) {
-        const pooled_axis pooled = {window_on(pooling, call, axis + moves), pooling->counts_padding};
-        const nde_taps taps = taps_of(&pooled);
+        const nde_pooled_axis pooled = {nde_pooled_window(pooling, call, axis + moves), pooling->counts_padding};
+        const nde_taps taps = nde_pooled_taps(&pooled);
         if (pooling->kind == NDE_POOL_AVERAGE) {
             x = nde_weigh_taps(call, &taps, x, axis);
             continue;
@@ -211,7 +198,7 @@ static nde_array *pool_formula(const nde_application *call, const nde_pooling *p
 
 /* ---- Running ---- */
 
-static bool is_global(const nde_pooling *pooling)
+bool nde_pools_globally(const nde_pooling *pooling)
 {
     bool is_whole = pooling->kind != NDE_POOL_INDICES;
     for (const nde_window_axis *axis = pooling->window.axes; axis < pooling->window.axes + NDE_WINDOW_AXES; axis++)
@@ -220,7 +207,7 @@ static bool is_global(const nde_pooling *pooling)
     return is_whole;
 }
 
-static bool suits_kernel(const nde_application *call, const nde_pooling *pooling)
+bool nde_suits_pool_kernel(const nde_application *call, const nde_pooling *pooling)
 {
     /* A reduction adds up a larger plane more accurately, and shares it among threads. */
     enum { LARGEST_PLANE = 4096 };
@@ -228,7 +215,7 @@ static bool suits_kernel(const nde_application *call, const nde_pooling *pooling
         if (is_uneven(axis) || (pooling->kind == NDE_POOL_AVERAGE && axis->dilation > 1))
             return false;
     return call->operand_dtype == NDE_FLOAT32 && nde_has_kernel(call, &nde_pool_primitive) &&
-           !(is_global(pooling) && NDE_WINDOW_PRODUCT(&pooling->window, in) > LARGEST_PLANE);
+           !(nde_pools_globally(pooling) && NDE_WINDOW_PRODUCT(&pooling->window, in) > LARGEST_PLANE);
 }
 
 static nde_array *pool_by_kernel(const nde_application *call, const nde_pooling *pooling)
@@ -253,69 +240,15 @@ static nde_array *run_pool(const nde_application *call)
 {
     nde_scope *s = call->scope;
     nde_pooling pooling = {0};
-    if (nde_extent_over(call->shape, call->ndim, UINT64_MAX) == 0 || !describe(&pooling, call))
+    if (nde_extent_over(call->shape, call->ndim, UINT64_MAX) == 0 || !nde_describe_pooling(&pooling, call))
         return nde_constant_result(call, 0);
-    if (suits_kernel(call, &pooling))
+    if (nde_suits_pool_kernel(call, &pooling))
         return nde_in_dtype(s, pool_by_kernel(call, &pooling), call->dtype);
-    if (is_global(&pooling))
+    if (nde_pools_globally(&pooling))
         return (pooling.kind == NDE_POOL_MAX ? nde_max : nde_mean)(s, call->inputs[0], (const int64_t[]){2, 3, 4},
                                                                    call->ndim - 2, true);
     nde_array *x = nde_in_dtype(s, call->inputs[0], call->operand_dtype);
     return nde_in_dtype(s, pool_formula(call, &pooling, x), call->dtype);
-}
-
-static nde_array *pool_back_by_kernel(const nde_application *call, const nde_pooling *pooling)
-{
-    nde_scope *s = call->scope;
-    nde_array *y = nde_packed(call, call->inputs[1], NDE_FLOAT32);
-    nde_array *x = pooling->kind == NDE_POOL_MAX ? nde_packed(call, call->inputs[0], NDE_FLOAT32) : NULL;
-    nde_array *result = y && nde_scope_is_ok(s)
-                            ? nde_array_new(s, call->op->name, call->device, NDE_FLOAT32, call->shape, call->ndim)
-                            : NULL;
-    if (!result)
-        return NULL;
-    nde_job job;
-    nde_begin_job(&job, call, &nde_pool_back_primitive,
-                  NDE_SHAPE(y->shape[0] * y->shape[1], NDE_WINDOW_PRODUCT(&pooling->window, out)));
-    NDE_SET_PARAMETERS(&job.call, nde_pooling, pooling->window, pooling->kind, pooling->counts_padding);
-    nde_job_add_operand(&job, y);
-    if (x)
-        nde_job_add_operand(&job, x);
-    nde_job_set_packed_result(&job, result);
-    nde_job_submit(&job);
-    return nde_in_dtype(s, result, call->dtype);
-}
-
-static nde_array *to_the_maxima(const nde_application *call)
-{
-    nde_scope *s = call->scope;
-    nde_array *indices = nde_apply(s, &nde_max_pool_indices_op, call->inputs, call->attributes);
-    nde_array *flat = nde_take_adjoint(s, nde_reshape(s, call->inputs[0], NDE_SHAPE(-1)), indices, call->inputs[1], 0);
-    return nde_reshape(s, nde_in_dtype(s, flat, call->dtype), call->shape, call->ndim);
-}
-
-static nde_array *run_pool_adjoint(const nde_application *call)
-{
-    nde_pooling pooling = {0};
-    if (call->inputs[1]->size == 0 || !describe(&pooling, call))
-        return nde_constant_result(call, 0);
-    const int64_t plane = NDE_WINDOW_PRODUCT(&pooling.window, in);
-    const bool spreads_evenly = pooling.kind == NDE_POOL_AVERAGE && is_global(&pooling);
-    if (!spreads_evenly && suits_kernel(call, &pooling) && nde_has_kernel(call, &nde_pool_back_primitive) &&
-        nde_larger(plane, NDE_WINDOW_PRODUCT(&pooling.window, out)) <= NDE_LARGEST_POOLED_BACK)
-        return pool_back_by_kernel(call, &pooling);
-    if (pooling.kind == NDE_POOL_MAX)
-        return to_the_maxima(call);
-    nde_array *y = nde_in_dtype(call->scope, call->inputs[1], call->operand_dtype);
-    if (spreads_evenly)
-        return nde_full(call->scope, nde_divide(call->scope, y, nde_int(call->scope, plane)), call->dtype, call->shape,
-                        call->ndim);
-    for (int32_t axis = call->ndim - 1; axis >= 2; axis--) {
-        const pooled_axis pooled = {window_on(&pooling, call, axis), pooling.counts_padding};
-        const nde_taps taps = taps_of(&pooled);
-        y = nde_spread_taps(call, &taps, y, axis);
-    }
-    return nde_in_dtype(call->scope, y, call->dtype);
 }
 
 /* ---- The operators ---- */
@@ -329,7 +262,7 @@ const nde_op nde_max_pool_indices_op = {
 
 const nde_op nde_max_pool_adjoint_op = {
     NDE_OPERATOR("max_pool_adjoint", 2, "x, values", "Each value, added where max_pool found its maximum in x."),
-    TAKES_MAX_WINDOW, .infer = infer_max_pool_adjoint, .run = run_pool_adjoint};
+    TAKES_MAX_WINDOW, .infer = infer_max_pool_adjoint, .run = nde_run_pool_adjoint};
 
 nde_array *nde_max_pool(nde_scope *s, nde_array *x, const int64_t *kernel, int32_t n_kernel, const int64_t *stride,
                         int32_t n_stride, const int64_t *padding, int32_t n_padding, const int64_t *dilation,
@@ -348,7 +281,7 @@ const nde_op nde_avg_pool_op = {NDE_OPERATOR("avg_pool", 1, "x", "The mean of ea
 
 const nde_op nde_avg_pool_adjoint_op = {
     NDE_OPERATOR("avg_pool_adjoint", 2, "like, values", "Each value, shared out over its window of avg_pool."),
-    TAKES_AVERAGE_WINDOW, .infer = infer_pool_adjoint, .run = run_pool_adjoint};
+    TAKES_AVERAGE_WINDOW, .infer = infer_pool_adjoint, .run = nde_run_pool_adjoint};
 
 nde_array *nde_avg_pool(nde_scope *s, nde_array *x, const int64_t *kernel, int32_t n_kernel, const int64_t *stride,
                         int32_t n_stride, const int64_t *padding, int32_t n_padding, bool ceil_mode,
@@ -383,7 +316,7 @@ const nde_op nde_adaptive_avg_pool_op = {
 const nde_op nde_adaptive_avg_pool_adjoint_op = {
     NDE_OPERATOR("adaptive_avg_pool_adjoint", 2, "like, values",
                  "Each value, shared out over its window of adaptive_avg_pool."),
-    TAKES_SIZES, .infer = infer_pool_adjoint, .run = run_pool_adjoint};
+    TAKES_SIZES, .infer = infer_pool_adjoint, .run = nde_run_pool_adjoint};
 
 nde_array *nde_adaptive_avg_pool(nde_scope *s, nde_array *x, const int64_t *sizes, int32_t n_sizes)
 {
