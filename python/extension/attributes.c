@@ -34,14 +34,27 @@ static bool parse_integers(ndpy_attributes *attributes, const nde_operator *op, 
     return attribute->count >= 0;
 }
 
-static bool parse_reals(ndpy_attributes *attributes, nde_attribute *attribute, PyObject *value)
+/* An array of rank 0 may stand for a number, but not where that would silently lose its gradient. */
+static bool parse_real(const nde_operator *op, const nde_attribute *attribute, PyObject *value, double *real)
+{
+    if (ndpy_is_array(value) && ndpy_get_modes().recording == NDE_RECORDING && nde_is_tracked(ndpy_handle(value))) {
+        PyErr_Format(PyExc_TypeError,
+                     "%s: '%s' is a setting, which has no gradient; detach it, or compute with it as an operand",
+                     nde_operator_name(op), attribute->name);
+        return false;
+    }
+    *real = PyFloat_AsDouble(value);
+    return *real != -1 || !PyErr_Occurred();
+}
+
+static bool parse_reals(ndpy_attributes *attributes, const nde_operator *op, nde_attribute *attribute, PyObject *value)
 {
     PyObject *items = PySequence_Tuple(value);
     if (items && PyTuple_Size(items) > NDPY_MOST_REALS - attributes->n_reals)
         PyErr_Format(PyExc_ValueError, "attribute '%s' has too many numbers", attribute->name);
     attribute->reals = attributes->reals + attributes->n_reals;
     for (; !PyErr_Occurred() && items && attribute->count < PyTuple_Size(items); attribute->count++)
-        attributes->reals[attributes->n_reals++] = PyFloat_AsDouble(PyTuple_GetItem(items, attribute->count));
+        parse_real(op, attribute, PyTuple_GetItem(items, attribute->count), &attributes->reals[attributes->n_reals++]);
     Py_XDECREF(items);
     return !PyErr_Occurred();
 }
@@ -54,8 +67,7 @@ static bool parse_value(ndpy_attributes *attributes, const nde_operator *op, nde
         attribute->integer = NDE_NONE;
         return (value == Py_None && strcmp(attribute->name, "axis") == 0) || ndpy_to_int64(value, &attribute->integer);
     case NDE_ATTRIBUTE_FLOAT:
-        attribute->real = PyFloat_AsDouble(value);
-        return attribute->real != -1 || !PyErr_Occurred();
+        return parse_real(op, attribute, value, &attribute->real);
     case NDE_ATTRIBUTE_BOOL:
         attribute->integer = PyObject_IsTrue(value);
         return attribute->integer >= 0;
@@ -65,7 +77,7 @@ static bool parse_value(ndpy_attributes *attributes, const nde_operator *op, nde
         attribute->integer = dtype;
         return true;
     case NDE_ATTRIBUTE_FLOATS:
-        return parse_reals(attributes, attribute, value);
+        return parse_reals(attributes, op, attribute, value);
     case NDE_ATTRIBUTE_STRING:
         return PyArg_Parse(value, "s", &attribute->string);
     default:

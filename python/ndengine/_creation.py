@@ -57,9 +57,9 @@ def full_like(
     return full(x.shape, fill_value, dtype=x.dtype if dtype is None else dtype, device=device)
 
 
-def _number(value: Any) -> float:
-    """A Python int for whatever is an integer, and else a float."""
-    if type(value) is int or type(value) is float:
+def _number(value: Any) -> Any:
+    """A Python int for whatever is an integer, and else a float. A tracked array is left for the operator to judge."""
+    if type(value) is int or type(value) is float or (type(value) is Array and value.is_tracked):
         return value
     try:
         return operator.index(value)
@@ -114,9 +114,24 @@ def _is_complex(value: object) -> bool:
     return isinstance(value, complex) or str(getattr(value, "dtype", "")).startswith("complex")
 
 
+def _is_more_than_a_number(value: Any) -> bool:
+    if type(value) is Array and (value.is_symbol or value.is_tracked):
+        return True
+    return isinstance(value, (list, tuple)) or getattr(value, "ndim", 0) > 0
+
+
+def _between_arrays(start: Any, stop: Any, num: int, endpoint: bool, device: str | None) -> Array:
+    device = device or next((end.device for end in (start, stop) if type(end) is Array), None)
+    ends = [end if type(end) in (int, float, complex) else asarray(end, device=device) for end in (start, stop)]
+    ends = [end * 1.0 for end in ends]  # integers would wrap
+    distance = ends[1] - ends[0]
+    shares = ops.reshape(linspace(0, 1, num, device=device, endpoint=endpoint), shape=(num,) + (1,) * distance.ndim)
+    return asarray(ops.where(shares == 1, ends[1], ends[0] + shares * distance), dtype=distance.dtype)
+
+
 def linspace(
-    start: complex,
-    stop: complex,
+    start: Operand,
+    stop: Operand,
     /,
     num: int = 50,
     *,
@@ -126,12 +141,16 @@ def linspace(
 ) -> Array:
     """`num` evenly spaced values from start, of which the last is stop if `endpoint`.
 
-    An integer dtype gets them rounded down, and exactly so if it holds both bounds.
+    An integer dtype gets them rounded down, and exactly so if it holds both bounds. Bounds that are arrays broadcast,
+    and the values lie along a new first axis.
     """
+    if _is_more_than_a_number(start) or _is_more_than_a_number(stop):
+        values = _between_arrays(start, stop, num, endpoint, device)
+        return values if dtype is None else asarray(ops.floor(values) if holds(dtype) else values, dtype=dtype)
     if _is_complex(start) or _is_complex(stop):
-        start, stop = complex(start), complex(stop)
-        real = linspace(start.real, stop.real, num, device=device, endpoint=endpoint)
-        imaginary = linspace(start.imag, stop.imag, num, device=device, endpoint=endpoint)
+        low, high = complex(asarray(start)), complex(asarray(stop))
+        real = linspace(low.real, high.real, num, device=device, endpoint=endpoint)
+        imaginary = linspace(low.imag, high.imag, num, device=device, endpoint=endpoint)
         return asarray(ops.make_complex(real, imaginary), dtype=complex128 if dtype is None else dtype)
     dtype = float64 if dtype is None else dtype
     if holds(dtype, first := _number(start), last := _number(stop)):

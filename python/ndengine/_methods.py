@@ -94,7 +94,15 @@ def _contains(self: Array, value: Operand, /) -> bool:
 def _array(self: Array, /, dtype: Any = None, copy: bool | None = None) -> Any:
     """For NumPy, which asks only after the buffer protocol has failed, and has swallowed the reason."""
     _core.raise_interruption(self)
-    return _as_numpy(self, dtype, copy)
+    try:
+        return _as_numpy(self, dtype, copy)
+    except BufferError:
+        if not self.is_tracked:
+            raise
+    raise BufferError(
+        "NumPy's work cannot be recorded, so a gradient would be lost; use ndengine's function, turn a NumPy array on "
+        "the left of an operator into ours with ndengine.asarray, or detach this one"
+    )
 
 
 def _as_numpy(self: Array, dtype: Any, copy: bool | None = None) -> Any:

@@ -95,7 +95,7 @@ static void walk_back(nde_scope *s, const nde_graph *graph, node_state *states, 
     const int64_t mark = s->n_handles, last = graph->n_nodes - 1;
     nde_array *loss = graph->nodes[last].symbol;
     if (states[last].is_behind_complex)
-        nde_scope_fail(s, NDE_ERROR_DTYPE, "grad: no gradient passes through complex numbers; use nde_stop_gradient");
+        nde_scope_fail(s, NDE_ERROR_DTYPE, "grad: no gradient passes through complex numbers; use stop_gradient");
     loss = nde_is_sparse(loss) ? nde_to_dense(s, loss) : loss;
     nde_terms_add(s, &states[last].adjoint.gradient, nde_ones_like(s, loss, NDE_DEFAULT_DTYPE), NDE_TERM_DENSE);
     for (int64_t i = last; i >= 0 && nde_scope_is_ok(s); i--) {

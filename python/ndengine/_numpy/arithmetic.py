@@ -132,7 +132,8 @@ def fmod(x1: Operand, x2: Operand, /) -> Array:
     """The remainder that has the sign of x1."""
     a, b = promoted(x1, x2)
     if is_inexact(a.dtype):
-        return ops.copysign(ops.abs(a) % ops.abs(b), a)
+        sign = ops.copysign(1, a.detach())  # abs would have no slope at 0
+        return (a * sign) % ops.abs(b) * sign
     rest = a % b
     return ops.where((rest != 0) & ((a < 0) != (b < 0)), rest - b, rest)
 
@@ -145,7 +146,7 @@ def divmod(x1: Operand, x2: Operand, /) -> tuple[Array, Array]:
 def modf(x: Operand, /) -> tuple[Array, Array]:
     """The fractional and the whole part, both with the sign of x."""
     x = inexact(x)
-    return ops.copysign(ops.where(ops.isinf(x), 0, x - ops.trunc(x)), x), ops.trunc(x)
+    return fmod(ops.where(ops.isinf(x), ops.sign(x), x), 1), ops.trunc(x)
 
 
 def fabs(x: Operand, /) -> Array:

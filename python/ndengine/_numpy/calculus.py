@@ -66,8 +66,8 @@ def interp(x: Operand, xp: Operand, fp: Operand, left: float | None = None, righ
     slope = (y1 - y0) / (x1 - x0)
     values = slope * (x - x0) + y0
     # From an infinite point, the line is still known from its other end.
-    values = ops.where(ops.isnan(values), slope * (x - x1) + y1, values)
-    values = ops.where((x == x0) | ((y0 == y1) & ~ops.isnan(x)), y0, values)
+    rescued = ops.where((x == x0) | ((y0 == y1) & ~ops.isnan(x)), y0, slope * (x - x1) + y1)
+    values = ops.where(ops.isnan(values), rescued, values)
     values = ops.where(x < xp[0], fp[0] if left is None else left, values)
     return ops.where(x > xp[-1], fp[-1] if right is None else right, values)
 

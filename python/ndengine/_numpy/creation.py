@@ -7,9 +7,10 @@ from typing import Any
 
 from .._constants import float64
 from .._core import Array, arange, asarray, ones, ops, zeros
-from .._creation import eye, linspace, tril
+from .._creation import eye, linspace, tril, triu
+from .._images import pad
 from .._typing import DTypeLike, Operand
-from .arguments import axis_of, flat, vector
+from .arguments import axis_of, flat, vector, wide
 from .shapes import with_rank
 
 __all__ = [
@@ -37,7 +38,7 @@ def is_row_major(a: Array) -> bool:
 def ascontiguousarray(a: Any, dtype: DTypeLike | None = None) -> Array:
     """The array if its elements lie row by row without gaps, and otherwise such a copy."""
     x = with_rank(asarray(a, dtype=dtype), 1)
-    return x if is_row_major(x) else ops.copy(x)
+    return x if x.is_symbol or is_row_major(x) else ops.copy(x)
 
 
 def fromiter(iter: Iterable[Any], dtype: DTypeLike, count: int = -1) -> Array:
@@ -68,6 +69,9 @@ def diagonal(a: Operand, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Arr
 def diagflat(v: Operand, k: int = 0) -> Array:
     """A matrix with the elements on diagonal k."""
     v = flat(v)
+    if v.is_symbol:  # a graph cannot write
+        row = pad(v, (max(k, 0), max(-k, 0)))
+        return tril(triu(ops.broadcast_arrays(row, row[:, None])[0], k=k), k=k)
     matrix, steps = zeros((v.size + abs(k),) * 2, dtype=v.dtype, device=v.device), arange(v.size, device=v.device)
     matrix[steps + max(-k, 0), steps + max(k, 0)] = v
     return matrix
@@ -89,8 +93,8 @@ def vander(x: Operand, n: int | None = None, /, increasing: bool = False) -> Arr
 
 
 def logspace(
-    start: float,
-    stop: float,
+    start: Operand,
+    stop: Operand,
     num: int = 50,
     endpoint: bool = True,
     base: float = 10.0,
@@ -99,7 +103,8 @@ def logspace(
     device: str | None = None,
 ) -> Array:
     """`base` to the powers that linspace gives."""
-    return asarray(float(base) ** linspace(start, stop, num, endpoint=endpoint, device=device), dtype=dtype)
+    powers = linspace(start, stop, num, endpoint=endpoint, device=device)
+    return asarray(ops.pow(base, powers), dtype=dtype)
 
 
 def geomspace(
@@ -114,8 +119,8 @@ def geomspace(
     """Values from start to stop, each the same multiple of the one before it."""
     if start == 0 or stop == 0 or (start < 0) != (stop < 0):
         raise ValueError(f"geomspace: {start} and {stop} must have one sign, and not be 0")
-    values = logspace(math.log10(abs(start)), math.log10(abs(stop)), num, endpoint, device=device)
-    values *= math.copysign(1, start)
+    first, last = (ops.log10(abs(wide(x))) if isinstance(x, Array) else math.log10(abs(x)) for x in (start, stop))
+    values = logspace(first, last, num, endpoint, device=device) * math.copysign(1, start)
     if endpoint:
         values[-1:] = stop
     values[:1] = start

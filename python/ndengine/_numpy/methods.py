@@ -136,10 +136,18 @@ def _imag(self: Array) -> Array:
     return ops.view_as_real(self)[..., 1] if is_complex(self.dtype) else ops.as_read_only(ops.zeros_like(self))
 
 
+def _write_real(self: Array, values: Operand) -> None:
+    _real(self)[...] = values
+
+
+def _write_imag(self: Array, values: Operand) -> None:
+    _imag(self)[...] = values
+
+
 _PROPERTIES: dict[str, property] = {
     "flat": property(Flat, _write_flat, doc=Flat.__doc__),
-    "real": property(_real, doc="A view of the real parts."),
-    "imag": property(_imag, doc="A view of the imaginary parts, or read-only zeros."),
+    "real": property(_real, _write_real, doc="A view of the real parts."),
+    "imag": property(_imag, _write_imag, doc="A view of the imaginary parts, or read-only zeros."),
     "itemsize": property(lambda self: self.dtype.itemsize, doc="Bytes in one element."),
     "nbytes": property(lambda self: self.size * self.dtype.itemsize, doc="Bytes in all the elements."),
 }

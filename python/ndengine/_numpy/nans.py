@@ -98,9 +98,9 @@ def _spread(a: Operand, axis: Axes, dtype: DTypeLike | None, ddof: float, keepdi
     squares = ops.square(ops.abs(distances) if is_complex(a.dtype) else distances)
     freedom = _count(a, axis, keepdims) - ddof
     variance = ops.where(freedom > 0, ops.sum(squares, axes=axis, keepdims=keepdims) / freedom, math.nan)
-    return asarray(
-        ops.sqrt(variance) if root else variance, dtype=finfo(inexact_dtype(a)).dtype if dtype is None else dtype
-    )
+    # As for std, the gradient is 0 where there is no spread.
+    spread = ops.where(variance == 0, 0, ops.sqrt(variance)) if root else variance
+    return asarray(spread, dtype=finfo(inexact_dtype(a)).dtype if dtype is None else dtype)
 
 
 def nanvar(

@@ -75,7 +75,8 @@ def cov(
     rows = ops.concat(*[_as_rows(x, rowvar) for x in together(*([m] if y is None else [m, y]))], axis=0)
     centred = rows - ops.mean(rows, axes=1, keepdims=True)
     sums = centred @ (ops.conj(centred) if is_complex(rows.dtype) else centred).T
-    return ops.squeeze(sums / max(rows.shape[1] - (int(not bias) if ddof is None else ddof), 0), axes=None)
+    covariances = sums / max(rows.shape[1] - (int(not bias) if ddof is None else ddof), 0)
+    return covariances[0, 0] if covariances.shape == (1, 1) else covariances
 
 
 def corrcoef(x: Operand, y: Operand | None = None, rowvar: bool = True) -> Array:

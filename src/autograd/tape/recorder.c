@@ -211,8 +211,7 @@ static void record(nde_application *call, int32_t n_tracked, nde_array **results
     const nde_op *op = call->op;
     const nde_treatment treatment = nde_treatment_of(op);
     if (treatment.kind != NDE_UNRELATED && passes_through_complex(call))
-        nde_refuse(call, NDE_ERROR_DTYPE,
-                   "no gradient passes through complex numbers; use nde_stop_gradient, or pause");
+        nde_refuse(call, NDE_ERROR_DTYPE, "no gradient passes through complex numbers; use stop_gradient, or pause");
     else if (treatment.kind == NDE_UNRELATED || (!nde_lists_outputs(op) && !nde_is_float(call->dtype)))
         run(call, results);
     else if (op->expand)

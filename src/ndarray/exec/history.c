@@ -78,7 +78,7 @@ bool nde_check_untracked(nde_scope *s, const char *call, const nde_array *a)
 {
     return !nde_is_recording(s) || !nde_has_tape(a) ||
            nde_scope_fail(s, NDE_ERROR_UNSUPPORTED,
-                          "%s: cannot be recorded, so a gradient would be lost; use nde_stop_gradient, or pause", call);
+                          "%s: cannot be recorded, so a gradient would be lost; use stop_gradient, or pause", call);
 }
 
 void nde_saved_move(nde_storage *storage)

@@ -20,6 +20,8 @@ WRITES = [
     "m.flatten()[1] = 5",
     "m.real[1] = 5",
     "z = m * 1j; z.imag[1] = 5; m[...] = abs(z)",
+    "z = m * 1j; z.imag *= 2; z.real = m[0]; m[...] = z.real - z.imag",
+    "m.real += 1",
     "m.copy()[1] = 5",
     "np.array(m)[1] = 5",
     "m.astype(float, copy=False)[1] = 5",
