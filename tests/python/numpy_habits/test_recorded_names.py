@@ -13,6 +13,7 @@ DIFFERENTIABLE = [
     "np.logspace(x[0, 0], 1, 5, base=abs(x[1, 1]))",
     "np.geomspace(abs(x[0, 0]), abs(x[1, 1]), 5)",
     "np.interp([-1, 0, 0.5, 1, 1.5, 2, 3], [0, 1, 2], zeros[:, 0])",
+    "np.geomspace(abs(x[0, 0]), 2, 3, endpoint=False)",
     "np.interp(x[0], np.sort(x[1]), x[2])",
     "np.fmod(zeros, 2) + np.fmod(x, 0.37) + np.fmod(5, x)",
     "np.modf(zeros)[0] + np.modf(3 * x)[0]",
