@@ -21,7 +21,7 @@ static const char help[] =
     "\n"
     "The defaults are 3 epochs, batches of 16, and a rate of 3e-5, which the last layer has 100 times.\n"
     "--side is for a model whose images may have any size, and is 224 by default.\n"
-    "--head-only leaves the other layers as they are, which is about three times as fast.\n";
+    "--head-only leaves the other layers as they are, which is faster.\n";
 
 typedef struct options {
     const char *model, *images, *output;
