@@ -39,7 +39,8 @@ export TSAN_OPTIONS ?= allocator_may_return_null=1:halt_on_error=1:atexit_sleep_
 WITHOUT_THREADS := cpu/map/test_accuracy cpu/simd/test_isa print/test_format io/npy/test_npy_errors \
     ops/core/test_inference ops/core/test_invoke ops/core/test_promotion ops/create/test_creation \
     ops/elementwise/test_casts ops/elementwise/test_elementwise ops/reduce/test_reductions ops/shape/test_views \
-    graph/test_gradients graph/test_recording graph/test_symbols
+    graph/test_gradients graph/test_recording graph/test_symbols ops/complex/% ops/elementwise/test_broadcasting \
+    ops/nn/test_einsum ops/nn/test_images
 SKIPPED_thread := $(addprefix $(BUILD)/tests/,$(WITHOUT_THREADS))
 TEST_JOBS ?= 2
 
