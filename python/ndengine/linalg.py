@@ -11,8 +11,7 @@ result is read or waited for.
 import math
 from typing import TYPE_CHECKING, Literal, NamedTuple, overload
 
-from ._conversion import asarray
-from ._core import Array, matmul, ops
+from ._core import Array, asarray, matmul, ops
 from ._core import LinAlgError as LinAlgError
 from ._manipulation import matrix_transpose
 from ._math import tensordot, vecdot
@@ -198,7 +197,7 @@ def norm(x: Operand, /, ord: _Order | None = None, axis: Axes = None, keepdims: 
     axes = range(asarray(x).ndim) if axis is None else axis
     if isinstance(axes, int) or len(axes) != 2:
         raise ValueError(f"norm: the order {ord!r} needs two axes")
-    result = matrix_norm(ops.moveaxis(x, source=axes, destination=(-2, -1)), ord="fro" if ord == "f" else ord)
+    result = matrix_norm(ops.moveaxis(x, source=axes, destination=(-2, -1)), ord=ord)
     return ops.expand_dims(result, axes=axes) if keepdims else result
 
 

@@ -210,6 +210,8 @@ void add_tests(TCase *tc)
         return;
     }
     ignore_scheduling_variables();
+    if (SANITIZED)
+        setenv("OPENBLAS_NUM_THREADS", "1", 1);
     tcase_add_test(tc, it_is_loaded_only_when_needed);
     /* Sanitizers need more stack and address space, and cannot follow a fork of several threads. */
     if (SANITIZED)

@@ -4,6 +4,7 @@
 #include "support/values.h"
 
 #include <math.h>
+#include <stdlib.h>
 
 /* One goes to LAPACK or cuSOLVER, and many tiny real ones to our own kernels. */
 static const struct trial {
@@ -213,6 +214,9 @@ END_TEST
 
 void add_tests(TCase *tc)
 {
+    /* It cannot see how OpenBLAS's threads take turns. */
+    if (THREAD_SANITIZED)
+        setenv("OPENBLAS_NUM_THREADS", "1", 1);
     tcase_add_loop_test(tc, solves_and_determinants, 0, COUNT(trials));
     tcase_add_loop_test(tc, larger_solves, 0, test_device() == NDE_CPU ? 2 * engine_kinds() : 0);
     tcase_add_loop_test(tc, qr_and_svd, 0, 2 * COUNT(trials));
