@@ -97,7 +97,9 @@ bool ndpy_add_operators(PyObject *module)
     static PyMethodDef helpers[] = {{"describe_operator", describe_operator, METH_O, NULL}, {0}};
     static PyMethodDef *definitions;
     definitions = calloc((size_t)nde_operator_count(), sizeof *definitions);
-    PyObject *ops = definitions ? PyModule_New("ndengine._core.ops") : PyErr_NoMemory();
+    if (!definitions)
+        return PyErr_NoMemory();
+    PyObject *ops = PyModule_New("ndengine._core.ops");
     bool ok = ops && PyModule_AddObjectRef(module, "ops", ops) == 0 && PyModule_AddFunctions(module, helpers) == 0;
     for (int32_t i = 0; ok && i < nde_operator_count(); i++)
         ok = add_operator(ops, nde_operator_at(i), &definitions[i]);
