@@ -10,7 +10,7 @@ report=${GPU_CHECK_REPORT:-$build/gpu-report.txt}
 python=${PYTHON:-python3}
 
 # Between them these reach every primitive, DLPack and NVRTC. A new capability adds its own.
-first_programs='/(test_rows|test_complex|test_primitives|test_scatter|test_norm_paths|test_layers|test_optimizers|test_fft|test_handover|test_compiling)$'
+first_programs='/(test_rows|test_complex|test_primitives|test_scatter|test_norm_paths|test_layers|test_optimizers|test_fft|test_decompositions|test_handover|test_compiling)$'
 headline_rows='^(add_large|chain_large|sum_large|matmul_4096|queue_add)$'
 # It takes all of the card's memory, which would fail any other.
 lone_program='/test_exhaustion$'

@@ -191,6 +191,18 @@ static nde_array *attend(nde_scope *s, nde_array *const *x)
     return nde_attention(s, x[0], x[1], x[2], NULL, false, 0.125);
 }
 
+/* The diagonal keeps the matrix far from singular. */
+static nde_array *solve(nde_scope *s, nde_array *const *x)
+{
+    const int64_t n = nde_shape(x[0])[0];
+    return nde_solve(s, nde_add(s, x[0], nde_multiply(s, nde_eye(s, n, n, 0, NDE_FLOAT32), nde_int(s, n))), x[1]);
+}
+
+static nde_array *singular_values(nde_scope *s, nde_array *const *x)
+{
+    return nde_svdvals(s, x[0]);
+}
+
 static nde_array *spectrum(nde_scope *s, nde_array *const *x)
 {
     return nde_abs(s, nde_rfft(s, x[0], NDE_NONE, -1, NDE_FFT_BACKWARD));
@@ -328,6 +340,10 @@ static const bench_row rows[] = {
                           .tolerance = 2e-6, .only_on = NDE_CUDA},
     {"spectrum_large",    KIND_CACHED,    spectrum,           ON(F32(SIDE, SIDE)),
                           .tolerance = 5e-6, .only_on = NDE_CUDA},
+    {"solve_1024",        KIND_CACHED,    solve,              ON(F32(1024, 1024), F32(1024, 1024)),
+                          .tolerance = 1e-4, .only_on = NDE_CUDA},
+    {"svdvals_tiny",      KIND_CACHED,    singular_values,    ON(F32(100000, 3, 3)),
+                          .tolerance = 1e-5, .only_on = NDE_CUDA},
     {"random_uniform",    KIND_CACHED,    uniform_like,       ON(F32(1000003))},
     {"random_normal",     KIND_CACHED,    normal_like,        ON(F32(1000003))},
     {"matmul_256",        KIND_MATMUL,    matmul,             ON(F32(256, 256), F32(256, 256)),

@@ -118,6 +118,11 @@ EXPRESSIONS = {
     "matmul_vector": MATMUL,
     "matmul_batched": Spellings(["a @ b"], ["a @ b", "a.bmm(b)"]),
     "spectrum_large": Spellings(["abs(np.fft.rfft(a))"], ["torch.fft.rfft(a).abs()"]),
+    "solve_1024": Spellings(
+        ["np.linalg.solve(a + np.eye(len(a), dtype=a.dtype) * len(a), b)"],
+        ["torch.linalg.solve(a + torch.eye(len(a), device=a.device) * len(a), b)"],
+    ),
+    "svdvals_tiny": Spellings(["np.linalg.svdvals(a)"], ["torch.linalg.svdvals(a)"]),
     "matmul_4096": MATMUL,
     "complex_product": Spellings(
         ["(a.view(f'c{2 * a.itemsize}') * b.view(f'c{2 * b.itemsize}')).view(a.dtype)"],

@@ -28,8 +28,9 @@ void nde_solve_by_svd(const nde_application *call, const nde_matrix_task *task, 
     nde_array *counts = counted(s, values, nde_float(s, task->rcond));
     results[0] = nde_matmul(s, scaled_columns(s, vh, values, counts),
                             nde_matmul(s, nde_adjoint(s, u), nde_in_dtype(s, b, call->operand_dtype)));
-    results[1] = nde_count_nonzero(s, counts, NDE_AXES(-1), false);
-    results[2] = values;
+    /* Like any operator's results, these fail with either input. */
+    results[1] = nde_copy_after(call, nde_count_nonzero(s, counts, NDE_AXES(-1), false), b);
+    results[2] = nde_copy_after(call, values, b);
 }
 
 static bool infer_rank(nde_application *call)
