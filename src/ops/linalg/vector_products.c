@@ -50,9 +50,10 @@ static nde_array *run_cross(const nde_application *call)
     nde_scope *s = call->scope;
     const int64_t axis = nde_given_axis(call);
     nde_array *a[3], *b[3], *parts[3];
-    nde_unstack(s, call->inputs[0], axis, a, 3);
-    if (nde_unstack(s, call->inputs[1], axis, b, 3) < 0)
-        return NULL;
+    for (int i = 0; i < 3; i++) {
+        a[i] = nde_squeeze(s, nde_slice(s, call->inputs[0], axis, i, i + 1, 1), &axis, 1);
+        b[i] = nde_squeeze(s, nde_slice(s, call->inputs[1], axis, i, i + 1, 1), &axis, 1);
+    }
     for (int i = 0; i < 3; i++) {
         const int next = (i + 1) % 3, last = (i + 2) % 3;
         parts[i] = nde_subtract(s, nde_multiply(s, a[next], b[last]), nde_multiply(s, a[last], b[next]));
