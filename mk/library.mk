@@ -43,6 +43,9 @@ $(EMBEDDED)/%: src/%
 
 $(addprefix $(BUILD)/src/cpu/linalg/,tiny.o batch.o): EXTRA_FLAGS += $(LOOP_FLAGS)
 
+# Vector loads of elements that were just stored one by one stall, which halves the speed of tiny matrices.
+$(BUILD)/src/cpu/linalg/tiny.o: EXTRA_FLAGS += -fno-tree-vectorize
+
 # Only matmul may fuse a multiply with an add.
 $(ISAS:%=$(BUILD)/src/cpu/gemm/product_loops.%.o): LOOP_FLAGS += -ffp-contract=fast
 
