@@ -46,6 +46,9 @@ bool nde_check_signal_length(const nde_application *call, nde_fourier_kind kind,
 
 nde_array *nde_packed_as(const nde_application *call, nde_array *x, const int64_t *shape, int32_t ndim)
 {
+    /* The shape of a result that was refused may overflow. */
+    if (!x)
+        return NULL;
     int64_t strides[NDE_MAX_NDIM];
     nde_row_major_strides(strides, shape, ndim);
     return nde_strided(call, x, shape, strides, ndim);
