@@ -68,7 +68,9 @@ static nde_tensor *squeeze(nde_lowering *l)
     const nde_integers axes = nde_ints_setting(l->node, "axis");
     const int32_t seen_rank = l->node->outputs[0]->ndim;
     if (!nde_has_setting(l->node, "axis"))
-        return seen_rank < 0 ? NULL : seen_rank == 1 ? OP(l, "Reshape", l->in[0], INTS(l, -1)) : OP(l, "Squeeze", l->in[0]);
+        return seen_rank < 0    ? NULL
+               : seen_rank == 1 ? OP(l, "Reshape", l->in[0], INTS(l, -1))
+                                : OP(l, "Squeeze", l->in[0]);
     nde_tensor *y = axes.count ? OP(l, "Squeeze", l->in[0], nde_lowered_integers(l, axes.items, axes.count)) : l->in[0];
     return nde_lowered_unsqueeze(l, y, y->ndim == 0, 0);
 }
