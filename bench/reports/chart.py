@@ -45,9 +45,9 @@ def draw_chart(measurements: list[Measurement]) -> str:
         f'<rect width="{WIDTH}" height="{height}" fill="white"/>',
         f'<rect x="12" y="9" width="16" height="11" fill="{GAIN}"/>',
         text(34, 18, "How many times faster ndengine is than the faster of NumPy and PyTorch"),
-        marker(20, 31),
-        text(34, 35, "and than the faster of jax.jit and torch.compile"),
     ]
+    if compilers := [name for name in COMPILING if any(name in m.rounds for m in measurements)]:
+        lines += [marker(20, 31), text(34, 35, f"and than {' or '.join(compilers)}")]
     for tick in TICKS:
         lines.append(f'<path d="M{position(tick)} {TOP - 4}V{height - 6}" stroke="{INK if tick == 1 else GRID}"/>')
         lines.append(text(position(tick), TOP - 8, f"{tick:g}x", "middle"))
