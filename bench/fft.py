@@ -4,15 +4,14 @@ import argparse
 import os
 import re
 import sys
-from contextlib import ExitStack
 
 import numpy as np
 from peers.fft_rows import TOLERANCES, TRANSFORMS, Transform
 from peers.inputs import Array, generate_inputs
 from reports.report import Table, format_verdict
 from reports.targets import geometric_mean, speedup_verdict
-from runner.measurement import OURS, Measurement, WrongResultError, load_and_check, measure
-from runner.suite import describe_run, parse_options, start, warn_if_disturbed
+from runner.measurement import OURS, Measurement, WrongResultError, measure
+from runner.suite import check_or_time, describe_run, parse_options, warn_if_disturbed
 from runner.workers import Worker, WorkerError
 
 MEAN_TARGET = 1.3
@@ -49,15 +48,10 @@ def print_table(transforms: list[Transform], workers: list[Worker], options: arg
 
 def compare(options: argparse.Namespace) -> None:
     transforms = [transform for transform in TRANSFORMS if re.search(options.only, transform.name)]
-    peers = [] if options.check_only else ["PyTorch"] if options.device == "cuda" else [*POCKETFFT, "PyTorch"]
-    with ExitStack() as stack:
-        workers = [start(stack, "fft_peer.py", name, options) for name in [OURS, *peers]]
-        if options.check_only:
-            for transform in transforms:
-                load_and_check(transform.row(), workers, Float64Reference(transform))
-            print(f"{len(transforms)} transforms are correct in {OURS}.")
-            return
-        measurements = print_table(transforms, workers, options)
+    peers = ["PyTorch"] if options.device == "cuda" else [*POCKETFFT, "PyTorch"]
+    measurements = check_or_time("fft_peer.py", peers, transforms, "transforms", Float64Reference, print_table, options)
+    if options.check_only:
+        return
     print(f"\nGeometric mean against PyTorch: {geometric_mean(measurements, OURS, ['PyTorch']):.2f}x")
     if mean := geometric_mean(measurements, OURS, POCKETFFT):
         print(f"Geometric mean against the faster of NumPy and SciPy: {mean:.2f}x\n")

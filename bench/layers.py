@@ -6,15 +6,14 @@ import re
 import statistics
 import subprocess
 import sys
-from contextlib import ExitStack
 
 import torch
 from peers.inputs import Array, generate_inputs
 from peers.layer_rows import LAYERS, PRODUCTS, TOLERANCE, Layer
 from reports.report import Table, format_verdict
 from reports.targets import geometric_mean, speedup_verdict, worst_row_verdict
-from runner.measurement import OURS, Measurement, WrongResultError, load_and_check, measure
-from runner.suite import describe_run, parse_options, start, warn_if_disturbed
+from runner.measurement import OURS, Measurement, WrongResultError, measure
+from runner.suite import check_or_time, describe_run, parse_options, warn_if_disturbed
 from runner.workers import Worker, WorkerError
 
 MEAN_TARGET, WORST_LAYER_TARGET, WORST_PRODUCT_TARGET = 1.3, 0.95, 1.0
@@ -66,15 +65,10 @@ def compare(rows: list[Layer], peer: str, options: argparse.Namespace) -> None:
     layers = [layer for layer in rows if re.search(options.only, layer.name)]
     if not layers:
         return
-    with ExitStack() as stack:
-        # A check needs no peer, so it runs where only ndengine has the device.
-        workers = [start(stack, "layer_peer.py", name, options) for name in [OURS] + [peer] * (not options.check_only)]
-        if options.check_only:
-            for layer in layers:
-                load_and_check(layer.row(), workers, Float64Reference(layer))
-            print(f"{len(layers)} {'layers' if rows is LAYERS else 'products'} are correct in {OURS}.")
-            return
-        measurements = print_table(layers, workers, options)
+    noun = "layers" if rows is LAYERS else "products"
+    measurements = check_or_time("layer_peer.py", [peer], layers, noun, Float64Reference, print_table, options)
+    if options.check_only:
+        return
     mean = geometric_mean(measurements, OURS, [peer])
     print(f"\nGeometric mean against {peer}: {mean:.2f}x\n")
     if options.device == "cpu":

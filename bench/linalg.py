@@ -4,7 +4,6 @@ import argparse
 import os
 import re
 import sys
-from contextlib import ExitStack
 
 import numpy as np
 from linalg_peer import listed
@@ -12,8 +11,8 @@ from peers.inputs import Array
 from peers.linalg_rows import BY_NAME, LARGE, TINY, Problem, comparable
 from reports.report import Table, format_verdict
 from reports.targets import geometric_mean, worst_row_verdict
-from runner.measurement import OURS, Measurement, WrongResultError, load_and_check, measure
-from runner.suite import describe_run, parse_options, start, warn_if_disturbed
+from runner.measurement import OURS, Measurement, WrongResultError, measure
+from runner.suite import check_or_time, describe_run, parse_options, warn_if_disturbed
 from runner.workers import Worker, WorkerError
 from threadpoolctl import threadpool_limits
 
@@ -45,14 +44,10 @@ def print_table(problems: list[Problem], workers: list[Worker], options: argpars
 
 def compare(problems: list[Problem], options: argparse.Namespace) -> None:
     peer = "NumPy" if options.device == "cpu" else "PyTorch"
-    with ExitStack() as stack:
-        workers = [start(stack, "linalg_peer.py", name, options) for name in [OURS] + [peer] * (not options.check_only)]
-        if options.check_only:
-            for problem in problems:
-                load_and_check(problem.row(), workers, NumPyReference(problem))
-            print(f"{len(problems)} problems of linear algebra are correct in {OURS}.")
-            return
-        measurements = print_table(problems, workers, options)
+    noun = "problems of linear algebra"
+    measurements = check_or_time("linalg_peer.py", [peer], problems, noun, NumPyReference, print_table, options)
+    if options.check_only:
+        return
     for subject, group, least in TARGETS:
         own = [m for m in measurements if BY_NAME[m.row["name"]] in group]
         if own:

@@ -3,10 +3,14 @@
 import argparse
 import re
 import sys
+from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
+from typing import Protocol, TypeVar
 
-from runner.measurement import Measurement
+from peers.rows import Row
+
+from runner.measurement import OURS, Judge, Measurement, load_and_check
 from runner.other_load import DISTURBING_CORES
 from runner.workers import Worker, WorkerError, start_worker
 
@@ -36,6 +40,33 @@ def start(stack: ExitStack, script: str, name: str, options: argparse.Namespace)
     if not worker.greeting["description"]:
         raise WorkerError(f"{name} cannot use the device {options.device}")
     return worker
+
+
+class Case(Protocol):
+    def row(self) -> Row: ...
+
+
+AnyCase = TypeVar("AnyCase", bound=Case)
+
+
+def check_or_time(
+    script: str,
+    peers: list[str],
+    cases: list[AnyCase],
+    noun: str,
+    reference: Callable[[AnyCase], Judge],
+    print_table: Callable[[list[AnyCase], list[Worker], argparse.Namespace], list[Measurement]],
+    options: argparse.Namespace,
+) -> list[Measurement]:
+    """With --check-only there are no measurements. A check needs no peer, so it runs where only we have the device."""
+    with ExitStack() as stack:
+        workers = [start(stack, script, name, options) for name in [OURS] + peers * (not options.check_only)]
+        if not options.check_only:
+            return print_table(cases, workers, options)
+        for case in cases:
+            load_and_check(case.row(), workers, reference(case))
+    print(f"{len(cases)} {noun} are correct in {OURS}.")
+    return []
 
 
 def describe_run(workers: list[Worker], options: argparse.Namespace) -> str:
