@@ -8,7 +8,6 @@ from ._typing import DTypeLike, Operand
 
 __all__ = ["FloatInfo", "IntegerInfo", "can_cast", "finfo", "iinfo", "isdtype", "result_type"]
 
-_NAMES_OF_BUILTINS: dict[type, str] = {bool: "bool", int: "int64", float: "float64", complex: "complex128"}
 _OTHER_NAMES = {
     "int": "int64", "longlong": "int64", "ulonglong": "uint64", "float": "float64", "double": "float64",
     "single": "float32", "half": "float16", "complex": "complex128", "?": "bool", "f": "float32", "d": "float64",
@@ -29,7 +28,7 @@ _KINDS = {
 def as_dtype(dtype: object) -> DType:
     """The dtype for a name, a Python type, or one of NumPy's dtypes or scalar types."""
     if isinstance(dtype, type):
-        name: object = _NAMES_OF_BUILTINS.get(dtype, dtype.__name__)
+        name: object = dtype.__name__
     else:
         name = dtype if isinstance(dtype, str) else getattr(dtype, "name", None)
     name = _OTHER_NAMES.get(name, name) if isinstance(name, str) else name

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from .._constants import float64
 from .._core import Array, AxisError, DType, asarray, kind_of, ops
-from .._dtypes import result_type
+from .._dtypes import is_complex, result_type
 from .._typing import Axes, Operand
 
 
@@ -61,10 +61,6 @@ def promoted(*values: Operand) -> list[Array]:
 
 def is_inexact(dtype: DType) -> bool:
     return kind_of(dtype).endswith("floating")
-
-
-def is_complex(dtype: DType) -> bool:
-    return kind_of(dtype) == "complex floating"
 
 
 def inexact(x: Operand) -> Array:

@@ -7,9 +7,9 @@ from collections.abc import Callable
 from typing import Any
 
 from .._core import Array, asarray, ops
-from .._dtypes import finfo
+from .._dtypes import finfo, is_complex
 from .._typing import Operand
-from .arguments import inexact, inexact_dtype, is_complex, is_inexact, promoted, together, wide
+from .arguments import inexact, inexact_dtype, is_inexact, promoted, together, wide
 
 __all__ = [
     "allclose", "angle", "array_equal", "cbrt", "deg2rad", "degrees", "divmod", "exp2", "fabs", "float_power", "fmax",

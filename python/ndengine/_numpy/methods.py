@@ -6,10 +6,11 @@ from typing import Any
 from .. import _core, _indexing, _manipulation, _math, _reductions, _sorting
 from .._conversion import astype
 from .._core import Array, ops
+from .._dtypes import is_complex
 from .._methods import method
 from .._typing import DTypeLike, Operand
 from . import creation, positions, products, shapes, statistics
-from .arguments import flat, is_complex
+from .arguments import flat
 
 _FUNCTIONS: list[Callable[..., Any]] = [
     _reductions.all, _reductions.any, _reductions.argmax, _reductions.argmin, _reductions.max, _reductions.mean,

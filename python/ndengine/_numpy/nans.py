@@ -3,9 +3,9 @@
 import math
 
 from .._core import Array, asarray, ops
-from .._dtypes import finfo
+from .._dtypes import finfo, is_complex
 from .._typing import Axes, DTypeLike, Operand
-from .arguments import inexact_dtype, is_complex, is_inexact, wide
+from .arguments import inexact_dtype, is_inexact, wide
 from .statistics import cumprod, cumsum
 
 __all__ = [

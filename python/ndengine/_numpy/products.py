@@ -3,10 +3,10 @@
 from typing import Literal
 
 from .._core import Array, asarray, ops, zeros
-from .._dtypes import result_type
+from .._dtypes import is_complex, is_float, result_type
 from .._layers import conv
 from .._typing import DTypeLike, Operand
-from .arguments import flat, is_complex, is_inexact, together, vector
+from .arguments import flat, together, vector
 from .creation import diagonal
 from .shapes import with_rank
 
@@ -62,7 +62,7 @@ def cross(a: Operand, b: Operand, *, axis: int = -1) -> Array:
 
 def _slide(signal: Array, kernel: Array) -> Array:
     """The kernel's products with each window that lies within the signal."""
-    if is_inexact(kernel.dtype) and not is_complex(kernel.dtype):
+    if is_float(kernel.dtype):
         return conv(signal[None, None], kernel[None, None])[0, 0]
     count = signal.size - kernel.size + 1
     if count < kernel.size:

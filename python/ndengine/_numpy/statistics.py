@@ -4,9 +4,9 @@ import math
 from typing import Any
 
 from .._core import Array, asarray, ops
-from .._dtypes import result_type
+from .._dtypes import is_complex, result_type
 from .._typing import Axes, DTypeLike, Operand
-from .arguments import along, axes_of, beside, inexact_dtype, is_complex, together, wide
+from .arguments import along, axes_of, beside, inexact_dtype, together, wide
 from .creation import diagonal
 from .shapes import with_rank
 
