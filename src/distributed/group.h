@@ -104,7 +104,7 @@ void nde_await_driver(void);
 void nde_submit_collective(nde_scope *s, nde_group *group, const nde_collective *collective, nde_array *source,
                            nde_array *target);
 
-/* Waits for what is queued, tells the other ranks that no more will come, and waits for their next call. */
+/* Waits for what is queued, tells the other ranks that no more will come, and waits until they say the same. */
 void nde_leave_group(nde_group *group);
 
 /* ---- group.c ---- */

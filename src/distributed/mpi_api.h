@@ -33,6 +33,7 @@ typedef int nde_mpi_deleter(nde_mpi_handle, int, void *, void *);
     X(Comm_set_attr, (nde_mpi_handle, int, void *))                                                                   \
     X(Test, (nde_mpi_handle *, int *, void *))                                                                        \
     X(Reduce_local, (const void *, void *, int, nde_mpi_handle, nde_mpi_handle))                                      \
+    X(Ibarrier, (nde_mpi_handle, nde_mpi_handle *))                                                                   \
     X(Ibcast, (void *, int, nde_mpi_handle, int, nde_mpi_handle, nde_mpi_handle *))                                   \
     X(Iallreduce, (const void *, void *, int, nde_mpi_handle, nde_mpi_handle, nde_mpi_handle, nde_mpi_handle *))      \
     X(Ialltoall, (const void *, int, nde_mpi_handle, void *, int, nde_mpi_handle, nde_mpi_handle, nde_mpi_handle *))  \

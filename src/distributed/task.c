@@ -232,6 +232,15 @@ void nde_submit_collective(nde_scope *s, nde_group *group, const nde_collective 
     pthread_mutex_unlock(&calling);
 }
 
+/* Those that are still at work may yet fail, and Open MPI's launcher can hang if one does so while another is inside
+ * MPI_Finalize. */
+static void await_other_farewells(nde_group *group)
+{
+    nde_error error = {0};
+    nde_mpi_handle request = 0;
+    (void)nde_await_request(group, NDE_MPI(&error, Ibarrier, group->ranks, &request), &request, true, &error);
+}
+
 void nde_leave_group(nde_group *group)
 {
     /* A signal handler may have called exit in the middle of a collective. */
@@ -245,5 +254,7 @@ void nde_leave_group(nde_group *group)
     nde_carry_out(group, &farewell);
     if (group->closure.status == NDE_OK)
         nde_error_set(&group->closure, NDE_ERROR_IO, "this rank has left the group");
+    else if (!group->is_lost && !group->is_abandoned)
+        await_other_farewells(group);
     pthread_mutex_unlock(&calling);
 }

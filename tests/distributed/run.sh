@@ -58,6 +58,7 @@ host() {
     folder=$(mktemp -d)
     expect fails "[Ss]ignal 9" "${mpirun[@]}" 2 "$scenario" is_killed_while_saving "$folder/state.safetensors"
     expect passes "step 1 is whole" "$scenario" reads_checkpoint "$folder/state.safetensors"
+    expect passes "finalises last" "${mpirun[@]}" 2 "$scenario" one_outlives_the_other "$folder/mark"
     rm -r "$folder"
 }
 

@@ -1,4 +1,6 @@
 /* Ways for a job to begin and end, one to a run. run.sh says what each must print, and whether the job must fail. */
+#include "distributed/mpi_api.h"
+
 #include <dlfcn.h>
 #include <ndengine/ndengine.h>
 #include <signal.h>
@@ -6,6 +8,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 static nde_scope *s;
@@ -57,6 +60,33 @@ static int one_exits_early(void)
     nde_barrier(s, group);
     nde_scope_clear_error(s);
     return print_count(count_ranks());
+}
+
+static int copy_nothing(nde_mpi_handle self, int key, void *context, void *value, void *copy, int *is_copied)
+{
+    (void)self, (void)key, (void)context, (void)value, (void)copy;
+    return *is_copied = 0;
+}
+
+static int require_the_mark(nde_mpi_handle self, int key, void *value, void *context)
+{
+    (void)self, (void)key, (void)value, (void)context;
+    puts(access(argument, F_OK) == 0 ? "finalises last" : "finalises too soon");
+    return 0;
+}
+
+/* A rank that exits early stays out of MPI_Finalize until the other, which makes a folder as its mark, has exited too.
+ */
+static int one_outlives_the_other(void)
+{
+    join();
+    int key;
+    if (rank == last)
+        return nde_mpi.Comm_create_keyval(copy_nothing, require_the_mark, &key, NULL) ||
+               nde_mpi.Comm_set_attr(nde_mpi.self, key, NULL);
+    nde_barrier(s, group);
+    usleep(200000);
+    return mkdir(argument, S_IRWXU);
 }
 
 /* It has a collective queued that the others never reach. */
@@ -222,6 +252,7 @@ int main(int argc, char **argv)
     } scenarios[] = {
         {"counts", counts},
         {"one_exits_early", one_exits_early},
+        {"one_outlives_the_other", one_outlives_the_other},
         {"one_fails", one_fails},
         {"one_stalls", one_stalls},
         {"one_exits_without_waiting", one_exits_without_waiting},
