@@ -69,7 +69,8 @@ void nde_optimizer_release(nde_optimizer *optimizer);
 /* ---- Stepping ---- */
 
 /* Updates each parameter in place, from the gradient that is attached to it. It is never recorded. A parameter
- * without a gradient is left alone, as is one whose gradient an earlier step has used, if any other has a new one.
+ * without a gradient is left alone, as is one whose gradient is from a pass before the last step. But if no
+ * pass has run and no gradient has been set since, it uses that step's gradients again.
  *
  * It waits until it knows that no gradient has failed, and then queues the update. If one has, that is this call's
  * error, and no parameter, state or count changes: clear the error, and go on with the next batch.

@@ -2,6 +2,7 @@
 #ifndef NDE_OPTIM_OPTIMIZER_H
 #define NDE_OPTIM_OPTIMIZER_H
 
+#include "autograd/tape/attach.h"
 #include "ops/core/op.h"
 
 #include <ndengine/optim.h>
@@ -14,10 +15,8 @@ typedef struct nde_optimizer_slot {
     nde_array *state; /* (planes, size), as the update primitive has it; NULL if there is none */
     int64_t n_steps;  /* those that had a gradient for it */
     double lr_scale, decay_scale;
-
-    /* The attached gradient at the last step. The address is only compared. */
-    int64_t seen_count;
-    uintptr_t seen_storage;
+    nde_grad_version seen; /* at the last step */
+    bool is_passed_over;   /* by that step */
 } nde_optimizer_slot;
 
 struct nde_optimizer {
@@ -26,6 +25,7 @@ struct nde_optimizer {
     nde_method method;
     nde_optimizer_options options; /* without the names */
     int64_t n_steps;
+    int64_t seen_gradients; /* the engine's n_gradients at the last step */
     double gradient_norm;
     int32_t count;
     const nde_storage **storages; /* of the parameters, by address */

@@ -111,50 +111,41 @@ static void update_all(nde_scope *s, nde_optimizer *o, const nde_gradient_parts 
     s->patience = patience;
 }
 
-static bool is_stale(const nde_optimizer_slot *slot, const nde_array *gradient)
+/* A gradient that no pass gives is the caller's, who may write each batch's into the same array. */
+static bool is_stale(const nde_optimizer_slot *slot)
 {
-    return slot->seen_count == nde_grad_count(slot->parameter) &&
-           slot->seen_storage == (uintptr_t)nde_storage_of(gradient);
+    const nde_grad_version now = nde_grad_version_of(slot->parameter);
+    return now.last_pass && now.last_pass == slot->seen.last_pass && now.n_replacements == slot->seen.n_replacements;
 }
 
-static void note_seen(nde_optimizer_slot *slot, const nde_array *gradient)
+static void note_seen(nde_optimizer *o)
 {
-    slot->seen_count = nde_grad_count(slot->parameter);
-    slot->seen_storage = gradient ? (uintptr_t)nde_storage_of(gradient) : 0;
+    o->seen_gradients = o->engine->n_gradients;
+    for (int32_t i = 0; i < o->count; i++)
+        o->slots[i].seen = nde_grad_version_of(o->slots[i].parameter);
 }
 
-/* The gradients of a step that was refused belong to an earlier batch too, however early that happened. */
-static void pass_over_attached(nde_scope *s, nde_optimizer *o)
-{
-    const nde_error refusal = s->error;
-    const int64_t mark = s->n_handles;
-    for (int32_t i = 0; i < o->count; i++) {
-        nde_error_clear(&s->error);
-        note_seen(&o->slots[i], nde_grad_of(s, o->slots[i].parameter));
-    }
-    nde_scope_keep_only(s, mark, NULL);
-    s->error = refusal;
-}
-
-/* A pass replaces only the gradients that it reaches. The others belong to an earlier batch. */
+/* A pass replaces only the gradients that it reaches, and the others belong to an earlier batch. Without a new pass or
+ * gradient, a step repeats the last. */
 static bool take_attached(nde_scope *s, nde_optimizer *o, nde_array **gradients, bool *are_stale)
 {
-    bool any_is_attached = false, any_is_fresh = false;
+    bool any_is_attached = false;
+    *are_stale = o->seen_gradients == o->engine->n_gradients;
     for (int32_t i = 0; i < o->count; i++) {
         gradients[i] = nde_grad_of(s, o->slots[i].parameter);
         if (!nde_scope_is_ok(s))
             return blame_parameter(s, "the gradient of", &o->slots[i]);
         any_is_attached |= nde_is_attached(o->slots[i].parameter) == 1;
-        any_is_fresh |= gradients[i] && !is_stale(&o->slots[i], gradients[i]);
+        *are_stale &= !gradients[i] || is_stale(&o->slots[i]);
     }
     for (int32_t i = 0; i < o->count; i++) {
         nde_optimizer_slot *slot = &o->slots[i];
-        if (any_is_fresh && is_stale(slot, gradients[i]))
+        if (!*are_stale)
+            slot->is_passed_over = is_stale(slot);
+        if (slot->is_passed_over)
             gradients[i] = NULL;
-        else
-            note_seen(slot, gradients[i]);
     }
-    *are_stale = !any_is_fresh;
+    note_seen(o);
     return any_is_attached || nde_scope_fail(s, NDE_ERROR_ARGUMENT, "no parameter has a gradient attached");
 }
 
@@ -209,8 +200,9 @@ nde_status nde_optimizer_step(nde_scope *s, nde_optimizer *optimizer)
 {
     const nde_status status =
         nde_check_optimizer(s, "optimizer_step", optimizer) ? step(s, optimizer, NULL) : refuse_step(s, optimizer);
+    /* The gradients of a step that was refused belong to an earlier batch too, however early that happened. */
     if (status != NDE_OK && s && optimizer && optimizer->engine == s->engine && !nde_inside_foreign_work)
-        pass_over_attached(s, optimizer);
+        note_seen(optimizer);
     return status;
 }
 

@@ -48,6 +48,7 @@ static void replace_gradient(nde_attachment *attachment, nde_array *gradient)
     nde_array *earlier = attachment->gradient;
     attachment->gradient = gradient;
     attachment->failure = NDE_OK;
+    attachment->n_replacements++;
     unlock(attachment);
     nde_release(earlier);
 }
@@ -179,6 +180,16 @@ int64_t nde_grad_count(const nde_array *x)
     return count;
 }
 
+nde_grad_version nde_grad_version_of(const nde_array *x)
+{
+    const nde_attachment *attachment = attachment_of(x);
+    if (!attachment)
+        return (nde_grad_version){0};
+    const nde_grad_version version = {attachment->last_pass, attachment->n_replacements};
+    unlock(attachment);
+    return version;
+}
+
 nde_status nde_on_grad(nde_scope *s, nde_array *x, nde_grad_hook hook, void *context)
 {
     nde_attachment *attachment = required_attachment(s, "on_grad", x);
@@ -198,6 +209,12 @@ uint32_t nde_leaf_flags(const nde_tape_node *leaf)
     const uint32_t flags = attachment->flags;
     unlock(attachment);
     return flags;
+}
+
+static void count_pass(nde_attachment *attachment)
+{
+    attachment->n_passes++;
+    attachment->last_pass = ++attachment->engine->n_gradients;
 }
 
 /* Rows are only listed one after another, so they become dense before they outgrow the table. */
@@ -230,7 +247,7 @@ void nde_deliver_gradient(nde_scope *s, nde_tape_node *leaf, nde_array *gradient
     const nde_attachment now = *attachment;
     /* A sum that lacks a failed pass stays failed. */
     const bool stores = total && now.flags != NDE_GRAD_NULL && !((now.flags & NDE_GRAD_ADD) && now.failure != NDE_OK);
-    attachment->n_passes++;
+    count_pass(attachment);
     if (stores)
         replace_gradient(attachment, nde_retain(total));
     else
@@ -244,6 +261,6 @@ void nde_fail_leaf(nde_tape_node *leaf, nde_status status)
 {
     nde_attachment *attachment = locked(leaf);
     attachment->failure = status;
-    attachment->n_passes++;
+    count_pass(attachment);
     unlock(attachment);
 }

@@ -69,7 +69,8 @@ typedef struct nde_attachment {
     uint32_t flags;          /* NDE_GRAD_NULL once nobody can ask for the gradient */
     nde_array *gradient;
     nde_status failure; /* of the last pass, if that ended half way */
-    int64_t n_passes;
+    int64_t n_passes, n_replacements;
+    int64_t last_pass; /* the engine's n_gradients when one last reached it */
     nde_grad_hook hook;
     void *hook_context;
 } nde_attachment;

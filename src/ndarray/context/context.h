@@ -53,7 +53,8 @@ struct nde_engine {
 
     /* Written with that lock, and read without it. */
     atomic_bool is_tracing;
-    _Atomic int64_t most_small; /* elements of a step that needs no job */
+    _Atomic int64_t most_small;  /* elements of a step that needs no job */
+    _Atomic int64_t n_gradients; /* that backward passes have given to attached arrays */
 
     nde_returned_spares spare_storages; /* those that outlived their handles, for a scope to take */
 

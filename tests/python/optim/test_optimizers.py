@@ -189,6 +189,39 @@ def test_attached_gradients(device):
     assert used.tolist() == [0.5, 0.5]
 
 
+def test_a_pass_that_reaches_none_of_an_optimizers_parameters(device):
+    heads = [nd.zeros(2, device=device) for _ in range(2)]
+    optimizers = [nd.optim.SGD([head], lr=1) for head in heads]
+    for head in heads:
+        head.attach_grad()
+    for task in (0, 1, 1, 1):
+        with nd.autograd.record():
+            nd.sum(heads[task]).backward()
+        for optimizer in optimizers:
+            optimizer.step()
+    assert [head.tolist() for head in heads] == [[-1, -1], [-3, -3]]
+    for optimizer in optimizers:
+        optimizer.step()
+    assert [head.tolist() for head in heads] == [[-1, -1], [-4, -4]]
+
+
+@pytest.mark.parametrize("sets_it_again", [False, True])
+def test_a_gradient_that_is_written_into_one_array(device, sets_it_again):
+    reached, by_hand = parameters = [nd.zeros(2, device=device) for _ in range(2)]
+    optimizer = nd.optim.SGD(parameters, lr=1)
+    for parameter in parameters:
+        parameter.attach_grad()
+    by_hand.grad = buffer = nd.zeros(2, device=device)
+    for batch in (1, 2, 4):
+        with nd.autograd.record():
+            nd.sum(reached + (by_hand if sets_it_again and batch == 1 else 0)).backward()
+        buffer[...] = batch
+        if sets_it_again:
+            by_hand.grad = buffer
+        optimizer.step()
+    assert [p.tolist() for p in parameters] == [[-3, -3], [-7, -7]]
+
+
 def test_training_goes_on_after_a_failed_batch(device):
     def train(batches):
         table, scale = nd.ones((4, 2), device=device), nd.ones(2, device=device)
