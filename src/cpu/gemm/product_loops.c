@@ -1,4 +1,5 @@
 /* The micro-kernel in this instruction set's shape, for each dtype. */
+#include "base/integers.h"
 #include "cpu/gemm/tiny_products.h"
 #include "cpu/gemm/weighted_rows.h"
 
@@ -38,9 +39,12 @@
 
 static void pack_rows(char *packed, const char *from, int64_t row_bytes, int64_t depth, int64_t strips)
 {
+    enum { LEAST_ROWS_AHEAD = 4, LINES_AHEAD = 32 };
+    const int64_t ahead = nde_larger(LEAST_ROWS_AHEAD, LINES_AHEAD / strips) * row_bytes;
     for (int64_t p = 0; p < depth; p++, from += row_bytes) {
+        nde_fetch(from, ahead + strips * NDE_STRIP_BYTES - 1);
         for (int64_t strip = 0; strip < strips; strip++) {
-            nde_fetch(from, 4 * row_bytes + strip * NDE_STRIP_BYTES);
+            nde_fetch(from, ahead + strip * NDE_STRIP_BYTES);
             for (int64_t i = 0; i < NDE_STRIP_BYTES / 4; i += LANES_f32)
                 store_f32((float *)(packed + (strip * depth + p) * NDE_STRIP_BYTES) + i,
                           load_f32((const float *)(from + strip * NDE_STRIP_BYTES) + i));

@@ -223,7 +223,7 @@ nde_status nde_cpu_convolution(nde_backend *backend, const nde_call *call, nde_w
     nde_plan_convolution(&plan, (nde_cpu *)backend, call);
     plan.w = (const float *)nde_view_data(&call->operands[1]);
     plan.epilogue = nde_epilogue_of(call, &nde_convolving_of(call)->epilogue);
-    if (!nde_convolve_depthwise(&plan) && !nde_convolve_by_winograd(&plan))
+    if (!nde_convolve_depthwise(&plan) && !nde_convolve_by_winograd(&plan) && !nde_convolve_line_by_winograd(&plan))
         convolve_by_gemm(&plan);
     return plan.lacked_room ? nde_cpu_lacked_room(error) : NDE_OK;
 }

@@ -1,6 +1,7 @@
 /* The innermost loops of convolutions. */
 #include "cpu/nn/patches.h"
-#include "cpu/nn/winograd_transforms.h"
+#include "cpu/nn/plane_taps.h"
+#include "cpu/nn/winograd_line_transforms.h"
 #include "cpu/simd/transpose.h"
 
 #include <math.h>
@@ -138,5 +139,15 @@ static void depthwise(float *out, const float *pixels, const float *weights, con
     }
 }
 
-const nde_conv_loops NDE_FOR_THIS_ISA(nde_conv_loops) = {LANES_f32, pack_patches,    read_box,          write_box,
-                                                         depthwise, transform_tiles, transform_kernels, transform_back};
+const nde_conv_loops NDE_FOR_THIS_ISA(nde_conv_loops) = {LANES_f32,
+                                                         pack_patches,
+                                                         read_box,
+                                                         write_box,
+                                                         depthwise,
+                                                         find_plane_loop,
+                                                         transform_tiles,
+                                                         transform_kernels,
+                                                         transform_back,
+                                                         transform_line_tiles,
+                                                         transform_line_kernels,
+                                                         transform_line_back};

@@ -1,6 +1,22 @@
-/* Convolutions with a group for each channel. A few channels are put side by side, a box at a time, so that any stride
- * and any width fill the vectors. */
+/* Convolutions with a group for each channel. The usual ones read each plane where it lies. For the others, a few
+ * channels are put side by side, a box at a time, so that any stride and any width fill the vectors. */
 #include "cpu/nn/convolution.h"
+
+/* ---- By planes ---- */
+
+static bool convolve_by_planes(nde_conv_plan *plan)
+{
+    enum { LEAST_SIDE = 4 };
+    const nde_window_axis *down = &plan->window->axes[1], *across = down + 1;
+    const nde_plane_loop loop = plan->loops->find_plane_loop(down->kernel, down->stride);
+    if (!loop || !nde_is_flat(plan->window) || down->dilation != 1 || across->stride != down->stride ||
+        nde_lesser(down->out, across->out) < LEAST_SIDE || plan->epilogue.residual)
+        return false;
+    nde_cpu_share(plan->cpu, plan->batch * plan->groups, plan->out_plane * nde_pieces(plan->taps, 3), loop, plan);
+    return true;
+}
+
+/* ---- By boxes ---- */
 
 /* In pixels. A box should stay in the first-level cache. */
 enum { GOOD_BOX = 640, LARGEST_BOX = 1 << 15, WIDEST_RESULT = 56 };
@@ -104,7 +120,11 @@ bool nde_convolve_depthwise(nde_conv_plan *plan)
 {
     enum { LEAST_CHANNELS = 3, LEAST_ROWS = 4 };
     const nde_window_axis *axes = plan->window->axes;
-    if (plan->groups != plan->in_channels || plan->groups != plan->out_channels || plan->groups < LEAST_CHANNELS)
+    if (plan->groups != plan->in_channels || plan->groups != plan->out_channels)
+        return false;
+    if (convolve_by_planes(plan))
+        return true;
+    if (plan->groups < LEAST_CHANNELS)
         return false;
     depthwise d = {plan, .sets = nde_pieces(plan->groups, plan->loops->lanes)};
     d.cols = nde_pieces(axes[2].out, nde_pieces(axes[2].out, axes[1].out > 1 ? WIDEST_RESULT : GOOD_BOX / 2));

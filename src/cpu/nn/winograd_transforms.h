@@ -13,6 +13,15 @@ NDE_INLINE vector_f32 plus_times(vector_f32 sum, float factor, vector_f32 x)
     return multiply_add_f32(spread_f32(factor), x, sum);
 }
 
+/* For a sum of results times zero. */
+NDE_INLINE bool is_unspoilt(vector_f32 spoilt)
+{
+    float sum = 0;
+    for (int lane = 0; lane < LANES_f32; lane++)
+        sum += spoilt[lane];
+    return sum == 0;
+}
+
 NDE_INLINE void transform_pixels(float *to, int64_t step, const float *from, int64_t from_step)
 {
     vector_f32 d[NDE_TILE_SPAN];
@@ -92,10 +101,7 @@ static bool transform_back(float *pixels, const float *points, const float *bias
             EACH_OF(x, NDE_TILE) store_f32(pixels + y * row + x * LANES_f32, line[x] + load_f32(bias));
         }
     }
-    float sum = 0;
-    for (int lane = 0; lane < LANES_f32; lane++)
-        sum += spoilt[lane];
-    return sum == 0;
+    return is_unspoilt(spoilt);
 }
 
 #endif
