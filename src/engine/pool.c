@@ -193,11 +193,26 @@ static bool summon_worker(nde_scheduler *scheduler)
     return true;
 }
 
+void nde_scheduler_count_queueing(nde_scheduler *scheduler, int change)
+{
+    atomic_fetch_add_explicit(&scheduler->n_queueing, change, memory_order_relaxed);
+}
+
+/* A worker that took such a core would have to share it, and would then keep the caller from helping. Nothing is
+ * stranded, since a busy worker recruits again when it has finished. */
+static int64_t cores_for_callers(const nde_scheduler *scheduler)
+{
+    const nde_work *own = nde_this_thread.work;
+    if (scheduler->n_busy_workers == scheduler->n_foreign_workers || (own && own->is_long))
+        return 0;
+    return nde_larger(atomic_load_explicit(&scheduler->n_queueing, memory_order_relaxed) - scheduler->n_waiting, 0);
+}
+
 void nde_pool_recruit(nde_scheduler *scheduler, int64_t count, bool for_wanted, bool for_built_in)
 {
     while (count > 0 && nde_summon_waiter(scheduler, for_wanted, for_built_in))
         count--;
-    count = nde_lesser(count, free_cores(scheduler) - scheduler->n_summoned);
+    count = nde_lesser(count, free_cores(scheduler) - scheduler->n_summoned - cores_for_callers(scheduler));
     while (count > 0 && summon_worker(scheduler))
         count--;
 }

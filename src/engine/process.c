@@ -55,6 +55,7 @@ static void forget_other_threads(nde_scheduler *scheduler)
     scheduler->n_disposing = scheduler->n_workers && nde_this_thread.is_disposing;
     scheduler->n_busy_workers = scheduler->n_foreign_workers = scheduler->n_spinning_workers = 0;
     scheduler->n_busy_waiters = scheduler->n_summoned = scheduler->n_waiting = 0;
+    scheduler->n_queueing = 0;
     scheduler->n_errands = nde_this_thread.errand_for == scheduler;
     scheduler->n_ready = 0;
     scheduler->exit_horizon = 0;

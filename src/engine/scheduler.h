@@ -181,6 +181,9 @@ void nde_scheduler_throttle(nde_scheduler *scheduler, nde_patience *patience);
 void nde_scheduler_parallel(nde_scheduler *scheduler, int64_t count, void (*body)(void *context, int64_t chunk),
                             void *context);
 
+/* 1 before a long series of calls, such as a model's, and -1 after: the caller is left a core. Needs no lock. */
+void nde_scheduler_count_queueing(nde_scheduler *scheduler, int change);
+
 /* An errand is a use of the engine by a thread of ours that is no worker, and keeps the scheduler alive. Any thread
  * may begin it. The one that runs it takes it, which needs no lock, and ends it, which lets go of the lock. */
 void nde_scheduler_begin_errand(nde_scheduler *scheduler);

@@ -170,7 +170,9 @@ static void run_program(const request *r, const nde_model_program *program, nde_
         if (tensor && tensor->variable)
             run->slots[tensor->slot] = value;
     }
+    nde_scheduler_count_queueing(s->engine->scheduler, 1);
     nde_run_form(run, form, given, outputs);
+    nde_scheduler_count_queueing(s->engine->scheduler, -1);
     nde_give_back_scratch(s, scratch);
     hand_over(r, outputs);
 }
