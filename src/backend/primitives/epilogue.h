@@ -1,4 +1,4 @@
-/* What a layer does to its results before it stores them: clip(y + bias + residual, low, high). */
+/* What a layer does to its results before it stores them: clip(y + bias + residual, low, high), or curve(y + bias). */
 #ifndef NDE_BACKEND_PRIMITIVES_EPILOGUE_H
 #define NDE_BACKEND_PRIMITIVES_EPILOGUE_H
 
@@ -10,9 +10,19 @@ typedef struct nde_bounds {
     bool gates;
 } nde_bounds;
 
+typedef enum { NDE_NO_CURVE, NDE_SILU, NDE_GELU, NDE_GELU_TANH, NDE_N_CURVES } nde_curve;
+
+/* gelu_tanh is x * sigmoid(x * (LINEAR + CUBIC * x * x)), which unlike 1 + tanh does not cancel. */
+#define NDE_GELU_LINEAR (M_2_SQRTPI * M_SQRT2)
+#define NDE_GELU_CUBIC (0.044715 * NDE_GELU_LINEAR)
+
+/* In place. */
+typedef void (*nde_curve_loop)(float *x, int64_t rows, int64_t cols, int64_t stride);
+
 /* The bias and the residual are the last operands, in that order. The residual lies as the result does. */
 typedef struct nde_epilogue {
     bool has_bias, has_residual, clips;
+    uint8_t curve; /* an nde_curve, with neither a residual nor a clip */
     nde_bounds bounds;
 } nde_epilogue;
 
@@ -20,15 +30,8 @@ typedef struct nde_epilogue {
 typedef struct nde_epilogue_data {
     const float *bias, *residual;
     const nde_bounds *bounds;
+    nde_curve_loop curve;
 } nde_epilogue_data;
-
-static inline nde_epilogue_data nde_epilogue_of(const nde_call *call, const nde_epilogue *e)
-{
-    const nde_view *last = &call->operands[call->n_operands - 1];
-    return (nde_epilogue_data){e->has_bias ? (const float *)nde_view_data(last - e->has_residual) : NULL,
-                               e->has_residual ? (const float *)nde_view_data(last) : NULL,
-                               e->clips ? &e->bounds : NULL};
-}
 
 static inline float nde_within(float x, const nde_bounds *bounds)
 {
@@ -50,6 +53,8 @@ static inline void nde_run_epilogue(const nde_epilogue_data *e, float *out, int6
             out[col] += e->residual[row * cols + col];
         for (int64_t col = first_col; e->bounds && col < end_col; col++)
             out[col] = nde_within(out[col], e->bounds);
+        if (e->curve && end_col > first_col)
+            e->curve(out + first_col, 1, end_col - first_col, cols);
     }
 }
 

@@ -88,6 +88,7 @@ __attribute__((noinline)) static void run_with_spare_columns(const nde_gemm *g, 
         nde_block part = rows_of(whole, row, ROWS_AT_ONCE, sizeof(float));
         part.cols = first;
         part.may_spill = false;
+        part.curve = NULL;
         loop(&part);
         NDE_LOOPS(g->cpu->loops, nde_dot_loops)
             ->of[NDE_FLOAT32](&(nde_panel){(char *)sums, 1, MOST_SPARE},
@@ -101,6 +102,8 @@ __attribute__((noinline)) static void run_with_spare_columns(const nde_gemm *g, 
                 ((float *)part.c)[at] = nde_within(sum, part.bounds);
             }
         }
+        if (whole->curve)
+            whole->curve((float *)part.c, part.rows, whole->cols, stride);
     }
 }
 
@@ -151,6 +154,7 @@ void nde_run_gemm(const nde_gemm *g, nde_space space)
                                .col_bias = p || !g->col_bias ? NULL : (const char *)g->col_bias + col * size,
                                .residual = p || !g->residual ? NULL : (const char *)(g->residual + col),
                                .bounds = p + depth < g->k ? NULL : g->bounds,
+                               .curve = p + depth < g->k ? NULL : g->curve,
                                .adds = p > 0,
                                .may_spill =
                                    !p && !g->col_bias && !g->residual && g->n <= width && g->c.row_stride == g->n,

@@ -27,6 +27,7 @@ struct nde_gemm {
     const void *row_bias, *col_bias; /* a number for each row, or for each column; either may be NULL */
     const float *residual;           /* with c's strides; for float32 alone, and NULL if there is none */
     const nde_bounds *bounds;        /* likewise */
+    nde_curve_loop curve;            /* likewise */
 
     /* b has any strides, or else a packer, whose blocks start on multiples of `depth_unit`. */
     nde_panel b;

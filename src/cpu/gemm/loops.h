@@ -27,6 +27,7 @@ typedef struct nde_block {
     const void *row_bias, *col_bias; /* added if not NULL; the second not with `adds` */
     const char *residual;            /* for float32 alone, and NULL if there is none: added too, with c's stride */
     const nde_bounds *bounds;        /* likewise: applied last */
+    nde_curve_loop curve;            /* likewise */
     const char *next_b;              /* strips like b's, to be fetched meanwhile; may be NULL */
     int64_t fetch_step;              /* the loop's own: each band of rows fetches a part of those */
     bool adds;                       /* to what c has */

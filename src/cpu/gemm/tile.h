@@ -170,6 +170,10 @@ static void TILE_NAME(const nde_block *block)
             OWN(band)(&t, 1, false);
         else
             TILE_EACH(i, TILE_ROWS - 2) if (rows == i + 2) OWN(band)(&t, i + 2, false);
+#ifdef TILE_CLIP
+        if (t.curve)
+            t.curve((float *)t.c, rows, t.cols, t.c_stride / (int64_t)sizeof(float));
+#endif
         t.rows -= rows;
         t.c += rows * t.c_stride;
         t.residual = t.residual ? t.residual + rows * t.c_stride : NULL;

@@ -1,5 +1,6 @@
 /* The convolution primitive. In general it is the weights, where they lie, times packed patches of the image. */
 #include "cpu/nn/convolution.h"
+#include "cpu/nn/curves.h"
 
 /* A part is one group of one image. */
 typedef struct by_gemm {
@@ -53,6 +54,7 @@ static void multiply(const by_gemm *g, int64_t part, int64_t row, int64_t rows, 
                            .row_bias = e->bias ? e->bias + channel : NULL,
                            .residual = e->residual ? e->residual + at : NULL,
                            .bounds = e->bounds,
+                           .curve = e->curve,
                            .pack = pack,
                            .source = &(patches){g, part},
                            .first_col = col,
@@ -178,6 +180,8 @@ static void dot_with_weights(void *context, int64_t first, int64_t end)
         for (int64_t i = first; i < end; i++)
             plan->out[row + i] = nde_within(
                 plan->out[row + i] + (e->bias ? e->bias[i] : 0) + (e->residual ? e->residual[row + i] : 0), e->bounds);
+    if (e->curve)
+        e->curve(plan->out + first, plan->batch, end - first, width);
 }
 
 bool nde_is_pointwise(const nde_window *window)
@@ -222,7 +226,7 @@ nde_status nde_cpu_convolution(nde_backend *backend, const nde_call *call, nde_w
     nde_conv_plan plan;
     nde_plan_convolution(&plan, (nde_cpu *)backend, call);
     plan.w = (const float *)nde_view_data(&call->operands[1]);
-    plan.epilogue = nde_epilogue_of(call, &nde_convolving_of(call)->epilogue);
+    plan.epilogue = nde_epilogue_of(plan.cpu, call, &nde_convolving_of(call)->epilogue);
     if (!nde_convolve_depthwise(&plan) && !nde_convolve_by_winograd(&plan) && !nde_convolve_line_by_winograd(&plan))
         convolve_by_gemm(&plan);
     return plan.lacked_room ? nde_cpu_lacked_room(error) : NDE_OK;

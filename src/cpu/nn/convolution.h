@@ -47,9 +47,9 @@ typedef struct nde_conv_loops {
                          int64_t cols);
 
     /* The first gives zeros outside the image, and the second leaves that part out. The second writes the plan's
-     * result, with its residual and bounds. */
+     * result, with its epilogue, which may change the pixels. */
     void (*read_box)(float *pixels, const nde_box *box);
-    void (*write_box)(const nde_conv_plan *plan, const nde_box *box, const float *pixels);
+    void (*write_box)(const nde_conv_plan *plan, const nde_box *box, float *pixels);
 
     /* For `rows` x `cols` results. Each tap has a vector of weights, and an offset in vectors, as the steps are. */
     void (*depthwise)(float *out, const float *pixels, const float *weights, const int64_t *offsets, int64_t taps,

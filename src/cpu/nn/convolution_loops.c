@@ -92,13 +92,15 @@ static void read_box(float *pixels, const nde_box *box)
     }
 }
 
-static void write_box(const nde_conv_plan *plan, const nde_box *box, const float *pixels)
+static void write_box(const nde_conv_plan *plan, const nde_box *box, float *pixels)
 {
     const int64_t rows = nde_lesser(box->rows, box->height - box->top),
                   count = nde_lesser(box->cols, box->width - box->left);
     const bool is_one_run = box->cols == box->width && box->left == 0;
     const nde_epilogue_data *e = &plan->epilogue;
     const nde_bounds bounds = e->bounds ? *e->bounds : (nde_bounds){-INFINITY, INFINITY, false};
+    if (e->curve && rows > 0 && count > 0)
+        e->curve(pixels, rows, count * LANES_f32, box->cols * LANES_f32);
     for (int64_t y = 0; y < (is_one_run ? 1 : rows) && count > 0; y++) {
         float *row = box->image + (box->top + y) * box->width + box->left;
         write_row(row, pixels + y * box->cols * LANES_f32, box->plane, box->channels, is_one_run ? rows * count : count,

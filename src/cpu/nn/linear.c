@@ -1,6 +1,7 @@
 /* The linear primitive. A few rows are bound by memory, and read the weights once, where they lie. More go through the
  * GEMM, whose packer widens them a block at a time. */
 #include "cpu/gemm/gemm.h"
+#include "cpu/nn/curves.h"
 #include "cpu/nn/linear_loops.h"
 #include "cpu/nn/quantized.h"
 
@@ -132,6 +133,7 @@ static void multiply(const linear_plan *plan, int64_t row, int64_t rows, int64_t
                            .col_bias = e->bias ? e->bias + col : NULL,
                            .residual = e->residual ? e->residual + row * plan->n + col : NULL,
                            .bounds = e->bounds,
+                           .curve = e->curve,
                            .pack = plan->format.is_packed ? widen_strips : pack_rows,
                            .source = plan,
                            .first_col = col};
@@ -199,7 +201,7 @@ nde_status nde_cpu_linear(nde_backend *backend, const nde_call *call, nde_work *
                         call->shape[1],
                         call->shape[2],
                         .x = (const float *)nde_view_data(&call->operands[0]),
-                        .epilogue = nde_epilogue_of(call, &nde_weight_format_of(call)->epilogue),
+                        .epilogue = nde_epilogue_of(cpu, call, &nde_weight_format_of(call)->epilogue),
                         .out = (float *)nde_view_data(&call->out),
                         .weights = nde_view_data(w),
                         .format = format,

@@ -115,6 +115,8 @@ NDE_INLINE void convolve_planes(const nde_conv_plan *plan, int64_t first, int64_
                 }
             }
         }
+        if (e->curve)
+            e->curve(plan->out + plane * plan->out_plane, 1, plan->out_plane, 0);
         channel = channel + 1 < plan->groups ? channel + 1 : 0;
     }
 }

@@ -2,6 +2,7 @@
  * A row's result does not depend on the rows beside it. */
 #include "cpu/nn/quantized.h"
 
+#include "cpu/nn/curves.h"
 #include "cpu/nn/quantized_loops.h"
 
 enum { X, WEIGHTS, SCALES };
@@ -82,7 +83,7 @@ nde_status nde_cpu_quantized_linear(nde_cpu *cpu, const nde_call *call, nde_erro
                            .k = call->shape[2],
                            .blocks = blocks,
                            .row_bytes = blocks * nde_rounded_block_bytes(bits),
-                           .epilogue = nde_epilogue_of(call, &nde_weight_format_of(call)->epilogue),
+                           .epilogue = nde_epilogue_of(cpu, call, &nde_weight_format_of(call)->epilogue),
                            .weights = nde_view_data(&call->operands[WEIGHTS]),
                            .scales = (const uint16_t *)nde_view_data(&call->operands[SCALES])};
     const int64_t at_once = nde_round_up(nde_pieces(m, 1 + m * plan.row_bytes / MOST_ROUNDED_BYTES), TILE);

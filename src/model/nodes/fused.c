@@ -11,7 +11,8 @@ static nde_sequel sequel_of(const nde_node_call *call)
 {
     const nde_bounds bounds = {(float)nde_float_setting(call->node, "low"),
                                (float)nde_float_setting(call->node, "high"), nde_int_setting(call->node, "gates")};
-    return (nde_sequel){nde_input_at(call, NDE_LAYER_RESIDUAL), nde_has_setting(call->node, "low"), bounds};
+    return (nde_sequel){nde_input_at(call, NDE_LAYER_RESIDUAL), nde_has_setting(call->node, "low"), bounds,
+                        (nde_curve)nde_int_setting(call->node, "curve")};
 }
 
 /* A kernel's epilogue has no gradient. Layers that nothing tracked reaches keep theirs. */
@@ -27,6 +28,8 @@ static bool is_recorded(const nde_node_call *call)
 static nde_array *apart(nde_scope *s, nde_array *y, const nde_sequel *sequel)
 {
     const nde_bounds *bounds = &sequel->bounds;
+    if (sequel->curve)
+        return nde_run_sequel(s, y, sequel);
     y = nde_plus_any(s, y, sequel->residual);
     return !sequel->clips  ? y
            : bounds->gates ? nde_hard_swish(s, y)
@@ -87,11 +90,13 @@ static nde_array *run_normalize(const nde_node_call *call)
     return nde_plus_any(s, scale ? nde_multiply(s, y, scale) : y, shift);
 }
 
-#define BOUNDS NDE_FLOAT_SETTING("low", -INFINITY), NDE_FLOAT_SETTING("high", INFINITY), NDE_INT_SETTING("gates", 0)
+#define ACTIVATION                                                                                                     \
+    NDE_FLOAT_SETTING("low", -INFINITY), NDE_FLOAT_SETTING("high", INFINITY), NDE_INT_SETTING("gates", 0),             \
+        NDE_INT_SETTING("curve", 0)
 
 const nde_node_type nde_fused_nodes[] = {
-    {"FusedConv", NDE_OWN_TYPE, 2, NDE_LAYER_INPUTS, .run = run_conv, NDE_SETTINGS(NDE_CONV_SETTINGS, BOUNDS)},
-    {"Linear", NDE_OWN_TYPE, 2, NDE_LAYER_INPUTS, .run = run_linear, NDE_SETTINGS(BOUNDS)},
+    {"FusedConv", NDE_OWN_TYPE, 2, NDE_LAYER_INPUTS, .run = run_conv, NDE_SETTINGS(NDE_CONV_SETTINGS, ACTIVATION)},
+    {"Linear", NDE_OWN_TYPE, 2, NDE_LAYER_INPUTS, .run = run_linear, NDE_SETTINGS(ACTIVATION)},
     {"Normalize", NDE_OWN_TYPE, 1, 3, .run = run_normalize,
      NDE_SETTINGS(NDE_INT_SETTING("axis", -1), NDE_FLOAT_SETTING("epsilon", 0), NDE_INT_SETTING("centres", 0))},
     {"FusedAttention", NDE_OWN_TYPE, 3, NDE_ATTENTION_INPUTS, .run = nde_run_fused_attention,

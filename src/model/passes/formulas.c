@@ -1,4 +1,4 @@
-/* GELU, hard swish, the norms and log softmax, where an exporter spelled them out. */
+/* GELU, SiLU, hard swish, the norms and log softmax, where an exporter spelled them out. */
 #include "model/passes/patterns.h"
 
 /* ---- GELU: x * 0.5 * (1 + gate(x)), in any order ---- */
@@ -51,6 +51,10 @@ void nde_fuse_activation(nde_pass *pass, nde_model_node *node)
     for (int side = 0; side < 2 && nde_node_is(node, "Mul"); side++) {
         if (is_hard_gate(node->inputs[side], node->inputs[!side])) {
             nde_replace_node(pass, node, "HardSwish", &node->inputs[!side], 1, NULL, 0);
+            return;
+        }
+        if (nde_argument_of(node->inputs[side], "Sigmoid") == node->inputs[!side]) {
+            nde_replace_node(pass, node, "Swish", &node->inputs[!side], 1, NULL, 0);
             return;
         }
         const nde_model_node *inner = nde_producer(node->inputs[side], "Mul");

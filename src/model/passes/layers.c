@@ -1,5 +1,5 @@
 /* Products with constant weights become linear layers on packed ones. Those and convolutions then take in the bias,
- * residual and clip that follow them. */
+ * residual and activation that follow them. */
 #include "backend/primitives/linear.h"
 #include "base/alloc.h"
 #include "model/nodes/fused.h"
@@ -87,14 +87,22 @@ void nde_pack_weights(nde_pass *pass)
 
 /* ---- Epilogues ---- */
 
-/* One that has not been clipped yet. */
+/* One that has not been activated yet. */
 static const nde_model_node *layer_behind(const nde_tensor *tensor)
 {
     static const char *const layers[] = {"Conv", "FusedConv", "Linear"};
     for (size_t i = 0; i < sizeof layers / sizeof layers[0]; i++)
-        if (nde_sole_producer(tensor, layers[i]) && !nde_has_setting(tensor->producer, "low"))
+        if (nde_sole_producer(tensor, layers[i]) && !nde_has_setting(tensor->producer, "low") &&
+            !nde_has_setting(tensor->producer, "curve"))
             return tensor->producer;
     return NULL;
+}
+
+static nde_curve curve_of(const nde_model_node *node)
+{
+    if (nde_node_is(node, "Gelu"))
+        return nde_setting_is(node, "approximate", "tanh") ? NDE_GELU_TANH : NDE_GELU;
+    return nde_node_is(node, "Swish") && nde_float_setting(node, "alpha") == 1 ? NDE_SILU : NDE_NO_CURVE;
 }
 
 /* `added` and `bounds` may be NULL. */
@@ -119,6 +127,8 @@ static void extend_layer(nde_pass *pass, nde_model_node *node, const nde_model_n
         settings[count++] = (nde_setting){i ? "high" : "low", NDE_SETTING_FLOAT, .real = bounds[i]};
     if (nde_node_is(node, "HardSwish"))
         settings[count++] = (nde_setting){"gates", NDE_SETTING_INT, .integer = 1};
+    if (curve_of(node))
+        settings[count++] = (nde_setting){"curve", NDE_SETTING_INT, .integer = curve_of(node)};
     nde_replace_node(pass, node, is_linear ? "Linear" : "FusedConv", inputs, NDE_LAYER_INPUTS, settings, count);
 }
 
@@ -147,6 +157,9 @@ void nde_attach_epilogue(nde_pass *pass, nde_model_node *node)
         extend_layer(pass, node, layer_behind(node->inputs[0]), NULL, bounds);
         return;
     }
+    if (curve_of(node) && layer_behind(node->inputs[0]) &&
+        !nde_operand_of(node->inputs[0]->producer, NDE_LAYER_RESIDUAL))
+        extend_layer(pass, node, node->inputs[0]->producer, NULL, NULL);
     for (int side = 0; side < 2 && nde_node_is(node, "Add"); side++) {
         const nde_model_node *layer = layer_behind(node->inputs[side]);
         if (layer && !nde_operand_of(layer, NDE_LAYER_RESIDUAL)) {

@@ -2,6 +2,7 @@
 #ifndef NDE_OPS_NN_ACTIVATIONS_H
 #define NDE_OPS_NN_ACTIVATIONS_H
 
+#include "backend/primitives/epilogue.h"
 #include "ops/core/op.h"
 
 #include <math.h>
@@ -12,10 +13,6 @@ typedef struct nde_activation_attributes {
     double beta;
     double gamma;
 } nde_activation_attributes;
-
-/* gelu_tanh is x * sigmoid(x * (LINEAR + CUBIC * x * x)), which unlike 1 + tanh does not cancel. */
-#define NDE_GELU_LINEAR (M_2_SQRTPI * M_SQRT2)
-#define NDE_GELU_CUBIC (0.044715 * NDE_GELU_LINEAR)
 
 /* elu, selu and celu: `above` * x for a positive x, or else `below` * expm1(`rate` * x). */
 typedef struct nde_exponential_unit {

@@ -9,6 +9,8 @@ nde_array *nde_run_sequel(nde_scope *s, nde_array *y, const nde_sequel *sequel)
 {
     if (sequel && sequel->residual)
         y = nde_add(s, y, sequel->residual);
+    if (sequel && sequel->curve)
+        return (sequel->curve == NDE_SILU ? nde_silu : sequel->curve == NDE_GELU ? nde_gelu : nde_gelu_tanh)(s, y);
     if (sequel && sequel->clips && sequel->bounds.gates)
         return nde_hard_swish(s, y);
     if (sequel && sequel->clips && sequel->bounds.low > -INFINITY)
@@ -27,8 +29,9 @@ static bool lies_as_result(const nde_application *call, const nde_array *x)
 nde_epilogue_plan nde_plan_epilogue(const nde_application *call, nde_array *bias, const nde_sequel *sequel)
 {
     nde_epilogue_plan plan = {{.has_bias = bias}, nde_packed(call, bias, NDE_FLOAT32), .rest = sequel};
-    if (sequel && call->dtype == NDE_FLOAT32 && (!sequel->residual || lies_as_result(call, sequel->residual))) {
-        plan.epilogue = (nde_epilogue){bias, sequel->residual, sequel->clips, sequel->bounds};
+    if (sequel && call->dtype == NDE_FLOAT32 &&
+        (!sequel->residual || (!sequel->curve && lies_as_result(call, sequel->residual)))) {
+        plan.epilogue = (nde_epilogue){bias, sequel->residual, sequel->clips, (uint8_t)sequel->curve, sequel->bounds};
         plan.residual = nde_packed(call, sequel->residual, NDE_FLOAT32);
         plan.rest = NULL;
     }

@@ -1,5 +1,5 @@
-/* Layers that add a residual and clip as they store their results, for callers that know what comes next. These take
- * arrays, not symbols. */
+/* Layers that add a residual and activate as they store their results, for callers that know what comes next. These
+ * take arrays, not symbols. */
 #ifndef NDE_SRC_OPS_NN_EPILOGUE_H
 #define NDE_SRC_OPS_NN_EPILOGUE_H
 
@@ -10,6 +10,7 @@ typedef struct nde_sequel {
     nde_array *residual; /* may be NULL; it broadcasts */
     bool clips;
     nde_bounds bounds; /* of which the first is the lower */
+    nde_curve curve;   /* instead of a clip */
 } nde_sequel;
 
 struct nde_conv_attributes;

@@ -46,13 +46,18 @@ static nde_array *choose_sequel(nde_scope *s, uint64_t *state, nde_sequel *seque
     *sequel = (nde_sequel){.clips = between(state, 0, 1), .bounds = {-0.5F, between(state, 0, 1) ? 2 : INFINITY}};
     if (between(state, 0, 2) == 0)
         sequel->bounds = (nde_bounds){0, 1, true};
-    const int64_t kind = between(state, 0, 3), skipped = kind == 1 ? y->ndim - 1 : 0;
+    if (between(state, 0, 2) == 0)
+        *sequel = (nde_sequel){.curve = (nde_curve)between(state, NDE_SILU, NDE_GELU_TANH)};
+    const int64_t kind = sequel->curve && between(state, 0, 3) ? 0 : between(state, 0, 3),
+                  skipped = kind == 1 ? y->ndim - 1 : 0;
     if (kind > 0) {
         sequel->residual = noise(s, state, y->shape + skipped, y->ndim - (int32_t)skipped);
         if (kind == 2)
             nde_assign(s, nde_slice(s, sequel->residual, -1, 0, 1, 1), nde_float(s, NAN));
         y = nde_add(s, y, sequel->residual);
     }
+    if (sequel->curve)
+        return nde_run_sequel(s, y, &(nde_sequel){.curve = sequel->curve});
     if (sequel->clips && sequel->bounds.gates)
         return nde_hard_swish(s, y);
     return sequel->clips ? nde_clip(s, y, nde_float(s, sequel->bounds.low), nde_float(s, sequel->bounds.high)) : y;

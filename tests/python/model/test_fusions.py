@@ -45,6 +45,8 @@ TANH = "a = Pow(x, three) b = Mul(a, cubic) c = Add(x, b) d = Mul(c, slope) e = 
         (ERF.replace("root", "nearly") + "p = Mul(x, gate) y = Mul(p, half)", "Div Erf Add Mul Mul"),
         ("g = HardSigmoid<alpha = 0.16666667>(x) y = Mul(x, g)", "HardSwish"),
         ("g = HardSigmoid(x) y = Mul(x, g)", "HardSigmoid Mul"),
+        ("g = Sigmoid(x) y = Mul(g, x)", "Swish"),
+        ("n = Neg(x) g = Sigmoid(n) y = Mul(g, x)", "Neg Sigmoid Mul"),
     ],
 )
 def test_activations(text, want):
@@ -99,6 +101,10 @@ CONV = "c = Conv<pads = [1, 1, 1, 1]>(x, w) "
         (CONV + "n = BatchNormalization(c, a, b, b, variance) s = Add(x, n) y = Relu(s)", "FusedConv"),
         (CONV + "m = Mul(each, c) d = Sub(m, each) e = Div(d, three) y = Clip(e, zero, six)", "FusedConv"),
         (CONV + "y = HardSwish(c)", "FusedConv"),
+        (CONV + "g = Sigmoid(c) y = Mul(c, g)", "FusedConv"),
+        (CONV + "g = Sigmoid(c) m = Mul(c, g) y = Add(m, x)", "FusedConv Add"),
+        (CONV + "g = Sigmoid(c) m = Mul(c, g) y = Relu(m)", "FusedConv Relu"),
+        (CONV + "s = Add(c, x) g = Sigmoid(s) y = Mul(s, g)", "FusedConv Swish"),
         (CONV + "y = Add(c, larger)", "FusedConv"),
         (CONV + "r = Relu(c) y = Add(r, x)", "FusedConv Add"),
         (CONV + "r = Relu(c) y = Add(r, c)", "Conv Relu Add"),
@@ -120,6 +126,7 @@ def test_convolutions(device, text, want):
         ("p = MatMul(x, w) q = Add(b, p) r = Add(q, x) y = Relu(r)", "Linear"),
         ("p = Gemm<transB = 1>(x, w, b) y = MatMul(p, w)", "Linear Linear"),
         ("y = Gemm(x, w, x)", "Linear"),
+        ("p = Gemm(x, w, b) g = Sigmoid(p) y = Mul(p, g)", "Linear"),
         ("y = Gemm<alpha = 2.0>(x, w, b)", "Gemm"),
         ("y = Gemm<transA = 1>(x, w, b)", "Gemm"),
     ],
