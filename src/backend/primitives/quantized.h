@@ -2,6 +2,7 @@
 #ifndef NDE_BACKEND_PRIMITIVES_QUANTIZED_H
 #define NDE_BACKEND_PRIMITIVES_QUANTIZED_H
 
+#include "backend/primitives/epilogue.h"
 #include "backend/primitives/window.h"
 
 /* A packed matrix of (depth, cols) lies in strips of 16 columns, padded with zeros. A strip is a header, which only the
@@ -30,6 +31,7 @@ typedef struct nde_level_product {
     nde_window window; /* a plain product has a row for each image, of one pixel */
     bool is_depthwise; /* column j takes channel j alone, so the weights are (taps, cols) */
     bool rectifies;
+    nde_curve curve; /* of a float32 result */
 } nde_level_product;
 
 /* Patches of x times packed weights, on a shape of (groups, result's pixels, cols, x's channels). x has its channels

@@ -1,6 +1,6 @@
 /* The convolution primitive. In general it is the weights, where they lie, times packed patches of the image. */
 #include "cpu/nn/convolution.h"
-#include "cpu/nn/curves.h"
+#include "cpu/gemm/curves.h"
 
 /* A part is one group of one image. */
 typedef struct by_gemm {

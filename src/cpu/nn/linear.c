@@ -1,7 +1,7 @@
 /* The linear primitive. A few rows are bound by memory, and read the weights once, where they lie. More go through the
  * GEMM, whose packer widens them a block at a time. */
+#include "cpu/gemm/curves.h"
 #include "cpu/gemm/gemm.h"
-#include "cpu/nn/curves.h"
 #include "cpu/nn/linear_loops.h"
 #include "cpu/nn/quantized.h"
 

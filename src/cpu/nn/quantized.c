@@ -2,7 +2,7 @@
  * A row's result does not depend on the rows beside it. */
 #include "cpu/nn/quantized.h"
 
-#include "cpu/nn/curves.h"
+#include "cpu/gemm/curves.h"
 #include "cpu/nn/quantized_loops.h"
 
 enum { X, WEIGHTS, SCALES };

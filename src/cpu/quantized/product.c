@@ -1,5 +1,6 @@
 /* The 8-bit product. A thread gathers a block of rows, which makes them unsigned and pads them, and passes the strips
  * of weights over it. Beside the arithmetic that copy costs little, and it makes a convolution the same as a matmul. */
+#include "cpu/gemm/curves.h"
 #include "cpu/quantized/loops.h"
 #include "cpu/runtime/cpu.h"
 
@@ -27,9 +28,14 @@ static void run_item(const shared_product *p, nde_patches *patches, int64_t item
         patches->count = nde_lesser(p->block_rows, shape[1] - first);
         NDE_LOOPS(p->cpu->loops, nde_level_loops)->gather(&p->plan, patches);
     }
-    const int64_t first_col = item % p->across * p->item_cols;
-    for (int64_t col = first_col; col < nde_lesser(first_col + p->item_cols, shape[2]); col += NDE_LEVEL_COLS)
+    const int64_t first_col = item % p->across * p->item_cols, end_col = nde_lesser(first_col + p->item_cols, shape[2]);
+    for (int64_t col = first_col; col < end_col; col += NDE_LEVEL_COLS)
         NDE_LOOPS(p->cpu->loops, nde_level_product_loops)->multiply(&p->plan, patches, col);
+    const nde_view *out = &p->plan.call->out;
+    if (p->plan.given->curve)
+        nde_curve_loop_of(p->cpu, p->plan.given->curve)((float *)nde_view_data(out) + group * out->strides[0] +
+                                                            first * out->strides[1] + first_col,
+                                                        patches->count, end_col - first_col, out->strides[1]);
 }
 
 static void run_shares(void *context, int64_t own)

@@ -2,6 +2,8 @@
 #include "model/nodes/layer_inputs.h"
 #include "model/nodes/levels.h"
 #include "model/nodes/windows.h"
+#include "ndarray/exec/history.h"
+#include "ops/nn/epilogue.h"
 
 static const int8_t own_order[NDE_Q_INPUTS] = {0, 1, 2, 3, 4, 5, 6, 7, 8};
 static const int8_t integer_order[NDE_Q_INPUTS] = {0, 1, 2, 3, -1, -1, -1, -1, -1};
@@ -79,13 +81,17 @@ static nde_array *multiply_by_rows(nde_scope *s, const nde_quantized_operands *o
     return nde_quantize(s, given->relu ? nde_relu(s, y) : y, down_rows(s, o->y_scale, y), down_rows(s, o->y_zero, y));
 }
 
+static bool is_by_rows(const nde_quantized_operands *o)
+{
+    return o->x->ndim > 1 && (varies(o->x_zero) || varies(o->x_scale) || varies(o->y_scale) || varies(o->y_zero) ||
+                              varies_by_row(o->bias));
+}
+
 static nde_array *multiply(nde_scope *s, const nde_quantized_operands *o, const nde_quantized_attributes *attributes)
 {
     if (!nde_scope_is_ok(s))
         return NULL;
-    const bool is_by_rows =
-        varies(o->x_zero) || varies(o->x_scale) || varies(o->y_scale) || varies(o->y_zero) || varies_by_row(o->bias);
-    return is_by_rows && o->x->ndim > 1 ? multiply_by_rows(s, o, attributes) : nde_quantized_matmul(s, o, attributes);
+    return is_by_rows(o) ? multiply_by_rows(s, o, attributes) : nde_quantized_matmul(s, o, attributes);
 }
 
 static nde_array *run_matmul(const nde_node_call *call)
@@ -98,7 +104,10 @@ static nde_array *run_matmul(const nde_node_call *call)
     const bool is_column = o.w->ndim == 1, is_row = o.x->ndim == 1 && o.w->ndim > 2 && !attributes.n_packed_shape;
     o.x = is_row ? nde_expand_dims(s, o.x, NDE_AXES(0)) : o.x;
     o.w = is_column ? nde_expand_dims(s, o.w, NDE_AXES(1)) : o.w;
+    const nde_curve curve = (nde_curve)nde_int_setting(call->node, "curve");
+    attributes.curve = !nde_scope_is_ok(s) || is_by_rows(&o) || nde_is_recording(s) ? NDE_NO_CURVE : curve;
     nde_array *y = multiply(s, &o, &attributes);
+    y = attributes.curve ? y : nde_run_sequel(s, y, &(nde_sequel){.curve = curve});
     return is_row || is_column ? nde_squeeze(s, y, NDE_AXES(is_row ? -2 : -1)) : y;
 }
 
@@ -131,7 +140,7 @@ static nde_array *run_conv(const nde_node_call *call)
     return nde_quantized_conv(call->scope, &o,
                               &(nde_quantized_attributes){a.packed_shape, a.n_packed_shape, a.relu,
                                                           NDE_WINDOW_LISTS(window),
-                                                          nde_int_setting(call->node, "group")});
+                                                          .groups = nde_int_setting(call->node, "group")});
 }
 
 const int8_t *nde_product_input_order(const nde_node_type *type)
@@ -147,7 +156,7 @@ const nde_node_type nde_quantized_products_nodes[] = {
     {"com.microsoft.QGemm", 0, 6, 9, .run = run_qgemm, .detail = qgemm_order,
      NDE_SETTINGS(NDE_FLOAT_SETTING("alpha", 1), NDE_INT_SETTING("transA", 0), NDE_INT_SETTING("transB", 0))},
     {"QuantizedMatMul", NDE_OWN_TYPE, 2, NDE_Q_INPUTS, .run = run_matmul, .detail = own_order,
-     NDE_SETTINGS(OWN_SETTINGS)},
+     NDE_SETTINGS(OWN_SETTINGS, NDE_INT_SETTING("curve", 0))},
     {"ConvInteger", 10, 2, 4, .run = run_conv, .check = nde_check_window, .detail = integer_order,
      NDE_SETTINGS(NDE_CONV_SETTINGS)},
     {"QLinearConv", 10, 8, 9, .run = run_conv, .check = nde_check_window, .detail = qlinear_order,

@@ -1,6 +1,7 @@
 /* Products with constant weights become linear layers on packed ones. Those and convolutions then take in the bias,
  * residual and activation that follow them. */
 #include "backend/primitives/linear.h"
+#include "backend/primitives/quantized.h"
 #include "base/alloc.h"
 #include "model/nodes/fused.h"
 #include "model/passes/patterns.h"
@@ -105,6 +106,14 @@ static nde_curve curve_of(const nde_model_node *node)
     return nde_node_is(node, "Swish") && nde_float_setting(node, "alpha") == 1 ? NDE_SILU : NDE_NO_CURVE;
 }
 
+static nde_setting *settings_with_room(nde_pass *pass, const nde_model_node *layer, int32_t more)
+{
+    nde_setting *settings = nde_form_allocate(pass->scope, pass->form, layer->n_settings + more, sizeof *settings);
+    for (int32_t i = 0; settings && i < layer->n_settings; i++)
+        settings[i] = layer->settings[i];
+    return settings;
+}
+
 /* `added` and `bounds` may be NULL. */
 static void extend_layer(nde_pass *pass, nde_model_node *node, const nde_model_node *layer, nde_tensor *added,
                          const double *bounds)
@@ -118,11 +127,9 @@ static void extend_layer(nde_pass *pass, nde_model_node *node, const nde_model_n
         inputs[is_linear && !inputs[NDE_LAYER_BIAS] && is_bias(added, w->shape[0]) ? NDE_LAYER_BIAS
                                                                                    : NDE_LAYER_RESIDUAL] = added;
     int32_t count = layer->n_settings;
-    nde_setting *settings = nde_form_allocate(pass->scope, pass->form, count + 3, sizeof *settings);
+    nde_setting *settings = settings_with_room(pass, layer, 3);
     if (!settings)
         return;
-    for (int32_t i = 0; i < count; i++)
-        settings[i] = layer->settings[i];
     for (int i = 0; bounds && i < 2; i++)
         settings[count++] = (nde_setting){i ? "high" : "low", NDE_SETTING_FLOAT, .real = bounds[i]};
     if (nde_node_is(node, "HardSwish"))
@@ -149,6 +156,20 @@ static bool find_bounds(nde_pass *pass, const nde_model_node *node, double *boun
     return bounds[0] <= bounds[1];
 }
 
+static void extend_quantized_product(nde_pass *pass, nde_model_node *node)
+{
+    const nde_model_node *product = nde_sole_producer(node->inputs[0], "QuantizedMatMul");
+    if (!product || !nde_operand_of(product, NDE_Q_X_SCALE) || nde_operand_of(product, NDE_Q_Y_SCALE) ||
+        nde_has_setting(product, "curve"))
+        return;
+    nde_setting *settings = settings_with_room(pass, product, 1);
+    if (!settings)
+        return;
+    settings[product->n_settings] = (nde_setting){"curve", NDE_SETTING_INT, .integer = curve_of(node)};
+    nde_replace_node(pass, node, "QuantizedMatMul", product->inputs, product->n_inputs, settings,
+                     product->n_settings + 1);
+}
+
 void nde_attach_epilogue(nde_pass *pass, nde_model_node *node)
 {
     double bounds[2];
@@ -160,6 +181,8 @@ void nde_attach_epilogue(nde_pass *pass, nde_model_node *node)
     if (curve_of(node) && layer_behind(node->inputs[0]) &&
         !nde_operand_of(node->inputs[0]->producer, NDE_LAYER_RESIDUAL))
         extend_layer(pass, node, node->inputs[0]->producer, NULL, NULL);
+    else if (curve_of(node))
+        extend_quantized_product(pass, node);
     for (int side = 0; side < 2 && nde_node_is(node, "Add"); side++) {
         const nde_model_node *layer = layer_behind(node->inputs[side]);
         if (layer && !nde_operand_of(layer, NDE_LAYER_RESIDUAL)) {

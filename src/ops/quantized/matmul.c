@@ -1,5 +1,6 @@
 /* The matrix product of 8-bit levels. */
 #include "ops/core/families.h"
+#include "ops/nn/epilogue.h"
 #include "ops/quantized/products.h"
 
 #include <ndengine/ndengine.h>
@@ -49,7 +50,8 @@ static nde_array *run_matmul(const nde_application *call)
     if (!nde_suits_level_kernel(call) || (groups != m.count && nde_quantized_given(call)->n_packed_shape)) {
         nde_array *sums = nde_matmul(s, nde_centred_levels(call, NDE_Q_X, 0, NDE_INT32),
                                      nde_centred_levels(call, NDE_Q_W, 0, NDE_INT32));
-        return nde_reshape(s, nde_finish_sums(call, sums, 0), call->shape, call->ndim);
+        return nde_run_sequel(s, nde_reshape(s, nde_finish_sums(call, sums, 0), call->shape, call->ndim),
+                              &(nde_sequel){.curve = nde_quantized_given(call)->curve});
     }
     const int64_t rows = is_batched ? call->shape[call->ndim - 2] : call->inputs[NDE_Q_X]->size / m.depth;
     nde_array *operands[NDE_MOST_LEVEL_INPUTS];

@@ -109,7 +109,7 @@ nde_array *nde_multiply_levels(const nde_application *call, nde_array **operands
     nde_job job;
     nde_begin_job(&job, call, &nde_level_product_primitive, job_shape, 4);
     NDE_SET_PARAMETERS(&job.call, nde_level_product, product->window, product->is_depthwise,
-                       nde_quantized_given(call)->relu);
+                       nde_quantized_given(call)->relu, nde_quantized_given(call)->curve);
     for (int32_t i = 0; i < call->n_inputs; i++) {
         int64_t *strides = nde_job_add_operand(&job, operands[i])->strides;
         if (i == NDE_Q_X) {

@@ -44,6 +44,8 @@ typedef struct nde_quantized_attributes {
     const int64_t *dilation;
     int32_t n_dilation;
     int64_t groups;
+
+    nde_curve curve; /* after a matmul with a float32 result, on arrays that are not recorded */
 } nde_quantized_attributes;
 
 /* Both have two axes or more, or x has one and w two. */

@@ -54,6 +54,19 @@ def test_activations(text, want):
     check(None, text, {"x": 3 * noise(5, 7)}, weights, want)
 
 
+@pytest.mark.parametrize("layer", ["Linear", "QuantizedMatMul"])
+@pytest.mark.parametrize("rows", [1, 7, 200])
+@pytest.mark.parametrize("gate", [ERF, TANH])
+def test_gelu_after_a_product(device, layer, rows, gate):
+    weights = NUMBERS | {"cubic": 0.044715, "slope": (2 / np.pi) ** 0.5, "step": 0.002}
+    if layer == "Linear":
+        product, x, weights["w"] = "x = MatMul(u, w) ", noise(rows, 24), noise(24, 41)
+    else:
+        product = "i = MatMulInteger(u, w) f = Cast<to = 1>(i) scale = Mul(step, half) x = Mul(f, scale) "
+        x, weights["w"] = abs(30 * noise(rows, 24)).astype(np.uint8), (15 * noise(24, 41)).astype(np.int8)
+    check(device, product + gate + "p = Mul(x, half) y = Mul(p, gate)", {"u": x}, weights, layer)
+
+
 @pytest.mark.parametrize("axis", [-1, 2, 1])
 def test_norms(device, axis):
     mean = f"ReduceMean<axes = [{axis}]>"

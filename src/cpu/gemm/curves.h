@@ -1,7 +1,7 @@
 /* The smooth activations of an epilogue. They take too many registers for a layer's own loop, so they follow it on
  * results that are still in the cache. */
-#ifndef NDE_CPU_NN_CURVES_H
-#define NDE_CPU_NN_CURVES_H
+#ifndef NDE_CPU_GEMM_CURVES_H
+#define NDE_CPU_GEMM_CURVES_H
 
 #include "backend/primitives/epilogue.h"
 #include "cpu/runtime/cpu.h"

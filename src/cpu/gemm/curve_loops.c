@@ -1,6 +1,6 @@
 /* These are within 3e-7 times |x|, which is less than a layer's sum has lost to rounding. The
  * operators of the same names also keep the last bits of the tail, and take twice as long. */
-#include "cpu/nn/curves.h"
+#include "cpu/gemm/curves.h"
 
 #include "backend/exponential.h"
 #include "cpu/simd/vectors.h"
