@@ -50,6 +50,7 @@ $(BUILD)/src/cpu/linalg/tiny.o: EXTRA_FLAGS += -fno-tree-vectorize
 $(ISAS:%=$(BUILD)/src/cpu/gemm/product_loops.%.o): LOOP_FLAGS += -ffp-contract=fast
 
 $(BUILD)/src/cpu/gemm/wide_tiles.o: EXTRA_FLAGS += $(if $(word 2,$(ISAS)),$(LOOP_FLAGS) -mavx512f -mfma -ffp-contract=fast)
+$(BUILD)/src/cpu/quantized/wide_products.o: EXTRA_FLAGS += $(if $(word 2,$(ISAS)),$(LOOP_FLAGS) -mavx512f -mavx512vnni)
 
 # gcc would vectorise each fold's tail again, with narrower vectors, which makes the file a quarter larger.
 $(ISAS:%=$(BUILD)/src/cpu/reduce/fold_loops.%.o): LOOP_FLAGS += $(if $(IS_GCC),--param=vect-epilogues-nomask=0)

@@ -49,6 +49,16 @@ static bool has_wide_tiles(const nde_loops *loops)
 #endif
 }
 
+static bool has_byte_dots(const nde_loops *loops)
+{
+#ifdef __x86_64__
+    return has_wide_tiles(loops) && __builtin_cpu_supports("avx512vnni");
+#else
+    (void)loops;
+    return false;
+#endif
+}
+
 const char *nde_cpu_choose_isa(const char *name, nde_error *error)
 {
     const nde_loops *loops = find_loops(name);
@@ -108,6 +118,7 @@ nde_backend *nde_cpu_create(nde_scheduler *scheduler, const nde_engine_config *c
         .streaming_bytes = nde_lesser(usable_cache(), nde_saturating_product(config->grain, CACHE_BYTES_A_GRAIN)),
         .max_spare_bytes = nde_cache_limit(memory, config->max_cached_bytes) / 4,
         .has_wide_tiles = has_wide_tiles(find_loops(config->isa)),
+        .has_byte_dots = has_byte_dots(find_loops(config->isa)),
         .keep_blas_threads = config->keep_blas_threads,
         .allocate = config->allocate,
         .deallocate = config->deallocate,

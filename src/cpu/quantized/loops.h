@@ -25,16 +25,34 @@ typedef struct nde_strip_header {
 /* Loops may touch this far past the end of a row of patches, and read whole tiles of rows. */
 enum { NDE_PATCH_SLACK = 32, NDE_LEVEL_TILE_ROWS = 4 };
 
+/* The rows whose sums are finished together. */
+enum { NDE_LEVEL_BAND_ROWS = 16 };
+
+/* sums = starts + x @ w, for one strip, and the rows rounded up to whole tiles. */
+typedef struct nde_level_band {
+    void *sums;
+    const void *starts;
+    const uint8_t *x;
+    const int8_t *w;
+    int64_t x_stride, rows, quads;
+} nde_level_band;
+
+typedef void (*nde_level_band_loop)(const nde_level_band *band);
+
+/* For AVX-512 VNNI, or NULL. */
+extern const nde_level_band_loop nde_wide_level_band;
+
 /* One call of the product. All sums wrap, and so are unsigned. */
 typedef struct nde_level_plan {
     const nde_call *call;
     const nde_level_product *given;
     const nde_view *bias; /* or NULL */
     const uint8_t *x, *x_end;
-    uint8_t x_flip, x_zero; /* x is made unsigned by flipping its top bit, and its zero likewise */
-    bool needs_row_sums;    /* some weights' zero is not 0 */
-    int64_t depth;          /* of the weights */
-    int64_t patch_bytes;    /* from one row of patches to the next */
+    uint8_t x_flip, x_zero;        /* x is made unsigned by flipping its top bit, and its zero likewise */
+    bool needs_row_sums;           /* some weights' zero is not 0 */
+    int64_t depth;                 /* of the weights */
+    int64_t patch_bytes;           /* from one row of patches to the next */
+    nde_level_band_loop wide_band; /* NULL unless the processor has it */
 } nde_level_plan;
 
 /* Some rows of one group's patches. */

@@ -94,6 +94,7 @@ nde_status nde_cpu_level_product(nde_backend *backend, const nde_call *call, nde
     enum { DEPTHWISE_BYTES = 64 << 10, BLOCK_BYTES = 240 << 10, MOST_ROWS = 96, ITEM_PRODUCTS = 1 << 17 };
     (void)work;
     shared_product p = {(nde_cpu *)backend, plan_of(call), .n_shares = 1};
+    p.plan.wide_band = p.cpu->has_byte_dots ? nde_wide_level_band : NULL;
     const int64_t rows = call->shape[1], cols = call->shape[2];
     const int64_t fit = (p.plan.given->is_depthwise ? DEPTHWISE_BYTES : BLOCK_BYTES) / p.plan.patch_bytes;
     p.down = 1 + (rows - 1) / nde_clamp(fit, NDE_LEVEL_TILE_ROWS, MOST_ROWS);

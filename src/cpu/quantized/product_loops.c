@@ -2,7 +2,7 @@
 #include "cpu/quantized/epilogue.h"
 
 /* A tile's sums stay in registers, and a band's are finished together. */
-enum { TILE_ROWS = NDE_LEVEL_TILE_ROWS, BAND_ROWS = 16, QUAD_BYTES = NDE_QUAD * NDE_LEVEL_COLS };
+enum { TILE_ROWS = NDE_LEVEL_TILE_ROWS, BAND_ROWS = NDE_LEVEL_BAND_ROWS, QUAD_BYTES = NDE_QUAD * NDE_LEVEL_COLS };
 
 /* A column's four weights fill a 32-bit lane. These are the first and third of them, and the second and fourth. */
 NDE_INLINE vector_i16 even_weights(const int8_t *quad, int64_t v)
@@ -276,6 +276,20 @@ static void multiply_depthwise(const nde_level_plan *plan, const nde_patches *pa
     }
 }
 
+static void multiply_in_wide_bands(const nde_level_plan *plan, const nde_patches *patches, const tile *t,
+                                   const epilogue *e)
+{
+    for (int64_t first = 0; first < patches->count; first += BAND_ROWS) {
+        const int64_t count = nde_lesser(BAND_ROWS, patches->count - first);
+        vector_u32 sums[BAND_ROWS][ACROSS];
+        for (int64_t row = first; row < first + count; row++)
+            nde_fetch(e->out, row * e->row_bytes);
+        plan->wide_band(&(nde_level_band){sums, e->starts, t->x + first * t->x_stride, t->w, t->x_stride, count,
+                                          nde_pieces(plan->depth, NDE_QUAD)});
+        finish_rows(e, sums, first, count);
+    }
+}
+
 static void multiply(const nde_level_plan *plan, const nde_patches *patches, int64_t col)
 {
     const int64_t strip_bytes = nde_level_strip_bytes(plan->depth);
@@ -288,6 +302,10 @@ static void multiply(const nde_level_plan *plan, const nde_patches *patches, int
     begin_epilogue(&e, plan, patches, col, header);
     if (plan->given->is_depthwise) {
         multiply_depthwise(plan, patches, col, t.w, &e);
+        return;
+    }
+    if (plan->wide_band && patches->count >= TILE_ROWS) {
+        multiply_in_wide_bands(plan, patches, &t, &e);
         return;
     }
     if (FOLLOWS_METHODS)

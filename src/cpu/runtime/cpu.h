@@ -15,6 +15,7 @@ typedef struct nde_cpu {
     int64_t streaming_bytes; /* a map that moves more than this cannot keep its result in cache anyway */
     bool keep_blas_threads;
     bool has_wide_tiles; /* products use AVX-512 */
+    bool has_byte_dots;  /* and those of bytes its VNNI */
     void *(*allocate)(void *context, size_t bytes, size_t alignment);
     void (*deallocate)(void *context, void *block, size_t bytes);
     void *allocator_context;

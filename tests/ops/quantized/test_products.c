@@ -1,7 +1,27 @@
 /* Products of levels: by hand, beside plain integer operators, and the kernel beside its formula. */
 #include "cpu/kernels.h"
+#include "cpu/runtime/cpu.h"
 #include "ops/quantized/products.h"
 #include "support/notation.h"
+
+/* VNNI's instruction as Intel defines it, so that its kernel is checked on any machine. */
+#define ADD_QUADS(sums, levels, weights)                                                                               \
+    do {                                                                                                               \
+        const nde_quads both[] = {levels, weights};                                                                    \
+        add_quads(&(sums), both);                                                                                      \
+    } while (0)
+
+static void add_quads(void *sums, const void *both)
+{
+    enum { BYTES = NDE_QUAD * NDE_LEVEL_COLS };
+    for (int i = 0; i < BYTES; i++)
+        ((uint32_t *)sums)[i / NDE_QUAD] += (uint32_t)(((const uint8_t *)both)[i] * ((const int8_t *)both)[BYTES + i]);
+}
+
+#include "cpu/quantized/wide_band.h"
+
+/* In the place of the library's own, which the other tests of levels run where there is VNNI. */
+const nde_level_band_loop nde_wide_level_band = multiply_wide_band;
 
 static bool uses_formula;
 
@@ -178,9 +198,13 @@ static void expect_product(nde_scope *s, uint64_t *state, product *multiply, nde
     uses_formula = false;
 }
 
+/* Each setup has the kernel without VNNI, and one more has that with it. */
 static nde_scope *open_for(int setup)
 {
-    return test_device() == NDE_CPU ? open_setup(setup) : open_scope(NULL);
+    nde_scope *s = test_device() == NDE_CPU ? open_setup(setup < N_SETUPS ? setup : 1) : open_scope(NULL);
+    if (s)
+        ((nde_cpu *)s->engine->cpu.backend)->has_byte_dots = setup == N_SETUPS;
+    return s;
 }
 
 #define ROUNDS (test_device() == NDE_CPU ? 120 : 3)
@@ -230,10 +254,11 @@ START_TEST(conv_is_exact)
         nde_quantized_operands o = random_operands(s, &state, (nde_integers){x, 2 + n}, (nde_integers){w, 2 + n});
         o.w_zero = weight_zeros(s, &state, o.w->dtype, columns);
         nde_array *filters = less(s, o.w, nde_reshape(s, o.w_zero, (int64_t[]){-1, 1, 1, 1, 1}, 2 + n));
-        expect_product(s, &state, nde_quantized_conv, o,
-                       (nde_quantized_attributes){NULL, 0, false, stride, n, pads, 2 * n, dilation, n, groups},
-                       nde_conv(s, less(s, o.x, o.x_zero), filters, NULL, stride, n, pads, 2 * n, dilation, n, groups),
-                       columns, round);
+        expect_product(
+            s, &state, nde_quantized_conv, o,
+            (nde_quantized_attributes){NULL, 0, false, stride, n, pads, 2 * n, dilation, n, .groups = groups},
+            nde_conv(s, less(s, o.x, o.x_zero), filters, NULL, stride, n, pads, 2 * n, dilation, n, groups), columns,
+            round);
     }
     if (s)
         close_scope(s);
@@ -247,7 +272,7 @@ START_TEST(sums_never_saturate)
     static const int8_t edges[] = {-128, -65, -64, -33, -32, -1, 0, 1, 32, 33, 64, 65, 127};
     enum { N = COUNT(edges), MATRICES = N * N * N * N, PATTERNS = 16 };
     static const int places[] = {0, 1, 4, 5};
-    nde_scope *s = open_setup(_i);
+    nde_scope *s = open_for(_i);
     if (!s)
         return;
     int8_t(*w)[NDE_STEP_DEPTH] = new_items(MATRICES, NDE_STEP_DEPTH);
@@ -289,13 +314,13 @@ END_TEST
 
 void add_tests(TCase *tc)
 {
-    const int setups = test_device() == NDE_CPU ? N_SETUPS : 1;
+    const int setups = test_device() == NDE_CPU ? N_SETUPS + 1 : 1;
     tcase_add_test(tc, gives_sums_worked_out_by_hand);
     tcase_add_test(tc, refuses_what_does_not_suit);
     tcase_add_loop_test(tc, matmul_is_exact, 0, setups);
     tcase_add_loop_test(tc, conv_is_exact, 0, setups);
     if (test_device() == NDE_CPU) {
-        tcase_add_loop_test(tc, sums_never_saturate, 0, N_SETUPS);
+        tcase_add_loop_test(tc, sums_never_saturate, 0, setups);
         tcase_add_loop_test(tc, long_sums_wrap, 0, N_SETUPS);
     }
 }
