@@ -2,36 +2,13 @@
  * operators of the same names also keep the last bits of the tail, and take twice as long. */
 #include "cpu/gemm/curves.h"
 
-#include "backend/exponential.h"
-#include "cpu/simd/vectors.h"
+#include "cpu/simd/powers_of_two.h"
 
 #include <string.h>
 
 typedef int32_t lanes_i32 __attribute__((vector_size(NDE_VECTOR_BYTES)));
-typedef uint32_t lanes_u32 __attribute__((vector_size(NDE_VECTOR_BYTES)));
 
-/* Each step is taken on several vectors abreast, since one's steps wait for each other. */
-enum { ABREAST = 4, UNIT = 2 * LANES_f32 };
-#define EACH(i) _Pragma("GCC unroll 4") for (int i = 0; i < ABREAST; i++)
-
-/* The highest power comes first. */
-NDE_INLINE void polynomial(vector_f32 *y, const vector_f32 *x, const float *fit, int count)
-{
-    EACH(i) y[i] = spread_f32(fit[0]);
-    _Pragma("GCC unroll 8") for (int k = 1; k < count; k++) EACH(i) y[i] =
-        multiply_add_f32(y[i], x[i], spread_f32(fit[k]));
-}
-
-/* In place, for results that are normal. */
-NDE_INLINE void raise_two(vector_f32 *x)
-{
-    static const float fit[] = {0x1.5bba16p-10F, 0x1.3cea88p-7F, 0x1.c6b752p-5F, 0x1.ebf9bcp-3F, 0x1.62e42ap-1F, 1};
-    vector_f32 shifted[ABREAST], rest[ABREAST];
-    EACH(i) shifted[i] = x[i] + NDE_ROUNDER;
-    EACH(i) rest[i] = x[i] - (shifted[i] - NDE_ROUNDER);
-    polynomial(x, rest, fit, 6);
-    EACH(i) x[i] = (vector_f32)((lanes_u32)x[i] + ((lanes_u32)shifted[i] << 23));
-}
+enum { UNIT = 2 * LANES_f32 };
 
 /* max(x, 0) less t Phi(-t), for t = |x|. The fit is of the logarithm of Phi(-t). */
 NDE_INLINE void gelu(vector_f32 *x)
@@ -39,37 +16,37 @@ NDE_INLINE void gelu(vector_f32 *x)
     static const float fit[] = {-0x1.d46490p-22F, 0x1.21bf22p-17F, -0x1.155ac2p-15F,
                                 -0x1.0e7eb4p-11F, 0x1.ef3e4ap-8F,  -0x1.b0bb80p-5F,
                                 -0x1.d62108p-2F,  -0x1.26af70p+0F, -1};
-    vector_f32 t[ABREAST], tail[ABREAST];
-    EACH(i) t[i] = (vector_f32)((lanes_i32)x[i] & INT32_MAX);
-    EACH(i) t[i] = (vector_f32)((lanes_i32)t[i] & (t[i] < 9));
-    polynomial(tail, t, fit, 9);
-    raise_two(tail);
-    EACH(i) x[i] = multiply_add_f32(-t[i], tail[i], (vector_f32)((lanes_i32)x[i] & ~(x[i] < 0)));
+    vector_f32 t[NDE_ABREAST], tail[NDE_ABREAST];
+    NDE_EACH_ABREAST(i) t[i] = (vector_f32)((lanes_i32)x[i] & INT32_MAX);
+    NDE_EACH_ABREAST(i) t[i] = (vector_f32)((lanes_i32)t[i] & (t[i] < 9));
+    polynomials(tail, t, fit, 9);
+    powers_of_two(tail);
+    NDE_EACH_ABREAST(i) x[i] = multiply_add_f32(-t[i], tail[i], (vector_f32)((lanes_i32)x[i] & ~(x[i] < 0)));
 }
 
 /* x / (1 + 2^power). Where that power is too large, the result is 0, for -infinity too. */
 NDE_INLINE void gate(vector_f32 *x, vector_f32 *power)
 {
     const vector_f32 most = spread_f32(100);
-    EACH(i) x[i] = (vector_f32)((lanes_i32)x[i] & ~(power[i] > most));
-    EACH(i) power[i] = clip_f32(power[i], -most, most);
-    raise_two(power);
-    EACH(i) x[i] /= 1 + power[i];
+    NDE_EACH_ABREAST(i) x[i] = (vector_f32)((lanes_i32)x[i] & ~(power[i] > most));
+    NDE_EACH_ABREAST(i) power[i] = clip_f32(power[i], -most, most);
+    powers_of_two(power);
+    NDE_EACH_ABREAST(i) x[i] /= 1 + power[i];
 }
 
 NDE_INLINE void apply_to_units(float *first, float *second, nde_curve curve)
 {
     const float linear = (float)(-NDE_LOG2_E * NDE_GELU_LINEAR), cubic = (float)(-NDE_LOG2_E * NDE_GELU_CUBIC);
-    vector_f32 x[ABREAST], power[ABREAST];
-    EACH(i) x[i] = load_f32((i < 2 ? first : second) + i % 2 * LANES_f32);
-    EACH(i)
+    vector_f32 x[NDE_ABREAST], power[NDE_ABREAST];
+    NDE_EACH_ABREAST(i) x[i] = load_f32((i < 2 ? first : second) + i % 2 * LANES_f32);
+    NDE_EACH_ABREAST(i)
     power[i] = x[i] * (curve == NDE_SILU ? spread_f32(-NDE_LOG2_E)
                                          : multiply_add_f32(x[i] * x[i], spread_f32(cubic), spread_f32(linear)));
     if (curve == NDE_GELU)
         gelu(x);
     else
         gate(x, power);
-    EACH(i) store_f32((i < 2 ? first : second) + i % 2 * LANES_f32, x[i]);
+    NDE_EACH_ABREAST(i) store_f32((i < 2 ? first : second) + i % 2 * LANES_f32, x[i]);
 }
 
 typedef void (*units_loop)(float *first, float *second, int64_t count);

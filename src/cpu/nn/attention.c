@@ -52,9 +52,11 @@ static void apply_mask(const task *t, float *scores, int64_t first_key, int64_t 
         else if (is_bool)
             for (int64_t i = 0; i < t->count; i++)
                 scores[i] = t->views[MASK][at + i * down] ? scores[i] : -INFINITY;
-        else if (down != 0 || *added != 0)
+        else if (down != 0)
             for (int64_t i = 0; i < t->count; i++)
                 scores[i] += added[i * down];
+        else if (*added != 0)
+            t->plan->loops->add_to_each(scores, *added, t->count);
     }
 }
 

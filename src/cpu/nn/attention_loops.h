@@ -19,6 +19,7 @@ typedef struct nde_attention_loops {
     /* Sets the first `count` scores to -infinity. */
     void (*hide)(float *scores, int64_t count);
     void (*scale)(float *x, int64_t count, float factor);
+    void (*add_to_each)(float *x, float number, int64_t count);
     void (*add)(float *x, const float *more, int64_t count); /* whole vectors */
 } nde_attention_loops;
 

@@ -100,12 +100,24 @@ static void begin_job(nde_job *job, const nde_application *call, const nde_primi
         memcpy(nde_job_add_operand(job, in[i])->strides, in[i]->strides, 4 * sizeof(int64_t));
 }
 
+/* Values are read down their columns, once for every few queries, and rows that lie far apart compete for a few sets
+ * of the cache. */
+static bool repays_packing(const nde_array *q, const nde_array *v)
+{
+    enum { MANY_QUERIES = 512 };
+    const int64_t queries = extent_of(q, STEPS);
+    return queries >= MANY_QUERIES && extent_of(v, STEPS) / 2 <= queries &&
+           v->strides[v->ndim + STEPS] > 2 * extent_of(v, DEPTH);
+}
+
 static nde_array *by_kernel(const nde_application *call, nde_array *mask)
 {
     nde_scope *s = call->scope;
     const nde_attention_attributes *given = call->attributes;
     nde_array *in[MASK + 1] = {0};
     list_operands(call, mask, in);
+    if (nde_scope_is_ok(s) && repays_packing(in[Q], in[V]))
+        in[V] = nde_packed(call, in[V], NDE_FLOAT32);
     int64_t stored[NDE_MAX_NDIM];
     memcpy(stored, call->shape, sizeof stored);
     if (given->steps_lie_first) {

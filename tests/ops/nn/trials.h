@@ -115,10 +115,11 @@ static void try_linear(nde_scope *s, uint64_t *state, int round)
 static void try_attention(nde_scope *s, uint64_t *state, int round)
 {
     const int64_t heads = between(state, 1, 2), depth = between(state, 1, 40), keys = between(state, 1, 280);
-    const int64_t queries = between(state, 1, round % 16 == 15 ? 300 : round % 2 ? 60 : 3);
+    const int64_t queries = between(state, 1, round % 16 == 15 ? 300 : round % 2 ? 60 : 3) + (round == 47 ? 512 : 0);
     nde_array *q = noise(s, state, NDE_SHAPE(heads * between(state, 1, 2), queries, depth));
     nde_array *k = noise(s, state, NDE_SHAPE(heads, keys, depth)),
               *v = noise(s, state, NDE_SHAPE(heads, keys, between(state, 1, 40)));
+    v = round % 4 == 3 ? nde_slice(s, v, -1, 0, 1 + v->shape[2] / 4, 1) : v;
     nde_array *mask = round % 3 ? noise(s, state, NDE_SHAPE(between(state, 0, 1) ? queries : 1, keys)) : NULL;
     mask = round % 3 == 1 ? nde_greater(s, mask, nde_int(s, 0)) : mask;
     const bool causal = between(state, 0, 1);
