@@ -102,15 +102,36 @@ START_TEST(sizes_that_recur_stay_until_the_engine_is_idle)
     config.max_cached_bytes = 1024 * MIB;
     nde_scope *s = open_scope_with(&config);
     /* The first rounds teach it, and so do any after a pause. */
-    for (int round = 0; round < 2 || stats_of(s).cached_bytes < (16 + 20 + 24) * MIB; round++) {
+    for (int round = 0; round < 2 || stats_of(s).cached_bytes < (10 + 44) * MIB; round++) {
         ck_assert_int_lt(round, 50);
-        for (int64_t size = 16; size <= 24; size += 4)
-            use_once(s, size * A_MIB);
+        use_once(s, 10 * A_MIB);
+        use_once(s, 44 * A_MIB);
     }
 
     long id;
     while (stats_of(s).cached_bytes > 8 * MIB || find_threads("nde-cache", &id, 1))
         usleep(10000);
+    close_scope(s);
+}
+END_TEST
+
+START_TEST(sizes_that_take_turns_share_the_largest_buffer)
+{
+    nde_engine_config config = config_of_mode(0);
+    config.max_cached_bytes = 1024 * MIB;
+    nde_scope *s = open_scope_with(&config);
+    for (int round = 0; round < 4; round++) {
+        for (int64_t size = 16; size <= 24; size += 4)
+            use_once(s, size * A_MIB);
+        ck_assert_int_le(stats_of(s).cached_bytes, 24 * MIB);
+    }
+    /* Arrays that stay may take larger buffers only so many times. */
+    for (int kept = 0; kept < 16; kept++) {
+        nde_drop(s, stored(s, 24 * A_MIB));
+        stored(s, 16 * A_MIB);
+    }
+    nde_scope_reset(s);
+    ck_assert_int_le(stats_of(s).cached_bytes, (16 * 16 + 24 + 64) * MIB);
     close_scope(s);
 }
 END_TEST
@@ -123,4 +144,5 @@ void add_tests(TCase *tc)
     tcase_add_test(tc, a_formula_on_large_temporaries_still_fuses);
     tcase_add_loop_test(tc, sizes_that_never_recur_do_not_fill_the_cache, 0, 2);
     tcase_add_loop_test(tc, sizes_that_recur_stay_until_the_engine_is_idle, 0, 2);
+    tcase_add_test(tc, sizes_that_take_turns_share_the_largest_buffer);
 }

@@ -159,18 +159,39 @@ __attribute__((noinline)) static nde_buffer *allocate(nde_cache *cache, int64_t 
     return backend->type->allocate(backend, capacity, error);
 }
 
+/* The likeliest to be in the processor's cache still. */
+static nde_buffer *newest_of(const nde_link *freed)
+{
+    return NDE_CONTAINER(freed->prev, nde_buffer, class_link);
+}
+
+/* A size that has been evicted before would now make the cache outgrow the peak. A larger buffer that lies idle serves
+ * instead. Arrays that stay would pile up the excess, so it is bounded. */
+static nde_link *list_to_take_from(nde_cache *cache, int size_class, int64_t capacity)
+{
+    enum { LEAST_BORROWED = 1 << 20, MOST_EXCESS = 64 << 20, MOST_CLASSES_ABOVE = 2 * NDE_CLASSES_AN_OCTAVE };
+    nde_link *own = &cache->by_class[size_class];
+    if (capacity < LEAST_BORROWED || !cache->was_evicted[size_class] || !cache->lends)
+        return own;
+    for (int i = 0; i <= MOST_CLASSES_ABOVE && size_class + i < NDE_N_CLASSES; i++)
+        if (!nde_list_is_empty(own + i))
+            return newest_of(own + i)->capacity - capacity <= MOST_EXCESS - cache->lent_excess ? own + i : own;
+    return own;
+}
+
 nde_buffer *nde_cache_take(nde_cache *cache, int64_t bytes, nde_error *error)
 {
     if (nde_cache_check_size(cache, bytes, error) != NDE_OK)
         return NULL;
     int64_t capacity;
-    nde_link *freed = &cache->by_class[class_of(bytes, &capacity)];
+    const int size_class = class_of(bytes, &capacity);
     nde_buffer *buffer;
 
     nde_latch_lock(&cache->latch);
+    nde_link *freed = list_to_take_from(cache, size_class, capacity);
     if (!nde_list_is_empty(freed)) {
-        /* The newest is the likeliest to be in the processor's cache still. */
-        buffer = NDE_CONTAINER(freed->prev, nde_buffer, class_link);
+        buffer = newest_of(freed);
+        cache->lent_excess += buffer->capacity - capacity;
         withdraw(cache, buffer);
     } else {
         buffer = allocate(cache, capacity, error);
@@ -205,13 +226,15 @@ void nde_cache_release(nde_cache *cache, nde_buffer *buffer)
 {
     if (!buffer || !nde_unref_unlisted(&buffer->references))
         return;
-    int64_t capacity;
-    nde_link *freed = &cache->by_class[class_of(buffer->bytes, &capacity)];
+    int64_t capacity, asked;
+    class_of(buffer->bytes, &asked);
+    nde_link *freed = &cache->by_class[class_of(buffer->capacity, &capacity)];
     buffer->is_zeroed = false;
     expose(buffer, 0);
 
     nde_latch_lock(&cache->latch);
     cache->live_bytes -= buffer->bytes;
+    cache->lent_excess -= capacity - asked;
     cache->cached_bytes += capacity;
     buffer->freed_at = cache->sweeps;
     nde_list_append(freed, &buffer->class_link);

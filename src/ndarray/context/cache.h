@@ -23,6 +23,8 @@ typedef struct nde_cache {
     uint32_t sweeps;       /* its clock */
     atomic_int n_evicting; /* threads with buffers that have left it, and are not yet free */
     bool was_evicted[NDE_N_CLASSES];
+    bool lends;          /* larger buffers than are asked for, which would make bounded memory run out sooner */
+    int64_t lent_excess; /* of the buffers in use over the classes that were asked for */
     nde_link by_age;
     nde_link by_class[NDE_N_CLASSES];
 } nde_cache;

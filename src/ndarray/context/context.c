@@ -26,6 +26,7 @@ static void init_device(nde_engine *engine, nde_device *device, nde_backend *bac
     nde_list_init(&device->shared.departed);
     backend->budget.limit = config->max_memory_bytes;
     nde_cache_init(&device->cache, backend, nde_cache_limit(backend->memory, config->max_cached_bytes));
+    device->cache.lends = backend->type->device == NDE_CPU && !config->max_memory_bytes && !config->allocate;
 }
 
 static void release_allocator(const nde_engine_config *config)
