@@ -47,8 +47,9 @@ struct nde_scheduler {
     int n_disposing; /* workers inside the clean-up of foreign work */
     int n_computing; /* pieces of built-in work that are running, and not remote */
     int n_waiting, n_starved, n_errands, n_polled;
-    atomic_int n_queueing; /* needs no lock */
-    bool has_pushed;       /* since nde_scheduler_lock */
+    atomic_int n_queueing;              /* needs no lock */
+    _Atomic int64_t expects_wait_until; /* likewise; 0 once that has passed */
+    bool has_pushed;                    /* since nde_scheduler_lock */
     bool stopping, is_paused, is_exiting;
     pthread_cond_t pause_changed;
     nde_trace_log *trace;

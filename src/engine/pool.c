@@ -193,34 +193,47 @@ static bool summon_worker(nde_scheduler *scheduler)
     return true;
 }
 
+/* A caller often waits straight after its last call, so its core is kept a little longer. */
 void nde_scheduler_count_queueing(nde_scheduler *scheduler, int change)
 {
-    atomic_fetch_add_explicit(&scheduler->n_queueing, change, memory_order_relaxed);
+    if (change < 0)
+        scheduler->expects_wait_until = nde_nanoseconds() + SPIN_NANOSECONDS;
+    scheduler->n_queueing += change;
 }
 
 /* A worker that took such a core would have to share it, and would then keep the caller from helping. Nothing is
- * stranded, since a busy worker recruits again when it has finished. */
-static int64_t cores_for_callers(const nde_scheduler *scheduler)
+ * stranded, since the thread that has work recruits again when it has finished. */
+static int64_t cores_for_callers(nde_scheduler *scheduler, int reserved)
 {
     const nde_work *own = nde_this_thread.work;
-    if (scheduler->n_busy_workers == scheduler->n_foreign_workers || (own && own->is_long))
+    if ((own && own->is_long) ||
+        !(reserved || scheduler->n_summoned || scheduler->n_busy_workers > scheduler->n_foreign_workers))
         return 0;
-    return nde_larger(atomic_load_explicit(&scheduler->n_queueing, memory_order_relaxed) - scheduler->n_waiting, 0);
+    if (scheduler->expects_wait_until && (scheduler->n_waiting || nde_nanoseconds() > scheduler->expects_wait_until))
+        scheduler->expects_wait_until = 0;
+    return nde_larger(nde_larger(scheduler->n_queueing, scheduler->expects_wait_until != 0) - scheduler->n_waiting, 0);
+}
+
+/* A thread that has reserved a piece keeps its core, though it is not counted as busy just now. */
+static void recruit(nde_scheduler *scheduler, int64_t count, bool for_wanted, bool for_built_in, int reserved)
+{
+    while (count > 0 && nde_summon_waiter(scheduler, for_wanted, for_built_in))
+        count--;
+    count = nde_lesser(count, free_cores(scheduler) - scheduler->n_summoned - reserved -
+                                  cores_for_callers(scheduler, reserved));
+    while (count > 0 && summon_worker(scheduler))
+        count--;
 }
 
 void nde_pool_recruit(nde_scheduler *scheduler, int64_t count, bool for_wanted, bool for_built_in)
 {
-    while (count > 0 && nde_summon_waiter(scheduler, for_wanted, for_built_in))
-        count--;
-    count = nde_lesser(count, free_cores(scheduler) - scheduler->n_summoned - cores_for_callers(scheduler));
-    while (count > 0 && summon_worker(scheduler))
-        count--;
+    recruit(scheduler, count, for_wanted, for_built_in, 0);
 }
 
 void nde_pool_dispatch(nde_scheduler *scheduler, int reserved)
 {
     int64_t unclaimed = scheduler->n_ready - reserved - scheduler->n_summoned;
     if (unclaimed > 0)
-        nde_pool_recruit(scheduler, unclaimed, !nde_list_is_empty(&scheduler->ready_wanted),
-                         !nde_list_is_empty(&scheduler->ready_built_in));
+        recruit(scheduler, unclaimed, !nde_list_is_empty(&scheduler->ready_wanted),
+                !nde_list_is_empty(&scheduler->ready_built_in), reserved);
 }

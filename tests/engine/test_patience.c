@@ -141,7 +141,7 @@ START_TEST(a_wait_that_may_end_does_not_begin_long_work)
     nde_engine_config config = config_with_threads(1);
     nde_scope *s = open_cpu_scope(&config);
     gate g = {0};
-    nde_array *x = nde_ones(s, NDE_FLOAT32, NDE_SHAPE(600, 600));
+    nde_array *x = nde_ones(s, NDE_FLOAT32, NDE_SHAPE(850, 850));
     hold_worker(s, &g);
     counter_await(&g.entered, 1);
 
@@ -153,7 +153,7 @@ START_TEST(a_wait_that_may_end_does_not_begin_long_work)
     expect_error(s, NDE_ERROR_INTERRUPTED, "interrupted");
 
     nde_set_interrupt(s, NULL, NULL);
-    ck_assert(is_all(s, product, 600));
+    ck_assert(is_all(s, product, 850));
     gate_open(&g);
     nde_wait_all(s);
     close_scope(s);
@@ -166,7 +166,7 @@ START_TEST(an_interruption_leaves_no_work_on_memory_that_is_only_lent)
     nde_engine_config config = config_with_threads(2);
     nde_scope *s = open_cpu_scope(&config);
     static float memory[600 * 600];
-    nde_array *x = nde_wrap(s, memory, COUNT(memory), NDE_FLOAT32, NDE_SHAPE(600, 600), 0, NULL, NULL);
+    nde_array *x = nde_wrap(s, memory, COUNT(memory), NDE_FLOAT32, NDE_SHAPE(850, 850), 0, NULL, NULL);
     nde_set_interrupt(s, always, NULL);
 
     nde_array *product = nde_matmul(s, x, x);

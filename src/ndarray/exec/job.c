@@ -307,7 +307,8 @@ static void note_handed_over(nde_job *job)
 
 bool nde_job_is_long(const nde_job *job)
 {
-    enum { LONG_COST = 1 << 23 };
+    /* About 10 ms. A caller that does less than that itself spares waking a worker, and still answers in time. */
+    enum { LONG_COST = 1 << 25 };
     return job->device->type == NDE_CPU && nde_call_cost(&job->call) > LONG_COST;
 }
 
