@@ -165,7 +165,7 @@ START_TEST(an_interruption_leaves_no_work_on_memory_that_is_only_lent)
 {
     nde_engine_config config = config_with_threads(2);
     nde_scope *s = open_cpu_scope(&config);
-    static float memory[600 * 600];
+    static float memory[850 * 850];
     nde_array *x = nde_wrap(s, memory, COUNT(memory), NDE_FLOAT32, NDE_SHAPE(850, 850), 0, NULL, NULL);
     nde_set_interrupt(s, always, NULL);
 

@@ -307,9 +307,10 @@ static void note_handed_over(nde_job *job)
 
 bool nde_job_is_long(const nde_job *job)
 {
-    /* About 10 ms. A caller that does less than that itself spares waking a worker, and still answers in time. */
-    enum { LONG_COST = 1 << 25 };
-    return job->device->type == NDE_CPU && nde_call_cost(&job->call) > LONG_COST;
+    /* The first is about 10 ms: a caller that does less itself spares waking a worker, and still answers in time. A
+     * cost by the element can be far too low, as for the sines of large numbers. */
+    enum { LONG_COST = 1 << 25, LONG_BY_ELEMENTS = 1 << 23 };
+    return job->device->type == NDE_CPU && nde_call_cost(&job->call) > (job->call.primitive->cost ? LONG_COST : LONG_BY_ELEMENTS);
 }
 
 static void list_accesses(nde_job *job, const nde_work_type *type)
