@@ -9,6 +9,9 @@
 /* A tile has twelve sums, which with its operands fill the registers. */
 enum { DOT_MANY = 4, DOT_FEW = 3 };
 
+/* In bytes. Short columns keep restarting the processor's own fetching, so one row fetches them as they lie. */
+enum { LONGEST_IN_RUN = 4096, RUN_AHEAD = 1024 };
+
 typedef int32_t mask_f32 __attribute__((vector_size(NDE_VECTOR_BYTES)));
 typedef int64_t mask_f64 __attribute__((vector_size(NDE_VECTOR_BYTES)));
 
@@ -39,7 +42,7 @@ NDE_INLINE void four_totals_f64(double *totals, const vector_f64 *v)
     }                                                                                                                  \
     /* The last vector is moved back to end with the rows, and the lanes that were used already are cleared. */        \
     NDE_INLINE void dot_tile_##compute(T totals[][DOT_MANY], const T *const *many, const T *few, int64_t few_stride,   \
-                                       int n_few, int64_t k, const T *later, mask_##compute tail)                      \
+                                       int n_few, int64_t k, const T *later, bool is_one_run, mask_##compute tail)     \
     {                                                                                                                  \
         vector_##compute sums[DOT_FEW][DOT_MANY], x[DOT_FEW];                                                          \
         const int64_t last = k - LANES_##compute;                                                                      \
@@ -47,6 +50,8 @@ NDE_INLINE void four_totals_f64(double *totals, const vector_f64 *v)
         for (int64_t p = 0; p < last; p += LANES_##compute) {                                                          \
             if (n_few > 1)                                                                                             \
                 nde_fetch(later, p *(int64_t)sizeof(T));                                                               \
+            else if (is_one_run)                                                                                       \
+                EACH(i, 2) nde_fetch(later, p *DOT_MANY *(int64_t)sizeof(T) + i * NDE_CACHE_LINE + RUN_AHEAD);         \
             EACH(j, n_few) x[j] = load_##compute(few + j * few_stride + p);                                            \
             EACH(i, DOT_MANY)                                                                                          \
             {                                                                                                          \
@@ -102,7 +107,8 @@ NDE_INLINE void four_totals_f64(double *totals, const vector_f64 *v)
                 count = m - row == DOT_FEW + 1 ? DOT_FEW - 1 : nde_lesser(m - row, DOT_FEW);                           \
                 EACH(j, DOT_FEW)                                                                                       \
                 if (count == j + 1)                                                                                    \
-                    dot_tile_##compute(totals, many, few, few_stride, j + 1, k, later, tail);                          \
+                    dot_tile_##compute(totals, many, few, few_stride, j + 1, k, later,                                 \
+                                       many_stride == k && k * sizeof(T) <= LONGEST_IN_RUN, tail);                     \
                 T *out = (T *)c->data + row * c->row_stride + col * c->col_stride;                                     \
                 NDE_ROLLED for (int64_t j = 0; j < count; j++) EACH(i, DOT_MANY) if (col + i < n)                      \
                     out[j * c->row_stride + i * c->col_stride] = totals[j][i];                                         \
