@@ -142,7 +142,7 @@ nde_status nde_cache_check_size(const nde_cache *cache, int64_t bytes, nde_error
 }
 
 /* Takes the lock as held, and lets go of it. */
-__attribute__((noinline)) static nde_buffer *allocate(nde_cache *cache, int64_t capacity, nde_error *error)
+static nde_buffer *allocate(nde_cache *cache, int64_t capacity, nde_error *error)
 {
     const int64_t live = nde_saturating_sum(cache->live_bytes, capacity);
     cache->recent_peak = nde_larger(cache->recent_peak, live);
@@ -167,16 +167,33 @@ static nde_buffer *newest_of(const nde_link *freed)
 
 /* A size that has been evicted before would now make the cache outgrow the peak. A larger buffer that lies idle serves
  * instead. Arrays that stay would pile up the excess, so it is bounded. */
-static nde_link *list_to_take_from(nde_cache *cache, int size_class, int64_t capacity)
+static nde_buffer *borrow(nde_cache *cache, int size_class, int64_t capacity)
 {
     enum { LEAST_BORROWED = 1 << 20, MOST_EXCESS = 64 << 20, MOST_CLASSES_ABOVE = 2 * NDE_CLASSES_AN_OCTAVE };
-    nde_link *own = &cache->by_class[size_class];
     if (capacity < LEAST_BORROWED || !cache->was_evicted[size_class] || !cache->lends)
-        return own;
-    for (int i = 0; i <= MOST_CLASSES_ABOVE && size_class + i < NDE_N_CLASSES; i++)
-        if (!nde_list_is_empty(own + i))
-            return newest_of(own + i)->capacity - capacity <= MOST_EXCESS - cache->lent_excess ? own + i : own;
-    return own;
+        return NULL;
+    for (int i = size_class + 1; i <= size_class + MOST_CLASSES_ABOVE && i < NDE_N_CLASSES; i++) {
+        nde_buffer *buffer = nde_list_is_empty(&cache->by_class[i]) ? NULL : newest_of(&cache->by_class[i]);
+        if (buffer && buffer->capacity - capacity <= MOST_EXCESS - cache->lent_excess) {
+            cache->lent_excess += buffer->capacity - capacity;
+            withdraw(cache, buffer);
+            return buffer;
+        }
+    }
+    return NULL;
+}
+
+/* With the lock, which is let go of meanwhile, and is not held after a failure. */
+__attribute__((noinline)) static nde_buffer *borrow_or_allocate(nde_cache *cache, int64_t capacity, nde_error *error)
+{
+    const int size_class = class_of(capacity, &capacity);
+    nde_buffer *buffer = borrow(cache, size_class, capacity);
+    if (buffer)
+        return buffer;
+    buffer = allocate(cache, capacity, error);
+    if (buffer)
+        nde_latch_lock(&cache->latch);
+    return buffer;
 }
 
 nde_buffer *nde_cache_take(nde_cache *cache, int64_t bytes, nde_error *error)
@@ -184,20 +201,17 @@ nde_buffer *nde_cache_take(nde_cache *cache, int64_t bytes, nde_error *error)
     if (nde_cache_check_size(cache, bytes, error) != NDE_OK)
         return NULL;
     int64_t capacity;
-    const int size_class = class_of(bytes, &capacity);
+    nde_link *freed = &cache->by_class[class_of(bytes, &capacity)];
     nde_buffer *buffer;
 
     nde_latch_lock(&cache->latch);
-    nde_link *freed = list_to_take_from(cache, size_class, capacity);
     if (!nde_list_is_empty(freed)) {
         buffer = newest_of(freed);
-        cache->lent_excess += buffer->capacity - capacity;
         withdraw(cache, buffer);
     } else {
-        buffer = allocate(cache, capacity, error);
+        buffer = borrow_or_allocate(cache, capacity, error);
         if (!buffer)
             return NULL;
-        nde_latch_lock(&cache->latch);
     }
     cache->live_bytes += bytes;
     cache->peak_live_bytes = nde_larger(cache->peak_live_bytes, cache->live_bytes);
@@ -226,15 +240,17 @@ void nde_cache_release(nde_cache *cache, nde_buffer *buffer)
 {
     if (!buffer || !nde_unref_unlisted(&buffer->references))
         return;
-    int64_t capacity, asked;
-    class_of(buffer->bytes, &asked);
-    nde_link *freed = &cache->by_class[class_of(buffer->capacity, &capacity)];
+    int64_t capacity;
+    nde_link *freed = &cache->by_class[class_of(buffer->bytes, &capacity)];
     buffer->is_zeroed = false;
     expose(buffer, 0);
 
     nde_latch_lock(&cache->latch);
     cache->live_bytes -= buffer->bytes;
-    cache->lent_excess -= capacity - asked;
+    if (__builtin_expect(buffer->capacity != capacity, false)) {
+        cache->lent_excess -= buffer->capacity - capacity;
+        freed = &cache->by_class[class_of(buffer->capacity, &capacity)];
+    }
     cache->cached_bytes += capacity;
     buffer->freed_at = cache->sweeps;
     nde_list_append(freed, &buffer->class_link);

@@ -53,8 +53,7 @@ struct nde_engine {
 
     /* Written with that lock, and read without it. */
     atomic_bool is_tracing;
-    _Atomic int64_t most_small;  /* elements of a step that needs no job */
-    _Atomic int64_t n_gradients; /* that backward passes have given to attached arrays */
+    _Atomic int64_t most_small; /* elements of a step that needs no job */
 
     nde_returned_spares spare_storages; /* those that outlived their handles, for a scope to take */
 
@@ -62,6 +61,8 @@ struct nde_engine {
     bool is_orphan; /* its one reference belonged to a thread that a fork left behind */
     pthread_mutex_t opening_device;
     nde_device cpu; /* first in the list of devices */
+
+    _Atomic int64_t n_gradients; /* that backward passes have given to attached arrays */
 };
 
 /* NULL with an error. */

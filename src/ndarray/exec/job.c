@@ -307,10 +307,12 @@ static void note_handed_over(nde_job *job)
 
 bool nde_job_is_long(const nde_job *job)
 {
-    /* The first is about 10 ms: a caller that does less itself spares waking a worker, and still answers in time. A
-     * cost by the element can be far too low, as for the sines of large numbers. */
-    enum { LONG_COST = 1 << 25, LONG_BY_ELEMENTS = 1 << 23 };
-    return job->device->type == NDE_CPU && nde_call_cost(&job->call) > (job->call.primitive->cost ? LONG_COST : LONG_BY_ELEMENTS);
+    /* About 10 ms: a caller that does less itself spares waking a worker, and still answers in time. On large float64
+     * numbers, a sine or a remainder takes many times its cost. */
+    enum { LONG_COST = 1 << 25, MARGIN = 4 };
+    const bool may_take_longer = !job->call.primitive->cost && job->call.out.dtype == NDE_FLOAT64;
+    return job->device->type == NDE_CPU &&
+           nde_call_cost(&job->call) > (may_take_longer ? LONG_COST / MARGIN : LONG_COST);
 }
 
 static void list_accesses(nde_job *job, const nde_work_type *type)
