@@ -116,7 +116,7 @@ static nde_array *by_kernel(const nde_application *call, nde_array *mask)
     const nde_attention_attributes *given = call->attributes;
     nde_array *in[MASK + 1] = {0};
     list_operands(call, mask, in);
-    if (nde_scope_is_ok(s) && repays_packing(in[Q], in[V]))
+    if (in[Q] && in[V] && repays_packing(in[Q], in[V]))
         in[V] = nde_packed(call, in[V], NDE_FLOAT32);
     int64_t stored[NDE_MAX_NDIM];
     memcpy(stored, call->shape, sizeof stored);
