@@ -113,7 +113,8 @@ nde_status nde_wait(nde_scope *s, nde_array *a);
 nde_status nde_wait_all(nde_scope *s);
 
 /* The same two with a time limit, which may be 0 or INFINITY. They give 1 once the work has ended, 0 if the time ran
- * out first, and -1 with an error in the scope. Running out of time is no error, and the work goes on. */
+ * out first, and -1 with an error in the scope. Running out of time is no error, and the work goes on. A wait
+ * may overrun by the 10 ms or so of a short piece of work that it has taken on. */
 int32_t nde_wait_for(nde_scope *s, nde_array *a, double seconds);
 int32_t nde_wait_all_for(nde_scope *s, double seconds);
 
