@@ -118,11 +118,13 @@ static bool is_stale(const nde_optimizer_slot *slot)
     return now.last_pass && now.last_pass == slot->seen.last_pass && now.n_replacements == slot->seen.n_replacements;
 }
 
-static void note_seen(nde_optimizer *o)
+static void note_seen(nde_optimizer *o, bool is_new_batch)
 {
     o->seen_gradients = o->engine->n_gradients;
-    for (int32_t i = 0; i < o->count; i++)
-        o->slots[i].seen = nde_grad_version_of(o->slots[i].parameter);
+    for (nde_optimizer_slot *slot = o->slots; slot < o->slots + o->count; slot++) {
+        slot->is_passed_over = (is_new_batch || slot->is_passed_over) && is_stale(slot);
+        slot->seen = nde_grad_version_of(slot->parameter);
+    }
 }
 
 /* A pass replaces only the gradients that it reaches, and the others belong to an earlier batch. Without a new pass or
@@ -138,14 +140,9 @@ static bool take_attached(nde_scope *s, nde_optimizer *o, nde_array **gradients,
         any_is_attached |= nde_is_attached(o->slots[i].parameter) == 1;
         *are_stale &= !gradients[i] || is_stale(&o->slots[i]);
     }
-    for (int32_t i = 0; i < o->count; i++) {
-        nde_optimizer_slot *slot = &o->slots[i];
-        if (!*are_stale)
-            slot->is_passed_over = is_stale(slot);
-        if (slot->is_passed_over)
-            gradients[i] = NULL;
-    }
-    note_seen(o);
+    note_seen(o, !*are_stale);
+    for (int32_t i = 0; i < o->count; i++)
+        gradients[i] = o->slots[i].is_passed_over ? NULL : gradients[i];
     return any_is_attached || nde_scope_fail(s, NDE_ERROR_ARGUMENT, "no parameter has a gradient attached");
 }
 
@@ -202,7 +199,7 @@ nde_status nde_optimizer_step(nde_scope *s, nde_optimizer *optimizer)
         nde_check_optimizer(s, "optimizer_step", optimizer) ? step(s, optimizer, NULL) : refuse_step(s, optimizer);
     /* The gradients of a step that was refused belong to an earlier batch too, however early that happened. */
     if (status != NDE_OK && s && optimizer && optimizer->engine == s->engine && !nde_inside_foreign_work)
-        note_seen(optimizer);
+        note_seen(optimizer, optimizer->seen_gradients != s->engine->n_gradients);
     return status;
 }
 
