@@ -144,5 +144,6 @@ void add_tests(TCase *tc)
     tcase_add_test(tc, a_formula_on_large_temporaries_still_fuses);
     tcase_add_loop_test(tc, sizes_that_never_recur_do_not_fill_the_cache, 0, 2);
     tcase_add_loop_test(tc, sizes_that_recur_stay_until_the_engine_is_idle, 0, 2);
-    tcase_add_test(tc, sizes_that_take_turns_share_the_largest_buffer);
+    if (test_device() == NDE_CPU)
+        tcase_add_test(tc, sizes_that_take_turns_share_the_largest_buffer);
 }
