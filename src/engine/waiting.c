@@ -51,11 +51,14 @@ void nde_wake_finished_waiters(nde_scheduler *scheduler)
     }
 }
 
-/* Work cannot be left half done, so a wait that may be given up starts nothing long, unless nobody else could. */
+/* Work cannot be left half done, so a wait that may be given up starts nothing long, unless nobody else could. Nor
+ * does it crowd the cores while a collective is queued, which would slow the work that that one needs first. */
 static bool suits(nde_scheduler *scheduler, const nde_waiter *waiter, const nde_link *ready)
 {
-    return !nde_list_is_empty(ready) &&
-           !(waiter->patience && nde_first_ready(ready)->is_long && nde_scheduler_ensure_worker(scheduler));
+    if (nde_list_is_empty(ready))
+        return false;
+    const bool is_unwelcome = nde_first_ready(ready)->is_long || (scheduler->n_polled > 0 && !has_core(scheduler));
+    return !(waiter->patience && is_unwelcome && nde_scheduler_ensure_worker(scheduler));
 }
 
 /* The ready list that it would take from; NULL for none. */
